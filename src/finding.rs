@@ -1,0 +1,83 @@
+//! A weakness with its witness. Every analysis and every output format uses this one type.
+
+use serde::{Deserialize, Serialize};
+
+/// A stretch of source text.
+///
+/// Lines and columns count from 1, columns in characters. The end line is inclusive and the end
+/// column is exclusive.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Location {
+    /// Path within the repository, with `/` between folders.
+    pub file: String,
+    pub line: u32,
+    pub column: u32,
+    pub end_line: u32,
+    pub end_column: u32,
+}
+
+/// One step of a witness.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Step {
+    pub location: Location,
+    pub message: String,
+}
+
+/// How a finding crosses the region.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum CrossingKind {
+    /// A step of the witness lies in the region.
+    Step,
+    /// Execution passes through the region between two steps, and the region tests or changes
+    /// the value.
+    Between,
+    /// The baseline lacks the finding.
+    New,
+}
+
+/// Why a finding counts against the region.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Crossing {
+    pub kind: CrossingKind,
+    /// The step that matched.
+    pub step: Step,
+}
+
+/// A weakness, with the ordered steps from its cause to its harm.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The id of the rule that fired.
+    pub rule: String,
+    pub cwe: u32,
+    pub message: String,
+    /// The function that holds the harm, if there is one.
+    pub function: Option<String>,
+    /// From 0 to 1: how strong the evidence is. It ranks findings and is no probability.
+    pub confidence: f64,
+    /// The fault needs a caller or a value that was not seen. It is kept out of the verdict.
+    pub latent: bool,
+    /// Never empty. The last step is the harm.
+    pub witness: Vec<Step>,
+    /// Tests and changes of the value on the way to the harm that are not steps of the witness.
+    #[serde(skip)]
+    pub(crate) influences: Vec<Step>,
+    /// Set by the region filter; `None` if the finding crosses nothing.
+    pub crossing: Option<Crossing>,
+}
+
+/// Code that an analysis could not read or finish. A gap in the region rules out `safe`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Gap {
+    pub location: Location,
+    pub reason: String,
+}
+
+/// What an analysis of one file found, before the region filter.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Scan {
+    pub findings: Vec<Finding>,
+    pub gaps: Vec<Gap>,
+}
