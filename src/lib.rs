@@ -1,1 +1,3 @@
 pub mod finding;
+mod lang;
+mod source;

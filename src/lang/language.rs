@@ -1,0 +1,131 @@
+//! Which language a file is in.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase", try_from = "String")]
+pub(crate) enum Language {
+    C,
+    Cpp,
+    Php,
+    Python,
+    Go,
+    JavaScript,
+    TypeScript,
+    Java,
+}
+
+impl Language {
+    const ALL: [Self; 8] = [
+        Self::C,
+        Self::Cpp,
+        Self::Php,
+        Self::Python,
+        Self::Go,
+        Self::JavaScript,
+        Self::TypeScript,
+        Self::Java,
+    ];
+
+    /// The language that a file's ending stands for. `.h` is C.
+    pub fn from_path(path: &str) -> Option<Self> {
+        match path.rsplit_once('.')?.1 {
+            "C" | "H" => Some(Self::Cpp),
+            ending => Self::from_ending(&ending.to_ascii_lowercase()),
+        }
+    }
+
+    fn from_ending(ending: &str) -> Option<Self> {
+        let has_ending = |language: &Self| language.endings().contains(&ending);
+        Self::ALL.into_iter().find(has_ending)
+    }
+
+    /// File endings without the dot, the usual one first.
+    pub fn endings(self) -> &'static [&'static str] {
+        match self {
+            Self::C => &["c", "h"],
+            Self::Cpp => &[
+                "cpp", "cc", "cxx", "c++", "hpp", "hh", "hxx", "h++", "inl", "ipp", "tcc", "tpp",
+            ],
+            Self::Php => &["php", "phtml"],
+            Self::Python => &["py", "pyw"],
+            Self::Go => &["go"],
+            Self::JavaScript => &["js", "mjs", "cjs", "jsx"],
+            Self::TypeScript => &["ts", "mts", "cts", "tsx"],
+            Self::Java => &["java"],
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::C => "C",
+            Self::Cpp => "C++",
+            Self::Php => "PHP",
+            Self::Python => "Python",
+            Self::Go => "Go",
+            Self::JavaScript => "JavaScript",
+            Self::TypeScript => "TypeScript",
+            Self::Java => "Java",
+        }
+    }
+
+    /// The tree-sitter grammar, if one is built in.
+    pub fn grammar(self) -> Option<tree_sitter::Language> {
+        match self {
+            Self::C => Some(tree_sitter_c::LANGUAGE.into()),
+            Self::Cpp => Some(tree_sitter_cpp::LANGUAGE.into()),
+            _ => None,
+        }
+    }
+}
+
+impl FromStr for Language {
+    type Err = String;
+
+    /// Takes a name or a file ending, in either case.
+    fn from_str(name: &str) -> Result<Self, String> {
+        let name = name.trim();
+        let has_name = |language: &Self| language.name().eq_ignore_ascii_case(name);
+        let named = Self::ALL.into_iter().find(has_name);
+        named
+            .or_else(|| Self::from_ending(&name.to_ascii_lowercase()))
+            .ok_or_else(|| {
+                let names = Self::ALL.map(Self::name).join(", ");
+                format!("unknown language `{name}`, expected one of {names}")
+            })
+    }
+}
+
+impl TryFrom<String> for Language {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        name.parse()
+    }
+}
+
+impl fmt::Display for Language {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn endings_and_names_give_languages() {
+        assert_eq!(Language::from_path("src/a.h"), Some(Language::C));
+        assert_eq!(Language::from_path("a.C"), Some(Language::Cpp));
+        assert_eq!(Language::from_path("a.PHP"), Some(Language::Php));
+        assert_eq!(Language::from_path("lib.c/Makefile"), None);
+        assert_eq!("C".parse(), Ok(Language::C));
+        assert_eq!("cpp".parse(), Ok(Language::Cpp));
+        assert_eq!("javascript".parse(), Ok(Language::JavaScript));
+        assert!("cobol".parse::<Language>().is_err());
+    }
+}

@@ -1,0 +1,5 @@
+//! The languages, and one front end for each.
+
+mod language;
+
+pub(crate) use language::Language;

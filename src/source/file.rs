@@ -1,0 +1,190 @@
+//! One file's text, and the conversions between bytes, lines and columns.
+
+use std::fmt;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use crate::finding::Location;
+
+/// Whole lines, counted from 1. Both ends are inclusive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+pub(crate) struct LineRange {
+    pub first: u32,
+    pub last: u32,
+}
+
+impl LineRange {
+    pub fn new(first: u32, last: u32) -> Self {
+        Self { first, last }
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.first <= other.last && other.first <= self.last
+    }
+}
+
+impl From<&Location> for LineRange {
+    /// The lines that hold a location's text. The end column is exclusive, so a location that
+    /// ends at the start of a line does not reach into that line.
+    fn from(at: &Location) -> Self {
+        let stops_short = at.end_column == 1 && at.end_line > at.line;
+        Self::new(at.line, at.end_line - u32::from(stops_short))
+    }
+}
+
+impl fmt::Display for LineRange {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}-{}", self.first, self.last)
+    }
+}
+
+/// A file of a project. Only `\n` ends a line, so CRLF text has the same lines as LF text.
+#[derive(Clone, Debug)]
+pub(crate) struct SourceFile {
+    /// Path within the repository, with `/` between folders.
+    pub path: String,
+    pub text: String,
+    line_starts: OnceLock<Vec<usize>>,
+}
+
+impl SourceFile {
+    pub fn new(path: impl Into<String>, text: impl Into<String>) -> Self {
+        Self {
+            path: path.into(),
+            text: text.into(),
+            line_starts: OnceLock::new(),
+        }
+    }
+
+    /// The number of lines. A last newline starts no further line, and an empty file has one.
+    pub fn line_count(&self) -> u32 {
+        saturate(self.line_starts().len() - usize::from(self.text.ends_with('\n')))
+    }
+
+    pub fn all_lines(&self) -> LineRange {
+        LineRange::new(1, self.line_count())
+    }
+
+    /// The location of a range of bytes, clamped to the text.
+    pub fn location(&self, bytes: Range<usize>) -> Location {
+        let (line, column) = self.position(bytes.start);
+        let (end_line, end_column) = self.position(bytes.end.max(bytes.start));
+        Location {
+            file: self.path.clone(),
+            line,
+            column,
+            end_line,
+            end_column,
+        }
+    }
+
+    /// The bytes of whole lines with their line ends, clamped to the text.
+    pub fn byte_range(&self, lines: LineRange) -> Range<usize> {
+        let start_of = |index: u32| {
+            let start = self.line_starts().get(index as usize);
+            start.copied().unwrap_or(self.text.len())
+        };
+        let start = start_of(lines.first.saturating_sub(1));
+        start..start_of(lines.last).max(start)
+    }
+
+    /// The bytes of a location, clamped to the text: the inverse of [`Self::location`].
+    pub fn span(&self, at: &Location) -> Range<usize> {
+        let start = self.offset(at.line, at.column);
+        start..self.offset(at.end_line, at.end_column).max(start)
+    }
+
+    fn line_starts(&self) -> &[usize] {
+        self.line_starts.get_or_init(|| {
+            let after_newlines = self.text.match_indices('\n').map(|(at, _)| at + 1);
+            std::iter::once(0).chain(after_newlines).collect()
+        })
+    }
+
+    fn position(&self, offset: usize) -> (u32, u32) {
+        let offset = self.text.floor_char_boundary(offset);
+        let starts = self.line_starts();
+        let line = starts.partition_point(|&start| start <= offset);
+        let column = self.text[starts[line - 1]..offset].chars().count() + 1;
+        (saturate(line), saturate(column))
+    }
+
+    fn offset(&self, line: u32, column: u32) -> usize {
+        let bytes = self.byte_range(LineRange::new(line, line));
+        let text = self.text[bytes.clone()].trim_end_matches('\n');
+        let character = text.char_indices().nth(column.saturating_sub(1) as usize);
+        bytes.start + character.map_or(text.len(), |(at, _)| at)
+    }
+}
+
+pub(super) fn saturate(count: usize) -> u32 {
+    u32::try_from(count).unwrap_or(u32::MAX)
+}
+
+/// Decodes UTF-8, or UTF-16 with a byte order mark, or else Latin-1. The mark is dropped.
+pub(crate) fn decode(mut bytes: Vec<u8>) -> String {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
+        String::from_utf16_lossy(&units)
+    };
+    match bytes.as_slice() {
+        [0xff, 0xfe, rest @ ..] => return utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => return utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, ..] => drop(bytes.drain(..3)),
+        _ => {}
+    }
+    String::from_utf8(bytes)
+        .unwrap_or_else(|latin1| latin1.as_bytes().iter().copied().map(char::from).collect())
+}
+
+/// Reads and decodes a file that the user named.
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(decode(bytes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_count_characters_and_crlf_keeps_lines() {
+        let file = SourceFile::new("a.c", "é = 1;\r\n\tü = 2;\r\n");
+        let start = file.text.find("= 2").unwrap();
+        let at = file.location(start..start + 3);
+        assert_eq!((at.line, at.column, at.end_column), (2, 4, 7));
+        assert_eq!(&file.text[file.span(&at)], "= 2");
+        assert_eq!(file.line_count(), 2);
+    }
+
+    #[test]
+    fn ranges_are_clamped() {
+        let file = SourceFile::new("a.c", "é\nb");
+        let at = file.location(1..99);
+        assert_eq!(
+            (at.line, at.column, at.end_line, at.end_column),
+            (1, 1, 2, 2)
+        );
+        assert_eq!(file.byte_range(LineRange::new(0, 1)), 0..3);
+        assert_eq!(file.byte_range(LineRange::new(2, u32::MAX)), 3..4);
+        assert_eq!(file.byte_range(LineRange::new(7, 1)), 4..4);
+    }
+
+    #[test]
+    fn a_location_that_ends_with_its_newline_stays_on_its_line() {
+        let file = SourceFile::new("a.c", "a\nb\n");
+        assert_eq!(LineRange::from(&file.location(0..2)), LineRange::new(1, 1));
+    }
+
+    #[test]
+    fn encodings_are_recognised() {
+        assert_eq!(decode(b"\xef\xbb\xbfcaf\xc3\xa9".to_vec()), "café");
+        assert_eq!(decode(b"caf\xe9".to_vec()), "café");
+        assert_eq!(decode(b"\xff\xfea\0\xe9\0".to_vec()), "aé");
+        assert_eq!(decode(b"\xfe\xff\0a\0\xe9".to_vec()), "aé");
+    }
+}

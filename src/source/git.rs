@@ -1,0 +1,209 @@
+//! Reads git repositories through plumbing commands, which never write to them.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use super::{key_of, tree_path};
+
+const LINK_MODE: &str = "120000";
+
+/// A commit as the base of a snapshot. Its process and its listing end with it.
+pub(super) struct Commit {
+    repo: PathBuf,
+    tree: String,
+    /// The blob id of each path, or why they could not be listed.
+    blobs: OnceLock<Result<BTreeMap<String, String>, String>>,
+    reader: Mutex<Option<BlobReader>>,
+}
+
+impl Commit {
+    /// If `repo` is a folder inside a work tree, that folder is the root of the snapshot.
+    pub fn open(repo: &Path, name: &str) -> Result<Self> {
+        let is_name = !name.is_empty() && !name.starts_with('-') && !name.contains(':');
+        ensure!(is_name, "`{name}` is not a commit name");
+        let repo = repo
+            .canonicalize()
+            .with_context(|| format!("cannot open {}", repo.display()))?;
+        let tree = format!("{name}^{{tree}}");
+        let tree = output(&repo, &["rev-parse", "--verify", "--end-of-options", &tree])
+            .with_context(|| format!("cannot find commit {name} in {}", repo.display()))?;
+        Ok(Self {
+            repo,
+            tree: tree.trim().to_owned(),
+            blobs: OnceLock::new(),
+            reader: Mutex::new(None),
+        })
+    }
+
+    pub fn identity(&self) -> u64 {
+        key_of((&self.repo, &self.tree))
+    }
+
+    pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        let read = |id: &String| {
+            self.blob(id)
+                .with_context(|| format!("cannot read {path} from {}", self.repo.display()))
+        };
+        self.blobs()?.get(path).map(read).transpose()
+    }
+
+    pub fn content_key(&self, path: &str) -> Option<u64> {
+        self.blobs().ok()?.get(path).map(key_of)
+    }
+
+    pub fn paths(&self) -> Result<Vec<String>> {
+        Ok(self.blobs()?.keys().cloned().collect())
+    }
+
+    fn blobs(&self) -> Result<&BTreeMap<String, String>> {
+        let list = || self.list().map_err(|error| format!("{error:#}"));
+        let blobs = self.blobs.get_or_init(list).as_ref();
+        blobs.map_err(|cause| anyhow!("cannot list {}: {cause}", self.repo.display()))
+    }
+
+    fn list(&self) -> Result<BTreeMap<String, String>> {
+        let listing = output(&self.repo, &["ls-tree", "-r", "-z", &self.tree])?;
+        let mut blobs = BTreeMap::new();
+        let mut links = Vec::new();
+        for (header, path) in listing.split('\0').filter_map(|row| row.split_once('\t')) {
+            match header.split_once(" blob ") {
+                Some((LINK_MODE, id)) => links.push((path, id)),
+                Some((_, id)) => drop(blobs.insert(path.to_owned(), id.to_owned())),
+                None => {}
+            }
+        }
+        for (path, id) in links {
+            let target = self.link_target(path, id);
+            if let Some(id) = target.and_then(|target| blobs.get(&target).cloned()) {
+                blobs.insert(path.to_owned(), id);
+            }
+        }
+        Ok(blobs)
+    }
+
+    /// Where a symbolic link points, unless that is outside the tree.
+    fn link_target(&self, path: &str, id: &str) -> Option<String> {
+        let target = String::from_utf8(self.blob(id).ok()?).ok()?;
+        if target.starts_with('/') {
+            return None;
+        }
+        tree_path(&format!("{path}/../{target}"))
+    }
+
+    fn blob(&self, id: &str) -> Result<Vec<u8>> {
+        let mut slot = self.reader.lock().unwrap_or_else(PoisonError::into_inner);
+        // A reader that fails may be out of step, so only one that succeeds is put back.
+        let mut reader = match slot.take() {
+            Some(reader) => reader,
+            None => BlobReader::start(&self.repo)?,
+        };
+        let bytes = reader.read(id)?;
+        *slot = Some(reader);
+        Ok(bytes)
+    }
+}
+
+/// A running `git cat-file --batch`.
+struct BlobReader {
+    child: Child,
+    requests: ChildStdin,
+    answers: BufReader<ChildStdout>,
+}
+
+impl BlobReader {
+    fn start(repo: &Path) -> Result<Self> {
+        let mut child = git(repo)
+            .args(["cat-file", "--batch"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .context("cannot start git")?;
+        let requests = child.stdin.take().expect("standard input is piped");
+        let answers = BufReader::new(child.stdout.take().expect("standard output is piped"));
+        Ok(Self {
+            child,
+            requests,
+            answers,
+        })
+    }
+
+    fn read(&mut self, id: &str) -> Result<Vec<u8>> {
+        self.requests.write_all(format!("{id}\n").as_bytes())?;
+        let mut header = String::new();
+        self.answers.read_line(&mut header)?;
+        let Some((_, size)) = header.trim_end().split_once(" blob ") else {
+            bail!("the repository lacks object {id}");
+        };
+        let mut bytes = vec![0; size.parse::<usize>()? + 1];
+        self.answers.read_exact(&mut bytes)?;
+        bytes.pop();
+        Ok(bytes)
+    }
+}
+
+impl Drop for BlobReader {
+    fn drop(&mut self) {
+        // Both fail only if the process has already gone.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// A checked-out git repository.
+pub(crate) struct WorkTree {
+    pub root: PathBuf,
+}
+
+impl WorkTree {
+    /// The innermost work tree that holds a canonical path.
+    pub fn enclosing(path: &Path) -> Option<Self> {
+        let root = path.ancestors().find(|at| at.join(".git").exists())?;
+        Some(Self {
+            root: root.to_owned(),
+        })
+    }
+
+    /// The files that git tracks, and the new ones that it does not ignore.
+    pub fn files(&self) -> Result<Vec<String>> {
+        let arguments = [
+            "ls-files",
+            "-z",
+            "--cached",
+            "--others",
+            "--exclude-standard",
+        ];
+        let listing = output(&self.root, &arguments)?;
+        Ok(listing.split_terminator('\0').map(str::to_owned).collect())
+    }
+}
+
+fn git(repo: &Path) -> Command {
+    let mut command = Command::new("git");
+    command
+        .arg("-C")
+        .arg(repo)
+        // A repository's configuration must not start programs, and a partial clone must not
+        // fetch into the repository.
+        .args(["-c", "core.fsmonitor=false", "-c", "protocol.allow=never"])
+        .env("GIT_NO_LAZY_FETCH", "1")
+        .env("GIT_OPTIONAL_LOCKS", "0");
+    // Inside a git hook these name the hook's repository, not the one that was asked for.
+    for variable in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+        command.env_remove(variable);
+    }
+    command
+}
+
+fn output(repo: &Path, arguments: &[&str]) -> Result<String> {
+    let output = git(repo).args(arguments).output();
+    let output = output.context("cannot start git")?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "git: {}", complaint.trim());
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}

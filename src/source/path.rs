@@ -1,0 +1,47 @@
+//! Paths within a project.
+
+/// The plain form of a path within a tree, or `None` if it is absolute, names the root, leaves
+/// the tree or enters git's own folder.
+pub(crate) fn tree_path(path: &str) -> Option<String> {
+    let has_drive = matches!(path.as_bytes(), [_, b':', b'/' | b'\\', ..]);
+    if has_drive || path.starts_with(['/', '\\']) || path.contains('\0') {
+        return None;
+    }
+    let mut parts = Vec::new();
+    for part in path.split(['/', '\\']) {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()?),
+            ".git" => return None,
+            name => parts.push(name),
+        }
+    }
+    (!parts.is_empty()).then(|| parts.join("/"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_are_made_plain() {
+        for path in ["src/a.c", "./src//a.c", "lib/../src/a.c", "src\\a.c"] {
+            assert_eq!(tree_path(path).as_deref(), Some("src/a.c"), "{path}");
+        }
+    }
+
+    #[test]
+    fn paths_outside_the_tree_are_refused() {
+        for path in [
+            "",
+            ".",
+            "../a.c",
+            "a/../../b",
+            "/a.c",
+            "C:\\a.c",
+            ".git/config",
+        ] {
+            assert_eq!(tree_path(path), None, "{path}");
+        }
+    }
+}
