@@ -1,18 +1,36 @@
 //! Source text and where it comes from: files, snapshots of a project, patches and regions.
 
+mod alignment;
+mod change;
 mod file;
 mod folder;
 mod git;
+mod patch;
 mod path;
+mod region;
 mod snapshot;
 
+pub(crate) use alignment::Alignment;
+pub(crate) use change::{Baseline, Change};
 pub(crate) use file::{LineRange, SourceFile, decode, read_text};
 pub(crate) use git::WorkTree;
+pub(crate) use patch::Patch;
 pub(crate) use path::tree_path;
+pub(crate) use region::Region;
 pub(crate) use snapshot::Snapshot;
 
 /// A hash that is the same on every thread and in every run of one build.
 fn key_of(value: impl std::hash::Hash) -> u64 {
     use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
     BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}
+
+/// Settings that make a property test quick and the same in every run.
+#[cfg(test)]
+pub(crate) fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
 }

@@ -1,6 +1,6 @@
 //! One state of a project: a base that is only read, under an overlay in memory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -55,8 +55,9 @@ impl Snapshot {
     /// This snapshot with a file added or replaced.
     pub fn with_file(&self, file: SourceFile) -> Self {
         let key = key_of(&file.text);
+        let path = file.path.clone();
         let file = Arc::new(file);
-        self.with_entry(&file.clone().path, Some(Overlaid { file, key }))
+        self.with_entry(&path, Some(Overlaid { file, key }))
     }
 
     pub fn without_file(&self, path: &str) -> Self {
@@ -99,6 +100,12 @@ impl Snapshot {
         paths.extend(overlaid.map(|(path, _)| path.clone()));
         paths.sort();
         Ok(paths)
+    }
+
+    /// The only paths at which two snapshots can differ, if they share their base.
+    pub(super) fn overlaid_paths(&self, other: &Self) -> Option<BTreeSet<String>> {
+        let paths = self.overlay.keys().chain(other.overlay.keys());
+        Arc::ptr_eq(&self.base, &other.base).then(|| paths.cloned().collect())
     }
 
     /// What [`Self::paths`] had to pass over: closed folders, and links that leave the tree.

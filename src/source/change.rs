@@ -1,0 +1,68 @@
+//! A version of a project with its region, beside the code that it replaced.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::{Alignment, Region, Snapshot};
+
+/// The code to judge, and where to look.
+#[derive(Clone)]
+pub(crate) struct Change {
+    pub snapshot: Snapshot,
+    pub region: Region,
+    /// `None` if nothing is known about the code before.
+    pub baseline: Option<Baseline>,
+}
+
+/// The code before a change.
+#[derive(Clone)]
+pub(crate) struct Baseline {
+    pub snapshot: Snapshot,
+    /// The lines that the change's region stands in place of.
+    pub region: Region,
+}
+
+impl Change {
+    /// A change whose region is given, and is traced back to find the baseline's.
+    pub fn new(before: &Snapshot, after: Snapshot, region: Region) -> Result<Self> {
+        let mut replaced = Region::default();
+        for file in region.files() {
+            let backwards = after.align(before, file)?;
+            let lines = region.lines(file).iter();
+            replaced.add(file, lines.flat_map(|&lines| backwards.carry(lines)));
+        }
+        Ok(Self {
+            snapshot: after,
+            region,
+            baseline: Some(Baseline {
+                snapshot: before.clone(),
+                region: replaced,
+            }),
+        })
+    }
+}
+
+impl Snapshot {
+    /// The diff of one file from this snapshot to another. A missing file counts as empty.
+    pub fn align(&self, new: &Self, path: &str) -> Result<Alignment> {
+        let [old, new] = [self.read(path)?, new.read(path)?];
+        let [old, new] = [&old, &new].map(|file| file.as_ref().map_or("", |file| &file.text));
+        Ok(Alignment::new(old, new))
+    }
+
+    /// The lines of `new` that differ from this snapshot, in the files that `wanted` accepts.
+    pub fn changed_lines(&self, new: &Self, wanted: impl Fn(&str) -> bool) -> Result<Region> {
+        let paths: BTreeSet<String> = match self.overlaid_paths(new) {
+            Some(paths) => paths,
+            None => new.paths()?.into_iter().collect(),
+        };
+        let mut region = Region::default();
+        for path in paths.iter().filter(|path| wanted(path)) {
+            if self.content_key(path) != new.content_key(path) {
+                region.add(path, self.align(new, path)?.changed());
+            }
+        }
+        Ok(region)
+    }
+}
