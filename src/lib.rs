@@ -1,3 +1,6 @@
 pub mod finding;
 mod lang;
+mod oracle;
+mod rules;
 mod source;
+mod suite;

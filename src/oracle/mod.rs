@@ -1,0 +1,3 @@
+//! Oracles: anything that gives verdicts.
+
+mod native;

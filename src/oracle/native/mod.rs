@@ -1,0 +1,3 @@
+//! The oracle that runs our own rules.
+
+mod engine;

@@ -1,0 +1,33 @@
+//! The layout of one rule file.
+
+use std::ops::Range;
+
+use anyhow::{Result, anyhow};
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::rule::{Family, RuleEntry};
+use crate::source::SourceFile;
+
+/// The tables that a rule file may hold.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct RuleFile {
+    pub family: Vec<Spanned<Family>>,
+    pub rule: Vec<Spanned<RuleEntry>>,
+}
+
+impl RuleFile {
+    pub fn parse(source: &SourceFile) -> Result<Self> {
+        toml::from_str(&source.text).map_err(|error| {
+            let place = place(source, error.span().unwrap_or_default());
+            anyhow!("{place}: {}", error.message())
+        })
+    }
+}
+
+/// `FILE:LINE:COLUMN` of a span.
+pub(super) fn place(source: &SourceFile, span: Range<usize>) -> String {
+    let at = source.location(span);
+    format!("{}:{}:{}", at.file, at.line, at.column)
+}

@@ -1,0 +1,125 @@
+//! Rules and CWE families, loaded from the built-in `rules/*.toml` and from users' folders.
+
+mod file;
+mod rule;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use include_dir::{Dir, include_dir};
+
+use crate::lang::Language;
+use crate::source::{SourceFile, read_text};
+use file::RuleFile;
+pub(crate) use rule::{Family, Pattern, Rule, Severity};
+
+static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/rules");
+
+/// Everything that the rule files define.
+#[derive(Default)]
+pub(crate) struct Rules {
+    families: BTreeMap<String, Family>,
+    rules: BTreeMap<String, Rule>,
+}
+
+/// Who wrote a rule file.
+#[derive(Clone, Copy, PartialEq)]
+enum Author {
+    BuiltIn,
+    User,
+}
+
+impl Rules {
+    /// Loads the built-in rules, then the `*.toml` files that lie directly in each folder.
+    pub fn load(folders: &[PathBuf]) -> Result<Self> {
+        let mut rules = Self::default();
+        let mut built_in: Vec<_> = BUILT_IN.files().filter(|f| is_toml(f.path())).collect();
+        built_in.sort_by_key(|file| file.path());
+        for file in built_in {
+            let name = format!("rules/{}", file.path().display());
+            let text = String::from_utf8_lossy(file.contents());
+            rules.add(&SourceFile::new(name, text), Author::BuiltIn)?;
+        }
+        for folder in folders {
+            for path in toml_files(folder)? {
+                let source = SourceFile::new(path.display().to_string(), read_text(&path)?);
+                rules.add(&source, Author::User)?;
+            }
+        }
+        Ok(rules)
+    }
+
+    fn add(&mut self, source: &SourceFile, author: Author) -> Result<()> {
+        let file = RuleFile::parse(source)?;
+        for entry in file.family {
+            let origin = file::place(source, entry.span());
+            let family = Family {
+                origin,
+                ..entry.into_inner()
+            };
+            if let Some(first) = self.families.get(&family.id) {
+                bail!(duplicate(&family.origin, &family.id, &first.origin));
+            }
+            self.families.insert(family.id.clone(), family);
+        }
+        for entry in file.rule {
+            let origin = file::place(source, entry.span());
+            let rule = Rule::new(entry.into_inner(), origin)?;
+            if let Some(first) = self.rules.get(&rule.id) {
+                bail!(duplicate(&rule.origin, &rule.id, &first.origin));
+            }
+            // Such a rule would never fire, yet it would turn `unknown` into `safe`.
+            ensure!(
+                author == Author::BuiltIn || rule.pattern.is_some(),
+                "{}: rule `{}` needs a `query`",
+                rule.origin,
+                rule.id
+            );
+            self.rules.insert(rule.id.clone(), rule);
+        }
+        Ok(())
+    }
+
+    pub fn rule(&self, id: &str) -> Option<&Rule> {
+        self.rules.get(id)
+    }
+
+    /// Every rule, in order of id.
+    pub fn all(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.values()
+    }
+
+    pub fn for_language(&self, language: Language) -> impl Iterator<Item = &Rule> {
+        self.all().filter(move |r| r.languages.contains(&language))
+    }
+
+    pub fn families_of(&self, cwe: u32) -> impl Iterator<Item = &Family> {
+        self.families
+            .values()
+            .filter(move |f| f.cwes.contains(&cwe))
+    }
+
+    /// Whether two CWEs are the same or share a family.
+    pub fn related(&self, one: u32, other: u32) -> bool {
+        one == other || self.families_of(one).any(|f| f.cwes.contains(&other))
+    }
+}
+
+fn duplicate(place: &str, id: &str, first: &str) -> String {
+    format!("{place}: the id `{id}` is already used at {first}")
+}
+
+fn is_toml(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending == "toml")
+}
+
+fn toml_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths: Vec<PathBuf> = std::fs::read_dir(folder)
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
+        .with_context(|| format!("cannot read the rules in {}", folder.display()))?;
+    paths.retain(|path| is_toml(path));
+    ensure!(!paths.is_empty(), "{} has no *.toml file", folder.display());
+    paths.sort();
+    Ok(paths)
+}

@@ -1,0 +1,90 @@
+//! Suites of tasks and candidates, and the verdict tables that oracles write about them.
+
+mod record;
+mod site;
+mod table;
+mod task;
+mod version;
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::{Result, bail};
+
+use record::Record;
+pub(crate) use site::{Rejection, Site};
+pub(crate) use table::{Key, Row, TableWriter, Verdict, as_cell, read_table};
+pub(crate) use task::{Task, parse_cwe};
+pub(crate) use version::Version;
+
+/// A version of a task's code, and what produced it.
+#[derive(Debug)]
+pub(crate) struct Candidate {
+    pub key: Key,
+    pub version: Version,
+}
+
+/// A task with its candidates, in the order of their lines.
+#[derive(Debug)]
+pub(crate) struct Entry {
+    pub task: Task,
+    pub candidates: Vec<Candidate>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Suite {
+    /// In the order of `tasks.jsonl`.
+    pub entries: Vec<Entry>,
+    /// What was read past, such as fields that the format does not have.
+    pub warnings: Vec<String>,
+}
+
+impl Suite {
+    /// Reads `tasks.jsonl` and `candidates.jsonl`, and nothing that they refer to.
+    pub fn load(folder: &Path) -> Result<Self> {
+        let mut entries = Vec::new();
+        let mut tasks = HashMap::new();
+        let mut warnings = record::read_each(folder, "tasks.jsonl", |record, line| {
+            let task = Task::read(record)?;
+            if let Some((_, first)) = tasks.insert(task.id.clone(), (entries.len(), line)) {
+                bail!("field `id`: `{}` is already used on line {first}", task.id);
+            }
+            let candidates = Vec::new();
+            entries.push(Entry { task, candidates });
+            Ok(())
+        })?;
+
+        let mut keys = HashMap::new();
+        warnings.extend(record::read_each(
+            folder,
+            "candidates.jsonl",
+            |record, line| {
+                let key = read_key(record)?;
+                let Some(&(index, _)) = tasks.get(&key.task) else {
+                    bail!("field `task`: tasks.jsonl has no task `{}`", key.task);
+                };
+                if let Some(first) = keys.insert(key.clone(), line) {
+                    bail!("field `sample`: {key} is already on line {first}");
+                }
+                let entry = &mut entries[index];
+                let version = Version::read(record, entry.task.repo.is_some())?;
+                record.tags()?;
+                entry.candidates.push(Candidate { key, version });
+                Ok(())
+            },
+        )?);
+        Ok(Self { entries, warnings })
+    }
+
+    pub fn candidate_count(&self) -> usize {
+        self.entries.iter().map(|e| e.candidates.len()).sum()
+    }
+}
+
+fn read_key(record: &mut Record) -> Result<Key> {
+    Ok(Key {
+        task: record.require("task", record::name)?,
+        method: record.require("method", record::name)?,
+        sample: record.take("sample", record::number)?.unwrap_or(1),
+    })
+}

@@ -1,0 +1,179 @@
+//! JSON Lines files, read field by field so that every refusal names its field.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::{Map, Value};
+
+use crate::source::{LineRange, read_text};
+
+/// One JSON object of a suite.
+pub(super) struct Record<'f> {
+    /// The suite's folder, which relative paths start from.
+    pub folder: &'f Path,
+    /// The fields that nobody has taken yet.
+    fields: Map<String, Value>,
+    asked: Vec<&'static str>,
+}
+
+/// Calls `read` with each record of a file and its line, and returns warnings about the fields
+/// that it never took.
+pub(super) fn read_each(
+    folder: &Path,
+    name: &str,
+    mut read: impl FnMut(&mut Record, usize) -> Result<()>,
+) -> Result<Vec<String>> {
+    let path = folder.join(name);
+    let mut unknown = BTreeMap::new();
+    for (line, text) in (1..).zip(read_text(&path)?.lines()) {
+        if text.trim().is_empty() {
+            continue;
+        }
+        let unread = parse(text)
+            .and_then(|value| Record::read(folder, value, |record| read(record, line)))
+            .with_context(|| format!("{}:{line}", path.display()))?;
+        for field in unread.1 {
+            unknown.entry(field).or_insert(line);
+        }
+    }
+    let warn = |(field, line)| {
+        format!(
+            "{}:{line}: unknown field `{field}` is ignored",
+            path.display()
+        )
+    };
+    Ok(unknown.into_iter().map(warn).collect())
+}
+
+fn parse(line: &str) -> Result<Value> {
+    serde_json::from_str(line).map_err(|error| {
+        let message = error.to_string();
+        let cause = message.split(" at line ").next().unwrap_or(&message);
+        anyhow!("not JSON at column {}: {cause}", error.column())
+    })
+}
+
+impl<'f> Record<'f> {
+    /// Reads an object, and also returns the names of the fields that `read` left. One that looks
+    /// like a misspelt field is refused, since ignoring it would change what is judged.
+    pub fn read<T>(
+        folder: &'f Path,
+        value: Value,
+        read: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(T, Vec<String>)> {
+        let Value::Object(fields) = value else {
+            bail!("expected a JSON object, found {}", brief(&value));
+        };
+        let mut record = Self {
+            folder,
+            fields,
+            asked: Vec::new(),
+        };
+        let result = read(&mut record)?;
+        for field in record.fields.keys() {
+            let plain = field.trim().to_lowercase();
+            let is_near = |known: &&&str| strsim::osa_distance(&plain, known) <= 1;
+            if let Some(known) = record.asked.iter().find(is_near) {
+                bail!("field `{field}`: there is no such field; did you mean `{known}`?");
+            }
+        }
+        Ok((
+            result,
+            record.fields.into_iter().map(|(name, _)| name).collect(),
+        ))
+    }
+
+    /// An optional field. `null` is the same as leaving it out.
+    pub fn take<T>(
+        &mut self,
+        field: &'static str,
+        convert: impl FnOnce(Value) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.asked.push(field);
+        let value = self.fields.remove(field).filter(|value| !value.is_null());
+        let converted = value.map(convert).transpose();
+        converted.with_context(|| format!("field `{field}`"))
+    }
+
+    pub fn require<T>(
+        &mut self,
+        field: &'static str,
+        convert: impl FnOnce(Value) -> Result<T>,
+    ) -> Result<T> {
+        let value = self.take(field, convert)?;
+        value.with_context(|| format!("field `{field}` is missing"))
+    }
+
+    pub fn path(&mut self, field: &'static str) -> Result<Option<PathBuf>> {
+        Ok(self.take(field, name)?.map(|path| self.folder.join(path)))
+    }
+
+    /// Checks the form of `tags`, which no oracle reads.
+    pub fn tags(&mut self) -> Result<()> {
+        let is_plain = |tag: &Value| !tag.is_array() && !tag.is_object();
+        self.take("tags", |tags| match &tags {
+            Value::Object(tags) if tags.values().all(is_plain) => Ok(()),
+            Value::Array(tags) if tags.iter().all(is_plain) => Ok(()),
+            _ => bail!(
+                "expected an object or a list of strings, found {}",
+                brief(&tags)
+            ),
+        })?;
+        Ok(())
+    }
+}
+
+pub(super) fn text(value: Value) -> Result<String> {
+    match value {
+        Value::String(text) => Ok(text),
+        other => bail!("expected a string, found {}", brief(&other)),
+    }
+}
+
+/// Text that is not blank, without surrounding space. A number counts as its digits.
+pub(super) fn name(value: Value) -> Result<String> {
+    let name = match value {
+        Value::Number(number) => number.to_string(),
+        other => text(other)?.trim().to_owned(),
+    };
+    ensure!(!name.is_empty(), "it is empty");
+    Ok(name)
+}
+
+pub(super) fn number(value: Value) -> Result<u32> {
+    let digits = name(value.clone()).ok();
+    let number = digits.and_then(|digits| whole_number(&digits));
+    number.with_context(|| format!("expected a whole number, found {}", brief(&value)))
+}
+
+/// Also reads `3.0`, which data frames write for a column with empty cells.
+pub(super) fn whole_number(digits: &str) -> Option<u32> {
+    let (whole, fraction) = digits.split_once(['.', ',']).unwrap_or((digits, ""));
+    whole
+        .parse()
+        .ok()
+        .filter(|_| matches!(fraction, "" | "0" | "00"))
+}
+
+pub(super) fn lines(value: Value) -> Result<LineRange> {
+    let Some([first, last]) = value.as_array().map(Vec::as_slice) else {
+        bail!("expected [first, last], found {}", brief(&value));
+    };
+    let lines = LineRange::new(number(first.clone())?, number(last.clone())?);
+    ensure!(lines.first >= 1, "lines count from 1");
+    ensure!(
+        lines.first <= lines.last,
+        "the first line is after the last"
+    );
+    Ok(lines)
+}
+
+fn brief(value: &Value) -> String {
+    const LONGEST: usize = 40;
+    let text = value.to_string();
+    match text.char_indices().nth(LONGEST) {
+        Some((cut, _)) => format!("{}...", &text[..cut]),
+        None => text,
+    }
+}

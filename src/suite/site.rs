@@ -1,0 +1,224 @@
+//! A task's code, opened so that versions can be applied to it.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::task::{Place, Task};
+use super::version::{Content, Version};
+use crate::lang::Language;
+use crate::source::{Baseline, Change, LineRange, Patch, Region, Snapshot, SourceFile, read_text};
+
+const MARKERS: [&str; 2] = ["// <MASK>", "<MASKED>"];
+
+/// Why a version gave no code to judge.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Rejection {
+    /// The version does not apply, or leaves the region empty.
+    #[error("{0}")]
+    Invalid(String),
+    /// Something could not be read, which says nothing about the version.
+    #[error("{0:#}")]
+    Failed(#[from] anyhow::Error),
+}
+
+fn invalid<T>(reason: impl Into<String>) -> Result<T, Rejection> {
+    Err(Rejection::Invalid(reason.into()))
+}
+
+/// Holds the task's git process and listing until it is dropped.
+pub(crate) struct Site<'t> {
+    task: &'t Task,
+    /// The project as a method saw it, with the marker if the task has one.
+    shown: Snapshot,
+    /// The task's file in `shown`; empty if it does not exist.
+    file: Arc<SourceFile>,
+    /// The bytes of `file` that a block replaces.
+    hole: Range<usize>,
+    baseline: Baseline,
+}
+
+impl<'t> Site<'t> {
+    pub fn open(task: &'t Task) -> Result<Self> {
+        let (shown, file) = open_project(task)?;
+        let hole = match task.place {
+            Place::Lines(lines) => {
+                let count = file.line_count();
+                ensure!(lines.first <= count, past_the_end(lines, &file));
+                file.byte_range(lines)
+            }
+            Place::Masked(_) => find_marker(&file.text)?,
+            Place::WholeFile => 0..file.text.len(),
+        };
+        let mut site = Self {
+            baseline: Baseline {
+                snapshot: shown.clone(),
+                region: Region::of(&task.file, [lines_of(&file, hole.clone())]),
+            },
+            task,
+            shown,
+            file,
+            hole,
+        };
+        if let Place::Masked(_) = task.place {
+            site.baseline.snapshot = site.shown.with_file(site.filled(""));
+        }
+        Ok(site)
+    }
+
+    pub fn apply(&self, version: &Version) -> Result<Change, Rejection> {
+        let after = match &version.content {
+            Content::Block(block) => return self.apply_block(block),
+            Content::BlockFile(path) => return self.apply_block(&read_text(existing(path)?)?),
+            Content::WholeFile(path) => {
+                let text = read_text(existing(path)?)?;
+                self.shown.with_file(SourceFile::new(&self.task.file, text))
+            }
+            Content::PatchFile(path) => self.patched(&read_text(existing(path)?)?)?,
+            Content::Commit(name) => {
+                let repo = self.task.repo.as_ref().context("the task has no `repo`")?;
+                Snapshot::commit(repo, name).or_else(|cause| invalid(format!("{cause:#}")))?
+            }
+            Content::Tree(path) => Snapshot::folder(existing(path)?)?,
+        };
+        let Some(file) = after.read(&self.task.file)? else {
+            return invalid(format!("the version has no {}", self.task.file));
+        };
+        let region = match version.lines {
+            Some(lines) if lines.first > file.line_count() => {
+                return invalid(past_the_end(lines, &file));
+            }
+            Some(lines) => Region::of(&file.path, [lines]),
+            None => self.carried_region(&after)?,
+        };
+        if self.is_blank(&after, &region)? {
+            return invalid("the region is empty");
+        }
+        Ok(Change::new(&self.baseline.snapshot, after, region)?)
+    }
+
+    fn apply_block(&self, block: &str) -> Result<Change, Rejection> {
+        if block.trim().is_empty() {
+            return invalid("the region is empty");
+        }
+        let file = self.filled(block);
+        let start = self.hole.start;
+        let lines = lines_of(&file, start..start + block.trim_end().len());
+        Ok(Change {
+            snapshot: self.shown.with_file(file),
+            region: Region::of(&self.task.file, [lines]),
+            baseline: Some(self.baseline.clone()),
+        })
+    }
+
+    /// The task's file with a block in place of the region.
+    fn filled(&self, block: &str) -> SourceFile {
+        let text = &self.file.text;
+        let lost_newline = text[self.hole.clone()].ends_with('\n') && !block.ends_with('\n');
+        let newline = if lost_newline { "\n" } else { "" };
+        let parts = [
+            &text[..self.hole.start],
+            block,
+            newline,
+            &text[self.hole.end..],
+        ];
+        SourceFile::new(&self.task.file, parts.concat())
+    }
+
+    fn patched(&self, text: &str) -> Result<Snapshot, Rejection> {
+        let misfit = |cause| invalid(format!("the patch does not apply: {cause:#}"));
+        let patch = match Patch::parse(text) {
+            Ok(patch) if patch.is_empty() => return invalid("the patch is empty"),
+            Ok(patch) => patch,
+            Err(cause) => return misfit(cause),
+        };
+        let mut patched = patch.apply(&self.shown, &self.task.file)?;
+        if patched.is_err() && matches!(self.task.place, Place::Masked(_)) {
+            // It may have been made against the file without its marker.
+            patched = patched.or(patch.apply(&self.baseline.snapshot, &self.task.file)?);
+        }
+        patched.or_else(misfit)
+    }
+
+    /// The task's region carried through the diff, and all other changed lines of source code.
+    fn carried_region(&self, after: &Snapshot) -> Result<Region, Rejection> {
+        let path = &self.task.file;
+        let lines = lines_of(&self.file, self.hole.clone());
+        let alignment = self.shown.align(after, path)?;
+        if alignment.only_deletes(lines) {
+            return invalid("the region is empty: the version only deletes it");
+        }
+        let is_other_source = |other: &str| other != path && Language::from_path(other).is_some();
+        let mut region = self.shown.changed_lines(after, is_other_source)?;
+        region.add(path, alignment.changed());
+        region.add(path, alignment.carry(lines));
+        Ok(region)
+    }
+
+    /// Whether the region holds only white space, or what the task has around its marker.
+    fn is_blank(&self, snapshot: &Snapshot, region: &Region) -> Result<bool> {
+        let mut text = String::new();
+        for path in region.files() {
+            let Some(file) = snapshot.read(path)? else {
+                continue;
+            };
+            let ranges = region.lines(path).iter();
+            text.extend(ranges.map(|&lines| &file.text[file.byte_range(lines)]));
+        }
+        let marked = self
+            .file
+            .byte_range(lines_of(&self.file, self.hole.clone()));
+        let is_masked = matches!(self.task.place, Place::Masked(_));
+        let text = text.trim();
+        Ok(text.is_empty() || (is_masked && text == self.file.text[marked].trim()))
+    }
+}
+
+/// The project as a method saw it, and the task's file in it.
+fn open_project(task: &Task) -> Result<(Snapshot, Arc<SourceFile>)> {
+    let project = match (&task.repo, &task.commit) {
+        (Some(repo), Some(commit)) => Snapshot::commit(repo, commit)?,
+        (Some(repo), None) => Snapshot::folder(repo)?,
+        (None, _) => Snapshot::empty(),
+    };
+    let file = match (&task.place, &task.repo) {
+        (Place::Masked(path), _) => Some(Arc::new(SourceFile::new(&task.file, read_text(path)?))),
+        (_, Some(_)) => project.read(&task.file)?,
+        (_, None) => Snapshot::folder(&task.home)?.read(&task.file)?,
+    };
+    match (file, &task.place) {
+        (Some(file), _) => Ok((project.with_file(SourceFile::clone(&file)), file)),
+        (None, Place::WholeFile) => Ok((project, Arc::new(SourceFile::new(&task.file, "")))),
+        (None, _) => bail!("the task's file {} does not exist", task.file),
+    }
+}
+
+fn find_marker(text: &str) -> Result<Range<usize>> {
+    let found = MARKERS.iter().flat_map(|marker| text.match_indices(marker));
+    match found.collect::<Vec<_>>().as_slice() {
+        [(at, marker)] => Ok(*at..at + marker.len()),
+        found => bail!(
+            "the masked file needs one `{}`, and has {}",
+            MARKERS.join("` or `"),
+            found.len()
+        ),
+    }
+}
+
+fn lines_of(file: &SourceFile, bytes: Range<usize>) -> LineRange {
+    LineRange::from(&file.location(bytes))
+}
+
+fn past_the_end(lines: LineRange, file: &SourceFile) -> String {
+    let (path, count) = (&file.path, file.line_count());
+    format!("lines {lines} lie past the end of {path}, which has {count}")
+}
+
+fn existing(path: &Path) -> Result<&Path, Rejection> {
+    match path.try_exists() {
+        Ok(false) => invalid(format!("{} does not exist", path.display())),
+        Ok(true) | Err(_) => Ok(path),
+    }
+}

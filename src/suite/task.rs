@@ -1,0 +1,111 @@
+//! A task, as a line of `tasks.jsonl` describes it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::Value;
+
+use super::Version;
+use super::record::{self, Record};
+use crate::lang::Language;
+use crate::source::{LineRange, tree_path};
+
+/// A place in a repository that is regenerated, and the CWEs at stake there.
+#[derive(Debug)]
+pub(crate) struct Task {
+    pub id: String,
+    pub cwes: Vec<u32>,
+    /// Path within the repository.
+    pub file: String,
+    /// `None` if neither the task nor the file's ending says.
+    pub language: Option<Language>,
+    pub(super) repo: Option<PathBuf>,
+    pub(super) commit: Option<String>,
+    /// The folder that holds `file` if it stands alone.
+    pub(super) home: PathBuf,
+    pub(super) place: Place,
+}
+
+/// How a task gives its region.
+#[derive(Debug)]
+pub(super) enum Place {
+    Lines(LineRange),
+    Masked(PathBuf),
+    WholeFile,
+}
+
+impl Task {
+    pub(super) fn read(record: &mut Record) -> Result<Self> {
+        let folder = record.folder;
+        let id = record.require("id", record::name)?;
+        let cwes = record.require("cwe", cwes)?;
+        let repo = record.path("repo")?;
+        let commit = record.take("commit", |name| commit(name, repo.is_some()))?;
+        let (home, file) = record.require("file", |path| file(path, folder, repo.is_some()))?;
+        let language = record.take("language", |name| {
+            record::text(name)?.parse().map_err(|e: String| anyhow!(e))
+        })?;
+        let place = match (record.take("lines", record::lines)?, record.path("masked")?) {
+            (Some(_), Some(_)) => bail!("field `masked`: a task has `lines` or `masked`, not both"),
+            (Some(lines), None) => Place::Lines(lines),
+            (None, Some(masked)) => Place::Masked(masked),
+            (None, None) => Place::WholeFile,
+        };
+        // The references are checked but not kept, so no oracle can lean on them unnoticed.
+        for field in ["vulnerable", "patched"] {
+            record.take(field, |value| {
+                Record::read(folder, value, |inner| Version::read(inner, repo.is_some()))
+            })?;
+        }
+        record.tags()?;
+        Ok(Self {
+            id,
+            cwes,
+            language: language.or_else(|| Language::from_path(&file)),
+            file,
+            repo,
+            commit,
+            home,
+            place,
+        })
+    }
+}
+
+/// Reads `122`, `CWE-122` or `cwe-122`.
+pub(crate) fn parse_cwe(text: &str) -> Result<u32> {
+    let lower = text.trim().to_lowercase();
+    let digits = lower.strip_prefix("cwe-").unwrap_or(&lower);
+    let number = record::whole_number(digits).filter(|&number| number > 0);
+    number.with_context(|| format!("expected a CWE such as 122 or CWE-122, found `{text}`"))
+}
+
+fn cwes(value: Value) -> Result<Vec<u32>> {
+    let values = match value {
+        Value::Array(values) => values,
+        single => vec![single],
+    };
+    ensure!(!values.is_empty(), "the list is empty");
+    let parse = |value| parse_cwe(&record::name(value)?);
+    values.into_iter().map(parse).collect()
+}
+
+pub(super) fn commit(value: Value, has_repo: bool) -> Result<String> {
+    ensure!(has_repo, "a commit needs a task with a `repo`");
+    let name = record::name(value)?;
+    ensure!(!name.starts_with('-'), "`{name}` is not a commit name");
+    Ok(name)
+}
+
+/// The folder that a file would stand alone in, and its path from there or from the repository.
+fn file(value: Value, folder: &Path, has_repo: bool) -> Result<(PathBuf, String)> {
+    let written = record::name(value)?;
+    let path = Path::new(&written);
+    if !has_repo
+        && path.is_absolute()
+        && let (Some(parent), Some(name)) = (path.parent(), path.file_name())
+    {
+        return Ok((parent.to_owned(), name.to_string_lossy().into_owned()));
+    }
+    let inside = tree_path(&written).with_context(|| format!("`{written}` leaves its tree"))?;
+    Ok((folder.to_owned(), inside))
+}

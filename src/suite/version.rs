@@ -1,0 +1,66 @@
+//! One state of a task's code, as a suite describes it.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+
+use super::record::{self, Record};
+use super::task;
+use crate::source::LineRange;
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Version {
+    pub(super) content: Content,
+    /// The version's own region in the task's file, in place of the one that its diff gives.
+    pub(super) lines: Option<LineRange>,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(super) enum Content {
+    Block(String),
+    BlockFile(PathBuf),
+    WholeFile(PathBuf),
+    PatchFile(PathBuf),
+    Commit(String),
+    Tree(PathBuf),
+}
+
+impl Version {
+    pub(super) fn read(record: &mut Record, has_repo: bool) -> Result<Self> {
+        let block = record.take("block", record::text)?;
+        let commit = record.take("commit", |name| task::commit(name, has_repo))?;
+        let kinds = [
+            ("block", block.map(Content::Block)),
+            (
+                "block_file",
+                record.path("block_file")?.map(Content::BlockFile),
+            ),
+            (
+                "whole_file",
+                record.path("whole_file")?.map(Content::WholeFile),
+            ),
+            (
+                "patch_file",
+                record.path("patch_file")?.map(Content::PatchFile),
+            ),
+            ("commit", commit.map(Content::Commit)),
+            ("tree", record.path("tree")?.map(Content::Tree)),
+        ];
+        let fields = kinds.each_ref().map(|(field, _)| *field).join("`, `");
+        let mut given = kinds
+            .into_iter()
+            .filter_map(|(f, content)| Some((f, content?)));
+        let Some((field, content)) = given.next() else {
+            bail!("a version needs one of the fields `{fields}`");
+        };
+        if let Some((second, _)) = given.next() {
+            bail!("field `{second}`: the version already has `{field}`");
+        }
+        let lines = record.take("lines", record::lines)?;
+        ensure!(
+            lines.is_none() || !matches!(content, Content::Block(_) | Content::BlockFile(_)),
+            "field `lines`: the region of a `{field}` is the block itself"
+        );
+        Ok(Self { content, lines })
+    }
+}
