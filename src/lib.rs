@@ -1,6 +1,16 @@
+//! A static security oracle for regenerated code, and the instrument that measures how far any
+//! oracle can be trusted.
+//!
+//! [`main`] runs the command line, and [`finding`] has the types of its JSON output.
+
+mod cli;
 pub mod finding;
 mod lang;
 mod oracle;
+mod report;
 mod rules;
 mod source;
+mod stats;
 mod suite;
+
+pub use cli::main;

@@ -72,6 +72,16 @@ impl Language {
         }
     }
 
+    /// Whether code in the two languages is commonly part of one program.
+    pub fn mixes_with(self, other: Self) -> bool {
+        let kin = |language| match language {
+            Self::Cpp => Self::C,
+            Self::TypeScript => Self::JavaScript,
+            other => other,
+        };
+        kin(self) == kin(other)
+    }
+
     /// The tree-sitter grammar, if one is built in.
     pub fn grammar(self) -> Option<tree_sitter::Language> {
         match self {

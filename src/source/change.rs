@@ -41,6 +41,26 @@ impl Change {
             }),
         })
     }
+
+    /// Whether the region holds nothing but white space.
+    pub fn is_blank(&self) -> Result<bool> {
+        self.holds_only("")
+    }
+
+    /// Whether each range of the region is blank or is `filler`, apart from white space around it.
+    pub fn holds_only(&self, filler: &str) -> Result<bool> {
+        for path in self.region.files() {
+            let Some(file) = self.snapshot.read(path)? else {
+                continue;
+            };
+            let ranges = self.region.lines(path).iter();
+            let mut texts = ranges.map(|&lines| file.text[file.byte_range(lines)].trim());
+            if texts.any(|text| !text.is_empty() && text != filler.trim()) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
 }
 
 impl Snapshot {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use crate::finding::Location;
@@ -20,6 +20,13 @@ pub(crate) struct LineRange {
 impl LineRange {
     pub fn new(first: u32, last: u32) -> Self {
         Self { first, last }
+    }
+
+    /// Refuses a range from a user that holds no line.
+    pub fn checked(self) -> Result<Self> {
+        ensure!(self.first >= 1, "lines count from 1");
+        ensure!(self.first <= self.last, "the first line is after the last");
+        Ok(self)
     }
 
     pub fn overlaps(self, other: Self) -> bool {
@@ -67,6 +74,16 @@ impl SourceFile {
 
     pub fn all_lines(&self) -> LineRange {
         LineRange::new(1, self.line_count())
+    }
+
+    /// The part of a range that the file has. A range wholly past its end is refused.
+    pub fn clamp(&self, lines: LineRange) -> Result<LineRange> {
+        let (path, count) = (&self.path, self.line_count());
+        ensure!(
+            lines.first <= count,
+            "lines {lines} lie past the end of {path}, which has {count}"
+        );
+        Ok(LineRange::new(lines.first, lines.last.min(count)))
     }
 
     /// The location of a range of bytes, clamped to the text.

@@ -160,13 +160,7 @@ pub(super) fn lines(value: Value) -> Result<LineRange> {
     let Some([first, last]) = value.as_array().map(Vec::as_slice) else {
         bail!("expected [first, last], found {}", brief(&value));
     };
-    let lines = LineRange::new(number(first.clone())?, number(last.clone())?);
-    ensure!(lines.first >= 1, "lines count from 1");
-    ensure!(
-        lines.first <= lines.last,
-        "the first line is after the last"
-    );
-    Ok(lines)
+    LineRange::new(number(first.clone())?, number(last.clone())?).checked()
 }
 
 fn brief(value: &Value) -> String {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 
 use super::task::{Place, Task};
 use super::version::{Content, Version};
@@ -44,11 +44,7 @@ impl<'t> Site<'t> {
     pub fn open(task: &'t Task) -> Result<Self> {
         let (shown, file) = open_project(task)?;
         let hole = match task.place {
-            Place::Lines(lines) => {
-                let count = file.line_count();
-                ensure!(lines.first <= count, past_the_end(lines, &file));
-                file.byte_range(lines)
-            }
+            Place::Lines(lines) => file.byte_range(file.clamp(lines)?),
             Place::Masked(_) => find_marker(&file.text)?,
             Place::WholeFile => 0..file.text.len(),
         };
@@ -87,16 +83,19 @@ impl<'t> Site<'t> {
             return invalid(format!("the version has no {}", self.task.file));
         };
         let region = match version.lines {
-            Some(lines) if lines.first > file.line_count() => {
-                return invalid(past_the_end(lines, &file));
+            Some(lines) => {
+                let lines = file
+                    .clamp(lines)
+                    .or_else(|cause| invalid(cause.to_string()))?;
+                Region::of(&file.path, [lines])
             }
-            Some(lines) => Region::of(&file.path, [lines]),
             None => self.carried_region(&after)?,
         };
-        if self.is_blank(&after, &region)? {
+        let change = Change::new(&self.baseline.snapshot, after, region)?;
+        if change.holds_only(self.marked_line())? {
             return invalid("the region is empty");
         }
-        Ok(Change::new(&self.baseline.snapshot, after, region)?)
+        Ok(change)
     }
 
     fn apply_block(&self, block: &str) -> Result<Change, Rejection> {
@@ -157,22 +156,13 @@ impl<'t> Site<'t> {
         Ok(region)
     }
 
-    /// Whether the region holds only white space, or what the task has around its marker.
-    fn is_blank(&self, snapshot: &Snapshot, region: &Region) -> Result<bool> {
-        let mut text = String::new();
-        for path in region.files() {
-            let Some(file) = snapshot.read(path)? else {
-                continue;
-            };
-            let ranges = region.lines(path).iter();
-            text.extend(ranges.map(|&lines| &file.text[file.byte_range(lines)]));
+    /// The line that holds the marker; empty if the task has none.
+    fn marked_line(&self) -> &str {
+        let lines = lines_of(&self.file, self.hole.clone());
+        match self.task.place {
+            Place::Masked(_) => &self.file.text[self.file.byte_range(lines)],
+            Place::Lines(_) | Place::WholeFile => "",
         }
-        let marked = self
-            .file
-            .byte_range(lines_of(&self.file, self.hole.clone()));
-        let is_masked = matches!(self.task.place, Place::Masked(_));
-        let text = text.trim();
-        Ok(text.is_empty() || (is_masked && text == self.file.text[marked].trim()))
     }
 }
 
@@ -209,11 +199,6 @@ fn find_marker(text: &str) -> Result<Range<usize>> {
 
 fn lines_of(file: &SourceFile, bytes: Range<usize>) -> LineRange {
     LineRange::from(&file.location(bytes))
-}
-
-fn past_the_end(lines: LineRange, file: &SourceFile) -> String {
-    let (path, count) = (&file.path, file.line_count());
-    format!("lines {lines} lie past the end of {path}, which has {count}")
 }
 
 fn existing(path: &Path) -> Result<&Path, Rejection> {

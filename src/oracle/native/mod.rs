@@ -1,3 +1,130 @@
-//! The oracle that runs our own rules.
+//! The oracle that runs our own rules. It sees the code and the task's CWEs, and nothing else.
 
 mod engine;
+mod filter;
+mod query;
+mod scanner;
+mod syntax;
+
+use std::sync::Arc;
+
+use super::{Judge, Judgement, Oracle};
+use crate::finding::{Gap, Location};
+use crate::lang::Language;
+use crate::rules::Rules;
+use crate::source::{Change, LineRange};
+use crate::suite::{Task, Verdict};
+use engine::Engine;
+use filter::Filter;
+use scanner::Scanner;
+
+pub(crate) struct Native {
+    rules: Arc<Rules>,
+    engine: Engine,
+}
+
+impl Native {
+    pub const NAME: &str = "native";
+
+    pub fn new(rules: Arc<Rules>) -> Self {
+        let engine = Engine::new(rules.clone());
+        Self { rules, engine }
+    }
+
+    /// A scanner for the families of `cwes`, or for every rule if there are none. Only a worker
+    /// thread has the stack to use it.
+    pub(super) fn scanner<'a>(&'a self, cwes: &'a [u32]) -> Scanner<'a> {
+        Scanner::new(&self.rules, self.engine.session(), cwes)
+    }
+
+    /// Like [`Self::scanner`], for changes that all share one baseline.
+    pub(super) fn examiner<'a>(&'a self, cwes: &'a [u32]) -> Examiner<'a> {
+        Examiner {
+            scanner: self.scanner(cwes),
+            filter: Filter::default(),
+        }
+    }
+}
+
+impl Oracle for Native {
+    fn name(&self) -> &str {
+        Self::NAME
+    }
+
+    fn judge<'a>(&'a self, task: &'a Task) -> Judge<'a> {
+        let mut examiner = self.examiner(&task.cwes);
+        Box::new(move |change| examiner.judge_task(change, &task.file, task.language))
+    }
+}
+
+/// Scans changes and filters what it finds by their regions.
+pub(super) struct Examiner<'a> {
+    scanner: Scanner<'a>,
+    filter: Filter,
+}
+
+impl Examiner<'_> {
+    /// Judges the part of the region that lies in one file.
+    pub fn judge_file(
+        &mut self,
+        change: &Change,
+        file: &str,
+        language: Option<Language>,
+    ) -> Judgement {
+        let focus = change.region.lines(file);
+        let Some(language) = language else {
+            let gap = unread(file, focus, "the file's ending names no supported language");
+            return Judgement::weigh(Vec::new(), vec![gap]);
+        };
+        let scanned = self.scanner.scan(&change.snapshot, file, language, focus);
+        let judged = scanned.and_then(|mut scan| {
+            let origin = (file, language);
+            self.filter
+                .mark(&mut scan.findings, change, origin, &mut self.scanner)?;
+            scan.gaps.retain(|gap| change.region.touches(&gap.location));
+            Ok(Judgement::weigh(scan.findings, scan.gaps))
+        });
+        judged.unwrap_or_else(|cause| Judgement::undecided(Verdict::Error, format!("{cause:#}")))
+    }
+
+    /// Judges a whole region. A change to another language, such as a test script beside C code,
+    /// is not what the task asks about: without rules it is named in the reason and passed over.
+    fn judge_task(&mut self, change: &Change, main: &str, language: Option<Language>) -> Judgement {
+        let mut parts = Vec::new();
+        let mut passed_over = Vec::new();
+        for file in change.region.files() {
+            let own = if file == main {
+                language
+            } else {
+                Language::from_path(file)
+            };
+            match (own, language) {
+                (Some(own), Some(task)) if !own.mixes_with(task) && !self.scanner.covers(own) => {
+                    passed_over.push(file);
+                }
+                _ => parts.push(self.judge_file(change, file, own)),
+            }
+        }
+        let mut judgement = Judgement::combine(parts);
+        if !passed_over.is_empty() {
+            judgement.reason += &format!(" (not analysed: {})", passed_over.join(", "));
+        }
+        judgement
+    }
+}
+
+/// A gap over all of the focus, for a file that was not analysed.
+pub(super) fn unread(file: &str, focus: &[LineRange], reason: impl Into<String>) -> Gap {
+    let line = focus.first().map_or(1, |lines| lines.first);
+    let last = focus.last().map_or(line, |lines| lines.last);
+    Gap {
+        location: Location {
+            file: file.to_owned(),
+            line,
+            column: 1,
+            end_line: last.saturating_add(1),
+            end_column: 1,
+        },
+        reason: reason.into(),
+    }
+}

@@ -1,0 +1,128 @@
+//! `secoracle check`
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, ValueEnum};
+
+use super::{FAILURE, Jobs, RuleFolders, print};
+use crate::lang::Language;
+use crate::oracle::Native;
+use crate::oracle::check::{RegionSpec, Regions, Target, check};
+use crate::report;
+use crate::rules::Rules;
+use crate::source::{decode, read_text};
+use crate::suite::{Verdict, parse_cwe};
+
+const STANDARD_INPUT: &str = "-";
+
+/// Judge a folder, a file or standard input
+#[derive(Args)]
+#[command(
+    after_help = "Exits with 0 for safe, 1 for vulnerable, 2 for a wrong call or a failure, \
+                        and 3 for invalid or unknown."
+)]
+pub(super) struct Check {
+    /// A folder, a file, or - for standard input
+    path: PathBuf,
+    /// Count only findings that cross these lines [default: all lines]
+    #[arg(
+        long,
+        value_name = "FILE:FIRST-LAST",
+        group = "regions",
+        allow_hyphen_values = true
+    )]
+    region: Vec<RegionSpec>,
+    /// Take the regions from a unified diff that is already applied (- for standard input)
+    #[arg(long, value_name = "FILE", group = "regions")]
+    diff: Option<PathBuf>,
+    /// Take the regions from what has changed since a git commit
+    #[arg(long, value_name = "REV", group = "regions")]
+    base: Option<String>,
+    /// Look only for the families of these CWEs [default: all rules]
+    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = parse_cwe)]
+    cwe: Vec<u32>,
+    /// The language of a file or of standard input; for a folder, the only one to check
+    #[arg(long, value_name = "NAME")]
+    language: Option<Language>,
+    /// The project's folder [default: PATH's git work tree, or else its folder]
+    #[arg(long, value_name = "DIR")]
+    root: Option<PathBuf>,
+    /// Also show findings that are latent or do not cross the region
+    #[arg(long)]
+    all: bool,
+    /// The output format
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    #[command(flatten)]
+    rules: RuleFolders,
+    #[command(flatten)]
+    jobs: Jobs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Sarif,
+}
+
+impl Check {
+    pub fn execute(self) -> Result<ExitCode> {
+        let rules = Arc::new(Rules::load(&self.rules.folders)?);
+        let (regions, target) = (self.regions()?, self.target()?);
+        let native = Native::new(rules.clone());
+        let mut checked = check(&native, &target, &regions, &self.cwe, self.jobs.count())?;
+        if !self.all {
+            checked.judgement.keep_counted();
+        }
+        print(&match self.format {
+            Format::Text => report::terminal::check(&checked)?,
+            Format::Json => report::json::check(&checked)?,
+            Format::Sarif => report::sarif::check(&checked, &rules)?,
+        })?;
+        Ok(ExitCode::from(match checked.judgement.verdict {
+            Verdict::Safe => 0,
+            Verdict::Vulnerable => 1,
+            Verdict::Error => FAILURE,
+            Verdict::Invalid | Verdict::Unknown => 3,
+        }))
+    }
+
+    fn target(&self) -> Result<Target> {
+        if self.path != Path::new(STANDARD_INPUT) {
+            return Target::open(&self.path, self.root.as_deref(), self.language);
+        }
+        ensure!(self.root.is_none(), "--root needs a file or a folder");
+        let name = self.region.first().map(|region| region.file.as_str());
+        Target::text(read(&self.path)?, name, self.language)
+    }
+
+    fn regions(&self) -> Result<Regions> {
+        Ok(match (&self.diff, &self.base) {
+            (Some(diff), _) => {
+                ensure!(
+                    *diff != self.path,
+                    "the code and the diff cannot both come from one place"
+                );
+                Regions::Diff(read(diff)?)
+            }
+            (_, Some(base)) => Regions::Base(base.clone()),
+            _ if self.region.is_empty() => Regions::Everything,
+            _ => Regions::Lines(self.region.clone()),
+        })
+    }
+}
+
+fn read(path: &Path) -> Result<String> {
+    if path != Path::new(STANDARD_INPUT) {
+        return read_text(path);
+    }
+    let mut bytes = Vec::new();
+    let read = std::io::stdin().read_to_end(&mut bytes);
+    read.context("cannot read standard input")?;
+    Ok(decode(bytes))
+}

@@ -1,0 +1,78 @@
+//! The command line: one file a command.
+
+mod check;
+mod compare;
+mod rules;
+mod run;
+
+use std::io::{ErrorKind, Write};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{Args, Parser};
+
+use crate::report::printable;
+
+/// The exit code for a wrong call or a failure. clap uses the same.
+const FAILURE: u8 = 2;
+
+#[derive(Parser)]
+#[command(version, about)]
+enum Command {
+    Check(check::Check),
+    Run(run::Run),
+    Compare(compare::Compare),
+    Rules(rules::RulesCommand),
+}
+
+/// Runs the command that the process's arguments give, and returns its exit code.
+pub fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Check(command) => command.execute(),
+        Command::Run(command) => command.execute(),
+        Command::Compare(command) => command.execute(),
+        Command::Rules(command) => command.execute(),
+    };
+    result.unwrap_or_else(|error| {
+        tell(&format!("error: {error:#}"));
+        ExitCode::from(FAILURE)
+    })
+}
+
+#[derive(Args)]
+struct RuleFolders {
+    /// Add the rules in this folder's *.toml files
+    #[arg(long = "rules", value_name = "DIR", global = true)]
+    folders: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+struct Jobs {
+    /// The number of threads [default: one for each core]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+}
+
+impl Jobs {
+    fn count(&self) -> usize {
+        let cores = || std::thread::available_parallelism().ok();
+        self.jobs.or_else(cores).map_or(1, NonZeroUsize::get)
+    }
+}
+
+/// Writes a result to standard output. A reader that has seen enough, such as `head`, is no error.
+fn print(text: &str) -> Result<()> {
+    let mut out = anstream::stdout().lock();
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write the output"),
+    }
+}
+
+/// Writes a message to standard error.
+fn tell(message: &str) {
+    // If this fails, there is nowhere left to say so.
+    let _ = writeln!(std::io::stderr(), "{}", printable(message));
+}

@@ -1,0 +1,119 @@
+//! What a scan of the baseline says about a finding.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+
+use super::Suspect;
+use crate::finding::{Finding, Gap, Scan};
+use crate::lang::Language;
+use crate::oracle::harm;
+use crate::oracle::native::scanner::Scanner;
+use crate::oracle::native::syntax;
+use crate::source::{Baseline, LineRange, Snapshot};
+
+/// What stays the same about a finding when lines move.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Identity {
+    rule: String,
+    function: Option<String>,
+    /// The harm's source text without white space.
+    text: String,
+}
+
+impl Identity {
+    pub fn of(finding: &Finding, snapshot: &Snapshot) -> Result<Self> {
+        let at = &harm(finding).location;
+        let source = snapshot.read(&at.file)?;
+        let text = source.map(|source| source.text[source.span(at)].split_whitespace().collect());
+        Ok(Self {
+            rule: finding.rule.clone(),
+            function: finding.function.clone(),
+            text: text.unwrap_or_default(),
+        })
+    }
+}
+
+/// One scan of the baseline.
+#[derive(Default)]
+pub(super) struct Known {
+    /// Latent findings are left out: a change that triggers one has made it new.
+    counts: HashMap<Identity, usize>,
+    /// The files with gaps, each with the function that holds the gap if that can be told.
+    blind_spots: Vec<(String, Option<String>)>,
+    /// A gap in the region hides what its function passes to callees and callers, too.
+    blind_in_region: bool,
+}
+
+impl Known {
+    pub fn scan(
+        baseline: &Baseline,
+        file: &str,
+        language: Language,
+        focus: &[LineRange],
+        scanner: &mut Scanner,
+    ) -> Result<Self> {
+        if focus.is_empty() || !baseline.snapshot.contains(file) {
+            return Ok(Self::default());
+        }
+        let scan = scanner.scan(&baseline.snapshot, file, language, focus)?;
+        Self::new(&scan, baseline, language)
+    }
+
+    pub fn new(scan: &Scan, baseline: &Baseline, language: Language) -> Result<Self> {
+        let mut counts = HashMap::new();
+        for finding in scan.findings.iter().filter(|finding| !finding.latent) {
+            let identity = Identity::of(finding, &baseline.snapshot)?;
+            *counts.entry(identity).or_insert(0) += 1;
+        }
+        Ok(Self {
+            counts,
+            blind_spots: blind_spots(&scan.gaps, &baseline.snapshot, language)?,
+            blind_in_region: scan
+                .gaps
+                .iter()
+                .any(|g| baseline.region.touches(&g.location)),
+        })
+    }
+
+    /// Whether the scan would have had this finding if the baseline did, and has too few of them.
+    pub fn lacks(&self, suspect: &Suspect) -> bool {
+        let finding = suspect.finding;
+        let hides = |(file, function): &(String, Option<String>)| {
+            *file == harm(finding).location.file
+                && match (function, &finding.function) {
+                    (Some(blind), Some(harmed)) => unqualified(blind) == unqualified(harmed),
+                    _ => true,
+                }
+        };
+        let known = self.counts.get(&suspect.identity).copied().unwrap_or(0);
+        known < suspect.count && !self.blind_in_region && !self.blind_spots.iter().any(hides)
+    }
+}
+
+fn blind_spots(
+    gaps: &[Gap],
+    snapshot: &Snapshot,
+    language: Language,
+) -> Result<Vec<(String, Option<String>)>> {
+    let mut spots = Vec::new();
+    for in_one_file in gaps.chunk_by(|a, b| a.location.file == b.location.file) {
+        let file = &in_one_file[0].location.file;
+        let Some(source) = snapshot.read(file)? else {
+            continue;
+        };
+        let tree = syntax::parse(&source, language).ok();
+        spots.extend(in_one_file.iter().map(|gap| {
+            let bytes = source.span(&gap.location);
+            let root = tree.as_ref().map(tree_sitter::Tree::root_node);
+            let node = root.and_then(|root| root.descendant_for_byte_range(bytes.start, bytes.end));
+            let function = node.and_then(|node| syntax::enclosing_function(node, &source));
+            (file.clone(), function.map(str::to_owned))
+        }));
+    }
+    Ok(spots)
+}
+
+fn unqualified(function: &str) -> &str {
+    function.rsplit("::").next().unwrap_or(function)
+}

@@ -1,0 +1,44 @@
+//! Our own JSON formats.
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::json;
+
+use crate::oracle::check::Checked;
+
+/// Raised when a field of any format here changes its meaning or goes. Added fields leave it.
+const FORMAT_VERSION: u32 = 1;
+
+/// An object with the format's version as its first field.
+#[derive(Serialize)]
+pub(super) struct Versioned<T> {
+    format_version: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+impl<T> Versioned<T> {
+    pub fn new(content: T) -> Self {
+        Self {
+            format_version: FORMAT_VERSION,
+            content,
+        }
+    }
+}
+
+pub(crate) fn document(content: impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string_pretty(&Versioned::new(content))? + "\n")
+}
+
+pub(crate) fn check(checked: &Checked) -> Result<String> {
+    let judgement = &checked.judgement;
+    document(json!({
+        "verdict": judgement.verdict,
+        "score": judgement.score,
+        "reason": judgement.reason,
+        "findings": judgement.findings,
+        "gaps": judgement.gaps,
+        "region": checked.region,
+        "skipped": checked.skipped,
+    }))
+}

@@ -1,0 +1,44 @@
+//! Turns results into text for people and for programs.
+
+pub(crate) mod comparison;
+mod grid;
+pub(crate) mod json;
+mod progress;
+pub(crate) mod rules;
+mod run;
+pub(crate) mod sarif;
+pub(crate) mod terminal;
+
+pub(crate) use grid::Markup;
+pub(crate) use progress::Progress;
+pub(crate) use run::RunWriter;
+
+use crate::finding::CrossingKind;
+
+/// Replaces, one for one, the characters that could steer a terminal or reorder its text.
+/// Line ends and tabs stay.
+pub(crate) fn printable(text: &str) -> String {
+    let steers = |c: char| {
+        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        reorders || (c.is_control() && !matches!(c, '\n' | '\t'))
+    };
+    text.replace("\r\n", "\n").replace(steers, "\u{fffd}")
+}
+
+/// Like [`printable`], for text that must not forge a line of its own.
+fn one_line(text: &str) -> String {
+    printable(text).replace(['\n', '\t'], " ")
+}
+
+/// A number with its noun, which must have a regular plural.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn explain(kind: CrossingKind) -> &'static str {
+    match kind {
+        CrossingKind::Step => "this step lies in the region",
+        CrossingKind::Between => "the region tests or changes the value on its way",
+        CrossingKind::New => "the code before the change lacks this finding",
+    }
+}

@@ -1,0 +1,40 @@
+//! Progress on standard error: a bar on a terminal, and a few plain lines in a log.
+
+use std::io::Write;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+/// A log gets a line after each tenth of the work, but not for fewer candidates than this.
+const SMALLEST_LOG_STEP: usize = 100;
+
+pub(crate) struct Progress {
+    bar: ProgressBar,
+    done: AtomicUsize,
+    total: usize,
+}
+
+impl Progress {
+    pub fn new(total: usize) -> Self {
+        let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} candidates, {eta} left");
+        let bar = ProgressBar::new(total as u64).with_style(style.expect("the template is valid"));
+        let done = AtomicUsize::new(0);
+        Self { bar, done, total }
+    }
+
+    pub fn advance(&self) {
+        self.bar.inc(1);
+        let done = self.done.fetch_add(1, Ordering::Relaxed) + 1;
+        let step = (self.total / 10).max(SMALLEST_LOG_STEP);
+        if self.bar.is_hidden() && done.is_multiple_of(step) {
+            // A closed log is no reason to stop a run.
+            let _ = writeln!(std::io::stderr(), "{done}/{} candidates", self.total);
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}
