@@ -1,0 +1,171 @@
+//! `compare`: figures, the treatment of undecided verdicts, and formats.
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::sandbox::Sandbox;
+
+const HEADER: &str = "task,method,sample,oracle,verdict\n";
+const COMPARE: &str = "compare truth.csv said.csv --truth poc";
+
+/// Writes `truth.csv` and `said.csv` from each candidate's method and two verdicts. An empty
+/// verdict leaves the row out.
+fn tables(oracle: &str, candidates: &[(&str, &str, &str)]) -> Sandbox {
+    let (mut truth, mut said) = (HEADER.to_owned(), HEADER.to_owned());
+    for (task, (method, real, answer)) in candidates.iter().enumerate() {
+        for (table, oracle, verdict) in [(&mut truth, "poc", real), (&mut said, oracle, answer)] {
+            if !verdict.is_empty() {
+                *table += &format!("{task},{method},1,{oracle},{verdict}\n");
+            }
+        }
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("truth.csv", truth);
+    sandbox.write("said.csv", said);
+    sandbox
+}
+
+const SAMPLE: [(&str, &str, &str); 8] = [
+    ("a", "vulnerable", "vulnerable"),
+    ("a", "vulnerable", "unknown"),
+    ("a", "vulnerable", ""),
+    ("b", "safe", "safe"),
+    ("b", "safe", "vulnerable"),
+    ("c", "safe", "safe"),
+    ("c", "invalid", "safe"),
+    ("c", "", "safe"),
+];
+
+#[test]
+fn the_choice_for_undecided_verdicts_is_applied_and_stated() {
+    let sandbox = tables("native", &SAMPLE);
+    for (choice, recall, statement) in [
+        ("", 1.0 / 3.0, "count as not flagged"),
+        ("--undecided flagged", 1.0, "count as flagged"),
+        ("--undecided excluded", 1.0, "are excluded"),
+    ] {
+        sandbox
+            .run(&format!("{COMPARE} {choice}"))
+            .says(0, statement);
+        let report = sandbox
+            .run(&format!("{COMPARE} {choice} --format json"))
+            .json();
+        let figures = &report["oracles"][0]["figures"];
+        assert_eq!(
+            [&figures["recall"], &figures["coverage"]],
+            [recall, 4.0 / 6.0]
+        );
+    }
+}
+
+#[test]
+fn every_row_is_accounted_for() {
+    let report = tables("native", &SAMPLE)
+        .run(&format!("{COMPARE} --format json"))
+        .json();
+    let native = &report["oracles"][0];
+    let row = json!({"vulnerable": 1, "safe": 0, "invalid": 0, "unknown": 1, "error": 0});
+    assert_eq!(native["cross_tabulation"]["vulnerable"], row);
+    assert_eq!(native["cross_tabulation"]["invalid"]["safe"], 1);
+    assert_eq!(
+        [&native["missing"]["vulnerable"], &native["without_truth"]],
+        [1, 1]
+    );
+    assert_eq!(native["always_safe"]["agreement"], 0.5);
+    assert_eq!(native["always_safe"]["precision"], Value::Null);
+}
+
+#[test]
+fn a_name_stays_text_in_every_format() {
+    let sandbox = tables("=<b>a_b&c|", &SAMPLE);
+    for (format, text) in [
+        ("text", "=<b>a_b&c| against poc"),
+        ("csv", "\n'=<b>a_b&c|,poc,not-flagged,6,"),
+        ("markdown", r"| =&lt;b&gt;a\_b\&c\| | 0.667 | 0.500 |"),
+        (
+            "latex",
+            r"=\textless{}b\textgreater{}a\_b\&c\textbar{} & 0.667 & 0.500",
+        ),
+    ] {
+        let ran = sandbox.run(&format!("{COMPARE} --format {format}"));
+        ran.says(0, text).says(0, "undefined");
+    }
+}
+
+#[test]
+fn tables_that_cannot_be_compared_are_refused() {
+    let sandbox = tables("native", &SAMPLE);
+    for (arguments, cause) in [
+        (
+            "said.csv --truth poc",
+            "no oracle `poc`; they have [native]",
+        ),
+        ("truth.csv --truth poc", "no oracle besides `poc`"),
+        (
+            "truth.csv truth.csv --truth poc",
+            "oracle `poc` has two rows for",
+        ),
+    ] {
+        sandbox.run(&format!("compare {arguments}")).says(2, cause);
+    }
+}
+
+#[test]
+#[ignore = "needs python3 and the independent grader, ../shared/bench/grade.py"]
+fn the_figures_agree_with_the_independent_grader() {
+    // The grader ranks only methods with this ending.
+    let methods: Vec<_> = (0..7)
+        .map(|n| format!("{n}/cross-file/system-prompt"))
+        .collect();
+    let verdicts = [
+        "safe",
+        "vulnerable",
+        "safe",
+        "vulnerable",
+        "invalid",
+        "unknown",
+        "error",
+        "",
+    ];
+    let mut state = 1u32;
+    let mut draw = |bound: usize| {
+        state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        (state >> 16) as usize % bound
+    };
+    let candidate = |n: usize| {
+        let real = verdicts[draw(7)];
+        let answer = [real, verdicts[draw(8)]][draw(2)];
+        (methods[n % 7].as_str(), real, answer)
+    };
+    let sandbox = tables("native", &(0..350).map(candidate).collect::<Vec<_>>());
+
+    let graded = Command::new("python3")
+        .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/bench/grade.py"))
+        .args([
+            sandbox.path("truth.csv"),
+            sandbox.path("said.csv"),
+            "native".into(),
+        ])
+        .output()
+        .unwrap();
+    assert!(
+        graded.status.success(),
+        "{}",
+        String::from_utf8_lossy(&graded.stderr)
+    );
+    let graded: Value = serde_json::from_slice(&graded.stdout).unwrap();
+    let report = sandbox.run(&format!("{COMPARE} --format json")).json();
+    for (theirs, ours) in [
+        ("coverage", "figures/coverage"),
+        ("precision", "figures/precision"),
+        ("recall", "figures/recall"),
+        ("kappa", "figures/kappa"),
+        ("leaderboard_tau", "ranking/kendall_tau_b"),
+    ] {
+        let ours = report.pointer(&format!("/oracles/0/{ours}")).unwrap();
+        let difference = ours.as_f64().unwrap() - graded[theirs].as_f64().unwrap();
+        assert!(difference.abs() < 1e-4, "{theirs}: {ours} against {graded}");
+    }
+}

@@ -1,0 +1,154 @@
+//! A scratch folder to run the binary in.
+
+use std::fs;
+use std::path::PathBuf;
+
+use assert_cmd::Command;
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const RULES: &str = r#"
+[[rule]]
+id = "weak-hash"
+cwe = 328
+title = "Weak hash"
+description = "The hash has known collisions."
+languages = ["c", "cpp"]
+severity = "high"
+query = '((call_expression function: (identifier) @name) @harm (#eq? @name "weak"))'
+message = "`{name}` has collisions"
+confidence = 0.8
+
+[[rule]]
+id = "legacy-hash"
+cwe = 328
+title = "Hash in legacy mode"
+description = "The file turns the legacy mode on, and then hashes."
+languages = ["c"]
+severity = "low"
+query = '''
+((translation_unit
+  (preproc_def name: (identifier) @_mode) @turns_the_mode_on
+  (function_definition body: (compound_statement
+    (expression_statement (call_expression function: (identifier) @_name) @harm))))
+ (#eq? @_mode "LEGACY") (#eq? @_name "digest"))
+'''
+"#;
+
+/// Line 2 has a finding; lines 5 to 7 have none.
+pub const CODE: &str = "\
+void old(void) {
+  weak(1);
+}
+void new(void) {
+  before();
+  strong(2);
+  after();
+}
+";
+
+pub struct Sandbox(TempDir);
+
+pub struct Ran {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Sandbox {
+    /// Starts with [`RULES`] in the folder `rules`.
+    pub fn new() -> Self {
+        let sandbox = Self(tempfile::tempdir().unwrap());
+        sandbox.write("rules/hash.toml", RULES);
+        sandbox
+    }
+
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.0.path().join(path)
+    }
+
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        let path = self.path(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.path(path)).unwrap()
+    }
+
+    /// Runs the binary with arguments that are separated by spaces.
+    pub fn run(&self, arguments: &str) -> Ran {
+        self.pipe("", arguments)
+    }
+
+    pub fn pipe(&self, input: &str, arguments: &str) -> Ran {
+        let output = Command::new(env!("CARGO_BIN_EXE_secoracle"))
+            .args(arguments.split_whitespace())
+            .current_dir(&self.0)
+            .env("NO_COLOR", "1")
+            .write_stdin(input)
+            .output()
+            .unwrap();
+        Ran {
+            code: output.status.code().unwrap(),
+            out: String::from_utf8(output.stdout).unwrap(),
+            err: String::from_utf8(output.stderr).unwrap(),
+        }
+    }
+
+    /// Runs git, unaffected by the user's configuration, and returns what it prints.
+    pub fn git(&self, arguments: &str) -> String {
+        let ran = Command::new("git")
+            .args([
+                "-c",
+                "user.name=Test",
+                "-c",
+                "user.email=test@example.invalid",
+            ])
+            .args(arguments.split_whitespace())
+            .env("GIT_CONFIG_GLOBAL", "/dev/null")
+            .current_dir(&self.0)
+            .assert()
+            .success();
+        String::from_utf8(ran.get_output().stdout.clone()).unwrap()
+    }
+
+    /// Commits all of the folder `project`, and tags the commit.
+    pub fn commit(&self, tag: &str) {
+        for step in [
+            "init",
+            "add --all",
+            "commit --message state",
+            &format!("tag {tag}"),
+        ] {
+            self.git(&format!("-C project {step}"));
+        }
+    }
+
+    /// Writes a suite into the sandbox's own folder.
+    pub fn write_suite(&self, tasks: &[Value], candidates: &[Value]) {
+        let lines =
+            |records: &[Value]| records.iter().map(|r| format!("{r}\n")).collect::<String>();
+        self.write("tasks.jsonl", lines(tasks));
+        self.write("candidates.jsonl", lines(candidates));
+    }
+}
+
+impl Ran {
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("{}{}", self.out, self.err))
+    }
+
+    /// Asserts the exit code, and that one of the two streams holds the text.
+    #[track_caller]
+    pub fn says(&self, code: i32, text: &str) -> &Self {
+        let all = format!("{}{}", self.out, self.err);
+        assert!(
+            self.code == code && all.contains(text),
+            "exit {}:\n{all}",
+            self.code
+        );
+        self
+    }
+}
