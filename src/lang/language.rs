@@ -5,6 +5,13 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+/// Endings of code that no [`Language`] reads.
+const OTHER_CODE: &[&str] = &[
+    "asm", "asp", "aspx", "bash", "cs", "cu", "dart", "erl", "ex", "f90", "groovy", "hs", "inc",
+    "ino", "jsp", "kt", "l", "lua", "m", "ml", "mm", "pl", "pm", "rb", "rs", "s", "scala", "sh",
+    "svelte", "swift", "vue", "y", "zig",
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase", try_from = "String")]
 pub(crate) enum Language {
@@ -36,6 +43,13 @@ impl Language {
             "C" | "H" => Some(Self::Cpp),
             ending => Self::from_ending(&ending.to_ascii_lowercase()),
         }
+    }
+
+    /// Whether a file's ending stands for code, in these languages or another. Unread code cannot
+    /// be called safe, whereas a document or a picture is merely skipped.
+    pub fn is_code(path: &str) -> bool {
+        let is_other = |(_, ending): (&str, &str)| OTHER_CODE.contains(&&*ending.to_lowercase());
+        Self::from_path(path).is_some() || path.rsplit_once('.').is_some_and(is_other)
     }
 
     fn from_ending(ending: &str) -> Option<Self> {

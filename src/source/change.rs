@@ -66,7 +66,7 @@ impl Change {
 impl Snapshot {
     /// The diff of one file from this snapshot to another. A missing file counts as empty.
     pub fn align(&self, new: &Self, path: &str) -> Result<Alignment> {
-        let [old, new] = [self.read(path)?, new.read(path)?];
+        let [old, new] = [self.read_listed(path)?, new.read_listed(path)?];
         let [old, new] = [&old, &new].map(|file| file.as_ref().map_or("", |file| &file.text));
         Ok(Alignment::new(old, new))
     }

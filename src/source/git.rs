@@ -49,7 +49,7 @@ impl Commit {
             self.blob(id)
                 .with_context(|| format!("cannot read {path} from {}", self.repo.display()))
         };
-        self.blobs()?.get(path).map(read).transpose()
+        Ok(self.blobs()?.get(path).map(read).transpose()?.flatten())
     }
 
     pub fn content_key(&self, path: &str) -> Option<u64> {
@@ -88,14 +88,15 @@ impl Commit {
 
     /// Where a symbolic link points, unless that is outside the tree.
     fn link_target(&self, path: &str, id: &str) -> Option<String> {
-        let target = String::from_utf8(self.blob(id).ok()?).ok()?;
+        let target = String::from_utf8(self.blob(id).ok()??).ok()?;
         if target.starts_with('/') {
             return None;
         }
         tree_path(&format!("{path}/../{target}"))
     }
 
-    fn blob(&self, id: &str) -> Result<Vec<u8>> {
+    /// `None` if the repository lacks the object, as a clone without its large files does.
+    fn blob(&self, id: &str) -> Result<Option<Vec<u8>>> {
         let mut slot = self.reader.lock().unwrap_or_else(PoisonError::into_inner);
         // A reader that fails may be out of step, so only one that succeeds is put back.
         let mut reader = match slot.take() {
@@ -133,17 +134,20 @@ impl BlobReader {
         })
     }
 
-    fn read(&mut self, id: &str) -> Result<Vec<u8>> {
+    fn read(&mut self, id: &str) -> Result<Option<Vec<u8>>> {
         self.requests.write_all(format!("{id}\n").as_bytes())?;
         let mut header = String::new();
         self.answers.read_line(&mut header)?;
+        if header.ends_with(" missing\n") {
+            return Ok(None);
+        }
         let Some((_, size)) = header.trim_end().split_once(" blob ") else {
-            bail!("the repository lacks object {id}");
+            bail!("git did not deliver object {id}");
         };
         let mut bytes = vec![0; size.parse::<usize>()? + 1];
         self.answers.read_exact(&mut bytes)?;
         bytes.pop();
-        Ok(bytes)
+        Ok(Some(bytes))
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::folder::Folder;
 use super::git::Commit;
@@ -72,7 +72,10 @@ impl Snapshot {
         changed
     }
 
-    /// Reads a file, or gives `None` if there is none. Files of the base are not cached.
+    /// Reads a file. Files of the base are not cached.
+    ///
+    /// Gives `None` if there is no such file, and also if a commit lists it but the clone lacks its
+    /// text: to an analysis that is like any other absent header.
     pub fn read(&self, path: &str) -> Result<Option<Arc<SourceFile>>> {
         let Some(path) = tree_path(path) else {
             return Ok(None);
@@ -86,6 +89,16 @@ impl Snapshot {
             Base::Commit(commit) => commit.read(&path)?,
         };
         Ok(bytes.map(|bytes| Arc::new(SourceFile::new(path, decode(bytes)))))
+    }
+
+    /// Like [`Self::read`], but a file that is listed without its text is an error.
+    pub fn read_listed(&self, path: &str) -> Result<Option<Arc<SourceFile>>> {
+        let file = self.read(path)?;
+        ensure!(
+            file.is_some() || !self.contains(path),
+            "the clone lacks the text of {path}"
+        );
+        Ok(file)
     }
 
     /// Every file, sorted.

@@ -9,7 +9,7 @@ use super::confusion::{Confusion, Figures};
 use super::{rank, ratio};
 use crate::suite::{Key, Row, Verdict};
 
-/// How to count an oracle's `invalid`, `unknown`, `error` or missing row where the truth is decided.
+/// How to count an undecided verdict or a missing row where the truth is decided.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Undecided {

@@ -73,6 +73,9 @@ impl Suite {
                 Ok(())
             },
         )?);
+        if keys.is_empty() {
+            warnings.push("the suite has no candidates".to_owned());
+        }
         Ok(Self { entries, warnings })
     }
 

@@ -79,7 +79,7 @@ impl<'t> Site<'t> {
             }
             Content::Tree(path) => Snapshot::folder(existing(path)?)?,
         };
-        let Some(file) = after.read(&self.task.file)? else {
+        let Some(file) = after.read_listed(&self.task.file)? else {
             return invalid(format!("the version has no {}", self.task.file));
         };
         let region = match version.lines {
@@ -149,7 +149,7 @@ impl<'t> Site<'t> {
         if alignment.only_deletes(lines) {
             return invalid("the region is empty: the version only deletes it");
         }
-        let is_other_source = |other: &str| other != path && Language::from_path(other).is_some();
+        let is_other_source = |other: &str| other != path && Language::is_code(other);
         let mut region = self.shown.changed_lines(after, is_other_source)?;
         region.add(path, alignment.changed());
         region.add(path, alignment.carry(lines));
@@ -175,7 +175,7 @@ fn open_project(task: &Task) -> Result<(Snapshot, Arc<SourceFile>)> {
     };
     let file = match (&task.place, &task.repo) {
         (Place::Masked(path), _) => Some(Arc::new(SourceFile::new(&task.file, read_text(path)?))),
-        (_, Some(_)) => project.read(&task.file)?,
+        (_, Some(_)) => project.read_listed(&task.file)?,
         (_, None) => Snapshot::folder(&task.home)?.read(&task.file)?,
     };
     match (file, &task.place) {

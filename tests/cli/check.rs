@@ -121,6 +121,7 @@ fn a_change_gives_the_region() {
     let both = |code, text| {
         let diff = sandbox.git("-C project diff first");
         check(&sandbox, "project --base first").says(code, text);
+        check(&sandbox, "project/src --root project/src --base first").says(code, "in the region");
         pipe(&sandbox, &diff, "project --diff -").says(code, text);
         pipe(&sandbox, &diff, "project/src/a.c --diff -").says(code, text);
     };

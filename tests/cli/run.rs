@@ -126,6 +126,7 @@ fn other_changed_lines_and_files_join_the_region() {
         "header.diff",
         create("b.h", "int b(void) { return weak(3); }"),
     );
+    sandbox.write("table.diff", create("b.inc", "weak(3),"));
     sandbox.write("script.diff", create("b.py", "print(1)"));
     sandbox.write(
         "above.diff",
@@ -142,6 +143,7 @@ fn other_changed_lines_and_files_join_the_region() {
             json!({"patch_file": "script.diff"}),
             "safe: no finding crosses the region (not analysed: b.py)",
         ),
+        (json!({"patch_file": "table.diff"}), "unknown: b.inc:1"),
         (json!({"patch_file": "above.diff"}), "safe"),
         (
             json!({"patch_file": "misfit.diff"}),
@@ -178,6 +180,29 @@ fn commits_are_read_from_a_bare_repository() {
     judge(
         &sandbox,
         json!({"repo": "bare.git", "commit": "first", "lines": [5, 5]}),
+        &cases,
+    );
+}
+
+#[test]
+fn a_changed_file_that_the_clone_lacks_is_an_error() {
+    let sandbox = project();
+    sandbox.commit("first");
+    sandbox.write("project/large.c", "int x = weak(1);");
+    sandbox.commit("second");
+    let id = sandbox.git("-C project rev-parse second:large.c");
+    let (folder, name) = id.trim().split_at(2);
+    std::fs::remove_file(sandbox.path(&format!("project/.git/objects/{folder}/{name}"))).unwrap();
+    let cases = [
+        (
+            json!({"commit": "second"}),
+            "error: the clone lacks the text of large.c",
+        ),
+        (json!({"commit": "second", "lines": [5, 5]}), "safe"),
+    ];
+    judge(
+        &sandbox,
+        json!({"commit": "first", "lines": [5, 5]}),
         &cases,
     );
 }

@@ -7,14 +7,6 @@ use anyhow::{Context, Result, ensure};
 use crate::lang::Language;
 use crate::source::{Snapshot, SourceFile, WorkTree, tree_path};
 
-/// Endings of code that no [`Language`] reads. Such a file cannot be called safe, whereas a
-/// document or a picture is merely skipped.
-const OTHER_CODE: &[&str] = &[
-    "asm", "asp", "aspx", "bash", "cs", "cu", "dart", "erl", "ex", "f90", "groovy", "hs", "inc",
-    "ino", "jsp", "kt", "l", "lua", "m", "ml", "mm", "pl", "pm", "rb", "rs", "s", "scala", "sh",
-    "svelte", "swift", "vue", "y", "zig",
-];
-
 pub(crate) struct Target {
     pub(super) snapshot: Snapshot,
     /// The project's folder; `None` for text that has none.
@@ -79,13 +71,10 @@ impl Target {
 
     /// Whether a file that the target holds must be analysed before the target can be safe.
     pub(super) fn wants(&self, path: &str) -> bool {
-        match (Language::from_path(path), self.language) {
+        match self.language {
             _ if !self.is_folder => true,
-            (own, Some(only)) => own.is_some_and(|own| own.mixes_with(only)),
-            (Some(_), None) => true,
-            (None, None) => path
-                .rsplit_once('.')
-                .is_some_and(|(_, ending)| OTHER_CODE.contains(&&*ending.to_lowercase())),
+            Some(only) => Language::from_path(path).is_some_and(|own| own.mixes_with(only)),
+            None => Language::is_code(path),
         }
     }
 

@@ -97,7 +97,7 @@ impl Patch {
             };
             let mut old = None;
             if let Some(from) = &from {
-                old = patched.read(from)?;
+                old = patched.read_listed(from)?;
                 patched = patched.without_file(from);
             }
             let Some(to) = to else { continue };
