@@ -3,8 +3,10 @@
 //!
 //! [`main`] runs the command line, and [`finding`] has the types of its JSON output.
 
+mod analysis;
 mod cli;
 pub mod finding;
+mod ir;
 mod lang;
 mod oracle;
 mod report;

@@ -6,6 +6,7 @@ use anyhow::{Result, anyhow};
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::model::{Header, Model};
 use super::rule::{Family, RuleEntry};
 use crate::source::SourceFile;
 
@@ -15,6 +16,8 @@ use crate::source::SourceFile;
 pub(super) struct RuleFile {
     pub family: Vec<Spanned<Family>>,
     pub rule: Vec<Spanned<RuleEntry>>,
+    pub function: Vec<Spanned<Model>>,
+    pub header: Vec<Header>,
 }
 
 impl RuleFile {

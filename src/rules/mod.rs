@@ -1,7 +1,9 @@
-//! Rules and CWE families, loaded from the built-in `rules/*.toml` and from users' folders.
+//! Rules, CWE families and library models, loaded from the built-in `rules/*.toml` and from users' folders.
 
 mod file;
+mod model;
 mod rule;
+mod term;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -12,7 +14,11 @@ use include_dir::{Dir, include_dir};
 use crate::lang::Language;
 use crate::source::{SourceFile, read_text};
 use file::RuleFile;
+pub(crate) use model::{
+    Allocation, Contents, Format, Header, Model, Models, Read, Resize, StringRead, Write,
+};
 pub(crate) use rule::{Family, Pattern, Rule, Severity};
+pub(crate) use term::{Relation, Term};
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/rules");
 
@@ -21,6 +27,8 @@ static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/rules");
 pub(crate) struct Rules {
     families: BTreeMap<String, Family>,
     rules: BTreeMap<String, Rule>,
+    models: Models,
+    headers: Vec<Header>,
 }
 
 /// Who wrote a rule file.
@@ -52,6 +60,11 @@ impl Rules {
 
     fn add(&mut self, source: &SourceFile, author: Author) -> Result<()> {
         let file = RuleFile::parse(source)?;
+        self.headers.extend(file.header);
+        for entry in file.function {
+            let origin = file::place(source, entry.span());
+            self.models.add(entry.into_inner()).context(origin)?;
+        }
         for entry in file.family {
             let origin = file::place(source, entry.span());
             let family = Family {
@@ -79,6 +92,14 @@ impl Rules {
             self.rules.insert(rule.id.clone(), rule);
         }
         Ok(())
+    }
+
+    pub fn models(&self) -> &Models {
+        &self.models
+    }
+
+    pub fn headers(&self) -> &[Header] {
+        &self.headers
     }
 
     pub fn rule(&self, id: &str) -> Option<&Rule> {

@@ -1,29 +1,61 @@
 //! Runs the front ends and the analyses over a file.
 
-use std::marker::PhantomData;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use crate::finding::{Gap, Scan};
+use crate::analysis::{Analyser, Callers, Fault, Note, Summaries};
+use crate::finding::{Finding, Gap, Scan, Step};
+use crate::ir::{FileId, Function, Program, Span};
 use crate::lang::Language;
+use crate::lang::c::{DefinitionIndex, Project, Workspace};
 use crate::rules::Rules;
 use crate::source::{LineRange, Snapshot};
 
+/// How many configurations of `#if` are tried, to reach all the code in the focus.
+const MAX_CONFIGURATIONS: usize = 8;
+/// At most this many callers are consulted, each of at most this many tokens.
+const MAX_CALLERS: usize = 4;
+const MAX_CALLER_WEIGHT: usize = 6_000;
+
 /// What all threads of a run share.
-pub(crate) struct Engine;
+pub(crate) struct Engine {
+    rules: Arc<Rules>,
+    index: Arc<DefinitionIndex>,
+}
 
 /// One thread's caches, for one task or one checked file.
-pub(crate) struct Session<'e>(PhantomData<(&'e Engine, *const ())>);
+pub(crate) struct Session<'e> {
+    rules: &'e Rules,
+    workspace: Workspace,
+    /// With the generation of the project that they were made for.
+    summaries: (u64, Summaries),
+}
 
 impl Engine {
-    pub fn new(_rules: Arc<Rules>) -> Self {
-        Self
+    pub fn new(rules: Arc<Rules>) -> Self {
+        Self {
+            rules,
+            index: Arc::default(),
+        }
     }
 
     pub fn session(&self) -> Session<'_> {
-        Session(PhantomData)
+        Session {
+            rules: &self.rules,
+            workspace: Workspace::new(self.index.clone()),
+            summaries: Default::default(),
+        }
     }
+}
+
+fn overlapping(spans: &[Span], with: &[Span]) -> Vec<Span> {
+    spans
+        .iter()
+        .copied()
+        .filter(|span| with.iter().any(|other| other.overlaps(*span)))
+        .collect()
 }
 
 impl Session<'_> {
@@ -32,18 +64,171 @@ impl Session<'_> {
         &mut self,
         snapshot: &Snapshot,
         file: &str,
-        _language: Language,
-        _focus: &[LineRange],
+        language: Language,
+        focus: &[LineRange],
     ) -> Result<Scan> {
-        let source = snapshot.read(file)?;
-        let source = source.with_context(|| format!("{file} does not exist"))?;
-        let gap = Gap {
-            location: source.location(0..source.text.len()),
-            reason: "no front end for this language".to_owned(),
+        let source = snapshot
+            .read(file)?
+            .with_context(|| format!("{file} does not exist"))?;
+        let mut scan = Scan::default();
+        if !matches!(language, Language::C | Language::Cpp) {
+            scan.gaps.push(Gap {
+                location: source.location(0..source.text.len()),
+                reason: "no front end for this language".into(),
+            });
+            return Ok(scan);
+        }
+        let span = |lines: &LineRange| {
+            let bytes = source.byte_range(*lines);
+            Span {
+                file: FileId::MAIN,
+                start: bytes.start as u32,
+                end: bytes.end as u32,
+            }
         };
-        Ok(Scan {
-            findings: Vec::new(),
-            gaps: vec![gap],
-        })
+        // The code that is still owed an analysis. After the first round, it is skipped arms of `#if`.
+        let mut owed: Vec<Span> = focus.iter().map(span).collect();
+        let mut seen: Vec<Span> = Vec::new();
+        for round in 0..MAX_CONFIGURATIONS {
+            let wanted: Vec<u32> = owed.iter().map(|span| span.start).collect();
+            let project = self.workspace.open(
+                snapshot,
+                source.clone(),
+                language,
+                self.rules.headers(),
+                &wanted,
+            );
+            let reached = if round == 0 {
+                owed.clone()
+            } else {
+                overlapping(&owed, project.taken())
+            };
+            self.configuration(&project, &reached, &mut seen, &mut scan);
+            project.take_failure().map_or(Ok(()), Err)?;
+            owed = overlapping(project.skipped(), &owed);
+            if owed.is_empty() {
+                break;
+            }
+        }
+        let reason = format!(
+            "this arm of an #if is in none of the first {MAX_CONFIGURATIONS} configurations"
+        );
+        scan.gaps.extend(owed.iter().map(|span| Gap {
+            location: source.location(span.start as usize..span.end as usize),
+            reason: reason.clone(),
+        }));
+        Ok(scan)
+    }
+
+    /// `seen` holds the functions that earlier configurations had.
+    fn configuration(
+        &mut self,
+        project: &Project,
+        focus: &[Span],
+        seen: &mut Vec<Span>,
+        scan: &mut Scan,
+    ) {
+        if self.summaries.0 != project.generation {
+            self.summaries = (project.generation, Summaries::default());
+        }
+        let analyser = Analyser::new(project, self.rules.models(), &self.summaries.1, focus);
+        let (mut pending, mut unread) = project.functions_in(focus);
+        let earlier = seen.clone();
+        pending.reverse();
+        while let Some(function) = pending.pop() {
+            let is_variant = earlier.iter().any(|span| span.overlaps(function.span));
+            let outcome = analyser.analyse(&function, || callers(project, &function));
+            for mut fault in outcome.faults {
+                if is_variant {
+                    fault.latent = true;
+                    fault.confidence /= 2.0;
+                    fault.message += ", in a configuration that is not the default";
+                }
+                self.add(project, fault, scan);
+            }
+            let opaque = function
+                .opaque
+                .iter()
+                .filter(|span| !is_variant || focus.iter().any(|part| part.overlaps(**span)));
+            unread.extend(opaque.map(|span| {
+                (
+                    *span,
+                    format!("`{}` cannot be parsed", project.quote(*span)),
+                )
+            }));
+            unread.extend(
+                outcome
+                    .unchecked
+                    .first()
+                    .map(|span| (*span, "the analysis ran out of its budget here".into())),
+            );
+            pending.extend(
+                function
+                    .nested
+                    .iter()
+                    .filter(|it| focus.iter().any(|part| part.overlaps(it.span)))
+                    .cloned(),
+            );
+            seen.push(function.span);
+        }
+        scan.gaps
+            .extend(unread.into_iter().map(|(span, reason)| Gap {
+                location: project.location(span),
+                reason,
+            }));
+    }
+
+    /// Of the findings of one rule at one place, the strongest is kept.
+    fn add(&self, project: &Project, fault: Fault, scan: &mut Scan) {
+        let Some(rule) = self.rules.rule(fault.rule) else {
+            return;
+        };
+        let steps = |notes: Vec<Note>| {
+            notes
+                .into_iter()
+                .map(|(span, message)| Step {
+                    location: project.location(span),
+                    message,
+                })
+                .collect()
+        };
+        let finding = Finding {
+            rule: rule.id.clone(),
+            cwe: rule.cwe,
+            message: fault.message,
+            function: Some(fault.function.into()),
+            confidence: (fault.confidence * 100.0).round() / 100.0,
+            latent: fault.latent,
+            witness: steps(fault.witness),
+            influences: steps(fault.influences),
+            crossing: None,
+        };
+        let harm = |finding: &Finding| finding.witness.last().map(|step| step.location.clone());
+        match scan
+            .findings
+            .iter_mut()
+            .find(|known| known.rule == finding.rule && harm(known) == harm(&finding))
+        {
+            Some(known)
+                if (!finding.latent, finding.confidence) > (!known.latent, known.confidence) =>
+            {
+                *known = finding
+            }
+            Some(_) => {}
+            None => scan.findings.push(finding),
+        }
+    }
+}
+
+fn callers(project: &Project, function: &Function) -> Callers {
+    let (all, is_private) = project.callers_of(function);
+    let small = all
+        .iter()
+        .take(MAX_CALLERS)
+        .filter(|caller| caller.weight <= MAX_CALLER_WEIGHT);
+    let functions: Vec<Rc<Function>> = small.filter_map(|caller| project.lower(*caller)).collect();
+    Callers {
+        are_all: is_private && functions.len() == all.len(),
+        functions,
     }
 }

@@ -1,0 +1,345 @@
+//! Accesses outside their buffer.
+
+use super::Checker;
+use super::evidence::{Evidence, Failure};
+use super::extent::{Basis, Extent};
+use super::witness::Report;
+use crate::analysis::linear::{Atom, Linear, Sym};
+use crate::analysis::prove::Path;
+use crate::analysis::trace::{Access, Hazard, Kind, Root, Storage};
+
+/// One access to one of the objects that its pointer may point into.
+pub struct Target<'t> {
+    pub hazard: &'t Hazard,
+    pub access: &'t Access,
+    pub root: Sym,
+    pub choices: &'t [(usize, usize)],
+    pub offset: Linear,
+}
+
+impl Checker<'_> {
+    pub(super) fn bounds(&mut self, hazard: &Hazard, access: &Access) {
+        let mut address = Some(access.address.clone());
+        while let Some(inner) = address.filter(|_| self.faults.iter().all(|fault| fault.latent)) {
+            for root in self.buffers(&inner) {
+                let Some(symbol) = root.symbol else { continue };
+                self.check_target(&Target {
+                    hazard,
+                    access,
+                    root: symbol,
+                    choices: &root.choices,
+                    offset: &inner - &symbol.into(),
+                });
+            }
+            address = self.trace().in_outer_object(&inner);
+        }
+    }
+
+    /// A pointer that was read from a sequence is into that sequence, wherever it has moved.
+    pub(super) fn buffers(&mut self, address: &Linear) -> Vec<Root> {
+        let base = self.trace().base(address);
+        match base.filter(|it| {
+            self.trace()[*it]
+                .field()
+                .is_some_and(|(field, _)| field.in_sequence())
+        }) {
+            Some(storage) => vec![Root {
+                symbol: Some(storage),
+                choices: Vec::new(),
+                from: None,
+            }],
+            None => self.prover.trace.roots(address).to_vec(),
+        }
+    }
+
+    fn check_target(&mut self, target: &Target) {
+        let (trace, access) = (self.trace(), target.access);
+        let root = &trace[target.root];
+        // `pointer->field` is no access to an array.
+        let in_first_record = root.object().is_none()
+            && root
+                .target
+                .as_ref()
+                .is_none_or(|it| it.is_aggregate() || it.size().is_none())
+            && !root.field().is_some_and(|(field, _)| field.in_sequence())
+            && (&target.offset + &access.bytes)
+                .as_constant()
+                .is_some_and(|end| end <= self.element_size(target.root).into() || access.nominal);
+        if in_first_record {
+            return;
+        }
+        let mut extents = self.extents(target.root, target.hazard.at);
+        extents.retain(|extent| {
+            (access.nominal || !extent.nominal)
+                && !(access.write && extent.basis == Basis::Terminator && access.call.is_some())
+        });
+        if !extents.is_empty() {
+            self.below_start(target, &extents);
+        }
+        self.prover.doubts += usize::from(extents.is_empty());
+        self.past_end(target, &extents);
+    }
+
+    /// What a failing access must satisfy besides failing.
+    fn premises(&self, target: &Target) -> Vec<Atom> {
+        let mut facts = vec![Atom::not_negative(&target.access.bytes + -1)];
+        let base = self.trace().base(&target.access.address);
+        facts.extend(
+            base.filter(|it| self.trace()[*it].low == 0 && *it != target.root)
+                .map(|it| Atom::not_zero(it.into())),
+        );
+        facts.retain(|fact| self.trace().decide(fact) != Some(true));
+        facts
+    }
+
+    fn past_end(&mut self, target: &Target, extents: &[Extent]) -> Option<()> {
+        let end = &target.offset + &target.access.bytes;
+        let given = self.premises(target);
+        let mut failures: Vec<(Linear, Path, &Extent)> = Vec::new();
+        for extent in extents {
+            let goal = &extent.bytes - &end;
+            let mut facts = vec![Atom::not_negative(goal.clone()).negated()];
+            // No buffer has a negative length.
+            facts.extend(
+                (extent.basis != Basis::Exact).then(|| Atom::not_negative(extent.bytes.clone())),
+            );
+            facts.extend(given.iter().cloned());
+            failures.push((
+                goal,
+                self.prover
+                    .possible(target.hazard.at, &facts, target.choices)?,
+                extent,
+            ));
+        }
+        let unit = self.element_size(target.root).into();
+        let mut best: Option<(Evidence, &(Linear, Path, &Extent))> = None;
+        for failure in &failures {
+            let (goal, path, extent) = failure;
+            if self.wrapped_access(
+                target.hazard,
+                path,
+                &self.deed(target),
+                vec![self.describe(target.root, extent)],
+            ) {
+                return None;
+            }
+            let mut given = given.clone();
+            given.extend(
+                (extent.basis != Basis::Exact).then(|| Atom::not_negative(extent.bytes.clone())),
+            );
+            let evidence = self.weigh(
+                target.hazard,
+                &Failure {
+                    goal,
+                    path,
+                    given: &given,
+                    size: &extent.bytes,
+                    unit,
+                },
+            );
+            let evidence = evidence.and_then(|it| self.discount(it, target, extent));
+            if let Some(evidence) =
+                evidence.filter(|it| best.is_none_or(|(best, _)| it.confidence > best.confidence))
+            {
+                best = Some((evidence, failure));
+            }
+        }
+        let (evidence, (goal, path, extent)) = best?;
+        let how_far = match evidence.shortfall {
+            Some(1) => "1 byte past".into(),
+            Some(bytes) if !extent.nominal => format!("up to {bytes} bytes past"),
+            _ => "past".into(),
+        };
+        let message = format!(
+            "{} {how_far} the end of {}",
+            self.deed(target),
+            self.spell(target.root)
+        );
+        let (rule, causes) = (
+            self.overflow_rule(target, &evidence, path),
+            vec![self.describe(target.root, extent)],
+        );
+        let value = if target.offset.terms.is_empty() || !extent.bytes.terms.is_empty() {
+            goal
+        } else {
+            &end
+        };
+        self.report(
+            target.hazard,
+            Report {
+                rule,
+                message,
+                evidence,
+                path,
+                value,
+                causes,
+            },
+        );
+        None
+    }
+
+    /// An inferred size is weaker ground than a declared one.
+    fn discount(
+        &self,
+        mut evidence: Evidence,
+        target: &Target,
+        extent: &Extent,
+    ) -> Option<Evidence> {
+        match extent.basis {
+            Basis::Exact | Basis::Sequence => {}
+            Basis::Paired => evidence.confidence -= 0.05,
+            Basis::Believed => evidence.confidence -= 0.1,
+            Basis::Terminator if evidence.shortfall.is_some() && !target.access.at_most => {
+                evidence.confidence -= 0.15
+            }
+            Basis::Terminator => return None,
+        }
+        // Text is often stored with a terminator that its length does not count.
+        let is_text = self.trace()[target.root].target == Some(crate::ir::Type::CHAR)
+            && matches!(extent.basis, Basis::Paired | Basis::Believed);
+        let ends_text = is_text
+            && evidence.shortfall == Some(1)
+            && (&target.offset - &extent.bytes).as_constant() == Some(0);
+        Some(if ends_text {
+            Evidence::latent(0.25)
+        } else {
+            evidence
+        })
+    }
+
+    fn below_start(&mut self, target: &Target, extents: &[Extent]) -> Option<()> {
+        let offset = &target.offset;
+        // The caller may have moved the pointer on from the start of its buffer.
+        if extents[0].basis != Basis::Exact
+            && offset.terms.is_empty()
+            && extents[0].basis != Basis::Sequence
+        {
+            return None;
+        }
+        let mut given = self.premises(target);
+        let parts = self
+            .prover
+            .trace
+            .ingredients(offset.symbols(), target.choices);
+        let is_count = |it: &&Sym| {
+            let it = &self.trace()[**it];
+            it.low < 0
+                && !it.tainted
+                && matches!(
+                    it.kind,
+                    Kind::Param(_) | Kind::Cell | Kind::Result(_) | Kind::Other
+                )
+                && !self.is_compared_from_above(it, target)
+        };
+        given.extend(
+            parts
+                .iter()
+                .filter(is_count)
+                .take(6)
+                .map(|it| Atom::not_negative((*it).into())),
+        );
+        let facts = [&[Atom::not_negative(offset.clone()).negated()], &given[..]].concat();
+        let path = self
+            .prover
+            .possible(target.hazard.at, &facts, target.choices)?;
+        let causes = vec![self.describe(target.root, &extents[0])];
+        if self.wrapped_access(target.hazard, &path, &self.deed(target), causes.clone()) {
+            return None;
+        }
+        let unit = self.element_size(target.root).into();
+        let evidence = self.weigh(
+            target.hazard,
+            &Failure {
+                goal: offset,
+                path: &path,
+                given: &given,
+                size: &0.into(),
+                unit,
+            },
+        )?;
+        let message = format!(
+            "{} before the start of {}",
+            self.deed(target),
+            self.spell(target.root)
+        );
+        let rule = if target.access.write {
+            "buffer-underwrite"
+        } else {
+            "buffer-underread"
+        };
+        self.report(
+            target.hazard,
+            Report {
+                rule,
+                message,
+                evidence,
+                path: &path,
+                value: offset,
+                causes,
+            },
+        );
+        None
+    }
+
+    /// Whether a signed parameter is the whole index and is checked against a limit, which shows
+    /// that the function does not trust it.
+    fn is_compared_from_above(
+        &self,
+        symbol: &crate::analysis::trace::Symbol,
+        target: &Target,
+    ) -> bool {
+        let trace = self.trace();
+        let [(index, _)] = target.offset.terms[..] else {
+            return false;
+        };
+        let limits = |id: usize| {
+            trace.nodes[id].atom().is_some_and(|atom| {
+                atom.sum.coefficient(index) < 0
+                    && atom.sign == crate::analysis::linear::Sign::NotNegative
+            })
+        };
+        matches!(symbol.kind, Kind::Param(_))
+            && std::ptr::eq(symbol, &trace[index])
+            && trace.facts_above(target.hazard.at).any(limits)
+    }
+
+    fn deed(&self, target: &Target) -> String {
+        let verb = if target.access.write { "write" } else { "read" };
+        match &target.access.call {
+            Some(call) => format!("`{call}` can {verb}"),
+            None => format!("{} can {verb}", self.quote(target.hazard.span)),
+        }
+    }
+
+    fn overflow_rule(&mut self, target: &Target, evidence: &Evidence, path: &Path) -> &'static str {
+        let access = target.access;
+        let bytes = self.parts_on(&access.bytes, path);
+        let is_string = bytes
+            .iter()
+            .any(|it| matches!(self.trace()[*it].kind, Kind::StrLen(_) | Kind::Other));
+        let is_unchecked = evidence.shortfall.is_none() && !evidence.latent;
+        let start = self.trace().outermost(&target.root.into());
+        let storage = self
+            .trace()
+            .base(&start)
+            .and_then(|it| self.trace()[it].object())
+            .map(|it| &it.storage);
+        let is_array = self.trace()[target.root]
+            .object()
+            .is_some_and(|it| !matches!(it.storage, Storage::Heap));
+        match storage {
+            _ if access.write && is_string && is_unchecked => "unbounded-copy",
+            _ if access.call.is_none()
+                && is_array
+                && is_unchecked
+                && self.trace().is_tainted(&target.offset) =>
+            {
+                "unchecked-index"
+            }
+            _ if !access.write => "out-of-bounds-read",
+            Some(Storage::Stack(_)) => "stack-overflow",
+            Some(Storage::Heap) => "heap-overflow",
+            _ => "out-of-bounds-write",
+        }
+    }
+}

@@ -1,0 +1,368 @@
+//! How large the buffer behind a pointer is: from its declaration or allocation, from the length
+//! that travels with it, or from what the function's own checks take it to be.
+
+use rustc_hash::FxHashMap;
+
+use super::Checker;
+use crate::analysis::linear::{Atom, Linear, Sign, Sym};
+use crate::analysis::naming;
+use crate::analysis::trace::{ENTRY, HazardKind, Kind, NodeId, NodeKind, Reading, Source, Storage};
+use crate::ir::{FieldRef, Type};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Basis {
+    /// A declaration or an allocation.
+    Exact,
+    /// A sequence's own length.
+    Sequence,
+    /// A length or an end whose name and place suggest it.
+    Paired,
+    /// What the function compares its indexes with.
+    Believed,
+    /// The terminator of a string whose length the function takes.
+    Terminator,
+}
+
+#[derive(Clone, Debug)]
+pub struct Extent {
+    pub bytes: Linear,
+    pub basis: Basis,
+    /// The length or the end, where one gives the size.
+    pub limit: Option<Sym>,
+    pub nominal: bool,
+}
+
+/// A limit that a check gave to a buffer.
+pub type Belief = Sym;
+
+/// How many of the tests before an access are searched for a belief.
+const NEAR_TESTS: usize = 12;
+
+impl Checker<'_> {
+    pub(super) fn element_size(&self, pointer: Sym) -> i64 {
+        let size = self.trace()[pointer].target.as_ref().and_then(Type::size);
+        size.and_then(|size| size.try_into().ok())
+            .unwrap_or(1)
+            .max(1)
+    }
+
+    fn limited_by(&self, root: Sym, limit: &Linear, basis: Basis) -> Extent {
+        let is_end = self
+            .trace()
+            .base(limit)
+            .is_some_and(|it| self.trace()[it].is_pointer());
+        let bytes = if is_end {
+            limit - &root.into()
+        } else {
+            limit * self.element_size(root)
+        };
+        let nominal = !is_end
+            && self.trace()[root]
+                .target
+                .as_ref()
+                .and_then(Type::size)
+                .is_none();
+        Extent {
+            bytes,
+            basis,
+            limit: limit.symbols().next(),
+            nominal,
+        }
+    }
+
+    /// The sizes that a buffer may have at a node. An access is safe if it fits any of them.
+    pub(super) fn extents(&mut self, root: Sym, at: NodeId) -> Vec<Extent> {
+        let mut extents = match self.trace()[root].kind.clone() {
+            Kind::Object(object) => {
+                let exact = |bytes| Extent {
+                    bytes,
+                    basis: Basis::Exact,
+                    limit: None,
+                    nominal: object.nominal,
+                };
+                return object.size.map(exact).into_iter().collect();
+            }
+            Kind::Param(position) => self.paired_parameters(root, position),
+            _ => self.paired_fields(root, at),
+        };
+        if extents.iter().any(|extent| extent.basis == Basis::Sequence) {
+            return extents;
+        }
+        for limit in self.beliefs(root) {
+            if extents.iter().all(|extent| extent.limit != Some(limit)) {
+                extents.push(self.limited_by(root, &limit.into(), Basis::Believed));
+            }
+        }
+        if extents.is_empty() {
+            extents.extend(self.terminator(root));
+        }
+        extents
+    }
+
+    fn terminator(&self, root: Sym) -> Option<Extent> {
+        let symbols = &self.trace().symbols;
+        let is_length = |at: &usize| {
+            matches!(&symbols[*at].kind, Kind::StrLen(text) if text.as_symbol() == Some(root))
+                && symbols[*at].born == ENTRY
+        };
+        let length = Sym((0..symbols.len()).find(is_length)? as u32);
+        Some(Extent {
+            bytes: &Linear::from(length) + 1,
+            basis: Basis::Terminator,
+            limit: Some(length),
+            nominal: false,
+        })
+    }
+
+    fn paired_parameters(&self, root: Sym, position: usize) -> Vec<Extent> {
+        let (trace, buffer) = (self.trace(), &self.trace()[root]);
+        let fits = |other: usize| {
+            let it = &trace[trace.params[other]];
+            if it.is_pointer() {
+                let next_end = (position + 1..)
+                    .take_while(|at| *at < other)
+                    .all(|at| !naming::is_end(&trace[trace.params[at]].name));
+                return other > position
+                    && other <= position + 2
+                    && next_end
+                    && naming::is_end(&it.name)
+                    && it.target == buffer.target;
+            }
+            let is_array = !buffer
+                .target
+                .as_ref()
+                .is_some_and(|it| it.is_aggregate() || it.size().is_none());
+            match naming::length_fit(&buffer.name, &it.name) {
+                2 => true,
+                1 => other == position + 1 && (is_array || naming::is_count(&it.name)),
+                _ => false,
+            }
+        };
+        let limits = (0..trace.params.len()).filter(|other| *other != position && fits(*other));
+        limits
+            .map(|other| self.limited_by(root, &trace.params[other].into(), Basis::Paired))
+            .collect()
+    }
+
+    fn paired_fields(&mut self, root: Sym, at: NodeId) -> Vec<Extent> {
+        let Some((field, owner)) = self.trace()[root]
+            .field()
+            .map(|(field, owner)| (field.clone(), owner.clone()))
+        else {
+            return Vec::new();
+        };
+        let (span, born) = (self.trace()[root].span, self.trace()[root].born);
+        let mut extents: Vec<Extent> = Vec::new();
+        for index in length_siblings(&field) {
+            let Some(reading) = Reading::of_field(
+                FieldRef {
+                    index,
+                    ..field.clone()
+                },
+                &owner,
+                span,
+            ) else {
+                continue;
+            };
+            // A pointer and its length may have moved on together since the pointer was read.
+            for node in [Some(at), (!field.in_sequence()).then_some(born)]
+                .into_iter()
+                .flatten()
+            {
+                let length =
+                    &self.prover.trace.read(&reading, node).sum + i128::from(field.in_string());
+                let extent = self.limited_by(
+                    root,
+                    &length,
+                    if field.in_sequence() {
+                        Basis::Sequence
+                    } else {
+                        Basis::Paired
+                    },
+                );
+                if extents.iter().all(|known| known.bytes != extent.bytes) {
+                    extents.push(extent);
+                }
+            }
+        }
+        extents
+    }
+
+    fn beliefs(&mut self, root: Sym) -> Vec<Belief> {
+        if self.believed.is_none() {
+            let mut all: FxHashMap<Sym, Vec<Belief>> = FxHashMap::default();
+            for hazard in self.hazards {
+                let HazardKind::Access(access) = &hazard.kind else {
+                    continue;
+                };
+                let Some(buffer) = self
+                    .prover
+                    .trace
+                    .only_root(&access.address)
+                    .filter(|it| self.trace()[*it].object().is_none())
+                else {
+                    continue;
+                };
+                let end = &access.address + &access.bytes;
+                let is_field = end.as_symbol().is_none()
+                    && end.terms.len() == 1
+                    && end.mentions(buffer)
+                    && !self.trace()[buffer].points_at_bytes();
+                let tests: Vec<NodeId> = self
+                    .trace()
+                    .facts_above(hazard.at)
+                    .take(if is_field { 0 } else { NEAR_TESTS })
+                    .collect();
+                for limit in tests
+                    .into_iter()
+                    .filter_map(|test| self.belief(buffer, &end, test))
+                {
+                    let known = all.entry(buffer).or_default();
+                    known.extend((!known.contains(&limit)).then_some(limit));
+                }
+            }
+            self.believed = Some(all);
+        }
+        self.believed
+            .as_ref()
+            .and_then(|all| all.get(&root))
+            .cloned()
+            .unwrap_or_default()
+    }
+
+    /// The limit of a buffer, if a test compares just the end of an access with one.
+    fn belief(&self, buffer: Sym, end: &Linear, test: NodeId) -> Option<Belief> {
+        let trace = self.trace();
+        let NodeKind::Test(Atom { sum, sign }) = &trace.nodes[test].kind else {
+            return None;
+        };
+        let offset = if end.mentions(buffer) {
+            end - &buffer.into()
+        } else {
+            end.clone()
+        };
+        let is_outside = |it: Sym| {
+            matches!(trace[it].source, Source::Context | Source::Unsure)
+                && it != buffer
+                && !end.mentions(it)
+        };
+        let sides = if *sign == Sign::NotZero {
+            vec![sum.clone(), -sum]
+        } else {
+            vec![sum.clone()]
+        };
+        sides.into_iter().find_map(|side| {
+            // `end - cursor >= 0`
+            if let Some(limit) = (&side + end)
+                .variable_part()
+                .as_symbol()
+                .filter(|it| trace[*it].is_pointer())
+            {
+                return (is_outside(limit)
+                    && (*sign == Sign::NotNegative
+                        || trace[limit].target == trace[buffer].target))
+                    .then_some(limit);
+            }
+            // `length - index >= 0`, for the buffer itself or a cursor into it
+            let unit = self.element_size(buffer);
+            let in_bytes = [&offset + &(&side * unit), &(end + &side) - &buffer.into()];
+            let limit = in_bytes
+                .iter()
+                .find_map(|it| it.variable_part().divided_exactly(unit)?.as_symbol())?;
+            let covers = !offset.terms.is_empty()
+                || offset.constant <= -side.constant * i128::from(unit)
+                    && trace[buffer].points_at_bytes();
+            let is_foreign = trace[limit]
+                .field()
+                .is_some_and(|(field, _)| is_anothers_length(field));
+            (*sign == Sign::NotNegative
+                && covers
+                && is_outside(limit)
+                && !is_foreign
+                && naming::is_length(&trace[limit].name))
+            .then_some(limit)
+        })
+    }
+
+    /// How a witness tells a buffer's size.
+    pub(super) fn describe(&self, root: Sym, extent: &Extent) -> (NodeId, crate::analysis::Note) {
+        let name = self.spell(root);
+        match (extent.limit, extent.basis) {
+            (Some(limit), Basis::Believed) => self.origin(
+                limit,
+                format!(
+                    "the function's checks take {} for the limit of {name}",
+                    self.spell(limit)
+                ),
+            ),
+            (Some(limit), _) if self.trace()[limit].is_pointer() => {
+                self.origin(limit, format!("{name} ends at {}", self.spell(limit)))
+            }
+            (Some(limit), _) => self.origin(
+                limit,
+                format!("the length of {name} is {}", self.spell(limit)),
+            ),
+            (None, _) => {
+                let is_heap = self.trace()[root]
+                    .object()
+                    .is_some_and(|it| matches!(it.storage, Storage::Heap));
+                self.origin(
+                    root,
+                    match extent.bytes.as_constant() {
+                        Some(size) if extent.nominal => format!("{name} has {size} elements"),
+                        Some(size) => format!("{name} has {size} bytes"),
+                        None if is_heap => format!("{name} is allocated here"),
+                        None => format!("{name} gets its size here"),
+                    },
+                )
+            }
+        }
+    }
+}
+
+/// The fields that may hold the length of the buffer in `buffer`.
+fn length_siblings(buffer: &FieldRef) -> Vec<usize> {
+    let fields = &buffer.record.fields;
+    let name = &buffer.field().name;
+    let is_only = fields
+        .iter()
+        .filter(|field| matches!(field.ty, Type::Pointer(_)))
+        .count()
+        == 1;
+    let fit = |index: usize| match &fields[index] {
+        it if it.ty.is_pointer() => {
+            u8::from(
+                index != buffer.index && it.ty == buffer.field().ty && naming::ends(name, &it.name),
+            ) * 2
+        }
+        it if it.ty.int().is_some_and(|int| int.bits >= 8) => naming::length_fit(name, &it.name),
+        _ => 0,
+    };
+    let named: Vec<usize> = (0..fields.len()).filter(|index| fit(*index) == 2).collect();
+    let is_near = |index: usize| {
+        is_only
+            || naming::is_plain_buffer(name) && index.abs_diff(buffer.index) <= 3
+            || index.abs_diff(buffer.index) == 1
+    };
+    if named.is_empty() {
+        (0..fields.len())
+            .filter(|index| fit(*index) == 1 && is_near(*index))
+            .collect()
+    } else {
+        named
+    }
+}
+
+/// Whether a length field already has a buffer beside it.
+fn is_anothers_length(length: &FieldRef) -> bool {
+    let is_buffer = |index: &usize| matches!(length.record.fields[*index].ty, Type::Pointer(_));
+    (0..length.record.fields.len())
+        .filter(is_buffer)
+        .any(|index| {
+            length_siblings(&FieldRef {
+                index,
+                ..length.clone()
+            })
+            .contains(&length.index)
+        })
+}

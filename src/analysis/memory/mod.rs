@@ -1,0 +1,136 @@
+//! The memory-safety rules: each hazard of a trace is put to the prover.
+
+mod arithmetic;
+mod bounds;
+mod evidence;
+mod extent;
+mod lifetime;
+mod null;
+mod strings;
+mod undefined;
+mod witness;
+
+use rustc_hash::FxHashMap;
+
+use super::Fault;
+use super::linear::Sym;
+use super::prove::Prover;
+use super::trace::{Access, Hazard, HazardKind, Trace};
+use crate::ir::{Program, Span};
+
+pub struct Checker<'c> {
+    prover: Prover<'c>,
+    program: &'c dyn Program,
+    focus: &'c [Span],
+    hazards: &'c [Hazard],
+    /// Lengths that the function's own checks give to its buffers.
+    believed: Option<FxHashMap<Sym, Vec<extent::Belief>>>,
+    faults: Vec<Fault>,
+}
+
+impl<'c> Checker<'c> {
+    pub fn new(
+        trace: &'c mut Trace,
+        hazards: &'c [Hazard],
+        program: &'c dyn Program,
+        focus: &'c [Span],
+        fuel: usize,
+    ) -> Self {
+        Checker {
+            prover: Prover::new(trace, fuel),
+            program,
+            focus,
+            hazards,
+            believed: None,
+            faults: Vec::new(),
+        }
+    }
+
+    pub fn is_exhausted(&self) -> bool {
+        self.prover.fuel == 0
+    }
+
+    /// Whether some hazard so far was neither shown to be safe nor reported.
+    pub fn lost_track(&self) -> bool {
+        self.prover.doubts > 0
+    }
+
+    /// Checks only that the hazard's object exists.
+    pub fn check_lifetime(&mut self, hazard: &Hazard) -> Vec<Fault> {
+        match &hazard.kind {
+            HazardKind::Access(access) => self.liveness(hazard, access),
+            HazardKind::Release(_) | HazardKind::Pass(..) => return self.check(hazard),
+            _ => {}
+        }
+        std::mem::take(&mut self.faults)
+    }
+
+    pub fn check(&mut self, hazard: &Hazard) -> Vec<Fault> {
+        match &hazard.kind {
+            HazardKind::Access(access) => self.access(hazard, access),
+            HazardKind::StringRead {
+                address,
+                limit,
+                call,
+            } => {
+                let bytes = limit.clone().unwrap_or_else(|| 1.into());
+                let first = Access {
+                    address: address.clone(),
+                    bytes,
+                    write: false,
+                    call: Some(call.clone()),
+                    nominal: false,
+                    at_most: true,
+                };
+                self.liveness(hazard, &first);
+                if self.faults.is_empty() {
+                    self.string_read(hazard, &first, limit.is_some());
+                }
+            }
+            HazardKind::Use(value) => self.undefined_use(hazard, value),
+            HazardKind::Pass(pointer, callee) => {
+                self.use_after_release(hazard, pointer, &format!("is passed to `{callee}`"), 0.6)
+            }
+            HazardKind::Release(pointer) => self.release(hazard, pointer),
+            HazardKind::Escape { pointer, into } => self.escape(hazard, pointer, into.as_ref()),
+            HazardKind::Exit => self.dangling_fields(hazard),
+            HazardKind::Divide(divisor) => self.division(hazard, divisor),
+            HazardKind::Allocate(size) => self.allocation_size(hazard, size),
+            HazardKind::Copy {
+                to,
+                from,
+                bytes,
+                call,
+            } => self.overlap(hazard, to, from, bytes, call),
+        }
+        std::mem::take(&mut self.faults)
+    }
+
+    fn access(&mut self, hazard: &Hazard, access: &Access) {
+        self.liveness(hazard, access);
+        self.negative_size(hazard, access);
+        if self.faults.iter().all(|fault| fault.latent) {
+            self.bounds(hazard, access);
+        }
+    }
+
+    /// Whether there is an object at all.
+    fn liveness(&mut self, hazard: &Hazard, access: &Access) {
+        let pointer = self.prover.trace.outermost(&access.address);
+        self.use_after_release(
+            hazard,
+            &pointer,
+            if access.write {
+                "is written to"
+            } else {
+                "is read"
+            },
+            0.85,
+        );
+        self.null_dereference(hazard, &pointer, access);
+    }
+
+    fn trace(&self) -> &Trace {
+        self.prover.trace
+    }
+}

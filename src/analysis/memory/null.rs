@@ -1,0 +1,158 @@
+//! Null pointers that are dereferenced.
+
+use super::Checker;
+use super::evidence::Evidence;
+use super::witness::Report;
+use crate::analysis::linear::{Atom, Linear, Sym};
+use crate::analysis::trace::{Access, Hazard, HazardKind, Kind, NodeId, NodeKind, Root};
+
+impl Checker<'_> {
+    pub(super) fn null_dereference(&mut self, hazard: &Hazard, pointer: &Linear, access: &Access) {
+        let base = self.trace().base(pointer);
+        let is_null_page = pointer
+            .as_constant()
+            .is_some_and(|address| (0..4096).contains(&address));
+        let roots = self.prover.trace.roots(pointer);
+        let tests = base
+            .map(|base| self.null_tests(base, hazard))
+            .unwrap_or_default();
+        let is_suspect = |root: &Root| root.symbol.is_none_or(|it| self.trace()[it].maybe_null);
+        let own = base
+            .filter(|it| self.trace()[*it].maybe_null)
+            .map(|it| Root {
+                symbol: Some(it),
+                choices: Vec::new(),
+                from: None,
+            });
+        let suspects: Vec<Root> = own.map_or_else(
+            || {
+                roots
+                    .iter()
+                    .filter(|root| is_suspect(root))
+                    .cloned()
+                    .collect()
+            },
+            |own| vec![own],
+        );
+        if base.is_none() && !is_null_page
+            || suspects.is_empty() && tests.is_empty()
+            || base.is_some_and(|it| self.was_dereferenced(it, hazard))
+        {
+            return;
+        }
+        let value = base.map(Linear::from).unwrap_or_default();
+        let facts = [
+            Atom::zero(value.clone()),
+            Atom::not_negative(&access.bytes + -1),
+        ];
+        let name = self.spell_pointer(pointer);
+        let message = match &access.call {
+            Some(call) => format!("{name} can be null when `{call}` uses it"),
+            None => format!("{name} can be null in {}", self.quote(hazard.span)),
+        };
+        for test in tests {
+            let choices = self.trace().choices_through(test, hazard.at);
+            if let Some(path) = self.prover.possible(hazard.at, &facts, &choices) {
+                let evidence = Evidence::firm(if choices.is_empty() { 0.9 } else { 0.55 });
+                let causes = vec![self.cause(
+                    test,
+                    format!("{name} is found to be null, and the code goes on"),
+                )];
+                return self.report(
+                    hazard,
+                    Report {
+                        rule: "null-dereference",
+                        message,
+                        evidence,
+                        path: &path,
+                        value: &value,
+                        causes,
+                    },
+                );
+            }
+        }
+        for root in suspects {
+            let Some(path) = self.prover.possible(hazard.at, &facts, &root.choices) else {
+                continue;
+            };
+            let (rule, evidence, cause) = match root.symbol.map(|it| (it, &self.trace()[it].kind)) {
+                Some((block, Kind::Object(_))) => (
+                    "unchecked-allocation",
+                    Evidence::firm(0.45),
+                    Some(self.origin(block, "this allocation can fail".into())),
+                ),
+                Some((result, kind)) => {
+                    let is_search =
+                        matches!(kind, Kind::Result(Some(_))) || self.trace()[result].tainted;
+                    let evidence = if is_search {
+                        Evidence::firm(0.5)
+                    } else {
+                        Evidence::latent(0.3)
+                    };
+                    (
+                        "null-dereference",
+                        evidence,
+                        Some(self.origin(result, "this can give null".into())),
+                    )
+                }
+                None => (
+                    "null-dereference",
+                    self.null_constant(hazard, &root),
+                    root.from
+                        .map(|from| self.cause(from, "null comes from here".into())),
+                ),
+            };
+            return self.report(
+                hazard,
+                Report {
+                    rule,
+                    message,
+                    evidence,
+                    path: &path,
+                    value: &value,
+                    causes: cause.into_iter().collect(),
+                },
+            );
+        }
+    }
+
+    fn null_constant(&self, hazard: &Hazard, root: &Root) -> Evidence {
+        let Some(node) = root.from.map(|from| &self.trace().nodes[from]) else {
+            return Evidence::firm(0.9);
+        };
+        match node.kind {
+            // A callee's null may be for a case that the caller has ruled out in another way.
+            _ if node.frame > hazard.frame => Evidence::latent(0.3),
+            NodeKind::Fill(_) => Evidence::latent(0.25),
+            _ => Evidence::firm(0.55),
+        }
+    }
+
+    /// The tests by which the hazard's own function finds a pointer to be null on the way there.
+    fn null_tests(&self, pointer: Sym, hazard: &Hazard) -> Vec<NodeId> {
+        let trace = self.trace();
+        let is_own = |id: &NodeId| [0, hazard.frame].contains(&trace.nodes[*id].frame);
+        let tests = trace
+            .zero_tests
+            .get(&pointer)
+            .into_iter()
+            .flatten()
+            .copied();
+        tests
+            .filter(|id| *id <= hazard.at && is_own(id) && trace.reaches(*id, hazard.at))
+            .take(4)
+            .collect()
+    }
+
+    /// Only the first dereference on a path can meet null.
+    fn was_dereferenced(&self, pointer: Sym, hazard: &Hazard) -> bool {
+        let earlier = self
+            .hazards
+            .iter()
+            .take_while(|other| !std::ptr::eq(*other, hazard));
+        let uses = |other: &&Hazard| matches!(&other.kind, HazardKind::Access(access) if access.address.mentions(pointer) && access.bytes.terms.is_empty());
+        earlier
+            .filter(uses)
+            .any(|other| self.trace().dominates(other.at, hazard.at))
+    }
+}

@@ -1,0 +1,284 @@
+//! Strings that have no terminator, and copies whose ends overlap.
+
+use super::Checker;
+use super::bounds::Target;
+use super::evidence::Evidence;
+use super::extent::Basis;
+use super::witness::Report;
+use crate::analysis::linear::{Atom, Linear, Sym};
+use crate::analysis::prove::Path;
+use crate::analysis::trace::{
+    Access, Choices, Fill, Hazard, Kind, NodeId, NodeKind, Slot, Storage,
+};
+use crate::ir::{Name, Type};
+use crate::rules::Contents;
+
+/// How many ways back from a read are searched for its last write.
+const MAX_WAYS: usize = 8;
+
+impl Checker<'_> {
+    /// `access` covers the most that the call may read if `is_limited`, else its first byte.
+    pub(super) fn string_read(&mut self, hazard: &Hazard, access: &Access, is_limited: bool) {
+        let Some(root) = self.prover.trace.only_root(&access.address) else {
+            return;
+        };
+        if self.trace()[root].object().is_some() {
+            if !is_limited {
+                self.bounds(hazard, access);
+            }
+            let target = Target {
+                hazard,
+                access,
+                root,
+                choices: &[],
+                offset: &access.address - &root.into(),
+            };
+            return self.terminated(&target, is_limited);
+        }
+        let extents = self.extents(root, hazard.at);
+        let counted = extents
+            .iter()
+            .find(|extent| matches!(extent.basis, Basis::Paired | Basis::Believed));
+        let Some(extent) = counted.filter(|_| {
+            self.trace()[root].points_at_bytes()
+                && self
+                    .last_writes(hazard.at, root)
+                    .iter()
+                    .all(|way| way.0.is_none())
+        }) else {
+            return;
+        };
+        let is_text = self.trace()[root].target == Some(Type::CHAR);
+        if is_limited {
+            self.bounds(hazard, access);
+            // Text with a length often has a terminator too, at which the call would stop.
+            self.faults
+                .iter_mut()
+                .filter(|_| is_text)
+                .for_each(|fault| fault.confidence -= 0.1);
+        } else {
+            let evidence = if is_text {
+                Evidence::latent(0.25)
+            } else {
+                Evidence::firm(0.55)
+            };
+            let message = format!(
+                "`{}` reads {} up to a terminator, but only its length ends it",
+                access.call.as_deref().unwrap_or_default(),
+                self.spell(root)
+            );
+            let causes = vec![self.describe(root, extent)];
+            self.report(
+                hazard,
+                Report {
+                    rule: "unterminated-string",
+                    message,
+                    evidence,
+                    path: &Path::default(),
+                    value: &root.into(),
+                    causes,
+                },
+            );
+        }
+    }
+
+    /// For some of the paths to a node: the last node that may write to an object, and the path.
+    fn last_writes(&self, at: NodeId, object: Sym) -> Vec<(Option<NodeId>, Choices)> {
+        let trace = self.trace();
+        let (mut pending, mut found) = (vec![(at, Choices::new())], Vec::new());
+        for _ in 0..4 * MAX_WAYS {
+            let Some((from, choices)) = pending.pop().filter(|_| found.len() < MAX_WAYS) else {
+                break;
+            };
+            let write = trace
+                .walk(from, &[])
+                .find(|id| trace.may_write(*id, object));
+            match write.and_then(|id| Some((id, trace.nodes[id].join()?))) {
+                Some((id, join)) => {
+                    let branches = join.branches.iter().enumerate();
+                    pending.extend(
+                        branches
+                            .map(|(branch, end)| (*end, [&choices[..], &[(id, branch)]].concat())),
+                    );
+                }
+                None => found.push((write, choices)),
+            }
+        }
+        found
+    }
+
+    fn terminated(&mut self, target: &Target, is_limited: bool) {
+        let (hazard, root) = (target.hazard, target.root);
+        let Some(object) = self.trace()[root]
+            .object()
+            .cloned()
+            .filter(|_| self.element_size(root) == 1)
+        else {
+            return;
+        };
+        let call = target.access.call.clone().unwrap_or_default();
+        for (write, choices) in self.last_writes(hazard.at, root) {
+            let fill = match write.map(|id| &self.trace().nodes[id].kind) {
+                Some(NodeKind::Fill(fill)) => Some(Fill::clone(fill)),
+                Some(_) => continue,
+                None => None,
+            };
+            match (
+                fill.as_ref().map_or(object.initially, |fill| fill.contents),
+                write.zip(fill),
+            ) {
+                (Contents::Undefined, _) if !self.trace()[root].escaped => {
+                    let some = [Atom::not_negative(&target.access.bytes + -1)];
+                    let Some(path) = self.prover.possible(hazard.at, &some, &choices) else {
+                        continue;
+                    };
+                    let evidence = Evidence::firm(if choices.is_empty() { 0.85 } else { 0.55 });
+                    let causes = vec![
+                        self.origin(root, format!("{} starts without a value", self.spell(root))),
+                    ];
+                    let message = format!(
+                        "`{call}` can read {} before anything is written to it",
+                        self.spell(root)
+                    );
+                    return self.report(
+                        hazard,
+                        Report {
+                            rule: "uninitialised-use",
+                            message,
+                            evidence,
+                            path: &path,
+                            value: &root.into(),
+                            causes,
+                        },
+                    );
+                }
+                (Contents::Padded | Contents::Copy | Contents::Input, Some((id, fill)))
+                    if !is_limited =>
+                {
+                    let Some(facts) = self.lacks_terminator(id, &fill, root) else {
+                        continue;
+                    };
+                    let Some(path) = self.prover.possible(hazard.at, &facts, &choices) else {
+                        continue;
+                    };
+                    let causes = vec![self.cause(id, "this can leave no terminator".into())];
+                    let message = format!(
+                        "`{call}` can read past the end of {}, which has no terminator",
+                        self.spell(root)
+                    );
+                    return self.report(
+                        hazard,
+                        Report {
+                            rule: "unterminated-string",
+                            message,
+                            evidence: Evidence::firm(0.6),
+                            path: &path,
+                            value: &root.into(),
+                            causes,
+                        },
+                    );
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// What must hold for a write to leave a buffer without a terminator. `None` if it does not.
+    fn lacks_terminator(&mut self, id: NodeId, fill: &Fill, root: Sym) -> Option<Vec<Atom>> {
+        let (bytes, before) = (fill.bytes.as_ref()?, self.trace().nodes[id].up);
+        let end = &fill.address + bytes;
+        let mut facts = Vec::new();
+        if let Some(from) = &fill.from {
+            let source = self.prover.trace.only_root(from)?;
+            let reading = crate::analysis::trace::Reading::new(
+                Slot::StrLen(from.clone()),
+                Type::SIZE,
+                self.trace().nodes[id].span,
+            );
+            let length = self.prover.trace.read(&reading, before).sum;
+            let is_raw = self.trace()[source].object().is_none()
+                && self.trace()[source]
+                    .target
+                    .as_ref()
+                    .is_some_and(|it| it.is_byte() && *it != Type::CHAR);
+            // A plain copy of text, by a length that was not taken here, may well include its terminator.
+            let is_measured = length.symbols().all(|it| bytes.mentions(it));
+            (fill.contents == Contents::Padded || is_raw || is_measured).then_some(())?;
+            facts.push(Atom::at_most(bytes, &length));
+        }
+        let object = self.trace()[root].object()?.clone();
+        let whole = object.size.as_ref().map(|size| size + &root.into());
+        let [(earlier, _)] = self.last_writes(before, root)[..] else {
+            return None;
+        };
+        // The address after the last byte that is known to be zero.
+        let zeroed = match earlier.map(|id| &self.trace().nodes[id].kind) {
+            Some(NodeKind::Store(Slot::Cell { address, .. }, _)) => Some(address + 1),
+            Some(NodeKind::Fill(it)) if it.contents == Contents::Undefined => None,
+            Some(NodeKind::Fill(it)) if it.contents == Contents::Zero => {
+                Some(&it.address + it.bytes.as_ref()?)
+            }
+            None if object.initially == Contents::Undefined => None,
+            _ => Some(whole?),
+        };
+        facts.extend(zeroed.map(|zeroed| Atom::at_most(&zeroed, &end)));
+        Some(facts)
+    }
+
+    pub(super) fn overlap(
+        &mut self,
+        hazard: &Hazard,
+        to: &Linear,
+        from: &Linear,
+        bytes: &Linear,
+        call: &Name,
+    ) {
+        let target = self.prover.trace.only_root(to);
+        for root in self
+            .prover
+            .trace
+            .roots(from)
+            .iter()
+            .filter(|root| root.symbol.is_some() && root.symbol == target)
+        {
+            let distance = to - from;
+            let facts = [
+                Atom::not_negative(&(bytes - &distance) + -1),
+                Atom::not_negative(&(bytes + &distance) + -1),
+            ];
+            let Some(path) = self.prover.possible(hazard.at, &facts, &root.choices) else {
+                continue;
+            };
+            let parts = self.parts_on(&(&distance + bytes), &path);
+            let deciders = self.deciders(&parts);
+            let is_array = root.symbol.is_some_and(|it| matches!(&self.trace()[it].kind, Kind::Object(it) if !matches!(it.storage, Storage::Heap)));
+            let evidence = match () {
+                _ if facts
+                    .iter()
+                    .all(|fact| self.trace().decide(fact) == Some(true)) =>
+                {
+                    Evidence::firm(0.9)
+                }
+                _ if deciders.unsure || deciders.looping || !is_array && bytes.terms.is_empty() => {
+                    continue;
+                }
+                _ => Evidence::firm(0.55),
+            };
+            let message = format!(
+                "the source and the target of `{call}` can overlap within {}",
+                self.spell_pointer(to)
+            );
+            return self.report(
+                hazard,
+                Report {
+                    rule: "overlapping-copy",
+                    message,
+                    evidence,
+                    path: &path,
+                    value: &distance,
+                    causes: Vec::new(),
+                },
+            );
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! The analyses. They read the IR alone: no files, and no grammar.
+
+mod callees;
+mod execute;
+mod linear;
+mod memory;
+mod naming;
+mod prove;
+mod summary;
+mod trace;
+
+use std::rc::Rc;
+
+pub use callees::Summaries;
+
+use crate::ir::{Function, Name, Program, Span};
+use crate::rules::Models;
+use callees::Callees;
+use execute::{Options, execute};
+use memory::Checker;
+use trace::{Hazard, NodeId, Trace};
+
+/// How many levels of calls summaries look through.
+const SUMMARY_DEPTH: u8 = 4;
+/// The prover's budget for one function: this much, and more for each hazard.
+const BASE_FUEL: usize = 4_000;
+const FUEL_PER_HAZARD: usize = 120;
+
+/// A place, and what happens there.
+pub type Note = (Span, String);
+
+/// A finding before its spans have been turned into lines.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub rule: &'static str,
+    pub function: Name,
+    pub message: String,
+    pub confidence: f64,
+    pub latent: bool,
+    needs_caller: bool,
+    pub witness: Vec<Note>,
+    pub influences: Vec<Note>,
+}
+
+impl Fault {
+    pub fn harm(&self) -> Span {
+        self.witness
+            .last()
+            .map(|(span, _)| *span)
+            .unwrap_or_default()
+    }
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub faults: Vec<Fault>,
+    /// Hazards that the budget did not reach.
+    pub unchecked: Vec<Span>,
+}
+
+/// The other functions that call a function.
+pub struct Callers {
+    pub functions: Vec<Rc<Function>>,
+    /// There can be no others.
+    pub are_all: bool,
+}
+
+pub struct Analyser<'a> {
+    callees: Callees<'a>,
+    focus: &'a [Span],
+}
+
+impl<'a> Analyser<'a> {
+    pub fn new(
+        program: &'a dyn Program,
+        models: &'a Models,
+        summaries: &'a Summaries,
+        focus: &'a [Span],
+    ) -> Self {
+        Analyser {
+            callees: Callees::new(program, models, summaries),
+            focus,
+        }
+    }
+
+    fn in_focus(&self, span: Span) -> bool {
+        self.focus.iter().any(|part| part.overlaps(span))
+    }
+
+    fn trace(&self, function: &Rc<Function>, inline: Option<&Function>) -> (Trace, Vec<Hazard>) {
+        let mut trace = execute(
+            function,
+            &self.callees,
+            &Options {
+                focus: self.focus,
+                depth: SUMMARY_DEPTH,
+                inline,
+            },
+        );
+        let hazards = std::mem::take(&mut trace.hazards);
+        (trace, hazards)
+    }
+
+    /// Checks what the focus can affect in a function, on its own and then as its callers call it.
+    pub fn analyse(&self, function: &Rc<Function>, callers: impl FnOnce() -> Callers) -> Outcome {
+        let (mut trace, hazards) = self.trace(function, None);
+        let first = self.first_affected(&trace, &hazards);
+        let mut due: Vec<&Hazard> = hazards
+            .iter()
+            .filter(|hazard| hazard.at >= first && is_callers_doing(&trace, hazard))
+            .collect();
+        let place = |hazard: &Hazard| {
+            trace
+                .calls_to(hazard.frame)
+                .first()
+                .map_or(hazard.span, |(_, call)| *call)
+        };
+        due.sort_by_cached_key(|hazard| !self.in_focus(place(hazard)));
+        let places: Vec<Span> = due.iter().map(|hazard| place(hazard)).collect();
+        let has_lasting_effects =
+            !trace.released.is_empty() || function.signature.returns.is_pointer();
+        let mut checker = Checker::new(
+            &mut trace,
+            &hazards,
+            self.callees.program,
+            self.focus,
+            BASE_FUEL + FUEL_PER_HAZARD * due.len(),
+        );
+        let mut outcome = Outcome::default();
+        for (hazard, place) in due.into_iter().zip(places) {
+            outcome.faults.extend(checker.check(hazard));
+            outcome
+                .unchecked
+                .extend(checker.is_exhausted().then_some(place));
+        }
+        if has_lasting_effects || outcome.faults.iter().any(|fault| fault.needs_caller) {
+            self.consult(function, &callers(), &mut outcome.faults);
+        }
+        outcome
+    }
+
+    /// The first node that runs in or after the focus. A loop around the focus counts from its head.
+    fn first_affected(&self, trace: &Trace, hazards: &[Hazard]) -> NodeId {
+        let nodes = trace
+            .nodes
+            .iter()
+            .enumerate()
+            .skip(1)
+            .filter(|(_, node)| self.in_focus(node.span))
+            .map(|(id, _)| id - 1);
+        let first = nodes
+            .chain(
+                hazards
+                    .iter()
+                    .filter(|hazard| self.in_focus(hazard.span))
+                    .map(|hazard| hazard.at),
+            )
+            .min();
+        let Some(first) = first else {
+            return trace::ENTRY;
+        };
+        let surrounds = |head: &NodeId| {
+            trace
+                .loop_at(*head)
+                .is_some_and(|it| it.backs.iter().any(|back| *back >= first))
+        };
+        (0..first).find(surrounds).unwrap_or(first)
+    }
+
+    /// Lets callers settle the faults that depend on them, and adds what the focus causes in them.
+    fn consult(&self, function: &Function, callers: &Callers, faults: &mut Vec<Fault>) {
+        let open: Vec<Span> = faults
+            .iter()
+            .filter(|fault| fault.needs_caller)
+            .map(Fault::harm)
+            .collect();
+        let (mut confirmed, mut are_all) = (
+            Vec::<Fault>::new(),
+            callers.are_all && !callers.functions.is_empty(),
+        );
+        for caller in &callers.functions {
+            let (mut trace, hazards) = self.trace(caller, Some(function));
+            let entered = trace
+                .frames
+                .iter()
+                .filter(|frame| frame.function.span == function.span)
+                .map(|frame| frame.nodes.clone());
+            let entered: Vec<std::ops::Range<NodeId>> = entered.collect();
+            are_all &= !entered.is_empty();
+            let Some(after) = entered.first().map(|nodes| nodes.end - 1) else {
+                continue;
+            };
+            let mut checker = Checker::new(
+                &mut trace,
+                &hazards,
+                self.callees.program,
+                self.focus,
+                BASE_FUEL,
+            );
+            for hazard in &hazards {
+                if open.contains(&hazard.span) && hazard.frame != 0 {
+                    confirmed.extend(checker.check(hazard));
+                    are_all &= !checker.lost_track();
+                } else if hazard.frame == 0 && hazard.at >= after {
+                    let found = checker.check_lifetime(hazard).into_iter();
+                    faults.extend(found.filter(|fault| {
+                        fault.witness.iter().any(|(span, _)| self.in_focus(*span))
+                    }));
+                }
+            }
+            are_all &= !checker.is_exhausted();
+        }
+        faults.retain_mut(|fault| {
+            let in_context = confirmed
+                .iter()
+                .filter(|other| fault.needs_caller && other.harm() == fault.harm());
+            match in_context.max_by(|a, b| {
+                (!a.latent, a.confidence)
+                    .partial_cmp(&(!b.latent, b.confidence))
+                    .unwrap_or(std::cmp::Ordering::Equal)
+            }) {
+                Some(other) if fault.latent && !other.latent => *fault = other.clone(),
+                None if fault.needs_caller && are_all => return false,
+                _ => {}
+            }
+            true
+        });
+    }
+}
+
+/// Whether a hazard is the function's own, or one in an inlined callee that the call's values decide.
+fn is_callers_doing(trace: &Trace, hazard: &Hazard) -> bool {
+    let Some((outermost, _)) = trace.calls_to(hazard.frame).first().copied() else {
+        return true;
+    };
+    let start = trace.frames[outermost as usize].nodes.start;
+    let is_argument = |id: &NodeId| {
+        *id < start
+            || trace.nodes[*id].span
+                == trace.frames[outermost as usize]
+                    .caller
+                    .unwrap_or_default()
+                    .1
+    };
+    let (mut pending, mut steps) = (hazard.uses.clone(), 0);
+    while let Some(id) = pending.pop().filter(|_| steps < 200) {
+        if is_argument(&id) {
+            return true;
+        }
+        pending.extend(&trace.nodes[id].uses);
+        steps += 1;
+    }
+    false
+}

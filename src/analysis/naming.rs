@@ -1,0 +1,239 @@
+//! What programmers' names for things usually mean. A name only ever suggests a role: which length
+//! belongs to a buffer, or that a function with no body at hand allocates.
+
+/// The words of an identifier, in lower case: `nbItems_len2` has `nb`, `items` and `len`.
+pub fn words(name: &str) -> Vec<String> {
+    let name = name.rsplit("::").next().unwrap_or(name);
+    let (mut words, mut previous) = (vec![String::new()], '_');
+    let mut letters = name.chars().peekable();
+    while let Some(letter) = letters.next() {
+        let ends_capitals =
+            previous.is_uppercase() && letters.peek().is_some_and(|next| next.is_lowercase());
+        if !letter.is_alphabetic()
+            || letter.is_uppercase() && (previous.is_lowercase() || ends_capitals)
+        {
+            words.push(String::new());
+        }
+        if let (Some(word), true) = (words.last_mut(), letter.is_alphabetic()) {
+            word.extend(letter.to_lowercase());
+        }
+        previous = letter;
+    }
+    words.retain(|word| !word.is_empty());
+    words
+}
+
+const LENGTH_ENDINGS: [&str; 7] = ["len", "length", "size", "siz", "count", "bytes", "capacity"];
+const LENGTH_WORDS: [&str; 14] = [
+    "n",
+    "nb",
+    "nr",
+    "num",
+    "number",
+    "cnt",
+    "sz",
+    "cb",
+    "cap",
+    "allocated",
+    "used",
+    "remaining",
+    "remain",
+    "avail",
+];
+const BUFFER_WORDS: [&str; 20] = [
+    "buf", "buff", "buffer", "data", "datum", "ptr", "p", "str", "s", "bytes", "base", "array",
+    "items", "elements", "entries", "text", "mem", "payload", "start", "val",
+];
+/// Words that say nothing of which buffer is meant.
+const FILLERS: [&str; 5] = ["m", "of", "the", "total", "max"];
+
+fn is_length_word(word: &str) -> bool {
+    LENGTH_WORDS.contains(&word) || LENGTH_ENDINGS.iter().any(|ending| word.ends_with(ending))
+}
+
+pub fn is_length(name: &str) -> bool {
+    words(name).iter().any(|word| is_length_word(word))
+}
+
+/// Whether a name says that a length counts elements, not bytes.
+pub fn is_count(name: &str) -> bool {
+    !words(name)
+        .iter()
+        .any(|word| word.ends_with("size") || word.ends_with("bytes") || word == "cb")
+}
+
+pub fn is_end(name: &str) -> bool {
+    words(name).iter().any(|word| {
+        word.starts_with("end") && !word.starts_with("endian")
+            || word.ends_with("end")
+            || word == "limit"
+    })
+}
+
+/// Whether a name is that of a buffer's end, as `data_end` is for `data`, and `end` for `ptr`.
+pub fn ends(buffer: &str, end: &str) -> bool {
+    let rest: Vec<String> = words(end)
+        .into_iter()
+        .filter(|word| !is_end(word) && !FILLERS.contains(&word.as_str()))
+        .collect();
+    let is_cursor = is_plain_buffer(buffer)
+        || has_word(buffer, |word| {
+            matches!(word, "cur" | "cursor" | "pos" | "next" | "it")
+        });
+    is_end(end)
+        && !is_end(buffer)
+        && if rest.is_empty() {
+            is_cursor
+        } else {
+            rest.iter().all(|word| words(buffer).contains(word))
+        }
+}
+
+/// How well the name of a length fits that of a buffer: 2 if it names the buffer, as `key_len` does
+/// for `key`; 1 if it names no buffer at all, as `len`; else 0.
+pub fn length_fit(buffer: &str, length: &str) -> u8 {
+    let length = words(length);
+    if !length.iter().any(|word| is_length_word(word)) {
+        return 0;
+    }
+    let singular = |word: &str| {
+        word.strip_suffix('s')
+            .filter(|stem| stem.len() > 1)
+            .unwrap_or(word)
+            .to_owned()
+    };
+    let subject = |word: &String| {
+        let stem = LENGTH_ENDINGS
+            .iter()
+            .find_map(|ending| word.strip_suffix(ending))
+            .unwrap_or(word);
+        (!stem.is_empty() && !LENGTH_WORDS.contains(&stem) && !FILLERS.contains(&stem))
+            .then(|| singular(stem))
+    };
+    let subjects: Vec<String> = length.iter().filter_map(subject).collect();
+    let buffer: Vec<String> = words(buffer)
+        .iter()
+        .filter(|word| !FILLERS.contains(&word.as_str()))
+        .map(|word| singular(word))
+        .collect();
+    let is_plain = |word: &String| BUFFER_WORDS.iter().any(|plain| singular(plain) == *word);
+    let specific: Vec<&String> = buffer.iter().filter(|word| !is_plain(word)).collect();
+    let same = |a: &String, b: &String| {
+        a == b
+            || a.len().min(b.len()) >= 3 && (a.starts_with(b.as_str()) || b.starts_with(a.as_str()))
+    };
+    let named = |word: &String| subjects.iter().any(|subject| same(subject, word));
+    match subjects.first() {
+        None => 1,
+        Some(first)
+            if buffer.iter().any(|word| same(first, word))
+                && specific.iter().all(|word| named(word)) =>
+        {
+            2
+        }
+        Some(_) if specific.is_empty() && subjects.iter().all(is_plain) => 1,
+        Some(_) => 0,
+    }
+}
+
+/// Whether a name says no more than "the buffer".
+pub fn is_plain_buffer(name: &str) -> bool {
+    words(name)
+        .iter()
+        .all(|word| BUFFER_WORDS.contains(&word.as_str()) || word.len() == 1)
+}
+
+fn has_word(name: &str, test: impl Fn(&str) -> bool) -> bool {
+    words(name).iter().any(|word| test(word))
+}
+
+pub fn allocates(name: &str) -> bool {
+    has_word(name, |word| {
+        (word.ends_with("alloc") || word == "allocate") && !word.starts_with("de")
+            || word == "mallocz"
+    })
+}
+
+pub fn zeroes(name: &str) -> bool {
+    has_word(name, |word| {
+        word.ends_with("calloc") || matches!(word, "zero" | "zalloc" | "mallocz")
+    })
+}
+
+pub fn reallocates(name: &str) -> bool {
+    has_word(name, |word| word.contains("realloc") || word == "resize")
+}
+
+pub fn frees(name: &str) -> bool {
+    has_word(name, |word| {
+        word.ends_with("free") || word.starts_with("dealloc")
+    })
+}
+
+/// Whether a function's name says that it takes something apart.
+pub fn tears_down(name: &str) -> bool {
+    const WORDS: [&str; 17] = [
+        "destroy",
+        "release",
+        "relinquish",
+        "delete",
+        "del",
+        "close",
+        "cleanup",
+        "clean",
+        "clear",
+        "reset",
+        "fini",
+        "finish",
+        "exit",
+        "deinit",
+        "dispose",
+        "term",
+        "end",
+    ];
+    name.contains('~') || frees(name) || has_word(name, |word| WORDS.contains(&word))
+}
+
+/// Whether a function's name says that its result is a number taken from a stream.
+pub fn reads_number(name: &str) -> bool {
+    let words = words(name);
+    let has = |any: &[&str]| words.iter().any(|word| any.contains(&word.as_str()));
+    has(&["read", "get"])
+        && has(&["bits", "golomb", "be", "le", "u", "ue", "uint", "byte"])
+        && !has(&["left", "count"])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_split_at_case_digits_and_underscores() {
+        assert_eq!(
+            words("Owner::nbHTTPItems_len2"),
+            ["nb", "http", "items", "len"]
+        );
+    }
+
+    #[test]
+    fn a_length_fits_the_buffer_that_it_names() {
+        for (buffer, length) in [
+            ("key", "keylen"),
+            ("points", "number_points"),
+            ("m_rows", "m_rowCount"),
+            ("body", "body_chunk_len"),
+        ] {
+            assert_eq!(length_fit(buffer, length), 2, "{buffer} {length}");
+        }
+        for (buffer, length) in [("data", "size"), ("key", "n"), ("ptr", "buf_len")] {
+            assert_eq!(length_fit(buffer, length), 1, "{buffer} {length}");
+        }
+        for (buffer, length) in [
+            ("key", "value_len"),
+            ("data", "flags"),
+            ("row_names", "row_count"),
+        ] {
+            assert_eq!(length_fit(buffer, length), 0, "{buffer} {length}");
+        }
+    }
+}

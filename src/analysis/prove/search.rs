@@ -1,0 +1,378 @@
+//! The search for one path.
+
+use std::rc::Rc;
+
+use super::eliminate::{self, Consistency, Reasons};
+use super::{Answer, Clause, Path, Prover, STEPS};
+use crate::analysis::linear::{Atom, Linear, Sign, Sym};
+use crate::analysis::trace::{ENTRY, HUGE, Kind, NodeId, NodeKind};
+
+/// A path is accepted after this many splits.
+const MAX_SPLITS: usize = 40;
+/// Facts count if at most this many others link them to the question.
+const MAX_DISTANCE: usize = 2;
+const MAX_FACTS: usize = 56;
+
+struct Fact {
+    atom: Atom,
+    reasons: Reasons,
+    node: NodeId,
+}
+
+enum Split {
+    Join(NodeId, Reasons),
+    Clause(Clause, Reasons),
+}
+
+enum Outcome {
+    Refuted(Reasons),
+    Found(Path),
+    GaveUp,
+}
+
+/// The facts that bear on the question.
+#[derive(Default)]
+struct Relevant {
+    /// With their distances, nearest first.
+    symbols: Vec<(Sym, usize)>,
+    rows: Vec<(Atom, Reasons)>,
+    clauses: Vec<(Clause, Reasons)>,
+    tests: Vec<NodeId>,
+}
+
+impl Relevant {
+    fn distance(&self, symbol: Sym) -> Option<usize> {
+        self.symbols
+            .iter()
+            .find(|(known, _)| *known == symbol)
+            .map(|(_, distance)| *distance)
+    }
+
+    fn meet(&mut self, sum: &Linear, distance: usize) {
+        for symbol in sum.symbols() {
+            if self.distance(symbol).is_none() {
+                self.symbols.push((symbol, distance));
+            }
+        }
+    }
+
+    fn add(&mut self, atom: &Atom, reasons: Reasons, distance: usize) {
+        self.meet(&atom.sum, distance);
+        self.rows.push((atom.clone(), reasons));
+    }
+}
+
+pub struct Search<'s, 't> {
+    prover: &'s mut Prover<'t>,
+    question: &'s [Atom],
+    forced: &'s [(NodeId, usize)],
+    /// Whether to split and to use loop invariants.
+    thorough: bool,
+    facts: Vec<Fact>,
+    /// The joins on the path, with the reasons why they are on it.
+    joins: Vec<(NodeId, Reasons)>,
+    chosen: Vec<(NodeId, usize, Reasons)>,
+    settled: Vec<Clause>,
+    /// How many facts hold on every path.
+    common: usize,
+    steps: usize,
+}
+
+impl<'s, 't> Search<'s, 't> {
+    pub fn new(
+        prover: &'s mut Prover<'t>,
+        question: &'s [Atom],
+        forced: &'s [(NodeId, usize)],
+        thorough: bool,
+    ) -> Self {
+        let (facts, joins, chosen, settled) = Default::default();
+        Search {
+            prover,
+            question,
+            forced,
+            thorough,
+            facts,
+            joins,
+            chosen,
+            settled,
+            common: 0,
+            steps: STEPS,
+        }
+    }
+
+    pub fn run(mut self, at: NodeId) -> Answer {
+        self.collect(at, ENTRY, 0);
+        self.common = self.facts.len();
+        match self.explore(0) {
+            Outcome::Refuted(_) => Answer::Impossible,
+            Outcome::Found(path) => Answer::Possible(path),
+            Outcome::GaveUp => Answer::Undecided,
+        }
+    }
+
+    /// Takes in what holds on every path from `top` to `bottom`.
+    fn collect(&mut self, bottom: NodeId, top: NodeId, reasons: Reasons) {
+        let trace = &*self.prover.trace;
+        for node in trace.facts_above(bottom).take_while(|node| *node > top) {
+            match trace.nodes[node].atom() {
+                Some(atom) => self.facts.push(Fact {
+                    atom: atom.clone(),
+                    reasons,
+                    node,
+                }),
+                None => self.joins.push((node, reasons)),
+            }
+        }
+    }
+
+    fn is_chosen(&self, join: NodeId) -> bool {
+        self.chosen.iter().any(|(known, ..)| *known == join)
+    }
+
+    fn relevant(&mut self) -> Relevant {
+        let mut found = Relevant::default();
+        self.question.iter().for_each(|atom| found.add(atom, 0, 0));
+        let mut unused: Vec<usize> = (0..self.facts.len()).collect();
+        let mut defined = 0;
+        for distance in 0..=MAX_DISTANCE {
+            self.define(&mut found, &mut defined);
+            let known = found.symbols.len();
+            // What a split brought in must agree with the rest of the path.
+            let is_tested_merge = |symbol: Sym| matches!(self.prover.trace[symbol].kind, Kind::Merge(join, _) if self.is_chosen(join));
+            unused.retain(|position| {
+                let fact = &self.facts[*position];
+                let is_near = fact
+                    .atom
+                    .sum
+                    .symbols()
+                    .any(|it| found.symbols[..known].iter().any(|(near, _)| *near == it));
+                let is_due = distance == 1
+                    && (*position >= self.common || fact.atom.sum.symbols().any(is_tested_merge));
+                if !(is_near || is_due) || found.rows.len() >= MAX_FACTS {
+                    return true;
+                }
+                found.add(&fact.atom, fact.reasons, distance + 1);
+                if let NodeKind::Test(_) = self.prover.trace.nodes[fact.node].kind {
+                    found.tests.extend(is_near.then_some(fact.node));
+                }
+                if fact.atom.sign == Sign::NotZero && distance == 0 && fact.atom.sum.terms.len() > 1
+                {
+                    let sides =
+                        [&fact.atom.sum + -1, &-&fact.atom.sum + -1].map(Atom::not_negative);
+                    found.clauses.push((Rc::new(sides), fact.reasons));
+                }
+                false
+            });
+        }
+        self.define(&mut found, &mut defined);
+        found
+    }
+
+    /// Adds what defines the symbols that have been met.
+    fn define(&mut self, found: &mut Relevant, next: &mut usize) {
+        while let Some(&(symbol, distance)) = found.symbols.get(*next) {
+            *next += 1;
+            if found.rows.len() >= 2 * MAX_FACTS {
+                continue;
+            }
+            self.prover.trace[symbol]
+                .axioms
+                .iter()
+                .for_each(|axiom| found.add(axiom, 0, distance));
+            match &self.prover.trace[symbol].kind {
+                Kind::Merge(join, values) => {
+                    if let Some((_, branch, reasons)) =
+                        self.chosen.iter().find(|(known, ..)| known == join)
+                    {
+                        found.add(
+                            &Atom::zero(&Linear::from(symbol) - &values[*branch].sum),
+                            *reasons,
+                            distance,
+                        );
+                    }
+                }
+                Kind::Loop(..) if self.thorough && distance <= 1 => {
+                    for clause in self.prover.invariants_of(symbol) {
+                        match &clause[..] {
+                            [atom] => found.add(
+                                atom,
+                                0,
+                                distance
+                                    + usize::from(
+                                        atom.sign != Sign::Zero && atom.sum.terms.len() > 2,
+                                    ),
+                            ),
+                            _ => found.clauses.push((clause, 0)),
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn next_split(&self, found: &Relevant) -> Option<Split> {
+        let trace = &*self.prover.trace;
+        let open = |join: NodeId| {
+            self.joins
+                .iter()
+                .find(|(known, _)| *known == join && !self.is_chosen(join))
+        };
+        let split = |(join, reasons): &(NodeId, Reasons)| Split::Join(*join, *reasons);
+        let merged_at = |symbol: Sym| {
+            if let Kind::Merge(join, _) = trace[symbol].kind {
+                Some(join)
+            } else {
+                None
+            }
+        };
+        let merge_within = |most: usize| {
+            let near = found
+                .symbols
+                .iter()
+                .filter(|(_, distance)| *distance <= most);
+            near.filter_map(|(symbol, _)| open(merged_at(*symbol)?))
+                .next()
+                .map(split)
+        };
+        let telling = || {
+            let flags: Vec<NodeId> = self
+                .facts
+                .iter()
+                .flat_map(|fact| fact.atom.sum.symbols())
+                .filter_map(merged_at)
+                .collect();
+            let tells = |join: NodeId| {
+                trace.nodes[join].join().is_some_and(|it| {
+                    (!it.complete || flags.contains(&join))
+                        && found.symbols.iter().any(|(symbol, distance)| {
+                            *distance <= 1 && it.mentions.binary_search(symbol).is_ok()
+                        })
+                })
+            };
+            self.joins
+                .iter()
+                .filter(|(join, _)| tells(*join) && !self.is_chosen(*join))
+                .max()
+                .map(split)
+        };
+        let clause = || {
+            let open = found
+                .clauses
+                .iter()
+                .find(|(clause, _)| !self.settled.contains(clause));
+            open.map(|(clause, reasons)| Split::Clause(clause.clone(), *reasons))
+        };
+        merge_within(0)
+            .or_else(clause)
+            .or_else(|| merge_within(1))
+            .or_else(telling)
+            .or_else(|| merge_within(2))
+    }
+
+    /// Takes the branches that the question prescribes, as their joins turn up.
+    fn follow_forced(&mut self) {
+        while let Some((join, branch, reasons)) = self.forced.iter().find_map(|(join, branch)| {
+            let (_, reasons) = self
+                .joins
+                .iter()
+                .find(|(known, _)| known == join && !self.is_chosen(*join))?;
+            Some((*join, *branch, *reasons))
+        }) {
+            self.take(join, branch, reasons);
+        }
+    }
+
+    fn take(&mut self, join: NodeId, branch: usize, reasons: Reasons) {
+        let node = &self.prover.trace.nodes[join];
+        let (top, bottom) = (
+            node.up,
+            node.join().map_or(node.up, |join| join.branches[branch]),
+        );
+        self.chosen.push((join, branch, reasons));
+        self.collect(bottom, top, reasons);
+    }
+
+    fn explore(&mut self, depth: usize) -> Outcome {
+        if self.steps == 0 || self.prover.fuel == 0 {
+            return Outcome::GaveUp;
+        }
+        self.steps -= 1;
+        self.prover.fuel -= 1;
+        self.follow_forced();
+        let mut found = self.relevant();
+        let mut rows = std::mem::take(&mut found.rows);
+        for (symbol, _) in &found.symbols {
+            let (known, value) = (&self.prover.trace[*symbol], Linear::from(*symbol));
+            rows.extend((known.low > -HUGE).then(|| (Atom::not_negative(&value + -known.low), 0)));
+            rows.extend(
+                (known.high < HUGE).then(|| (Atom::not_negative(&-&value + known.high), 0)),
+            );
+        }
+        match eliminate::check(rows) {
+            Consistency::Contradictory(reasons) => return Outcome::Refuted(reasons),
+            Consistency::TooLarge => return Outcome::GaveUp,
+            Consistency::Consistent => {}
+        }
+        match self
+            .next_split(&found)
+            .filter(|_| self.thorough && depth < MAX_SPLITS)
+        {
+            Some(split) => self.split(&split, depth),
+            None => {
+                found.tests.sort_unstable_by(|a, b| b.cmp(a));
+                let choices = self
+                    .chosen
+                    .iter()
+                    .map(|(join, branch, _)| (*join, *branch))
+                    .collect();
+                Outcome::Found(Path {
+                    choices,
+                    tests: found.tests,
+                })
+            }
+        }
+    }
+
+    fn split(&mut self, split: &Split, depth: usize) -> Outcome {
+        let decision: Reasons = 1 << depth;
+        let (count, mut all) = match split {
+            Split::Join(join, reasons) => (
+                self.prover.trace.nodes[*join]
+                    .join()
+                    .map_or(0, |it| it.branches.len()),
+                *reasons,
+            ),
+            Split::Clause(clause, reasons) => (clause.len(), *reasons),
+        };
+        let sizes = (
+            self.facts.len(),
+            self.joins.len(),
+            self.chosen.len(),
+            self.settled.len(),
+        );
+        for branch in 0..count {
+            match split {
+                Split::Join(join, _) => self.take(*join, branch, decision),
+                Split::Clause(clause, _) => {
+                    self.settled.push(clause.clone());
+                    self.facts.push(Fact {
+                        atom: clause[branch].clone(),
+                        reasons: decision,
+                        node: ENTRY,
+                    });
+                }
+            }
+            let outcome = self.explore(depth + 1);
+            self.facts.truncate(sizes.0);
+            self.joins.truncate(sizes.1);
+            self.chosen.truncate(sizes.2);
+            self.settled.truncate(sizes.3);
+            match outcome {
+                Outcome::Refuted(reasons) if reasons & decision != 0 => all |= reasons & !decision,
+                other => return other,
+            }
+        }
+        Outcome::Refuted(all)
+    }
+}

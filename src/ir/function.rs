@@ -1,0 +1,121 @@
+//! Functions as blocks of statements.
+
+use std::rc::Rc;
+
+use super::{Cfg, Expr, Name, Span, Type};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct VarId(pub u32);
+
+pub type BlockId = usize;
+
+#[derive(Clone, Debug)]
+pub struct Var {
+    /// Empty for a temporary.
+    pub name: Name,
+    pub ty: Type,
+    pub span: Span,
+    /// It lives in memory, because it is an aggregate or its address is taken.
+    pub in_memory: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Param {
+    pub name: Name,
+    pub ty: Type,
+    /// What it points at cannot be changed through it.
+    pub read_only: bool,
+}
+
+/// A method's first parameter is its receiver.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Signature {
+    pub params: Vec<Param>,
+    pub returns: Type,
+    pub never_returns: bool,
+}
+
+/// What a call names.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Callee {
+    /// `Owner::name` for a method. For an indirect call, the variable or field that is called.
+    pub name: Name,
+    pub arity: usize,
+    pub indirect: bool,
+    /// For the front end: the unit from which the name is looked up.
+    pub unit: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub result: VarId,
+    pub callee: Callee,
+    /// `None` if no declaration was found. The callee may then be a macro.
+    pub signature: Option<Rc<Signature>>,
+    pub args: Vec<Expr>,
+}
+
+#[derive(Clone, Debug)]
+pub enum StmtKind {
+    /// The variable comes into being without a value.
+    Declare(VarId),
+    Assign(Expr, Expr),
+    Call(Call),
+    /// A value that is computed and dropped.
+    Eval(Expr),
+}
+
+#[derive(Clone, Debug)]
+pub struct Stmt {
+    pub kind: StmtKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Terminator {
+    Jump(BlockId),
+    /// To the first block if the condition is not zero, else to the second.
+    Branch(Expr, BlockId, BlockId),
+    Return(Option<Expr>, Span),
+    /// Execution leaves by an exception or does not go on.
+    #[default]
+    Stop,
+}
+
+impl Terminator {
+    pub fn successors(&self) -> impl Iterator<Item = BlockId> {
+        let (first, second) = match self {
+            Terminator::Jump(to) => (Some(*to), None),
+            Terminator::Branch(_, yes, no) => (Some(*yes), Some(*no)),
+            Terminator::Return(..) | Terminator::Stop => (None, None),
+        };
+        first.into_iter().chain(second)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Block {
+    pub stmts: Vec<Stmt>,
+    pub end: Terminator,
+}
+
+/// Block 0 is the entry. The first variables are the parameters, in order.
+#[derive(Debug)]
+pub struct Function {
+    pub name: Name,
+    pub span: Span,
+    pub signature: Rc<Signature>,
+    pub vars: Vec<Var>,
+    pub blocks: Vec<Block>,
+    pub cfg: Cfg,
+    /// Code that could not be lowered.
+    pub opaque: Vec<Span>,
+    /// Lambdas and other functions written inside this one.
+    pub nested: Vec<Rc<Function>>,
+}
+
+impl Function {
+    pub fn var(&self, id: VarId) -> &Var {
+        &self.vars[id.0 as usize]
+    }
+}

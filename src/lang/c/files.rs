@@ -1,0 +1,281 @@
+//! The files of a project: where an `#include` leads, and which file defines a function.
+
+use std::cell::{OnceCell, RefCell};
+use std::cmp::Reverse;
+use std::hash::BuildHasher;
+use std::rc::Rc;
+use std::sync::{Arc, Mutex};
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::preprocess::{Headers, Lines};
+use super::token::{Kind, Scanner, lex, word_class};
+use crate::ir::FileId;
+use crate::source::{Snapshot, SourceFile};
+
+/// The declarations that stand in for the system's headers.
+pub const SYSTEM: FileId = FileId(1);
+
+/// A definition is looked for in this many source files, the nearest first.
+const SEARCHED_FILES: usize = 250;
+/// How many files' definitions a run remembers.
+const REMEMBERED_FILES: usize = 50_000;
+const SOURCE_ENDINGS: [&str; 5] = [".c", ".cc", ".cpp", ".cxx", ".c++"];
+
+/// The functions that each file defines, by the file's content. All threads of a run share it.
+#[derive(Default)]
+pub struct DefinitionIndex(Mutex<FxHashMap<u64, Arc<[u64]>>>);
+
+pub struct Files {
+    snapshot: RefCell<Snapshot>,
+    index: Arc<DefinitionIndex>,
+    /// Headers that a project has only to imitate a system that lacks them.
+    system_headers: Vec<String>,
+    sources: RefCell<Vec<Arc<SourceFile>>>,
+    ids: RefCell<FxHashMap<String, FileId>>,
+    headers: RefCell<FxHashMap<FileId, Rc<Lines>>>,
+    by_name: OnceCell<FxHashMap<String, Vec<String>>>,
+    nearby: OnceCell<Vec<(String, OnceCell<Arc<[u64]>>)>>,
+    /// The first failure to read a file. It must end the scan, or the result would vary.
+    pub failure: RefCell<Option<anyhow::Error>>,
+}
+
+fn split(path: &str) -> (&str, &str) {
+    path.rsplit_once('/').unwrap_or(("", path))
+}
+
+/// Orders paths by how near they lie to `from`.
+fn distance(path: &str, from: &str) -> (Reverse<usize>, usize) {
+    let (folder, from) = (split(path).0, split(from).0);
+    let shared = folder
+        .split('/')
+        .zip(from.split('/'))
+        .take_while(|(a, b)| a == b)
+        .count();
+    (Reverse(shared), path.matches('/').count())
+}
+
+fn joined(folder: &str, relative: &str) -> Option<String> {
+    let mut parts: Vec<&str> = Vec::new();
+    for part in folder.split('/').chain(relative.split(['/', '\\'])) {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()?),
+            name => parts.push(name),
+        }
+    }
+    Some(parts.join("/"))
+}
+
+impl Files {
+    pub fn new(
+        snapshot: &Snapshot,
+        main: Arc<SourceFile>,
+        system: Arc<SourceFile>,
+        system_headers: Vec<String>,
+        index: Arc<DefinitionIndex>,
+    ) -> Files {
+        Files {
+            snapshot: RefCell::new(snapshot.clone()),
+            index,
+            system_headers,
+            ids: RefCell::new([(main.path.clone(), FileId::MAIN)].into_iter().collect()),
+            sources: RefCell::new(vec![main, system]),
+            headers: RefCell::default(),
+            by_name: OnceCell::new(),
+            nearby: OnceCell::new(),
+            failure: RefCell::new(None),
+        }
+    }
+
+    /// Moves on to a snapshot that differs in the main file alone.
+    pub fn replace_main(&self, snapshot: &Snapshot, main: Arc<SourceFile>) {
+        *self.snapshot.borrow_mut() = snapshot.clone();
+        self.sources.borrow_mut()[0] = main;
+    }
+
+    pub fn source(&self, id: FileId) -> Arc<SourceFile> {
+        self.sources.borrow()[id.0 as usize].clone()
+    }
+
+    pub fn lines(&self, id: FileId) -> Lines {
+        Lines::new(lex(&self.source(id).text, id))
+    }
+
+    fn noting<T: Default>(&self, result: anyhow::Result<T>) -> T {
+        result.unwrap_or_else(|error| {
+            self.failure.borrow_mut().get_or_insert(error);
+            T::default()
+        })
+    }
+
+    fn read(&self, path: &str) -> Option<Arc<SourceFile>> {
+        self.noting(self.snapshot.borrow().read(path))
+    }
+
+    fn open(&self, path: &str) -> Option<FileId> {
+        if let Some(id) = self.ids.borrow().get(path) {
+            return Some(*id);
+        }
+        let source = self.read(path)?;
+        let mut sources = self.sources.borrow_mut();
+        let id = FileId(sources.len() as u32);
+        sources.push(source);
+        self.ids.borrow_mut().insert(path.to_owned(), id);
+        Some(id)
+    }
+
+    fn by_name(&self) -> &FxHashMap<String, Vec<String>> {
+        self.by_name.get_or_init(|| {
+            let mut by_name: FxHashMap<String, Vec<String>> = FxHashMap::default();
+            for path in self.noting(self.snapshot.borrow().paths()) {
+                by_name
+                    .entry(split(&path).1.to_owned())
+                    .or_default()
+                    .push(path);
+            }
+            by_name
+        })
+    }
+
+    /// The file nearest to `from` whose path ends with `tail`.
+    fn ending_with(&self, tail: &str, from: &str) -> Option<&String> {
+        let paths = self.by_name().get(split(tail).1)?.iter();
+        let ends = |path: &&String| {
+            path.strip_suffix(tail)
+                .is_some_and(|it| it.is_empty() || it.ends_with('/'))
+        };
+        paths.filter(ends).min_by_key(|path| distance(path, from))
+    }
+
+    fn resolve(&self, from: &str, name: &str, angled: bool) -> Option<String> {
+        let beside = joined(split(from).0, name)
+            .filter(|path| !angled && self.snapshot.borrow().contains(path));
+        if beside.is_some() || self.system_headers.iter().any(|header| header == name) {
+            return beside;
+        }
+        let tail = name.trim_start_matches(['.', '/']);
+        // A header that the build generates is read from its template.
+        let spellings = [tail.to_owned(), format!("{tail}.in")];
+        spellings
+            .iter()
+            .find_map(|tail| self.ending_with(tail, from))
+            .cloned()
+    }
+
+    /// The source files that seem to define a function, which was declared in `header`.
+    pub fn defining(&self, name: &str, header: Option<FileId>) -> impl Iterator<Item = FileId> {
+        let wanted = FxBuildHasher.hash_one(name);
+        let header = header
+            .map(|id| self.source(id).path.clone())
+            .unwrap_or_default();
+        let stem = split(&header).1.split('.').next().unwrap_or_default();
+        let partners: Vec<&String> = SOURCE_ENDINGS
+            .iter()
+            .filter_map(|ending| self.ending_with(&format!("{stem}{ending}"), &header))
+            .collect();
+        let partners = partners
+            .into_iter()
+            .filter(move |path| self.definitions(path).contains(&wanted));
+        let nearby = self.nearby().iter().filter_map(move |(path, names)| {
+            names
+                .get_or_init(|| self.definitions(path))
+                .contains(&wanted)
+                .then_some(path)
+        });
+        partners
+            .chain(nearby)
+            .filter_map(|path| self.open(path))
+            .filter(|id| *id != FileId::MAIN)
+    }
+
+    fn nearby(&self) -> &[(String, OnceCell<Arc<[u64]>>)] {
+        self.nearby.get_or_init(|| {
+            let main = self.source(FileId::MAIN);
+            let is_source = |path: &&String| {
+                **path != main.path && SOURCE_ENDINGS.iter().any(|it| path.ends_with(it))
+            };
+            let mut paths: Vec<&String> = self
+                .by_name()
+                .values()
+                .flatten()
+                .filter(is_source)
+                .collect();
+            paths.sort_by_cached_key(|path| (distance(path, &main.path), path.as_str()));
+            paths
+                .into_iter()
+                .take(SEARCHED_FILES)
+                .map(|path| (path.clone(), OnceCell::new()))
+                .collect()
+        })
+    }
+
+    fn definitions(&self, path: &str) -> Arc<[u64]> {
+        let key = self.snapshot.borrow().content_key(path);
+        let index = || {
+            self.index
+                .0
+                .lock()
+                .unwrap_or_else(|poisoned| poisoned.into_inner())
+        };
+        if let Some(known) = key.and_then(|key| index().get(&key).cloned()) {
+            return known;
+        }
+        let Some((source, key)) = self.read(path).zip(key) else {
+            return Arc::default();
+        };
+        let names: Arc<[u64]> = defined_names(&source.text).into();
+        let mut index = index();
+        if index.len() >= REMEMBERED_FILES {
+            index.clear();
+        }
+        index.insert(key, names.clone());
+        names
+    }
+}
+
+impl Headers for Files {
+    fn include(&self, from: FileId, name: &str, angled: bool) -> Option<(FileId, Rc<Lines>)> {
+        let path = self.resolve(&self.source(from).path, name, angled)?;
+        let id = self.open(&path).filter(|id| *id != FileId::MAIN)?;
+        Some((
+            id,
+            self.headers
+                .borrow_mut()
+                .entry(id)
+                .or_insert_with(|| Rc::new(self.lines(id)))
+                .clone(),
+        ))
+    }
+}
+
+/// Hashes of the names in `name(...) {`, found without preprocessing.
+fn defined_names(text: &str) -> Vec<u64> {
+    let (mut names, mut depth) = (Vec::new(), 0);
+    let (mut previous, mut called, mut in_directive) = ("", "", false);
+    for token in Scanner::new(text) {
+        let word = &text[token.bytes];
+        if token.starts_line {
+            in_directive = word == "#";
+        }
+        match word {
+            _ if in_directive => continue,
+            "(" if depth == 0 && called.is_empty() => (called, depth) = (previous, 1),
+            "(" => depth += 1,
+            ")" => depth = (depth - 1).max(0),
+            "{" | "}" | ";" => {
+                if word == "{" && !called.is_empty() && word_class(called).is_none() {
+                    names.push(FxBuildHasher.hash_one(called));
+                }
+                (called, depth) = ("", 0);
+            }
+            // What stood before was a macro that gives the return type.
+            _ if depth == 0 && token.kind == Kind::Word && !called.contains(char::is_lowercase) => {
+                called = ""
+            }
+            _ => {}
+        }
+        previous = if token.kind == Kind::Word { word } else { "" };
+    }
+    names
+}

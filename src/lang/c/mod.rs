@@ -1,0 +1,22 @@
+//! The front end for C and C++.
+//!
+//! A file is lexed and preprocessed here, cut into items, and only then given to tree-sitter, one
+//! item at a time and when that item is needed.
+
+mod files;
+mod head;
+mod items;
+mod literal;
+mod lower;
+mod parse;
+mod preprocess;
+mod project;
+mod scope;
+mod tidy;
+mod token;
+mod unit;
+mod workspace;
+
+pub use files::DefinitionIndex;
+pub use project::Project;
+pub use workspace::Workspace;

@@ -1,0 +1,267 @@
+//! Parses one item with tree-sitter, and maps the nodes back to the source.
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use rustc_hash::FxHashSet;
+use tree_sitter::{Node, Parser, Tree};
+
+use super::head::{self, Head};
+use super::tidy::{Tidier, emit};
+use super::token::{Token, closing};
+use super::unit::{ItemRef, Unit};
+use crate::ir::Span;
+
+/// An initialiser with more tokens than this is parsed as its length alone.
+const LONG_INITIALISER: usize = 256;
+/// Brackets nested deeper than this are refused, which bounds the recursion of all that follows.
+pub const MAX_NESTING: usize = 1000;
+
+pub struct Parsed {
+    text: String,
+    pub tree: Tree,
+    /// For each token, where it starts in `text` and where it came from.
+    origins: Vec<(u32, Span)>,
+}
+
+impl Parsed {
+    pub fn text(&self, node: Node) -> &str {
+        &self.text[node.byte_range()]
+    }
+
+    /// Where a node stands in the source. Macros may reorder its tokens, so all of them count.
+    pub fn span(&self, node: Node) -> Span {
+        let from = self
+            .origins
+            .partition_point(|(start, _)| (*start as usize) < node.start_byte());
+        let from = from.min(self.origins.len().saturating_sub(1));
+        let length =
+            self.origins[from..].partition_point(|(start, _)| (*start as usize) < node.end_byte());
+        let origins = &self.origins[from..from + length];
+        let first = self
+            .origins
+            .get(from)
+            .map_or_else(Span::default, |(_, span)| *span);
+        let sample = origins.iter().take(32).chain(origins.last());
+        sample.fold(first, |span, (_, next)| span.to(*next))
+    }
+
+    pub fn node_at(&self, bytes: &Range<usize>) -> Option<Node<'_>> {
+        self.tree
+            .root_node()
+            .named_descendant_for_byte_range(bytes.start, bytes.end)
+    }
+}
+
+thread_local! {
+    static PARSER: RefCell<Parser> = RefCell::new(Parser::new());
+}
+
+fn parse(tokens: &[Token], cpp: bool) -> Option<Parsed> {
+    let mut text = String::with_capacity(6 * tokens.len());
+    let mut origins = Vec::with_capacity(tokens.len());
+    let mut nesting: usize = 0;
+    for token in tokens {
+        match token.text.as_str() {
+            "(" | "[" | "{" => nesting += 1,
+            ")" | "]" | "}" => nesting = nesting.saturating_sub(1),
+            _ => {}
+        }
+        if nesting > MAX_NESTING {
+            return None;
+        }
+        origins.push((text.len() as u32, token.span));
+        text.push_str(&token.text);
+        text.push(if token.is(";") { '\n' } else { ' ' });
+    }
+    let grammar = if cpp {
+        tree_sitter_cpp::LANGUAGE
+    } else {
+        tree_sitter_c::LANGUAGE
+    };
+    let tree = PARSER.with_borrow_mut(|parser| {
+        parser.set_language(&grammar.into()).ok()?;
+        parser.parse(&text, None)
+    })?;
+    Some(Parsed {
+        text,
+        tree,
+        origins,
+    })
+}
+
+/// A declaration, or the head of a function with an empty body.
+pub fn interface(item: ItemRef) -> Option<Parsed> {
+    let is_type = |name: &str| item.unit.is_type(name);
+    let tidier = Tidier {
+        is_type: &is_type,
+        cpp: item.unit.cpp,
+        in_body: false,
+    };
+    let mut out = Vec::new();
+    match &item.get().head {
+        Some(head) => {
+            plain_head(item, head, &tidier, &mut out);
+            emit(&mut out, item.tokens().last()?, "{ }");
+        }
+        None => tidier.tidy(&declaration(item), &mut out),
+    }
+    parse(&out, item.unit.cpp)
+}
+
+/// A whole function, with the type names that `unit` knows.
+pub fn function(item: ItemRef, unit: &Unit) -> Option<Parsed> {
+    let (head, body, tokens) = (item.get().head.as_ref()?, item.get().body?, item.tokens());
+    let mut local: FxHashSet<_> = item
+        .get()
+        .template
+        .iter()
+        .filter(|name| name.len() == 1 || name.contains(char::is_lowercase))
+        .cloned()
+        .collect();
+    for (at, _) in tokens
+        .iter()
+        .enumerate()
+        .filter(|(_, token)| token.is("typedef"))
+    {
+        let mut end = at;
+        while end < tokens.len() && !tokens[end].is(";") {
+            end = if tokens[end].is("{") {
+                closing(tokens, end)
+            } else {
+                end
+            } + 1;
+        }
+        local.extend(head::declarators(&tokens[at..end], unit.cpp));
+    }
+    let is_type = |name: &str| local.contains(name) || unit.is_type(name);
+    let mut tidier = Tidier {
+        is_type: &is_type,
+        cpp: unit.cpp,
+        in_body: false,
+    };
+    let mut out = Vec::with_capacity(tokens.len());
+    plain_head(item, head, &tidier, &mut out);
+    tidier.in_body = true;
+    let mut statements = vec![tokens[body].clone()];
+    member_initialisers(
+        tokens.get(head.params.end..body).unwrap_or_default(),
+        &mut statements,
+    );
+    statements.extend_from_slice(&tokens[body + 1..]);
+    tidier.tidy(&statements, &mut out);
+    parse(&out, unit.cpp)
+}
+
+/// Writes any head as `type f(parameters)`, without qualifiers and operators.
+fn plain_head(item: ItemRef, head: &Head, tidier: &Tidier, out: &mut Vec<Token>) {
+    let tokens = item.tokens();
+    let open = &tokens[head.params.start - 1];
+    let after = tokens
+        .get(head.params.end + 1..item.get().body.unwrap_or(tokens.len()))
+        .unwrap_or_default();
+    let arrow = after
+        .iter()
+        .take_while(|token| !token.is(":"))
+        .position(|token| token.is("->"));
+    let written = arrow.map_or(&tokens[head.leading.clone()], |arrow| &after[arrow + 1..]);
+    let is_noise = |token: &&Token| {
+        let text = token.text.as_str();
+        matches!(
+            text,
+            "static"
+                | "inline"
+                | "extern"
+                | "virtual"
+                | "explicit"
+                | "friend"
+                | "constexpr"
+                | "override"
+                | ";"
+        )
+    };
+    let mut plain: Vec<Token> = written
+        .iter()
+        .filter(|token| !is_noise(token))
+        .cloned()
+        .collect();
+    if plain.iter().any(|token| token.is("(")) && !plain.iter().any(|token| token.is("<")) {
+        plain.clear();
+        emit(&mut plain, open, super::tidy::INFERRED);
+    } else if plain.is_empty() {
+        emit(&mut plain, open, if item.unit.cpp { "void" } else { "int" });
+    }
+    emit(&mut plain, open, "f (");
+    plain.extend_from_slice(&tokens[head.params.clone()]);
+    emit(&mut plain, open, ")");
+    if !item.unit.cpp && after.last().is_some_and(|last| last.is(";")) && item.get().body.is_some()
+    {
+        plain.extend_from_slice(after);
+    }
+    tidier.tidy(&plain, out);
+}
+
+/// Writes a constructor's `: a(x), Base(y, z)` as statements.
+fn member_initialisers(after_params: &[Token], out: &mut Vec<Token>) {
+    let Some(colon) = after_params.iter().position(|token| token.is(":")) else {
+        return;
+    };
+    let list = &after_params[colon + 1..];
+    for part in head::comma_separated(list, true) {
+        let part = &list[part];
+        let Some(open) = part.iter().position(|token| token.is("(") || token.is("{")) else {
+            continue;
+        };
+        let args = part.get(open + 1..closing(part, open)).unwrap_or_default();
+        emit(
+            out,
+            &part[0],
+            &format!("{} ( {}", super::lower::INITIALISE, part[0].text),
+        );
+        if !args.is_empty() {
+            emit(out, &part[0], ",");
+            out.extend_from_slice(args);
+        }
+        emit(out, &part[part.len() - 1], ") ;");
+    }
+}
+
+/// A declaration's tokens without its holes, and with a long table reduced to its length.
+fn declaration(item: ItemRef) -> Vec<Token> {
+    let (all, first) = (item.tokens(), item.get().tokens.start);
+    let mut kept = vec![true; all.len()];
+    for hole in &item.get().holes {
+        kept.iter_mut()
+            .take(hole.end - first)
+            .skip(hole.start - first)
+            .for_each(|it| *it = false);
+    }
+    let mut out = Vec::new();
+    let mut at = 0;
+    while at < all.len() {
+        let opens_table = at > 0 && all[at].is("{") && all[at - 1].is("=");
+        let close = if opens_table && kept[at] {
+            closing(all, at)
+        } else {
+            at
+        };
+        if close - at > LONG_INITIALISER {
+            let inner = &all[at + 1..close];
+            let parts = head::comma_separated(inner, false);
+            if parts.iter().any(|part| inner[part.start].is("[")) {
+                emit(&mut out, &all[at], "0");
+            } else {
+                emit(
+                    &mut out,
+                    &all[at],
+                    &format!("{{ [ {} ] = 1 }}", parts.len().saturating_sub(1)),
+                );
+            }
+            at = close;
+        } else if kept[at] {
+            out.push(all[at].clone());
+        }
+        at += 1;
+    }
+    out
+}

@@ -1,0 +1,407 @@
+//! One configuration of the main file together with the code that it reaches.
+
+use std::cell::RefCell;
+use std::hash::BuildHasher;
+use std::rc::Rc;
+
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+
+use super::files::{Files, SYSTEM};
+use super::preprocess::{self, Output};
+use super::scope::{Memo, Scope};
+use super::unit::{ItemRef, Unit};
+use super::{lower, parse};
+use crate::finding::Location;
+use crate::ir::{Callee, Definition, FileId, Function, Name, Program, Span};
+
+/// What versions of the main file share if they begin with the same includes.
+pub struct Prelude {
+    pub unit: Rc<Unit>,
+    pub exhausted: bool,
+    /// Other source files, each read on top of the prelude.
+    pub others: RefCell<FxHashMap<FileId, Rc<Scope>>>,
+    /// Where functions that the main file does not define were found.
+    pub homes: RefCell<FxHashMap<(Name, usize), Option<Definition>>>,
+}
+
+/// What versions of the main file share if they differ in the bodies of functions alone.
+#[derive(Default)]
+pub struct Interface {
+    memo: Rc<Memo>,
+    lowered: RefCell<Lowered>,
+}
+
+type Lowered = FxHashMap<(u32, u32), Option<Rc<Function>>>;
+
+pub struct Project {
+    files: Rc<Files>,
+    prelude: Rc<Prelude>,
+    interface: Rc<Interface>,
+    main: Rc<Scope>,
+    /// Functions of the main file, whose spans differ from version to version.
+    lowered: RefCell<Lowered>,
+    preprocessed: Output,
+    unmatched: Vec<Span>,
+    /// Equal for projects in which a function with a given digest means the same.
+    pub generation: u64,
+}
+
+/// Code that was not understood, and why.
+pub type Unread = (Span, String);
+
+const QUOTE_LENGTH: usize = 60;
+
+impl Project {
+    pub(super) fn new(
+        files: Rc<Files>,
+        prelude: Rc<Prelude>,
+        interface: Rc<Interface>,
+        unit: Rc<Unit>,
+        preprocessed: Output,
+        unmatched: Vec<Span>,
+        generation: u64,
+    ) -> Project {
+        let main = Rc::new(Scope {
+            unit,
+            memo: interface.memo.clone(),
+            id: FileId::MAIN.0,
+        });
+        Project {
+            files,
+            prelude,
+            interface,
+            main,
+            lowered: RefCell::default(),
+            preprocessed,
+            unmatched,
+            generation,
+        }
+    }
+
+    pub fn location(&self, span: Span) -> Location {
+        self.files
+            .source(span.file)
+            .location(span.start as usize..span.end as usize)
+    }
+
+    pub fn take_failure(&self) -> Option<anyhow::Error> {
+        self.files.failure.take()
+    }
+
+    /// Runs of the main file's code that this configuration compiles.
+    pub fn taken(&self) -> &[Span] {
+        &self.preprocessed.taken
+    }
+
+    /// Runs of the main file's code that only another configuration compiles.
+    pub fn skipped(&self) -> &[Span] {
+        &self.preprocessed.skipped
+    }
+
+    fn functions(&self) -> impl Iterator<Item = ItemRef<'_>> {
+        let items = self.main.unit.own_items();
+        items.filter(|item| {
+            item.get().head.is_some()
+                && item.get().body.is_some()
+                && item.span().file == FileId::MAIN
+        })
+    }
+
+    /// The functions that overlap the focus, or use a macro or declaration that does. Also what
+    /// overlaps the focus and cannot be read.
+    pub fn functions_in(&self, focus: &[Span]) -> (Vec<Rc<Function>>, Vec<Unread>) {
+        let in_focus = |span: Span| focus.iter().any(|part| part.overlaps(span));
+        let mut unread = self.unread_as_a_whole(focus);
+        let unit = &self.main.unit;
+        let macros = self
+            .preprocessed
+            .defined
+            .iter()
+            .filter(|(_, span)| in_focus(*span));
+        let mut names: FxHashSet<&str> = macros.map(|(name, _)| name.as_str()).collect();
+        let mut declarations = FxHashSet::default();
+        for item in unit
+            .own_items()
+            .filter(|item| item.get().head.is_none() && in_focus(item.span()))
+        {
+            let first = item.get().tokens.start;
+            let in_hole = |at: usize| {
+                item.get()
+                    .holes
+                    .iter()
+                    .any(|hole| hole.contains(&(first + at)))
+            };
+            if !item
+                .tokens()
+                .iter()
+                .enumerate()
+                .any(|(at, token)| in_focus(token.span) && !in_hole(at))
+            {
+                continue;
+            }
+            declarations.insert(item.id());
+            if !lower::is_declaration(item) {
+                unread.push((
+                    item.span(),
+                    "this is neither a declaration nor a function".into(),
+                ));
+            }
+        }
+        names.extend(unit.names_of(&declarations));
+        let source = self.files.source(FileId::MAIN);
+        let mentions = |span: Span| {
+            let text = source
+                .text
+                .get(span.start as usize..span.end as usize)
+                .unwrap_or_default();
+            !names.is_empty()
+                && text
+                    .split(|it: char| !it.is_alphanumeric() && it != '_')
+                    .any(|word| names.contains(word))
+        };
+        let mut functions = Vec::new();
+        for item in self
+            .functions()
+            .filter(|item| in_focus(item.span()) || mentions(item.span()))
+        {
+            match self.lower(self.definition(&self.main, item)) {
+                Some(function) => functions.push(function),
+                None => unread.push((
+                    item.span(),
+                    format!(
+                        "this function cannot be parsed, or nests more than {} deep",
+                        parse::MAX_NESTING
+                    ),
+                )),
+            }
+        }
+        (functions, unread)
+    }
+
+    /// Faults that leave it unclear what the focus means, wherever they stand.
+    fn unread_as_a_whole(&self, focus: &[Span]) -> Vec<Unread> {
+        let after_start = |span: &&Span| {
+            focus
+                .iter()
+                .any(|part| span.file == part.file && span.start >= part.start)
+        };
+        let stray = self.main.unit.stray_braces().iter().find(after_start);
+        let place = |span: &Span| self.location(*span).line;
+        let reason = match (self.unmatched.first(), stray) {
+            _ if self.preprocessed.exhausted || self.prelude.exhausted => {
+                "macros and includes expand beyond the limit".into()
+            }
+            (Some(directive), _) => format!(
+                "the conditional directive on line {} has no partner",
+                place(directive)
+            ),
+            (_, Some(brace)) => format!("the brace on line {} closes nothing", place(brace)),
+            _ => return Vec::new(),
+        };
+        focus.iter().map(|part| (*part, reason.clone())).collect()
+    }
+
+    /// The other functions of the main file that name this one, the shortest first, and whether
+    /// nothing else can call it.
+    pub fn callers_of(&self, function: &Function) -> (Vec<Definition>, bool) {
+        let name = function.name.rsplit("::").next().unwrap_or_default();
+        let calls = |item: &ItemRef| {
+            item.tokens()
+                .windows(2)
+                .any(|pair| pair[0].is(name) && pair[1].is("("))
+        };
+        let callers = self
+            .functions()
+            .filter(|item| item.span() != function.span && calls(item));
+        let mut callers: Vec<Definition> = callers
+            .map(|item| self.definition(&self.main, item))
+            .collect();
+        callers.sort_by_key(|caller| caller.weight);
+        let is_static = self
+            .main
+            .unit
+            .declaring(&function.name)
+            .any(|item| item.is_marked("static"));
+        let is_passed = |item: ItemRef| {
+            item.tokens()
+                .windows(2)
+                .any(|pair| pair[0].is(name) && !pair[1].is("("))
+        };
+        let in_source = !self
+            .files
+            .source(FileId::MAIN)
+            .path
+            .rsplit('.')
+            .next()
+            .is_some_and(|it| it.starts_with('h'));
+        (
+            callers,
+            is_static
+                && in_source
+                && !function.name.contains("::")
+                && !self.main.unit.own_items().any(is_passed),
+        )
+    }
+
+    fn definition(&self, scope: &Scope, item: ItemRef) -> Definition {
+        let scope = if item.is_in(&scope.unit) {
+            scope
+        } else {
+            &self.main
+        };
+        Definition {
+            digest: FxBuildHasher.hash_one((
+                item.digest(),
+                item.span().file == FileId::MAIN,
+                self.files.source(FileId(scope.id)).path.as_str(),
+            )),
+            weight: item.tokens().len(),
+            volatile: item.is_in(&self.main.unit),
+            place: (scope.id, item.id()),
+        }
+    }
+
+    fn scope(&self, id: FileId) -> Rc<Scope> {
+        if id == FileId::MAIN {
+            return self.main.clone();
+        }
+        let mut others = self.prelude.others.borrow_mut();
+        let read = || {
+            let (lines, below) = (self.files.lines(id), &self.prelude.unit);
+            let out = preprocess::run(
+                &lines,
+                0..lines.lines.len(),
+                &below.state,
+                &[],
+                &*self.files,
+            );
+            let cpp = !self.files.source(id).path.ends_with(".c");
+            let unit = Rc::new(Unit::new(Some(below.clone()), out.tokens, out.state, cpp));
+            Rc::new(Scope {
+                unit,
+                memo: Rc::default(),
+                id: id.0,
+            })
+        };
+        others.entry(id).or_insert_with(read).clone()
+    }
+
+    /// The definitions in a scope that a call may mean.
+    fn defined<'s>(scope: &'s Scope, callee: &'s Callee) -> Vec<ItemRef<'s>> {
+        let takes = |item: &ItemRef| {
+            let arity = callee.arity.saturating_sub(scope.is_method(*item).into());
+            item.get()
+                .head
+                .as_ref()
+                .is_some_and(|head| !scope.unit.cpp || head.arity.contains(&arity))
+        };
+        scope
+            .unit
+            .declaring(&callee.name)
+            .filter(|item| item.get().body.is_some())
+            .filter(takes)
+            .collect()
+    }
+
+    /// The only definition, or the first of overloads that differ in `const` alone.
+    fn choose(&self, scope: &Scope, items: &[ItemRef]) -> Option<Definition> {
+        let params = |item: &ItemRef| -> Vec<Name> {
+            let range = item
+                .get()
+                .head
+                .as_ref()
+                .map(|head| head.params.clone())
+                .unwrap_or_default();
+            item.tokens()[range]
+                .iter()
+                .map(|token| token.text.clone())
+                .collect()
+        };
+        let (first, rest) = items.split_first()?;
+        rest.iter()
+            .all(|other| !scope.unit.cpp || params(other) == params(first))
+            .then(|| self.definition(scope, *first))
+    }
+
+    fn find_elsewhere(&self, callee: &Callee) -> Option<Definition> {
+        let declared = self
+            .prelude
+            .unit
+            .declaring(&callee.name)
+            .next()
+            .map(|item| item.span().file);
+        let is_method = callee.name.contains("::");
+        if declared == Some(SYSTEM) || declared.is_none() && is_method {
+            return None;
+        }
+        let name = callee.name.rsplit("::").next().unwrap_or_default();
+        self.files
+            .defining(name, declared)
+            .take(4)
+            .find_map(|file| {
+                let scope = self.scope(file);
+                let mut items = Self::defined(&scope, callee);
+                items.retain(|item| is_method || !item.is_marked("static"));
+                self.choose(&scope, &items)
+            })
+    }
+}
+
+impl Program for Project {
+    fn find(&self, callee: &Callee) -> Option<Definition> {
+        if callee.indirect {
+            return None;
+        }
+        for (scope, is_own) in [
+            (self.scope(FileId(callee.unit)), true),
+            (self.main.clone(), false),
+        ] {
+            let mut items = Self::defined(&scope, callee);
+            items.retain(|item| is_own || !item.is_marked("static"));
+            if !items.is_empty() {
+                return self.choose(&scope, &items);
+            }
+        }
+        let key = (callee.name.clone(), callee.arity);
+        if let Some(known) = self.prelude.homes.borrow().get(&key) {
+            return *known;
+        }
+        let found = self.find_elsewhere(callee);
+        self.prelude.homes.borrow_mut().insert(key, found);
+        found
+    }
+
+    fn lower(&self, definition: Definition) -> Option<Rc<Function>> {
+        let cache = if definition.volatile {
+            &self.lowered
+        } else {
+            &self.interface.lowered
+        };
+        let make = || {
+            let scope = self.scope(FileId(definition.place.0));
+            lower::function(&scope, scope.unit.item(definition.place.1)?).map(Rc::new)
+        };
+        cache
+            .borrow_mut()
+            .entry(definition.place)
+            .or_insert_with(make)
+            .clone()
+    }
+
+    fn quote(&self, span: Span) -> String {
+        let source = self.files.source(span.file);
+        let text = source
+            .text
+            .get(span.start as usize..span.end as usize)
+            .unwrap_or_default();
+        let mut quote = text
+            .split_whitespace()
+            .take(QUOTE_LENGTH)
+            .collect::<Vec<_>>()
+            .join(" ");
+        if let Some((cut, _)) = quote.char_indices().nth(QUOTE_LENGTH) {
+            quote.replace_range(cut.., "…");
+        }
+        quote
+    }
+}

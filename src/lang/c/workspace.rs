@@ -1,0 +1,162 @@
+//! Opens a file as a [`Project`], reusing what earlier versions of the file had in common with it.
+
+use std::cell::RefCell;
+use std::hash::BuildHasher;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use rustc_hash::FxBuildHasher;
+
+use super::files::{DefinitionIndex, Files, SYSTEM};
+use super::preprocess::{self, Lines, State};
+use super::project::{Interface, Prelude, Project};
+use super::unit::Unit;
+use crate::ir::{FileId, Span};
+use crate::lang::Language;
+use crate::rules::Header;
+use crate::source::{Snapshot, SourceFile};
+
+pub struct Workspace {
+    index: Arc<DefinitionIndex>,
+    files: Option<(u64, Rc<Files>)>,
+    prelude: Option<(u64, Rc<Prelude>)>,
+    interface: Option<(u64, Rc<Interface>)>,
+}
+
+/// The value in `slot` if it has this key, else a new one that replaces it.
+fn reuse<T>(slot: &mut Option<(u64, Rc<T>)>, key: u64, make: impl FnOnce() -> T) -> Rc<T> {
+    slot.take_if(|(known, _)| *known != key);
+    slot.get_or_insert_with(|| (key, Rc::new(make()))).1.clone()
+}
+
+impl Workspace {
+    pub fn new(index: Arc<DefinitionIndex>) -> Workspace {
+        Workspace {
+            index,
+            files: None,
+            prelude: None,
+            interface: None,
+        }
+    }
+
+    /// Preprocesses `main`, taking the arms of `#if` that hold the `wanted` offsets.
+    pub fn open(
+        &mut self,
+        snapshot: &Snapshot,
+        main: Arc<SourceFile>,
+        language: Language,
+        headers: &[Header],
+        wanted: &[u32],
+    ) -> Project {
+        let lines = Lines::new(super::token::lex(&main.text, FileId::MAIN));
+        let cpp = language == Language::Cpp || !main.path.ends_with(".c") && looks_like_cpp(&lines);
+        let language = if cpp { Language::Cpp } else { Language::C };
+
+        let mut key = FxBuildHasher.hash_one((snapshot.context_key(&main.path), &main.path, cpp));
+        let files = reuse(&mut self.files, key, || {
+            let headers = || {
+                headers
+                    .iter()
+                    .filter(|header| header.languages.contains(&language))
+            };
+            let text: Vec<&str> = headers().map(|header| header.text.as_str()).collect();
+            let system = Arc::new(SourceFile::new("<system>", text.join("\n")));
+            let replaced = headers()
+                .flat_map(|header| header.replaces.iter().cloned())
+                .collect();
+            Files::new(snapshot, main.clone(), system, replaced, self.index.clone())
+        });
+        files.replace_main(snapshot, main.clone());
+
+        let resume = prelude_length(&lines, wanted);
+        let prefix = resume
+            .checked_sub(1)
+            .map_or(0, |last| lines.span_of(last).end as usize);
+        key = FxBuildHasher.hash_one((key, &main.text[..prefix]));
+        let prelude = reuse(&mut self.prelude, key, || {
+            let system = files.lines(SYSTEM);
+            let out = preprocess::run(
+                &system,
+                0..system.lines.len(),
+                &State::default(),
+                &[],
+                &*files,
+            );
+            let system = Rc::new(Unit::new(None, out.tokens, out.state, cpp));
+            let out = preprocess::run(&lines, 0..resume, &system.state, wanted, &*files);
+            let unit = Rc::new(Unit::new(Some(system), out.tokens, out.state, cpp));
+            Prelude {
+                unit,
+                exhausted: out.exhausted,
+                others: RefCell::default(),
+                homes: RefCell::default(),
+            }
+        });
+
+        let mut out = preprocess::run(
+            &lines,
+            resume..lines.lines.len(),
+            &prelude.unit.state,
+            wanted,
+            &*files,
+        );
+        let tokens = std::mem::take(&mut out.tokens);
+        let unit = Rc::new(Unit::new(
+            Some(prelude.unit.clone()),
+            tokens,
+            out.state.clone(),
+            cpp,
+        ));
+        key = FxBuildHasher.hash_one((key, unit.interface_digest()));
+        let interface = reuse(&mut self.interface, key, Interface::default);
+        Project::new(files, prelude, interface, unit, out, lines.unmatched, key)
+    }
+}
+
+/// A header's ending does not tell its language.
+fn looks_like_cpp(file: &Lines) -> bool {
+    file.tokens
+        .windows(3)
+        .any(|window| match window[0].text.as_str() {
+            "namespace" | "class" => {
+                window[1].is_name() && (window[2].is("{") || window[2].is(":"))
+            }
+            "template" => window[1].is("<"),
+            "std" => window[1].is("::"),
+            _ => false,
+        })
+}
+
+/// How many lines form the prelude: up to the last `#include` that lies before every wanted offset,
+/// outside all braces, and only in arms that hold a wanted offset and so are sure to be taken.
+fn prelude_length(file: &Lines, wanted: &[u32]) -> usize {
+    let first = wanted.iter().copied().min().unwrap_or(0);
+    let holds_first = |end: usize| -> bool {
+        let Span { start, .. } = file.span_of(end);
+        start > first
+    };
+    let (mut length, mut depth, mut line, mut has_include) = (0, 0, 0, false);
+    // The line that ends the outermost open arm whose fate depends on its condition.
+    let mut undecided_until = 0;
+    while line < file.lines.len() && file.span_of(line).end < first {
+        match (file.directive(line), file.lines[line].arm_end) {
+            (_, Some(end)) if !holds_first(end) => undecided_until = undecided_until.max(end),
+            (Some(("include", _)), _) => has_include = true,
+            (None, _) => {
+                let count = |text: &str| {
+                    file.tokens_of(line)
+                        .iter()
+                        .filter(|token| token.is(text))
+                        .count() as isize
+                };
+                depth += count("{") - count("}");
+            }
+            _ => {}
+        }
+        if has_include && depth == 0 && line >= undecided_until && file.lines[line].is_directive {
+            (length, has_include) = (line + 1, false);
+        }
+        line += 1;
+    }
+    length
+}
