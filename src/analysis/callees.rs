@@ -7,7 +7,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::{naming, summary};
-use crate::ir::{BinaryOp, Call, Callee, Definition, Program, Type};
+use crate::ir::{BinaryOp, Call, Callee, Definition, ExprKind, Program, Type};
 use crate::rules::{Allocation, Contents, Model, Models, Term};
 
 /// A function with more tokens than this is not summarised.
@@ -35,6 +35,25 @@ pub struct Known<'m> {
     pub definition: Option<Definition>,
     /// Neither a model nor a body was at hand.
     pub is_guess: bool,
+}
+
+impl Known<'_> {
+    /// What a call changes. A summary cannot see what a variadic function does with its extra arguments.
+    pub fn changes(&self, call: &Call) -> Vec<Term> {
+        let declared = call
+            .signature
+            .as_ref()
+            .filter(|_| self.definition.is_some())
+            .map_or(usize::MAX, |it| it.params.len());
+        let extra = (declared..call.args.len())
+            .filter(|at| matches!(call.args[*at].without_casts().kind, ExprKind::AddressOf(_)));
+        self.model
+            .changes
+            .iter()
+            .cloned()
+            .chain(extra.map(Term::Arg))
+            .collect()
+    }
 }
 
 /// A function of the main file that a summary rests on, with its digest at the time.
@@ -217,8 +236,7 @@ fn guess(call: &Call) -> Model {
             if naming::words(name).last().is_some_and(|it| it == "free")
                 && !call.callee.name.contains("::") =>
         {
-            Some(*only)
-                .filter(|only| !matches!(call.args[*only].kind, crate::ir::ExprKind::AddressOf(_)))
+            Some(*only).filter(|only| !matches!(call.args[*only].kind, ExprKind::AddressOf(_)))
         }
         _ => None,
     };
@@ -236,10 +254,7 @@ fn guess(call: &Call) -> Model {
                         .ty
                         .target()
                         .is_some_and(Type::is_aggregate)
-                    && !matches!(
-                        call.args[*at].without_casts().kind,
-                        crate::ir::ExprKind::AddressOf(_)
-                    ))
+                    && !matches!(call.args[*at].without_casts().kind, ExprKind::AddressOf(_)))
         }
         None => true,
     };

@@ -5,19 +5,19 @@ mod execute;
 mod linear;
 mod memory;
 mod naming;
+mod pairs;
 mod prove;
 mod summary;
 mod trace;
 
 use std::rc::Rc;
 
-pub use callees::Summaries;
-
 use crate::ir::{Function, Name, Program, Span};
 use crate::rules::Models;
-use callees::Callees;
+use callees::{Callees, Summaries};
 use execute::{Options, execute};
 use memory::Checker;
+use pairs::Pairs;
 use trace::{Hazard, NodeId, Trace};
 
 /// How many levels of calls summaries look through.
@@ -38,6 +38,8 @@ pub struct Fault {
     pub confidence: f64,
     pub latent: bool,
     needs_caller: bool,
+    /// Where the buffer, the release or the null comes from.
+    cause: Option<Span>,
     pub witness: Vec<Note>,
     pub influences: Vec<Note>,
 }
@@ -65,8 +67,16 @@ pub struct Callers {
     pub are_all: bool,
 }
 
+/// What an analysis has learnt of a project that holds for the next version of its main file too.
+#[derive(Default)]
+pub struct Knowledge {
+    summaries: Summaries,
+    pairs: Pairs,
+}
+
 pub struct Analyser<'a> {
     callees: Callees<'a>,
+    pairs: &'a Pairs,
     focus: &'a [Span],
 }
 
@@ -74,11 +84,12 @@ impl<'a> Analyser<'a> {
     pub fn new(
         program: &'a dyn Program,
         models: &'a Models,
-        summaries: &'a Summaries,
+        known: &'a Knowledge,
         focus: &'a [Span],
     ) -> Self {
         Analyser {
-            callees: Callees::new(program, models, summaries),
+            callees: Callees::new(program, models, &known.summaries),
+            pairs: &known.pairs,
             focus,
         }
     }
@@ -122,13 +133,15 @@ impl<'a> Analyser<'a> {
         let mut checker = Checker::new(
             &mut trace,
             &hazards,
-            self.callees.program,
-            self.focus,
+            self,
             BASE_FUEL + FUEL_PER_HAZARD * due.len(),
         );
         let mut outcome = Outcome::default();
         for (hazard, place) in due.into_iter().zip(places) {
-            outcome.faults.extend(checker.check(hazard));
+            let found = checker.check(hazard).into_iter();
+            outcome.faults.extend(
+                found.filter(|fault| hazard.frame == 0 || is_callers_fault(fault, function)),
+            );
             outcome
                 .unchecked
                 .extend(checker.is_exhausted().then_some(place));
@@ -190,13 +203,7 @@ impl<'a> Analyser<'a> {
             let Some(after) = entered.first().map(|nodes| nodes.end - 1) else {
                 continue;
             };
-            let mut checker = Checker::new(
-                &mut trace,
-                &hazards,
-                self.callees.program,
-                self.focus,
-                BASE_FUEL,
-            );
+            let mut checker = Checker::new(&mut trace, &hazards, self, BASE_FUEL);
             for hazard in &hazards {
                 if open.contains(&hazard.span) && hazard.frame != 0 {
                     confirmed.extend(checker.check(hazard));
@@ -226,6 +233,14 @@ impl<'a> Analyser<'a> {
             true
         });
     }
+}
+
+/// A fault in an inlined callee is the caller's only if its cause lies in the caller, such as
+/// the buffer or its release. Anything else is found when the callee itself is checked.
+fn is_callers_fault(fault: &Fault, caller: &Function) -> bool {
+    !fault.latent
+        && fault.confidence >= 0.6
+        && fault.cause.is_none_or(|cause| cause.overlaps(caller.span))
 }
 
 /// Whether a hazard is the function's own, or one in an inlined callee that the call's values decide.

@@ -70,16 +70,22 @@ pub fn is_end(name: &str) -> bool {
     })
 }
 
+pub fn is_cursor(name: &str) -> bool {
+    has_word(name, |word| {
+        matches!(
+            word,
+            "cur" | "curr" | "current" | "cursor" | "pos" | "next" | "it"
+        )
+    })
+}
+
 /// Whether a name is that of a buffer's end, as `data_end` is for `data`, and `end` for `ptr`.
 pub fn ends(buffer: &str, end: &str) -> bool {
     let rest: Vec<String> = words(end)
         .into_iter()
         .filter(|word| !is_end(word) && !FILLERS.contains(&word.as_str()))
         .collect();
-    let is_cursor = is_plain_buffer(buffer)
-        || has_word(buffer, |word| {
-            matches!(word, "cur" | "cursor" | "pos" | "next" | "it")
-        });
+    let is_cursor = is_plain_buffer(buffer) || is_cursor(buffer);
     is_end(end)
         && !is_end(buffer)
         && if rest.is_empty() {

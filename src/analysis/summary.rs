@@ -165,7 +165,7 @@ impl Summariser<'_> {
                 match self.prover.trace[root].kind {
                     Kind::Object(ref object)
                         if matches!(object.storage, Storage::Stack(_) | Storage::Heap) => {}
-                    _ if tag != 0 => drop(self.model.sets_fields.insert(tag)),
+                    _ if tag != 0 => _ = self.model.sets_fields.insert(tag),
                     // A write to one part of a record leaves its other fields as they are.
                     Kind::Param(_)
                         if address.constant != 0

@@ -90,7 +90,10 @@ impl Machine<'_> {
         let mut active = calls.iter().map(|(frame, _)| *frame).chain([0]);
         let is_recursive =
             active.any(|frame| Rc::ptr_eq(&self.trace.frames[frame as usize].function, &function));
-        (!is_recursive && function.opaque.is_empty()).then_some(function)
+        (!is_recursive
+            && function.opaque.is_empty()
+            && call.args.len() <= function.signature.params.len())
+        .then_some(function)
     }
 
     fn inline(&mut self, function: Rc<Function>, args: &[Linear], span: Span) -> Option<Linear> {

@@ -39,7 +39,7 @@ impl Machine<'_> {
         self.quietly(|machine| {
             for stmt in statements() {
                 match &stmt.kind {
-                    StmtKind::Declare(id) => drop(scan.writes.vars.insert(id.0)),
+                    StmtKind::Declare(id) => _ = scan.writes.vars.insert(id.0),
                     StmtKind::Assign(place, _) => scan.place(machine, place),
                     StmtKind::Call(call) => scan.call(machine, call),
                     StmtKind::Eval(_) => {}
@@ -69,10 +69,10 @@ impl Scan<'_> {
     fn place(&mut self, machine: &mut Machine, place: &Expr) {
         match &place.kind {
             ExprKind::Var(id) if !self.function.var(*id).in_memory => {
-                drop(self.writes.vars.insert(id.0))
+                _ = self.writes.vars.insert(id.0)
             }
             ExprKind::Field(_, field) if !place.ty.is_aggregate() => {
-                drop(self.writes.tags.insert(field_tag(field)))
+                _ = self.writes.tags.insert(field_tag(field))
             }
             ExprKind::Deref(pointer) => self.target(machine, pointer, 0),
             ExprKind::Field(..)
@@ -141,7 +141,7 @@ impl Scan<'_> {
             .writes
             .iter()
             .map(|write| &write.pointer)
-            .chain(&model.changes)
+            .chain(&known.changes(call))
         {
             changed.extend(if let Term::Arg(position) = term {
                 Some(*position)

@@ -59,12 +59,15 @@ impl Machine<'_> {
             Some(allocation) => self.allocate(allocation, model, &site, &ty),
             None => self.result(model, &mut site, &ty),
         };
-        self.write(model, &site);
-        for released in &model.releases {
-            if let Some(pointer) = self.term(released, &site) {
-                self.release(pointer, span);
-            }
-        }
+        let released: Vec<Linear> = model
+            .releases
+            .iter()
+            .filter_map(|it| self.term(it, &site))
+            .collect();
+        self.write(known, &site);
+        released
+            .into_iter()
+            .for_each(|pointer| self.release(pointer, span));
         model
             .scans
             .as_ref()
@@ -211,7 +214,8 @@ impl Machine<'_> {
         }
     }
 
-    fn write(&mut self, model: &Model, site: &Site) {
+    fn write(&mut self, known: &Known, site: &Site) {
+        let model = &*known.model;
         for write in &model.writes {
             let Some((address, bytes)) = self
                 .term(&write.pointer, site)
@@ -248,7 +252,7 @@ impl Machine<'_> {
             }
             self.fill(address, Some(bytes), contents, from, site.span);
         }
-        for changed in &model.changes {
+        for changed in &known.changes(site.call) {
             let Some(address) = self.term(changed, site) else {
                 continue;
             };

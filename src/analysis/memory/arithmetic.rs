@@ -72,6 +72,7 @@ impl Checker<'_> {
                     given: &[],
                     size: &0.into(),
                     unit: 1,
+                    is_open_ended: false,
                 },
             )?
         } else {

@@ -73,8 +73,15 @@ impl Checker<'_> {
             (access.nominal || !extent.nominal)
                 && !(access.write && extent.basis == Basis::Terminator && access.call.is_some())
         });
-        if !extents.is_empty() {
+        let is_affected = self.concerns(target.hazard, &(&target.offset + &access.bytes));
+        if is_affected && !extents.is_empty() {
             self.below_start(target, &extents);
+        } else if !extents
+            .iter()
+            .any(|extent| self.concerns(target.hazard, &extent.bytes))
+            && !is_affected
+        {
+            return;
         }
         self.prover.doubts += usize::from(extents.is_empty());
         self.past_end(target, &extents);
@@ -127,6 +134,9 @@ impl Checker<'_> {
             given.extend(
                 (extent.basis != Basis::Exact).then(|| Atom::not_negative(extent.bytes.clone())),
             );
+            let is_raw = self.trace()[target.root].points_at_bytes()
+                && self.trace()[target.root].target != Some(crate::ir::Type::CHAR);
+            let is_open_ended = target.access.write || is_raw && extent.basis == Basis::Paired;
             let evidence = self.weigh(
                 target.hazard,
                 &Failure {
@@ -135,6 +145,7 @@ impl Checker<'_> {
                     given: &given,
                     size: &extent.bytes,
                     unit,
+                    is_open_ended,
                 },
             );
             let evidence = evidence.and_then(|it| self.discount(it, target, extent));
@@ -188,6 +199,12 @@ impl Checker<'_> {
         match extent.basis {
             Basis::Exact | Basis::Sequence => {}
             Basis::Paired => evidence.confidence -= 0.05,
+            Basis::Believed
+                if evidence.shortfall.is_none()
+                    && self.trace()[target.root].target == Some(crate::ir::Type::CHAR) =>
+            {
+                return None;
+            }
             Basis::Believed => evidence.confidence -= 0.1,
             Basis::Terminator if evidence.shortfall.is_some() && !target.access.at_most => {
                 evidence.confidence -= 0.15
@@ -200,7 +217,17 @@ impl Checker<'_> {
         let ends_text = is_text
             && evidence.shortfall == Some(1)
             && (&target.offset - &extent.bytes).as_constant() == Some(0);
-        Some(if ends_text {
+        // A count says how much is in use, and the next element goes right behind that.
+        let is_count = extent.basis == Basis::Paired
+            && extent.limit.is_none_or(|it| {
+                self.trace()[it].field().is_some() && !self.trace()[it].is_pointer()
+            });
+        let appends = is_count
+            && self.element_size(target.root) > 1
+            && (&target.offset - &extent.bytes)
+                .as_constant()
+                .is_some_and(|by| (0..self.element_size(target.root).into()).contains(&by));
+        Some(if ends_text || appends {
             Evidence::latent(0.25)
         } else {
             evidence
@@ -255,6 +282,7 @@ impl Checker<'_> {
                 given: &given,
                 size: &0.into(),
                 unit,
+                is_open_ended: false,
             },
         )?;
         let message = format!(

@@ -52,6 +52,8 @@ pub struct Failure<'f> {
     pub size: &'f Linear,
     /// The size of one element.
     pub unit: i128,
+    /// A loop that nothing but the data stops would be at fault, as it is not in a walk to a sentinel.
+    pub is_open_ended: bool,
 }
 
 /// Who decides some values.
@@ -77,7 +79,8 @@ impl Checker<'_> {
                 (Kind::Computed { exact: false, .. }, _) | (_, Source::Unsure) => {
                     found.unsure = true
                 }
-                (Kind::Result(Some(_)), _) | (_, Source::Input) => found.input = true,
+                (Kind::Result(Some(_)), _) => found.unsure = true,
+                (_, Source::Input) => found.input = true,
                 (_, Source::Context) if !part.is_pointer() => found.context = true,
                 _ => {}
             }
@@ -121,6 +124,30 @@ impl Checker<'_> {
         self.trace().nodes.iter().any(|node| {
             node.frame == 0 && matches!(&node.kind, NodeKind::Test(atom) if mentions(atom))
         })
+    }
+
+    /// Whether every loop value among these only ever steps by constants or by input. Of any other,
+    /// the invariant that keeps it in bounds may simply not have been found.
+    fn counts_plainly(&mut self, parts: &[Sym]) -> bool {
+        let loops: Vec<Sym> = parts
+            .iter()
+            .copied()
+            .filter(|it| matches!(self.trace()[*it].kind, Kind::Loop(..)))
+            .collect();
+        loops.len() <= 2
+            && loops.into_iter().all(|symbol| {
+                let steps = self
+                    .prover
+                    .trace
+                    .values_of(symbol)
+                    .into_iter()
+                    .skip(1)
+                    .map(|next| &next.sum - &symbol.into());
+                steps.collect::<Vec<_>>().iter().all(|step| {
+                    step.symbols()
+                        .all(|it| self.trace()[it].source == Source::Input)
+                })
+            })
     }
 
     /// The least `k` for which `goal + k` is never negative, if it is small.
@@ -183,8 +210,9 @@ impl Checker<'_> {
             return None;
         }
         let shortfall = self.shortfall(hazard.at, failure);
-        if shortfall.is_some() && (!guards.is_empty() || is_fixed && failure.size.terms.is_empty())
-        {
+
+        let is_checked = !guards.is_empty() || is_fixed && failure.size.terms.is_empty();
+        if shortfall.is_some() && is_checked {
             return found(
                 if size.unsure || index.unsure {
                     0.6
@@ -221,7 +249,9 @@ impl Checker<'_> {
                 Some(Evidence::latent(if index.input { 0.3 } else { 0.2 }))
             }
             _ if !is_heeded => Some(Evidence::latent(0.3)),
-            _ if index.input || limits.input || size.input => found(0.65, None),
+            _ if !self.counts_plainly(&index_parts) => None,
+            _ if index.input || limits.input || size.input && !index.looping => found(0.65, None),
+            _ if index.looping && (!failure.is_open_ended || !guards.is_empty()) => None,
             // A caller may see to it that a buffer is not empty.
             _ if is_fixed && shortfall.is_some_and(|by| by <= failure.unit) => {
                 Some(Evidence::latent(0.3))

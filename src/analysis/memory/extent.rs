@@ -7,7 +7,7 @@ use super::Checker;
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
 use crate::analysis::naming;
 use crate::analysis::trace::{ENTRY, HazardKind, Kind, NodeId, NodeKind, Reading, Source, Storage};
-use crate::ir::{FieldRef, Type};
+use crate::ir::Type;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Basis {
@@ -46,11 +46,7 @@ impl Checker<'_> {
             .max(1)
     }
 
-    fn limited_by(&self, root: Sym, limit: &Linear, basis: Basis) -> Extent {
-        let is_end = self
-            .trace()
-            .base(limit)
-            .is_some_and(|it| self.trace()[it].is_pointer());
+    fn limited_by(&self, root: Sym, limit: &Linear, is_end: bool, basis: Basis) -> Extent {
         let bytes = if is_end {
             limit - &root.into()
         } else {
@@ -65,9 +61,13 @@ impl Checker<'_> {
         Extent {
             bytes,
             basis,
-            limit: limit.symbols().next(),
+            limit: limit.as_symbol().or((limit + -1).as_symbol()),
             nominal,
         }
+    }
+
+    fn limited_by_symbol(&self, root: Sym, limit: Sym, basis: Basis) -> Extent {
+        self.limited_by(root, &limit.into(), self.trace()[limit].is_pointer(), basis)
     }
 
     /// The sizes that a buffer may have at a node. An access is safe if it fits any of them.
@@ -90,7 +90,7 @@ impl Checker<'_> {
         }
         for limit in self.beliefs(root) {
             if extents.iter().all(|extent| extent.limit != Some(limit)) {
-                extents.push(self.limited_by(root, &limit.into(), Basis::Believed));
+                extents.push(self.limited_by_symbol(root, limit, Basis::Believed));
             }
         }
         if extents.is_empty() {
@@ -140,7 +140,7 @@ impl Checker<'_> {
         };
         let limits = (0..trace.params.len()).filter(|other| *other != position && fits(*other));
         limits
-            .map(|other| self.limited_by(root, &trace.params[other].into(), Basis::Paired))
+            .map(|other| self.limited_by_symbol(root, trace.params[other], Basis::Paired))
             .collect()
     }
 
@@ -153,15 +153,8 @@ impl Checker<'_> {
         };
         let (span, born) = (self.trace()[root].span, self.trace()[root].born);
         let mut extents: Vec<Extent> = Vec::new();
-        for index in length_siblings(&field) {
-            let Some(reading) = Reading::of_field(
-                FieldRef {
-                    index,
-                    ..field.clone()
-                },
-                &owner,
-                span,
-            ) else {
+        for limit in self.pairs.limits_of(&field) {
+            let Some(reading) = Reading::of_field(limit, &owner, span) else {
                 continue;
             };
             // A pointer and its length may have moved on together since the pointer was read.
@@ -174,6 +167,7 @@ impl Checker<'_> {
                 let extent = self.limited_by(
                     root,
                     &length,
+                    reading.ty.is_pointer(),
                     if field.in_sequence() {
                         Basis::Sequence
                     } else {
@@ -274,7 +268,7 @@ impl Checker<'_> {
                     && trace[buffer].points_at_bytes();
             let is_foreign = trace[limit]
                 .field()
-                .is_some_and(|(field, _)| is_anothers_length(field));
+                .is_some_and(|(field, _)| self.pairs.is_taken(field));
             (*sign == Sign::NotNegative
                 && covers
                 && is_outside(limit)
@@ -309,8 +303,16 @@ impl Checker<'_> {
                 self.origin(
                     root,
                     match extent.bytes.as_constant() {
-                        Some(size) if extent.nominal => format!("{name} has {size} elements"),
+                        Some(size)
+                            if extent.nominal
+                                || extent.basis != Basis::Exact && self.element_size(root) == 1 =>
+                        {
+                            format!("{name} has {size} elements")
+                        }
                         Some(size) => format!("{name} has {size} bytes"),
+                        None if extent.basis != Basis::Exact => {
+                            format!("{name} has a length of its own")
+                        }
                         None if is_heap => format!("{name} is allocated here"),
                         None => format!("{name} gets its size here"),
                     },
@@ -318,51 +320,4 @@ impl Checker<'_> {
             }
         }
     }
-}
-
-/// The fields that may hold the length of the buffer in `buffer`.
-fn length_siblings(buffer: &FieldRef) -> Vec<usize> {
-    let fields = &buffer.record.fields;
-    let name = &buffer.field().name;
-    let is_only = fields
-        .iter()
-        .filter(|field| matches!(field.ty, Type::Pointer(_)))
-        .count()
-        == 1;
-    let fit = |index: usize| match &fields[index] {
-        it if it.ty.is_pointer() => {
-            u8::from(
-                index != buffer.index && it.ty == buffer.field().ty && naming::ends(name, &it.name),
-            ) * 2
-        }
-        it if it.ty.int().is_some_and(|int| int.bits >= 8) => naming::length_fit(name, &it.name),
-        _ => 0,
-    };
-    let named: Vec<usize> = (0..fields.len()).filter(|index| fit(*index) == 2).collect();
-    let is_near = |index: usize| {
-        is_only
-            || naming::is_plain_buffer(name) && index.abs_diff(buffer.index) <= 3
-            || index.abs_diff(buffer.index) == 1
-    };
-    if named.is_empty() {
-        (0..fields.len())
-            .filter(|index| fit(*index) == 1 && is_near(*index))
-            .collect()
-    } else {
-        named
-    }
-}
-
-/// Whether a length field already has a buffer beside it.
-fn is_anothers_length(length: &FieldRef) -> bool {
-    let is_buffer = |index: &usize| matches!(length.record.fields[*index].ty, Type::Pointer(_));
-    (0..length.record.fields.len())
-        .filter(is_buffer)
-        .any(|index| {
-            length_siblings(&FieldRef {
-                index,
-                ..length.clone()
-            })
-            .contains(&length.index)
-        })
 }

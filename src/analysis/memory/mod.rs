@@ -6,22 +6,28 @@ mod evidence;
 mod extent;
 mod lifetime;
 mod null;
+mod reach;
 mod strings;
 mod undefined;
 mod witness;
 
 use rustc_hash::FxHashMap;
 
-use super::Fault;
+use super::linear::Linear;
 use super::linear::Sym;
+use super::pairs::Pairs;
 use super::prove::Prover;
 use super::trace::{Access, Hazard, HazardKind, Trace};
+use super::{Analyser, Fault};
 use crate::ir::{Program, Span};
+use reach::Reach;
 
 pub struct Checker<'c> {
     prover: Prover<'c>,
     program: &'c dyn Program,
     focus: &'c [Span],
+    pairs: &'c Pairs,
+    reach: Reach,
     hazards: &'c [Hazard],
     /// Lengths that the function's own checks give to its buffers.
     believed: Option<FxHashMap<Sym, Vec<extent::Belief>>>,
@@ -32,18 +38,26 @@ impl<'c> Checker<'c> {
     pub fn new(
         trace: &'c mut Trace,
         hazards: &'c [Hazard],
-        program: &'c dyn Program,
-        focus: &'c [Span],
+        analyser: &'c Analyser,
         fuel: usize,
     ) -> Self {
         Checker {
+            reach: Reach::of(trace, analyser.focus),
             prover: Prover::new(trace, fuel),
-            program,
-            focus,
+            program: analyser.callees.program,
+            focus: analyser.focus,
+            pairs: analyser.pairs,
             hazards,
             believed: None,
             faults: Vec::new(),
         }
+    }
+
+    /// Whether the focus can bear on a value at a hazard.
+    fn concerns(&mut self, hazard: &Hazard, value: &Linear) -> bool {
+        self.reach.holds(hazard, self.focus)
+            || self.reach.feeds(hazard)
+            || self.reach.affects(self.prover.trace, value)
     }
 
     pub fn is_exhausted(&self) -> bool {
@@ -67,6 +81,11 @@ impl<'c> Checker<'c> {
 
     pub fn check(&mut self, hazard: &Hazard) -> Vec<Fault> {
         match &hazard.kind {
+            HazardKind::Use(value)
+            | HazardKind::Divide(value)
+            | HazardKind::Allocate(value)
+            | HazardKind::Copy { from: value, .. }
+                if !self.concerns(hazard, value) => {}
             HazardKind::Access(access) => self.access(hazard, access),
             HazardKind::StringRead {
                 address,
@@ -108,7 +127,9 @@ impl<'c> Checker<'c> {
 
     fn access(&mut self, hazard: &Hazard, access: &Access) {
         self.liveness(hazard, access);
-        self.negative_size(hazard, access);
+        if self.concerns(hazard, &access.bytes) {
+            self.negative_size(hazard, access);
+        }
         if self.faults.iter().all(|fault| fault.latent) {
             self.bounds(hazard, access);
         }
@@ -127,7 +148,14 @@ impl<'c> Checker<'c> {
             },
             0.85,
         );
-        self.null_dereference(hazard, &pointer, access);
+        let base = self
+            .trace()
+            .base(&pointer)
+            .map(Linear::from)
+            .unwrap_or_default();
+        if self.concerns(hazard, &base) {
+            self.null_dereference(hazard, &pointer, access);
+        }
     }
 
     fn trace(&self) -> &Trace {

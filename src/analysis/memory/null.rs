@@ -78,7 +78,7 @@ impl Checker<'_> {
             let (rule, evidence, cause) = match root.symbol.map(|it| (it, &self.trace()[it].kind)) {
                 Some((block, Kind::Object(_))) => (
                     "unchecked-allocation",
-                    Evidence::firm(0.45),
+                    self.failing_allocation(block),
                     Some(self.origin(block, "this allocation can fail".into())),
                 ),
                 Some((result, kind)) => {
@@ -113,6 +113,29 @@ impl Checker<'_> {
                     causes: cause.into_iter().collect(),
                 },
             );
+        }
+    }
+
+    /// An allocation fails when memory runs out, or when input asks for too much.
+    fn failing_allocation(&self, block: Sym) -> Evidence {
+        let trace = self.trace();
+        let size = trace[block]
+            .object()
+            .and_then(|object| object.size.as_ref());
+        let is_wide = |it: Sym| {
+            trace[it].tainted
+                && trace[it].high >= i32::MAX.into()
+                && matches!(
+                    trace[it].kind,
+                    Kind::Result(_) | Kind::Cell | Kind::Computed { .. }
+                )
+        };
+        match size.is_some_and(|size| size.symbols().any(is_wide)) {
+            true => Evidence::firm(0.5),
+            false => Evidence {
+                needs_caller: false,
+                ..Evidence::latent(0.35)
+            },
         }
     }
 

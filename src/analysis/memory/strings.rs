@@ -22,6 +22,9 @@ impl Checker<'_> {
         let Some(root) = self.prover.trace.only_root(&access.address) else {
             return;
         };
+        if !is_limited && !self.concerns(hazard, &access.address) {
+            return;
+        }
         if self.trace()[root].object().is_some() {
             if !is_limited {
                 self.bounds(hazard, access);

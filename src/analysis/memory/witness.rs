@@ -123,6 +123,7 @@ impl Checker<'_> {
     pub(super) fn report(&mut self, hazard: &Hazard, report: Report) {
         let parts = self.parts_on(report.value, report.path);
         let writes = self.provenance(hazard, &parts, report.path);
+        let cause = report.causes.first().map(|(_, (span, _))| *span);
         let mut steps = report.causes;
         let named = writes.iter().filter_map(|id| {
             Some(self.cause(*id, format!("{} is set here", self.written_name(*id)?)))
@@ -170,6 +171,7 @@ impl Checker<'_> {
             confidence: report.evidence.confidence,
             latent: report.evidence.latent,
             needs_caller: report.evidence.needs_caller,
+            cause,
             witness,
             influences,
         });

@@ -63,7 +63,11 @@ impl<'t> Prover<'t> {
         {
             return Answer::Impossible;
         }
-        Search::new(self, facts, choices, true).run(at)
+        // Most questions need neither a split nor an invariant, and invariants are costly.
+        match Search::new(self, facts, choices, false).run(at) {
+            Answer::Impossible => Answer::Impossible,
+            _ => Search::new(self, facts, choices, true).run(at),
+        }
     }
 
     pub fn possible(

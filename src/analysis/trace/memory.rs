@@ -188,7 +188,15 @@ impl Trace {
 
     /// Whether a node, or a branch that it joins, may write to an object.
     pub fn may_write(&self, node: NodeId, object: Sym) -> bool {
-        self.mask_of(&self.nodes[node]).objects & bit(object.0.into()) != 0
+        match &self.nodes[node].kind {
+            NodeKind::Store(Slot::Cell { address, .. }, _) => self.base(address) == Some(object),
+            NodeKind::Fill(fill) => self.base(&fill.address) == Some(object),
+            NodeKind::Loop(it) => {
+                it.writes.objects.contains(&object) || it.writes.elements.contains(&object)
+            }
+            NodeKind::Join(join) => join.mask.objects & bit(object.0.into()) != 0,
+            _ => false,
+        }
     }
 
     pub fn read(&mut self, reading: &Reading, at: NodeId) -> Value {
@@ -588,9 +596,15 @@ impl Trace {
             {
                 0.into()
             }
-            Contents::Undefined => self
-                .add_symbol(self.symbol_for(reading, Kind::Undefined, Source::Unsure, since))
-                .into(),
+            Contents::Undefined
+                if reading
+                    .field
+                    .as_ref()
+                    .is_none_or(|(field, _)| field.field().bits.is_none()) =>
+            {
+                self.add_symbol(self.symbol_for(reading, Kind::Undefined, Source::Unsure, since))
+                    .into()
+            }
             _ => self
                 .add_symbol(self.symbol_for(reading, Kind::Cell, source, since))
                 .into(),

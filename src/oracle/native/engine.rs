@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use crate::analysis::{Analyser, Callers, Fault, Note, Summaries};
+use crate::analysis::{Analyser, Callers, Fault, Knowledge, Note};
 use crate::finding::{Finding, Gap, Scan, Step};
 use crate::ir::{FileId, Function, Program, Span};
 use crate::lang::Language;
@@ -29,8 +29,8 @@ pub(crate) struct Engine {
 pub(crate) struct Session<'e> {
     rules: &'e Rules,
     workspace: Workspace,
-    /// With the generation of the project that they were made for.
-    summaries: (u64, Summaries),
+    /// With the generation of the project that it holds for.
+    known: (u64, Knowledge),
 }
 
 impl Engine {
@@ -45,7 +45,7 @@ impl Engine {
         Session {
             rules: &self.rules,
             workspace: Workspace::new(self.index.clone()),
-            summaries: Default::default(),
+            known: Default::default(),
         }
     }
 }
@@ -128,10 +128,10 @@ impl Session<'_> {
         seen: &mut Vec<Span>,
         scan: &mut Scan,
     ) {
-        if self.summaries.0 != project.generation {
-            self.summaries = (project.generation, Summaries::default());
+        if self.known.0 != project.generation {
+            self.known = (project.generation, Knowledge::default());
         }
-        let analyser = Analyser::new(project, self.rules.models(), &self.summaries.1, focus);
+        let analyser = Analyser::new(project, self.rules.models(), &self.known.1, focus);
         let (mut pending, mut unread) = project.functions_in(focus);
         let earlier = seen.clone();
         pending.reverse();

@@ -1,0 +1,89 @@
+//! Which field of a record holds the length of which buffer, by their names and places.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::naming;
+use crate::ir::{FieldRef, Record, Type};
+
+/// For each field, the fields that may limit it.
+type Limits = Rc<[Vec<usize>]>;
+
+/// Each record is kept with its answer, so that its address stays its own.
+#[derive(Default)]
+pub struct Pairs(RefCell<FxHashMap<*const Record, (Rc<Record>, Limits)>>);
+
+impl Pairs {
+    fn of_record(&self, record: &Rc<Record>) -> Limits {
+        let all = || {
+            (0..record.fields.len())
+                .map(|buffer| limits(record, buffer))
+                .collect()
+        };
+        if record.fields.len() <= 2 {
+            return all();
+        }
+        let mut known = self.0.borrow_mut();
+        known
+            .entry(Rc::as_ptr(record))
+            .or_insert_with(|| (record.clone(), all()))
+            .1
+            .clone()
+    }
+
+    /// The fields that may hold the length or the end of a buffer.
+    pub fn limits_of(&self, buffer: &FieldRef) -> Vec<FieldRef> {
+        let limits = &self.of_record(&buffer.record)[buffer.index];
+        limits
+            .iter()
+            .map(|index| FieldRef {
+                record: buffer.record.clone(),
+                index: *index,
+            })
+            .collect()
+    }
+
+    /// Whether a length has a buffer beside it.
+    pub fn is_taken(&self, length: &FieldRef) -> bool {
+        self.of_record(&length.record)
+            .iter()
+            .any(|limits| limits.contains(&length.index))
+    }
+}
+
+fn is_buffer(ty: &Type) -> bool {
+    matches!(ty, Type::Pointer(to) if !matches!(**to, Type::Function(_)))
+}
+
+fn limits(record: &Record, buffer: usize) -> Vec<usize> {
+    let (fields, it) = (&record.fields, &record.fields[buffer]);
+    if !is_buffer(&it.ty) {
+        return Vec::new();
+    }
+    let fit = |index: usize| match &fields[index] {
+        other if other.ty.is_pointer() => {
+            2 * u8::from(
+                index != buffer && other.ty == it.ty && naming::ends(&it.name, &other.name),
+            )
+        }
+        other if other.ty.int().is_some_and(|int| int.bits >= 8) => {
+            naming::length_fit(&it.name, &other.name)
+        }
+        _ => 0,
+    };
+    let fits: Vec<u8> = (0..fields.len()).map(fit).collect();
+    let is_only = fields.iter().filter(|field| is_buffer(&field.ty)).count() == 1;
+    // A cursor has moved on from where the length counts.
+    let distance = match () {
+        _ if naming::is_cursor(&it.name) && !is_only => 0,
+        _ if is_only => usize::MAX,
+        _ if naming::is_plain_buffer(&it.name) => 3,
+        _ => 1,
+    };
+    let best = if fits.contains(&2) { 2 } else { 1 };
+    (0..fields.len())
+        .filter(|index| fits[*index] == best && (best == 2 || index.abs_diff(buffer) <= distance))
+        .collect()
+}
