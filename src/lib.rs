@@ -9,6 +9,7 @@ pub mod finding;
 mod ir;
 mod lang;
 mod oracle;
+mod recent;
 mod report;
 mod rules;
 mod source;

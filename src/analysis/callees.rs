@@ -8,10 +8,12 @@ use rustc_hash::FxHashMap;
 
 use super::{naming, summary};
 use crate::ir::{BinaryOp, Call, Callee, Definition, ExprKind, Program, Type};
-use crate::rules::{Allocation, Contents, Model, Models, Term};
+use crate::rules::{Allocation, Contents, Model, Models, Relation, Term};
 
-/// A function with more tokens than this is not summarised.
-const MAX_WEIGHT: usize = 12_000;
+/// How many levels of calls summaries look through.
+pub const DEPTH: u8 = 4;
+/// The most tokens of a function that is summarised, by the levels that are left.
+const MAX_WEIGHT: [usize; DEPTH as usize + 1] = [0, 400, 1_000, 2_500, 10_000];
 
 #[derive(Clone)]
 pub enum ModelRef<'m> {
@@ -111,7 +113,7 @@ impl<'c> Callees<'c> {
         if let Some(found) = definition.filter(|found| found.volatile) {
             self.depend_on(&[(callee.clone(), found.digest)]);
         }
-        let small = definition.filter(|found| found.weight <= MAX_WEIGHT);
+        let small = definition.filter(|found| found.weight <= MAX_WEIGHT[usize::from(depth)]);
         match (
             small.and_then(|found| self.summary(found, depth - 1)),
             self.models.matching(&callee.name),
@@ -268,6 +270,38 @@ fn guess(call: &Call) -> Model {
         .filter(changeable)
         .map(Term::Arg)
         .collect();
-    model.input = signature.is_none() && naming::reads_number(name);
+    if returns.int().is_some() || signature.is_none() {
+        let width = call
+            .args
+            .len()
+            .checked_sub(1)
+            .filter(|last| *last > 0 && numbers == [*last]);
+        as_reader(&mut model, name, width);
+    }
     model
+}
+
+/// Makes the result input if the function is named like one that reads a number from a stream.
+/// `width` is the position of its only number, which is then taken for a count of bits.
+pub fn as_reader(model: &mut Model, name: &str, width: Option<usize>) {
+    let Some(reader) = naming::reader(name) else {
+        return;
+    };
+    model.input = true;
+    let limit = match (reader.bits, width) {
+        (Some(bits), _) => Term::Number(1 << bits),
+        (None, Some(width)) => Term::binary(BinaryOp::Shl, Term::Number(1), Term::Arg(width)),
+        (None, None) => Term::Number(1 << 32),
+    };
+    let least = if reader.signed {
+        Term::binary(BinaryOp::Sub, Term::Number(0), limit.clone())
+    } else {
+        Term::Number(0)
+    };
+    let bounds = [(BinaryOp::Ge, least), (BinaryOp::Lt, limit)];
+    model.ensures.extend(bounds.map(|(op, right)| Relation {
+        left: Term::Result,
+        op,
+        right,
+    }));
 }

@@ -20,8 +20,6 @@ use memory::Checker;
 use pairs::Pairs;
 use trace::{Hazard, NodeId, Trace};
 
-/// How many levels of calls summaries look through.
-const SUMMARY_DEPTH: u8 = 4;
 /// The prover's budget for one function: this much, and more for each hazard.
 const BASE_FUEL: usize = 4_000;
 const FUEL_PER_HAZARD: usize = 120;
@@ -104,7 +102,7 @@ impl<'a> Analyser<'a> {
             &self.callees,
             &Options {
                 focus: self.focus,
-                depth: SUMMARY_DEPTH,
+                depth: callees::DEPTH,
                 inline,
             },
         );
@@ -239,7 +237,7 @@ impl<'a> Analyser<'a> {
 /// the buffer or its release. Anything else is found when the callee itself is checked.
 fn is_callers_fault(fault: &Fault, caller: &Function) -> bool {
     !fault.latent
-        && fault.confidence >= 0.6
+        && fault.confidence >= 0.5
         && fault.cause.is_none_or(|cause| cause.overlaps(caller.span))
 }
 

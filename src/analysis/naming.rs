@@ -62,6 +62,16 @@ pub fn is_count(name: &str) -> bool {
         .any(|word| word.ends_with("size") || word.ends_with("bytes") || word == "cb")
 }
 
+pub fn is_maximum(name: &str) -> bool {
+    has_word(name, |word| word.starts_with("max"))
+}
+
+pub fn counts_bits(name: &str) -> bool {
+    has_word(name, |word| {
+        word.ends_with("bits") || matches!(word, "n" | "number" | "width")
+    })
+}
+
 pub fn is_end(name: &str) -> bool {
     words(name).iter().any(|word| {
         word.starts_with("end") && !word.starts_with("endian")
@@ -200,13 +210,35 @@ pub fn tears_down(name: &str) -> bool {
     name.contains('~') || frees(name) || has_word(name, |word| WORDS.contains(&word))
 }
 
-/// Whether a function's name says that its result is a number taken from a stream.
-pub fn reads_number(name: &str) -> bool {
+/// What a function's name says of a number that it takes from a stream.
+#[derive(Debug, PartialEq)]
+pub struct Reader {
+    pub signed: bool,
+    pub bits: Option<u32>,
+}
+
+pub fn reader(name: &str) -> Option<Reader> {
     let words = words(name);
     let has = |any: &[&str]| words.iter().any(|word| any.contains(&word.as_str()));
-    has(&["read", "get"])
-        && has(&["bits", "golomb", "be", "le", "u", "ue", "uint", "byte"])
-        && !has(&["left", "count"])
+    let digits = name
+        .rsplit(|it: char| !it.is_ascii_digit())
+        .find(|it| !it.is_empty());
+    let bits = digits
+        .and_then(|it| it.parse().ok())
+        .filter(|bits| [1, 8, 16, 24, 30, 32, 64].contains(bits));
+    let bits = bits
+        .or(has(&["byte"]).then_some(8))
+        .or(has(&["short"]).then_some(16));
+    let is_number = bits.is_some()
+        || has(&["bits", "sbits", "golomb", "varint"])
+        || has(&["read"]) && has(&["int", "uint", "long"]);
+    let reads = has(&["read", "get"])
+        && is_number
+        && !has(&["left", "count", "per", "available", "size", "offset"]);
+    reads.then(|| Reader {
+        signed: has(&["s", "se", "sbits", "signed", "sint", "si"]),
+        bits,
+    })
 }
 
 #[cfg(test)]
@@ -219,6 +251,25 @@ mod tests {
             words("Owner::nbHTTPItems_len2"),
             ["nb", "http", "items", "len"]
         );
+    }
+
+    #[test]
+    fn a_reader_is_known_by_its_name() {
+        assert_eq!(
+            reader("stream2_get_be16"),
+            Some(Reader {
+                signed: false,
+                bits: Some(16)
+            })
+        );
+        assert_eq!(
+            reader("readSignedInt"),
+            Some(Reader {
+                signed: true,
+                bits: None
+            })
+        );
+        assert_eq!(reader("get_bits_left"), None);
     }
 
     #[test]

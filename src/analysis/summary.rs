@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::callees::Callees;
+use super::callees::{Callees, as_reader};
 use super::execute::{Options, execute};
 use super::linear::{Atom, Linear, Sym};
 use super::naming;
@@ -65,7 +65,23 @@ pub fn summarise(function: &Rc<Function>, callees: &Callees, depth: u8) -> Model
     summariser.demands();
     match result {
         Some(result) if returns.is_pointer() => summariser.pointer_result(&result, function),
-        Some(result) if returns.int().is_some() => summariser.number_result(&result),
+        Some(result) if returns.int().is_some_and(|int| int.bits > 1) => {
+            summariser.number_result(&result);
+            let params = &function.signature.params;
+            let numbers: Vec<usize> = (0..params.len())
+                .filter(|at| params[*at].ty.int().is_some())
+                .collect();
+            let width = numbers
+                .first()
+                .copied()
+                .filter(|only| numbers.len() == 1 && naming::counts_bits(&params[*only].name));
+            if numbers.len() == usize::from(width.is_some())
+                && numbers.len() + 1 == params.len()
+                && !summariser.is_status(&result)
+            {
+                as_reader(summariser.model, &function.name, width);
+            }
+        }
         _ => {}
     }
     summariser.releases();
@@ -410,6 +426,15 @@ impl Summariser<'_> {
                 });
             }
         }
+    }
+
+    /// Whether a result is one of a few constants, or a field that is handed out.
+    fn is_status(&mut self, result: &Linear) -> bool {
+        let trace = &mut *self.prover.trace;
+        let parts = trace.ingredients(result.symbols(), &[]);
+        parts.iter().all(|it| {
+            matches!(trace[*it].kind, Kind::Merge(..)) || trace[*it].source == Source::Context
+        })
     }
 
     /// Finds the arguments that bound the result.

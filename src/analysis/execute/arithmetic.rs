@@ -4,7 +4,7 @@
 //! be expected: a difference in an unsigned type, or a result that input can push out of range.
 
 use super::{Machine, Shared};
-use crate::analysis::linear::{Atom, Linear, Sym};
+use crate::analysis::linear::{Atom, Linear, Sign, Sym};
 use crate::analysis::prove::plainly_holds;
 use crate::analysis::trace::{ENTRY, HUGE, Kind, Source, Symbol, Wrap};
 use crate::ir::{BinaryOp, Expr, ExprKind, IntType, Span, Type};
@@ -125,16 +125,31 @@ impl Machine<'_> {
             {
                 return left;
             }
+            (BinaryOp::And, _, Some(mask @ (1 | 3 | 7 | 15)))
+                if self.lies_within(&left, 0, HUGE) && !self.trace.is_tainted(&left) =>
+            {
+                return self.operation(BinaryOp::Rem, left, (mask + 1).into(), ty, span);
+            }
             (BinaryOp::And, _, None) if left.terms.is_empty() => {
                 return self.operation(op, right, left, ty, span);
             }
             _ => {}
         }
+        let quotient = divisor
+            .filter(|_| op == BinaryOp::Rem)
+            .map(|by| &self.operation(BinaryOp::Div, left.clone(), right.clone(), ty, span) * by);
         let key = Shared::Operation(op, left.clone(), right.clone());
-        self.share(key, |it| {
-            it.operation_symbol(op, [left, right], divisor, ty, span)
-        })
-        .into()
+        let make = |it: &mut Self| {
+            let rest = quotient
+                .map(|multiple| &left - &multiple)
+                .filter(|_| !it.trace.is_tainted(&left) || it.lies_within(&left, 0, HUGE));
+            let symbol = it.operation_symbol(op, [left, right], divisor, ty, span);
+            it.trace[symbol]
+                .axioms
+                .extend(rest.map(|rest| Atom::zero(&rest - &symbol.into())));
+            symbol
+        };
+        self.share(key, make).into()
     }
 
     fn lies_within(&self, sum: &Linear, least: i128, most: i128) -> bool {
@@ -274,6 +289,29 @@ impl Machine<'_> {
         })
     }
 
+    /// After `x <= limit / y` has been found true: `x * y <= limit`.
+    pub(super) fn bound_product(&mut self, test: &Atom, span: Span) -> Option<()> {
+        let (quotient, factor) = match test.sum.terms[..] {
+            [(quotient, 1), (factor, -1)] | [(factor, -1), (quotient, 1)]
+                if test.sign == Sign::NotNegative && test.sum.constant <= 0 =>
+            {
+                (quotient, factor)
+            }
+            _ => return None,
+        };
+        let Kind::Computed {
+            op: Some(BinaryOp::Div),
+            operands,
+            exact: false,
+        } = self.trace[quotient].kind.clone()
+        else {
+            return None;
+        };
+        let product = self.product(&factor.into(), &operands[1], span);
+        self.assume(Atom::at_most(&product, &operands[0]), span);
+        Some(())
+    }
+
     pub(super) fn truth(&mut self, condition: &Expr) -> Linear {
         if let ExprKind::Binary(_, left, right) = &condition.kind
             && matches!(left.ty, Type::Float { .. })
@@ -344,7 +382,8 @@ impl Machine<'_> {
             Atom::not_negative(&sum + -int.min()),
             Atom::not_negative(&-&sum + int.max()),
         );
-        let mut under = low < int.min() && (is_wild || subtracts && !int.signed);
+        let mut under = low < int.min()
+            && (is_wild || !int.signed && (subtracts || self.trace.is_tainted(&sum)));
         let mut over = high > int.max() && is_wild;
         if !(under || over) || self.at.is_none() || self.quiet {
             return sum;

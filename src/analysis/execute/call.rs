@@ -71,8 +71,15 @@ impl Machine<'_> {
             .focus
             .iter()
             .any(|part| part.overlaps(outermost) || part.overlaps(span));
-        // Allocators and releasers say more through their summaries.
-        let is_plain = known.model.allocates.is_none() && known.model.releases.is_empty();
+        // Allocators, releasers and readers of streams say more through their summaries.
+        let is_reader = known.model.input
+            && super::super::naming::reader(&call.callee.name).is_some()
+            && !call
+                .args
+                .iter()
+                .any(|arg| arg.ty.target().is_some_and(crate::ir::Type::is_byte));
+        let is_plain =
+            known.model.allocates.is_none() && known.model.releases.is_empty() && !is_reader;
         let is_small =
             is_plain && definition.weight <= if in_focus { SMALL_IN_FOCUS } else { SMALL };
         let is_asked_for = self.frame == 0

@@ -98,6 +98,9 @@ impl Machine<'_> {
         {
             return start;
         }
+        if let Some(outer) = self.trace.base(&start) {
+            self.trace[outer].escaped = true;
+        }
         let member = self.share(Shared::Member(start.clone(), extent(&place.ty).0), |it| {
             let name = field
                 .map(|field| field.field().name.clone())
@@ -289,6 +292,12 @@ impl Machine<'_> {
             }
             ExprKind::Offset(pointer, elements) => {
                 let start = self.used(pointer);
+                if let Some(untyped) = start
+                    .as_symbol()
+                    .filter(|it| pointer.ty == Type::Unknown && !self.trace[*it].is_pointer())
+                {
+                    self.trace[untyped].target = Some(Type::Unknown);
+                }
                 // A 64-bit index that wraps comes back when it is added to the address.
                 let is_wide = elements.ty.int().is_some_and(|int| int.bits == 64);
                 let index = if is_wide {

@@ -327,7 +327,10 @@ impl Machine<'_> {
             match self.trace.decide(&atom) {
                 Some(false) => self.at = None,
                 Some(true) => {}
-                None => self.step(NodeKind::Test(atom), condition.span),
+                None => {
+                    self.step(NodeKind::Test(atom.clone()), condition.span);
+                    self.bound_product(&atom, condition.span);
+                }
             }
             self.at
         })

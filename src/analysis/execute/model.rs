@@ -128,6 +128,7 @@ impl Machine<'_> {
                 match op {
                     BinaryOp::Add => &a + &b,
                     BinaryOp::Sub => &a - &b,
+                    BinaryOp::Shl => self.operation(*op, a, b, &Type::SIZE, span),
                     _ => self.product(&a, &b, span),
                 }
             }

@@ -6,7 +6,7 @@ use super::witness::Report;
 use crate::analysis::Note;
 use crate::analysis::linear::{Atom, Linear, Sym};
 use crate::analysis::prove::Path;
-use crate::analysis::trace::{Access, Hazard, Kind, NodeId, Wrap};
+use crate::analysis::trace::{Access, Hazard, Kind, NodeId, Source, Wrap};
 
 /// No real size is larger.
 const ABSURD_SIZE: i128 = (1 << 31) - (1 << 16);
@@ -55,6 +55,13 @@ impl Checker<'_> {
             &-&value + ty.max()
         };
         let mut evidence = if under {
+            let is_length = |(it, factor): &&(Sym, i64)| {
+                *factor > 0 && self.trace()[*it].source == Source::Context
+            };
+            let minuend = Linear {
+                terms: goal.terms.iter().filter(is_length).copied().collect(),
+                constant: 0,
+            };
             let earlier = Path {
                 choices: path
                     .choices
@@ -70,14 +77,15 @@ impl Checker<'_> {
                     goal: &goal,
                     path: &earlier,
                     given: &[],
-                    size: &0.into(),
+                    size: &minuend,
                     unit: 1,
                     is_open_ended: false,
+                    is_callers: true,
                 },
             )?
         } else {
             let parts = self.parts_on(&value, path);
-            let deciders = self.deciders(&parts);
+            let deciders = self.deciders(&parts, &Linear::default());
             let is_wide = |it: &Sym| {
                 self.trace()[*it].tainted
                     && self.trace()[*it].high >= ty.max() / 2
@@ -213,7 +221,7 @@ impl Checker<'_> {
             return;
         };
         let parts = self.parts_on(divisor, &path);
-        let deciders = self.deciders(&parts);
+        let deciders = self.deciders(&parts, &Linear::default());
         let evidence = match () {
             _ if self
                 .prover

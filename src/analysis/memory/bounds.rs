@@ -4,9 +4,9 @@ use super::Checker;
 use super::evidence::{Evidence, Failure};
 use super::extent::{Basis, Extent};
 use super::witness::Report;
-use crate::analysis::linear::{Atom, Linear, Sym};
+use crate::analysis::linear::{Atom, Linear, Sign, Sym};
 use crate::analysis::prove::Path;
-use crate::analysis::trace::{Access, Hazard, Kind, Root, Storage};
+use crate::analysis::trace::{Access, ENTRY, HUGE, Hazard, Kind, NodeKind, Root, Storage};
 
 /// One access to one of the objects that its pointer may point into.
 pub struct Target<'t> {
@@ -31,7 +31,13 @@ impl Checker<'_> {
                     offset: &inner - &symbol.into(),
                 });
             }
-            address = self.trace().in_outer_object(&inner);
+            // Only an object or raw bytes can be too small for a record that is laid over them.
+            let is_laid_over = |outer: &Linear| {
+                self.trace().base(outer).is_some_and(|it| {
+                    self.trace()[it].object().is_some() || self.trace()[it].points_at_bytes()
+                })
+            };
+            address = self.trace().in_outer_object(&inner).filter(is_laid_over);
         }
     }
 
@@ -73,6 +79,19 @@ impl Checker<'_> {
             (access.nominal || !extent.nominal)
                 && !(access.write && extent.basis == Basis::Terminator && access.call.is_some())
         });
+        // What is used as the index is a position, whatever its name suggests.
+        let is_text = self.trace()[target.root].target == Some(crate::ir::Type::CHAR);
+        let count = extents.len();
+        extents.retain(|extent| {
+            extent.basis != Basis::Paired
+                || extent.bytes.terms.is_empty()
+                || extent.bytes.terms != target.offset.terms
+                || target.offset.constant < extent.bytes.constant
+                || is_text && count == 1
+        });
+        if extents.is_empty() && self.concerns(target.hazard, &target.offset) {
+            self.unchecked_sign(target);
+        }
         let is_affected = self.concerns(target.hazard, &(&target.offset + &access.bytes));
         if is_affected && !extents.is_empty() {
             self.below_start(target, &extents);
@@ -146,6 +165,7 @@ impl Checker<'_> {
                     size: &extent.bytes,
                     unit,
                     is_open_ended,
+                    is_callers: self.trace()[target.root].born == ENTRY,
                 },
             );
             let evidence = evidence.and_then(|it| self.discount(it, target, extent));
@@ -217,17 +237,12 @@ impl Checker<'_> {
         let ends_text = is_text
             && evidence.shortfall == Some(1)
             && (&target.offset - &extent.bytes).as_constant() == Some(0);
-        // A count says how much is in use, and the next element goes right behind that.
-        let is_count = extent.basis == Basis::Paired
-            && extent.limit.is_none_or(|it| {
-                self.trace()[it].field().is_some() && !self.trace()[it].is_pointer()
-            });
-        let appends = is_count
-            && self.element_size(target.root) > 1
-            && (&target.offset - &extent.bytes)
-                .as_constant()
-                .is_some_and(|by| (0..self.element_size(target.root).into()).contains(&by));
-        Some(if ends_text || appends {
+        // Of the several kinds of object that a callee can make, the caller knows which it has.
+        let maker = self.trace().nodes[self.trace()[target.root].born].frame;
+        let is_one_kind = maker > target.hazard.frame
+            && !target.choices.is_empty()
+            && target.offset.terms.is_empty();
+        Some(if ends_text || is_one_kind {
             Evidence::latent(0.25)
         } else {
             evidence
@@ -243,6 +258,9 @@ impl Checker<'_> {
         {
             return None;
         }
+        if self.unchecked_sign(target).is_some() {
+            return None;
+        }
         let mut given = self.premises(target);
         let parts = self
             .prover
@@ -256,7 +274,6 @@ impl Checker<'_> {
                     it.kind,
                     Kind::Param(_) | Kind::Cell | Kind::Result(_) | Kind::Other
                 )
-                && !self.is_compared_from_above(it, target)
         };
         given.extend(
             parts
@@ -282,9 +299,60 @@ impl Checker<'_> {
                 given: &given,
                 size: &0.into(),
                 unit,
-                is_open_ended: false,
+                is_open_ended: self.trace().is_tainted(offset),
+                is_callers: true,
             },
         )?;
+        self.report_below_start(target, evidence, &path, causes);
+        None
+    }
+
+    /// A signed parameter in an index is checked against a limit, so the function does not trust
+    /// it, and yet it can be negative.
+    fn unchecked_sign(&mut self, target: &Target) -> Option<()> {
+        let (trace, at) = (self.trace(), target.hazard.at);
+        let is_limited = |index: Sym| {
+            let limits = |id: usize| matches!(&trace.nodes[id].kind, NodeKind::Test(atom) if atom.sign == Sign::NotNegative && atom.sum.coefficient(index) == -1 && atom.sum.terms.iter().all(|(it, _)| *it == index || trace[*it].born == ENTRY));
+            trace.facts_above(at).any(limits)
+        };
+        let is_signed = |it: Sym| {
+            matches!(trace[it].kind, Kind::Param(_)) && trace[it].low < 0 && trace[it].low > -HUGE
+        };
+        let (index, _) = *target
+            .offset
+            .terms
+            .iter()
+            .find(|(it, factor)| *factor > 0 && is_signed(*it) && is_limited(*it))?;
+        let negative = [
+            Atom::not_negative(index.into()).negated(),
+            Atom::not_negative(target.offset.clone()).negated(),
+        ];
+        let path = self
+            .prover
+            .possible(at, &negative, target.choices)
+            .filter(|_| target.access.call.is_none())?;
+        let evidence = Evidence {
+            needs_caller: true,
+            ..Evidence::firm(0.5)
+        };
+        let causes = vec![self.origin(
+            index,
+            format!(
+                "{} is signed, and is checked from above alone",
+                self.spell(index)
+            ),
+        )];
+        self.report_below_start(target, evidence, &path, causes);
+        Some(())
+    }
+
+    fn report_below_start(
+        &mut self,
+        target: &Target,
+        evidence: Evidence,
+        path: &Path,
+        causes: Vec<(usize, crate::analysis::Note)>,
+    ) {
         let message = format!(
             "{} before the start of {}",
             self.deed(target),
@@ -301,34 +369,11 @@ impl Checker<'_> {
                 rule,
                 message,
                 evidence,
-                path: &path,
-                value: offset,
+                path,
+                value: &target.offset,
                 causes,
             },
         );
-        None
-    }
-
-    /// Whether a signed parameter is the whole index and is checked against a limit, which shows
-    /// that the function does not trust it.
-    fn is_compared_from_above(
-        &self,
-        symbol: &crate::analysis::trace::Symbol,
-        target: &Target,
-    ) -> bool {
-        let trace = self.trace();
-        let [(index, _)] = target.offset.terms[..] else {
-            return false;
-        };
-        let limits = |id: usize| {
-            trace.nodes[id].atom().is_some_and(|atom| {
-                atom.sum.coefficient(index) < 0
-                    && atom.sign == crate::analysis::linear::Sign::NotNegative
-            })
-        };
-        matches!(symbol.kind, Kind::Param(_))
-            && std::ptr::eq(symbol, &trace[index])
-            && trace.facts_above(target.hazard.at).any(limits)
     }
 
     fn deed(&self, target: &Target) -> String {

@@ -54,6 +54,8 @@ pub struct Failure<'f> {
     pub unit: i128,
     /// A loop that nothing but the data stops would be at fault, as it is not in a walk to a sentinel.
     pub is_open_ended: bool,
+    /// The buffer is the caller's, who may see to it that it is not empty.
+    pub is_callers: bool,
 }
 
 /// Who decides some values.
@@ -71,16 +73,26 @@ impl Checker<'_> {
         self.prover.trace.ingredients(sum.symbols(), &path.choices)
     }
 
-    pub(super) fn deciders(&self, parts: &[Sym]) -> Deciders {
+    /// A search stays inside what it searches, by more than its model can say. So its result is
+    /// input except in a sum that is about that very object.
+    pub(super) fn deciders(&mut self, parts: &[Sym], about: &Linear) -> Deciders {
         let mut found = Deciders::default();
-        for part in parts.iter().map(|part| &self.trace()[*part]) {
+        for &symbol in parts {
+            let is_search = matches!(self.trace()[symbol].kind, Kind::Result(Some(_)));
+            let stays_inside = is_search
+                && self
+                    .prover
+                    .trace
+                    .only_root(&symbol.into())
+                    .is_none_or(|root| about.mentions(root));
+            let part = &self.trace()[symbol];
             found.looping |= matches!(part.kind, Kind::Loop(..));
             match (&part.kind, part.source) {
                 (Kind::Computed { exact: false, .. }, _) | (_, Source::Unsure) => {
                     found.unsure = true
                 }
-                (Kind::Result(Some(_)), _) => found.unsure = true,
-                (_, Source::Input) => found.input = true,
+                _ if stays_inside => found.unsure = true,
+                (Kind::Result(Some(_)), _) | (_, Source::Input) => found.input = true,
                 (_, Source::Context) if !part.is_pointer() => found.context = true,
                 _ => {}
             }
@@ -99,20 +111,42 @@ impl Checker<'_> {
             .min_by_key(|(id, ..)| *id)
     }
 
-    /// The tests on a path that bound one of these symbols.
-    fn guards(&self, path: &Path, parts: &[Sym]) -> Vec<NodeId> {
-        let bounds = |atom: &Atom| {
-            let is_number = |it: Sym| !self.trace()[it].is_pointer() || atom.sum.terms.len() > 1;
-            atom.sum
-                .symbols()
-                .any(|it| parts.contains(&it) && is_number(it))
-                && (atom.sign != Sign::NotZero || atom.sum.constant == 0)
+    /// A sum with each merging symbol replaced by the value that it has on a path.
+    fn along(&self, sum: &Linear, path: &Path) -> Linear {
+        let chosen = |symbol: Sym| match &self.trace()[symbol].kind {
+            Kind::Merge(join, values) => path
+                .choices
+                .iter()
+                .find(|(it, _)| it == join)
+                .map(|(_, branch)| (symbol, &values[*branch].sum)),
+            _ => None,
         };
+        let mut sum = sum.clone();
+        loop {
+            let Some((symbol, value)) = sum.symbols().find_map(chosen) else {
+                return sum;
+            };
+            sum = sum.replace(symbol, value);
+        }
+    }
+
+    /// Whether a test on the path works in the goal's favour, as a check of it would.
+    fn is_guarded(&self, goal: &Linear, path: &Path) -> bool {
+        let goal = self.along(goal, path);
         path.tests
             .iter()
-            .copied()
-            .filter(|id| self.trace().nodes[*id].atom().is_some_and(bounds))
-            .collect()
+            .filter_map(|id| self.trace().nodes[*id].atom())
+            .any(|atom| {
+                let sum = self.along(&atom.sum, path);
+                sum.terms
+                    .iter()
+                    .filter(|(it, _)| !self.trace()[*it].is_pointer() || sum.terms.len() > 1)
+                    .any(|(it, factor)| match atom.sign {
+                        Sign::NotNegative => factor.signum() == goal.coefficient(*it).signum(),
+                        Sign::Zero => goal.mentions(*it),
+                        Sign::NotZero => goal.mentions(*it) && sum.constant == 0,
+                    })
+            })
     }
 
     fn is_tested_anywhere(&self, parts: &[Sym]) -> bool {
@@ -126,28 +160,64 @@ impl Checker<'_> {
         })
     }
 
-    /// Whether every loop value among these only ever steps by constants or by input. Of any other,
-    /// the invariant that keeps it in bounds may simply not have been found.
-    fn counts_plainly(&mut self, parts: &[Sym]) -> bool {
-        let loops: Vec<Sym> = parts
+    /// How a loop's value changes from round to round, if that is easy to see: by a few fixed
+    /// amounts, or by input. Of any other, the invariant that bounds it may just not have been found.
+    fn steps_plainly(&mut self, symbol: Sym) -> bool {
+        let next: Vec<Sym> = self
+            .prover
+            .trace
+            .values_of(symbol)
             .iter()
-            .copied()
-            .filter(|it| matches!(self.trace()[*it].kind, Kind::Loop(..)))
+            .skip(1)
+            .flat_map(|it| it.sum.symbols().collect::<Vec<_>>())
             .collect();
-        loops.len() <= 2
-            && loops.into_iter().all(|symbol| {
-                let steps = self
-                    .prover
-                    .trace
-                    .values_of(symbol)
-                    .into_iter()
-                    .skip(1)
-                    .map(|next| &next.sum - &symbol.into());
-                steps.collect::<Vec<_>>().iter().all(|step| {
-                    step.symbols()
-                        .all(|it| self.trace()[it].source == Source::Input)
+        let parts = self
+            .prover
+            .trace
+            .ingredients(next.into_iter().filter(|it| *it != symbol), &[]);
+        let trace = self.trace();
+        let is_same = |it: Sym| {
+            trace[it].name == trace[symbol].name
+                && matches!(trace[it].kind, Kind::Merge(..) | Kind::Loop(..))
+        };
+        let is_new = |it: Sym| trace[it].born > trace[symbol].born;
+        parts.iter().all(|it| {
+            !is_new(*it)
+                || is_same(*it)
+                || trace[*it].source == Source::Input
+                || trace[*it].tainted && !matches!(trace[*it].kind, Kind::Loop(..))
+        })
+    }
+
+    /// Whether a loop can move a value on with nothing but the data to stop it.
+    fn runs_freely(&mut self, symbol: Sym) -> bool {
+        let Kind::Loop(head, _) = self.trace()[symbol].kind else {
+            return false;
+        };
+        let backs = self
+            .trace()
+            .loop_at(head)
+            .map(|it| it.backs.clone())
+            .unwrap_or_default();
+        backs.into_iter().any(|back| {
+            let moves = self
+                .prover
+                .trace
+                .reread(symbol, back)
+                .is_some_and(|next| next.sum.as_symbol() != Some(symbol));
+            let trace = self.trace();
+            let mut tests = trace
+                .facts_above(back)
+                .take_while(|id| *id > head)
+                .filter_map(|id| trace.nodes[id].atom());
+            moves
+                && tests.all(|atom| {
+                    atom.sum.symbols().all(|it| {
+                        trace[it].tainted
+                            && !matches!(trace[it].kind, Kind::Loop(..) | Kind::Merge(..))
+                    })
                 })
-            })
+        })
     }
 
     /// The least `k` for which `goal + k` is never negative, if it is small.
@@ -182,13 +252,29 @@ impl Checker<'_> {
     }
 
     fn evidence(&mut self, hazard: &Hazard, failure: &Failure) -> Option<Evidence> {
-        let parts = self.parts_on(failure.goal, failure.path);
-        let size_parts = self.parts_on(failure.size, failure.path);
-        let index_parts: Vec<Sym> = self.parts_on(&(failure.goal - failure.size), failure.path);
-        let (index, size) = (self.deciders(&index_parts), self.deciders(&size_parts));
-        let guards = self.guards(failure.path, &parts);
-        let needs_caller = index.context || size.context;
-        let found = |confidence: f64, shortfall: Option<i128>| {
+        let Failure { goal, path, .. } = *failure;
+        let size_parts = self.parts_on(failure.size, path);
+        let index_parts = self.parts_on(&(goal - failure.size), path);
+        let (index, size) = (
+            self.deciders(&index_parts, goal),
+            self.deciders(&size_parts, goal),
+        );
+        let (needs_caller, is_unsure) =
+            (index.context || size.context, index.unsure || size.unsure);
+        let is_fixed = !(index.input || index.context || index.unsure || index.looping);
+        let resolved = self.along(goal, path);
+
+        let holds = [&[Atom::not_negative(goal.clone())], failure.given].concat();
+        let is_certain = self.prover.impossible(hazard.at, &holds, &[]);
+        if !is_certain
+            && resolved
+                .symbols()
+                .any(|it| matches!(self.trace()[it].kind, Kind::Computed { exact: false, .. }))
+        {
+            return None;
+        }
+        let shortfall = self.shortfall(hazard.at, failure);
+        let found = |confidence: f64| {
             Some(Evidence {
                 confidence,
                 latent: false,
@@ -196,67 +282,73 @@ impl Checker<'_> {
                 shortfall,
             })
         };
-
-        let holds = [&[Atom::not_negative(failure.goal.clone())], failure.given].concat();
-        if self.prover.impossible(hazard.at, &holds, &[]) {
-            return found(0.95, self.shortfall(hazard.at, failure));
+        if is_certain {
+            return found(0.95);
         }
-        let is_fixed = !(index.input || index.context || index.unsure || index.looping);
-        let is_inexact = |it: &Sym| {
-            matches!(self.trace()[*it].kind, Kind::Computed { exact: false, .. })
-                && failure.goal.mentions(*it)
-        };
-        if parts.iter().any(is_inexact) {
+        // A miss may be small only because a length is never negative, or an index is a byte.
+        let is_trivial = is_fixed
+            || self
+                .trace()
+                .range(&self.along(&(goal - failure.size), path))
+                .0
+                >= -NEAR * failure.unit
+                && !failure.size.terms.is_empty()
+            || self.trace().range(&resolved).0 >= -NEAR * failure.unit;
+        let is_guarded = self.is_guarded(goal, path);
+        if shortfall.is_some() && (is_guarded || !is_trivial || resolved.terms.is_empty()) {
+            return found(if is_unsure { 0.6 } else { 0.75 });
+        }
+        if is_unsure {
             return None;
         }
-        let shortfall = self.shortfall(hazard.at, failure);
-
-        let is_checked = !guards.is_empty() || is_fixed && failure.size.terms.is_empty();
-        if shortfall.is_some() && is_checked {
-            return found(
-                if size.unsure || index.unsure {
-                    0.6
-                } else {
-                    0.75
-                },
-                shortfall,
-            );
+        if !index.looping
+            && !path.choices.is_empty()
+            && failure.size.terms.is_empty()
+            && self.prover.impossible(hazard.at, &holds, &path.choices)
+        {
+            return found(0.6);
         }
-        if index.unsure || size.unsure {
-            return None;
-        }
-        // What the value is compared with bounds it too, in ways that may not be visible here.
-        let compared = guards
+        let limits = self.limits(path, &index_parts, &size_parts);
+        let loops: Vec<Sym> = index_parts
             .iter()
-            .filter_map(|id| self.trace().nodes[*id].atom())
-            .flat_map(|atom| atom.sum.symbols());
-        let compared: Vec<Sym> = compared.filter(|it| !parts.contains(it)).collect();
-        let compared = self
-            .prover
-            .trace
-            .ingredients(compared, &failure.path.choices);
-        let compared: Vec<Sym> = compared
-            .into_iter()
-            .filter(|it| !size_parts.contains(it))
+            .copied()
+            .filter(|it| matches!(self.trace()[*it].kind, Kind::Loop(..)))
             .collect();
-        let limits = self.deciders(&compared);
-        if limits.unsure {
-            return None;
-        }
         let is_heeded = !size.context || self.is_tested_anywhere(&size_parts);
         match () {
+            _ if limits.unsure => None,
             _ if index.context || limits.context => {
                 Some(Evidence::latent(if index.input { 0.3 } else { 0.2 }))
             }
+            _ if loops.len() > 3 || !loops.iter().all(|it| self.steps_plainly(*it)) => None,
+            _ if index.input || limits.input || size.input && !index.looping => {
+                found(if is_heeded { 0.65 } else { 0.55 })
+            }
             _ if !is_heeded => Some(Evidence::latent(0.3)),
-            _ if !self.counts_plainly(&index_parts) => None,
-            _ if index.input || limits.input || size.input && !index.looping => found(0.65, None),
-            _ if index.looping && (!failure.is_open_ended || !guards.is_empty()) => None,
-            // A caller may see to it that a buffer is not empty.
-            _ if is_fixed && shortfall.is_some_and(|by| by <= failure.unit) => {
+            _ if !index.looping
+                && shortfall.is_some_and(|by| by <= failure.unit)
+                && failure.is_callers =>
+            {
                 Some(Evidence::latent(0.3))
             }
-            _ => found(0.55, None),
+            _ if !index.looping || is_guarded && !limits.looping => found(0.55),
+            _ if failure.is_open_ended && loops.iter().any(|it| self.runs_freely(*it)) => {
+                found(0.55)
+            }
+            _ => None,
         }
+    }
+
+    /// What an index is compared with bounds it too, in ways that may not be visible here.
+    fn limits(&mut self, path: &Path, index: &[Sym], size: &[Sym]) -> Deciders {
+        let trace = self.trace();
+        let atoms = path.tests.iter().filter_map(|id| trace.nodes[*id].atom());
+        let compared = atoms
+            .filter(|atom| atom.sum.symbols().any(|it| index.contains(&it)))
+            .flat_map(|atom| atom.sum.symbols());
+        let compared: Vec<Sym> = compared.filter(|it| !index.contains(it)).collect();
+        let mut compared = self.prover.trace.ingredients(compared, &path.choices);
+        compared.retain(|it| !size.contains(it) && !index.contains(it));
+        self.deciders(&compared, &Linear::default())
     }
 }

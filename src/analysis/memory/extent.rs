@@ -217,11 +217,26 @@ impl Checker<'_> {
             }
             self.believed = Some(all);
         }
-        self.believed
-            .as_ref()
-            .and_then(|all| all.get(&root))
-            .cloned()
-            .unwrap_or_default()
+        let (all, trace) = (self.believed.iter().flatten(), self.trace());
+        // A cursor that a callee has moved still runs to the same end.
+        let is_same_cursor = |other: Sym, limit: Sym| {
+            trace[limit].is_pointer()
+                && trace[root].born != ENTRY
+                && !trace[root].name.is_empty()
+                && trace[root].field().is_none()
+                && trace[other].name == trace[root].name
+        };
+        let mut limits: Vec<Sym> = all
+            .flat_map(|(buffer, limits)| {
+                limits
+                    .iter()
+                    .copied()
+                    .filter(move |limit| *buffer == root || is_same_cursor(*buffer, *limit))
+            })
+            .collect();
+        limits.sort_unstable();
+        limits.dedup();
+        limits
     }
 
     /// The limit of a buffer, if a test compares just the end of an access with one.
@@ -266,6 +281,7 @@ impl Checker<'_> {
             let covers = !offset.terms.is_empty()
                 || offset.constant <= -side.constant * i128::from(unit)
                     && trace[buffer].points_at_bytes();
+            let is_strict = !offset.terms.is_empty() && side.constant < 0;
             let is_foreign = trace[limit]
                 .field()
                 .is_some_and(|(field, _)| self.pairs.is_taken(field));
@@ -273,8 +289,9 @@ impl Checker<'_> {
                 && covers
                 && is_outside(limit)
                 && !is_foreign
-                && naming::is_length(&trace[limit].name))
-            .then_some(limit)
+                && (naming::is_length(&trace[limit].name)
+                    || naming::is_maximum(&trace[limit].name) && is_strict))
+                .then_some(limit)
         })
     }
 

@@ -34,28 +34,7 @@ impl Checker<'_> {
     fn released_at(&mut self, pointer: &Linear, at: NodeId, given: &[Atom]) -> Option<Released> {
         let base = self.trace().base(pointer)?;
         for object in self.trace().released.clone() {
-            let mut ways = if object == base {
-                vec![Vec::new()]
-            } else {
-                Vec::new()
-            };
-            if ways.is_empty() {
-                let (mine, theirs) = (
-                    self.prover.trace.roots(pointer),
-                    self.prover.trace.roots(&object.into()),
-                );
-                for (a, b) in mine.iter().flat_map(|a| theirs.iter().map(move |b| (a, b))) {
-                    let agree = a.choices.iter().all(|(join, branch)| {
-                        b.choices
-                            .iter()
-                            .all(|other| other.0 != *join || other.1 == *branch)
-                    });
-                    ways.extend(
-                        (a.symbol.is_some() && a.symbol == b.symbol && agree)
-                            .then(|| [&a.choices[..], &b.choices].concat()),
-                    );
-                }
-            }
+            let ways = self.prover.trace.ways_to_alias(base, object);
             for choices in ways {
                 let flag = self.release_flag(object, at);
                 let facts = [&[Atom::not_zero(flag), Atom::not_zero(base.into())], given].concat();

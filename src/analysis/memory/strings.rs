@@ -26,7 +26,17 @@ impl Checker<'_> {
             return;
         }
         if self.trace()[root].object().is_some() {
-            if !is_limited {
+            let is_raw = |write: NodeId| matches!(&self.trace().nodes[write].kind, NodeKind::Fill(fill) if matches!(fill.contents, Contents::Copy | Contents::Input));
+            let is_counted = self.trace()[root].object().is_some_and(|it| {
+                it.initially == Contents::Undefined || matches!(it.storage, Storage::Stack(_))
+            });
+            if !is_limited
+                || is_counted
+                    && self
+                        .last_writes(hazard.at, root)
+                        .iter()
+                        .any(|way| way.0.is_some_and(is_raw))
+            {
                 self.bounds(hazard, access);
             }
             let target = Target {
@@ -39,11 +49,22 @@ impl Checker<'_> {
             return self.terminated(&target, is_limited);
         }
         let extents = self.extents(root, hazard.at);
+        // What a callee has made may well have a terminator beyond its length.
+        let is_returned = !is_limited
+            && self.trace()[root].field().is_some_and(|(_, owner)| {
+                owner.symbols().any(|it| {
+                    matches!(
+                        self.trace()[it].kind,
+                        Kind::Object(_) | Kind::Result(_) | Kind::Merge(..)
+                    ) && self.trace()[it].is_pointer()
+                })
+            });
         let counted = extents
             .iter()
             .find(|extent| matches!(extent.basis, Basis::Paired | Basis::Believed));
         let Some(extent) = counted.filter(|_| {
-            self.trace()[root].points_at_bytes()
+            !is_returned
+                && self.trace()[root].points_at_bytes()
                 && self
                     .last_writes(hazard.at, root)
                     .iter()
@@ -59,7 +80,7 @@ impl Checker<'_> {
                 .iter_mut()
                 .filter(|_| is_text)
                 .for_each(|fault| fault.confidence -= 0.1);
-        } else {
+        } else if !self.has_tested_terminator(hazard.at, root) {
             let evidence = if is_text {
                 Evidence::latent(0.25)
             } else {
@@ -83,6 +104,15 @@ impl Checker<'_> {
                 },
             );
         }
+    }
+
+    /// Whether the function has found a zero in a buffer on the way to a node.
+    fn has_tested_terminator(&self, at: NodeId, buffer: Sym) -> bool {
+        let trace = self.trace();
+        let is_element = |it: &Sym| matches!(trace[*it].reading.as_ref().map(|it| &it.slot), Some(Slot::Cell { address, size: 1, .. }) if address.mentions(buffer));
+        trace.zero_tests.iter().any(|(symbol, tests)| {
+            is_element(symbol) && tests.iter().any(|test| trace.dominates(*test, at))
+        })
     }
 
     /// For some of the paths to a node: the last node that may write to an object, and the path.
@@ -123,6 +153,10 @@ impl Checker<'_> {
         for (write, choices) in self.last_writes(hazard.at, root) {
             let fill = match write.map(|id| &self.trace().nodes[id].kind) {
                 Some(NodeKind::Fill(fill)) => Some(Fill::clone(fill)),
+                Some(NodeKind::Loop(_)) if !is_limited => {
+                    self.filled_by_loop(target, write.unwrap_or_default());
+                    continue;
+                }
                 Some(_) => continue,
                 None => None,
             };
@@ -164,26 +198,80 @@ impl Checker<'_> {
                     let Some(path) = self.prover.possible(hazard.at, &facts, &choices) else {
                         continue;
                     };
-                    let causes = vec![self.cause(id, "this can leave no terminator".into())];
-                    let message = format!(
-                        "`{call}` can read past the end of {}, which has no terminator",
-                        self.spell(root)
-                    );
-                    return self.report(
-                        hazard,
-                        Report {
-                            rule: "unterminated-string",
-                            message,
-                            evidence: Evidence::firm(0.6),
-                            path: &path,
-                            value: &root.into(),
-                            causes,
-                        },
+                    return self.report_unterminated(
+                        target,
+                        self.cause(id, "this can leave no terminator".into()),
+                        &path,
                     );
                 }
                 _ => {}
             }
         }
+    }
+
+    /// A buffer that relies on having been zeroed loses its terminator if a loop can reach its last byte.
+    fn filled_by_loop(&mut self, target: &Target, head: NodeId) -> Option<()> {
+        let (trace, root) = (self.trace(), target.root);
+        let last = &(trace[root].object()?.size.as_ref()? + &root.into()) + -1;
+        let is_zero = |id: &NodeId| match &trace.nodes[*id].kind {
+            NodeKind::Fill(fill) => fill.contents == Contents::Zero,
+            NodeKind::Store(_, value) => value.as_constant() == Some(0),
+            _ => false,
+        };
+        trace
+            .walk(trace.nodes[head].up, &[])
+            .find(|id| trace.may_write(*id, root))
+            .filter(is_zero)?;
+        let end = trace.loop_at(head)?.backs.iter().copied().max()?;
+        let stores =
+            (head..=end)
+                .filter(|id| !is_zero(id))
+                .filter_map(|id| match &trace.nodes[id].kind {
+                    NodeKind::Store(Slot::Cell { address, .. }, _)
+                        if trace.base(address) == Some(root) =>
+                    {
+                        Some((id, address - &last))
+                    }
+                    _ => None,
+                });
+        let (store, _) = stores
+            .collect::<Vec<_>>()
+            .into_iter()
+            .find(|(id, beyond)| {
+                self.prover.proves(*id, &Atom::not_negative(-beyond))
+                    && self
+                        .prover
+                        .possible(*id, &[Atom::zero(beyond.clone())], &[])
+                        .is_some()
+            })?;
+        self.report_unterminated(
+            target,
+            self.cause(store, "this can overwrite the last terminator".into()),
+            &Path::default(),
+        );
+        None
+    }
+
+    fn report_unterminated(
+        &mut self,
+        target: &Target,
+        cause: (NodeId, crate::analysis::Note),
+        path: &Path,
+    ) {
+        let call = target.access.call.as_deref().unwrap_or_default();
+        let message = format!(
+            "`{call}` can read past the end of {}, which has no terminator",
+            self.spell(target.root)
+        );
+        let report = Report {
+            rule: "unterminated-string",
+            message,
+            evidence: Evidence::firm(0.6),
+            path,
+            value: &target.root.into(),
+            causes: vec![cause],
+        };
+        self.report(target.hazard, report);
     }
 
     /// What must hold for a write to leave a buffer without a terminator. `None` if it does not.
@@ -253,7 +341,7 @@ impl Checker<'_> {
                 continue;
             };
             let parts = self.parts_on(&(&distance + bytes), &path);
-            let deciders = self.deciders(&parts);
+            let deciders = self.deciders(&parts, to);
             let is_array = root.symbol.is_some_and(|it| matches!(&self.trace()[it].kind, Kind::Object(it) if !matches!(it.storage, Storage::Heap)));
             let evidence = match () {
                 _ if facts

@@ -35,7 +35,9 @@ impl Checker<'_> {
         let it = &self.trace()[symbol];
         match it.kind {
             Kind::StrLen(_) => "the string's length".into(),
-            _ if it.name.is_empty() => self.quote(it.span),
+            _ if it.name.is_empty() || it.field().is_some_and(|(field, _)| field.in_sequence()) => {
+                self.quote(it.span)
+            }
             _ => format!("`{}`", it.name),
         }
     }

@@ -14,7 +14,7 @@ pub enum Consistency {
     TooLarge,
 }
 
-const MAX_ROWS: usize = 600;
+const MAX_ROWS: usize = 300;
 
 type Row = (Linear, Reasons);
 
@@ -40,10 +40,8 @@ fn tighten(sum: &mut Linear) {
 
 pub fn check(mut facts: Vec<(Atom, Reasons)>) -> Consistency {
     facts.retain(|(atom, _)| atom.sum.is_tame());
-    match substitute_equalities(&mut facts) {
-        Ok(()) => eliminate(inequalities(facts)),
-        Err(reasons) => Consistency::Contradictory(reasons),
-    }
+    let outcome = substitute_equalities(&mut facts).and_then(|()| System::of(facts)?.eliminate());
+    outcome.unwrap_or_else(Consistency::Contradictory)
 }
 
 fn substitute_equalities(facts: &mut Vec<(Atom, Reasons)>) -> Result<(), Reasons> {
@@ -69,78 +67,152 @@ fn substitute_equalities(facts: &mut Vec<(Atom, Reasons)>) -> Result<(), Reasons
     Ok(())
 }
 
-/// A fact `x != c` serves only to move a bound that lies at `c`.
-fn inequalities(facts: Vec<(Atom, Reasons)>) -> Vec<Row> {
-    let (mut rows, mut unequal): (Vec<Row>, Vec<Row>) = (Vec::new(), Vec::new());
-    for (Atom { mut sum, sign }, reasons) in facts {
-        if sign == Sign::NotNegative {
-            tighten(&mut sum);
-            rows.push((sum, reasons));
-        } else if sum.as_constant() == Some(0) {
-            rows.push(((-1).into(), reasons));
-        } else if let Some(sum) = sum.divided_exactly(common_factor(&sum)) {
-            unequal.extend([(-&sum, reasons), (sum, reasons)]);
-        }
-    }
-    while let Some((row, which)) = unequal
-        .iter()
-        .enumerate()
-        .find_map(|(which, (sum, _))| Some((rows.iter().position(|row| row.0 == *sum)?, which)))
-    {
-        rows[row].0.constant -= 1;
-        rows[row].1 |= unequal[which].1;
-    }
-    rows
+/// A bound on one symbol, with the decisions that it rests on.
+type Bound = Option<(i128, Reasons)>;
+
+/// Inequalities. Those on a single symbol are kept apart, where they make many others redundant.
+#[derive(Default)]
+struct System {
+    bounds: Vec<(Sym, [Bound; 2])>,
+    rows: Vec<Row>,
 }
 
-fn eliminate(mut rows: Vec<Row>) -> Consistency {
-    let mut counts: Vec<(Sym, usize, usize)> = Vec::new();
-    loop {
-        // Of rows that differ in their constants alone, the first is now the strongest.
-        rows.sort_unstable();
-        rows.dedup_by(|later, kept| later.0.terms == kept.0.terms);
-        if let Some((sum, reasons)) = rows.first().filter(|(sum, _)| sum.terms.is_empty()) {
-            if sum.constant < 0 {
-                return Consistency::Contradictory(*reasons);
+impl System {
+    /// A fact `x != c` serves only to move a bound that lies at `c`.
+    fn of(facts: Vec<(Atom, Reasons)>) -> Result<System, Reasons> {
+        let (mut system, mut unequal) = (System::default(), Vec::<Row>::new());
+        let (single, several): (Vec<_>, Vec<_>) = facts
+            .into_iter()
+            .partition(|(atom, _)| atom.sum.terms.len() < 2);
+        for (Atom { sum, sign }, reasons) in single.into_iter().chain(several) {
+            if sign == Sign::NotNegative {
+                system.add(sum, reasons)?;
+            } else if sum.as_constant() == Some(0) {
+                return Err(reasons);
+            } else if let Some(sum) = sum.divided_exactly(common_factor(&sum)) {
+                unequal.extend([(-&sum, reasons), (sum, reasons)]);
             }
-            rows.swap_remove(0);
         }
-        counts.clear();
-        for (symbol, factor) in rows.iter().flat_map(|(sum, _)| &sum.terms) {
+        while let Some((which, known)) = unequal
+            .iter()
+            .enumerate()
+            .find_map(|(which, (sum, _))| Some((which, system.reaches_zero(sum)?)))
+        {
+            let (sum, reasons) = unequal.swap_remove(which);
+            system.add(&sum + -1, reasons | known)?;
+        }
+        Ok(system)
+    }
+
+    /// Why a sum is not negative, if what is known lets it be just zero.
+    fn reaches_zero(&self, sum: &Linear) -> Option<Reasons> {
+        let stated = self.rows.iter().find(|row| row.0 == *sum).map(|row| row.1);
+        stated.or_else(|| {
+            self.extreme(sum, false)
+                .filter(|(least, _)| *least == 0)
+                .map(|(_, reasons)| reasons)
+        })
+    }
+
+    fn bounds_of(&self, symbol: Sym) -> [Bound; 2] {
+        self.bounds
+            .iter()
+            .find(|(known, _)| *known == symbol)
+            .map_or([None, None], |(_, bounds)| *bounds)
+    }
+
+    /// The least or the greatest value that the bounds allow a sum.
+    fn extreme(&self, sum: &Linear, greatest: bool) -> Bound {
+        sum.terms
+            .iter()
+            .try_fold((sum.constant, 0), |(total, all), (symbol, factor)| {
+                let (value, reasons) =
+                    self.bounds_of(*symbol)[usize::from((*factor > 0) == greatest)]?;
+                Some((
+                    total.checked_add(value.checked_mul((*factor).into())?)?,
+                    all | reasons,
+                ))
+            })
+    }
+
+    /// Adds `sum >= 0`.
+    fn add(&mut self, mut sum: Linear, reasons: Reasons) -> Result<(), Reasons> {
+        tighten(&mut sum);
+        if let Some((_, known)) = self
+            .extreme(&sum, true)
+            .filter(|(greatest, _)| *greatest < 0)
+        {
+            return Err(reasons | known);
+        }
+        if self
+            .extreme(&sum, false)
+            .is_some_and(|(least, _)| least >= 0)
+        {
+            return Ok(());
+        }
+        if let [(symbol, factor)] = sum.terms[..] {
+            let position = self
+                .bounds
+                .iter()
+                .position(|(known, _)| *known == symbol)
+                .unwrap_or_else(|| {
+                    self.bounds.push((symbol, [None, None]));
+                    self.bounds.len() - 1
+                });
+            self.bounds[position].1[usize::from(factor < 0)] =
+                Some((-sum.constant * i128::from(factor), reasons));
+        } else if let Some(row) = self.rows.iter_mut().find(|row| row.0.terms == sum.terms) {
+            if sum.constant < row.0.constant {
+                *row = (sum, reasons);
+            }
+        } else {
+            self.rows.push((sum, reasons));
+        }
+        Ok(())
+    }
+
+    /// The symbol whose elimination makes the fewest rows.
+    fn cheapest(&self) -> Option<(Sym, usize)> {
+        let mut counts: Vec<(Sym, [usize; 2])> = Vec::with_capacity(self.bounds.len());
+        for (symbol, factor) in self.rows.iter().flat_map(|(sum, _)| &sum.terms) {
             let position = counts
                 .iter()
                 .position(|count| count.0 == *symbol)
                 .unwrap_or_else(|| {
-                    counts.push((*symbol, 0, 0));
+                    counts.push((*symbol, [0, 0]));
                     counts.len() - 1
                 });
-            *(if *factor > 0 {
-                &mut counts[position].1
-            } else {
-                &mut counts[position].2
-            }) += 1;
+            counts[position].1[usize::from(*factor < 0)] += 1;
         }
-        let Some(&(symbol, lower, upper)) =
-            counts.iter().min_by_key(|(_, lower, upper)| lower * upper)
-        else {
-            return Consistency::Consistent;
-        };
-        if rows.len() + lower * upper > MAX_ROWS {
-            return Consistency::TooLarge;
-        }
-        let bounds: Vec<Row> = rows
-            .extract_if(.., |(sum, _)| sum.mentions(symbol))
-            .collect();
-        for (below, first) in bounds.iter().filter(|(sum, _)| sum.coefficient(symbol) > 0) {
-            for (above, second) in bounds.iter().filter(|(sum, _)| sum.coefficient(symbol) < 0) {
-                let mut sum = (below * -above.coefficient(symbol))
-                    .plus_scaled(above, below.coefficient(symbol));
-                if sum.is_tame() && !sum.mentions(symbol) {
-                    tighten(&mut sum);
-                    rows.push((sum, first | second));
+        let costs = counts
+            .into_iter()
+            .map(|(symbol, [lower, upper])| (symbol, (lower + 1) * (upper + 1)));
+        costs.min_by_key(|(_, cost)| *cost)
+    }
+
+    fn eliminate(mut self) -> Result<Consistency, Reasons> {
+        while let Some((symbol, cost)) = self.cheapest() {
+            if self.rows.len() + cost > MAX_ROWS {
+                return Ok(Consistency::TooLarge);
+            }
+            let mut rows: Vec<Row> = self
+                .rows
+                .extract_if(.., |(sum, _)| sum.mentions(symbol))
+                .collect();
+            let (value, [low, high]) = (Linear::from(symbol), self.bounds_of(symbol));
+            rows.extend(low.map(|(low, reasons)| (&value + -low, reasons)));
+            rows.extend(high.map(|(high, reasons)| (&-&value + high, reasons)));
+            for (below, first) in rows.iter().filter(|(sum, _)| sum.coefficient(symbol) > 0) {
+                for (above, second) in rows.iter().filter(|(sum, _)| sum.coefficient(symbol) < 0) {
+                    let sum = (below * -above.coefficient(symbol))
+                        .plus_scaled(above, below.coefficient(symbol));
+                    if sum.is_tame() && !sum.mentions(symbol) {
+                        self.add(sum, first | second)?;
+                    }
                 }
             }
         }
+        Ok(Consistency::Consistent)
     }
 }
 

@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use super::{Clause, Prover};
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
-use crate::analysis::trace::{Kind, NodeId, NodeKind};
+use crate::analysis::trace::{Kind, NodeId, NodeKind, Source, Symbol};
+use crate::ir::Type;
 
 const MAX_BOUNDS: usize = 6;
 /// A loop that changes more values than this has them related only where that is plain to see.
@@ -69,6 +70,23 @@ impl Prover<'_> {
             self.keep(symbol, vec![not_negative]);
         }
         let steps = self.steps(symbol, &rounds)?;
+        if let Some(stride) = steps
+            .first()
+            .and_then(Linear::as_constant)
+            .filter(|it| (2..=64).contains(&it.abs()) && steps.iter().all(|step| *step == steps[0]))
+        {
+            let count = self.trace.add_symbol(Symbol::new(
+                Kind::Other,
+                Source::Derived,
+                &Type::SIZE,
+                head,
+                self.trace[symbol].span,
+            ));
+            self.keep(
+                symbol,
+                vec![Atom::zero(moved.plus_scaled(&count.into(), -stride as i64))],
+            );
+        }
         for other in others.iter().copied() {
             if let Some(relation) =
                 self.relation(&rounds, symbol, &steps, other, others.len() < FEW_SYMBOLS)

@@ -335,6 +335,16 @@ impl Trace {
     }
 
     fn symbol_for(&self, reading: &Reading, kind: Kind, source: Source, born: NodeId) -> Symbol {
+        let born = match (&reading.slot, &kind) {
+            // A cell whose address changes from round to round is another cell each time.
+            (Slot::Cell { address, .. } | Slot::StrLen(address), Kind::Cell | Kind::StrLen(_)) => {
+                address
+                    .symbols()
+                    .map(|it| self[it].born)
+                    .fold(born, NodeId::max)
+            }
+            _ => born,
+        };
         let mut symbol =
             Symbol::new(kind, source, &reading.ty, born, reading.span).named(reading.name.clone());
         symbol.reading = Some(Rc::new(reading.clone()));
@@ -390,7 +400,7 @@ impl Trace {
 
     fn looped(&mut self, reading: &Reading, head: NodeId) -> Value {
         let first = self.read(reading, self.nodes[head].up);
-        let source = if matches!(reading.slot, Slot::Var(..)) || reading.field.is_some() {
+        let source = if matches!(reading.slot, Slot::Var(..)) || !reading.name.is_empty() {
             Source::Derived
         } else {
             self.source_of(reading, head)

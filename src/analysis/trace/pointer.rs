@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashSet;
+
 use super::{Kind, NodeId, Storage, Trace};
 use crate::analysis::linear::{Linear, Sym};
 
@@ -19,6 +21,7 @@ pub struct Root {
 }
 
 const MAX_ROOTS: usize = 12;
+const MAX_WAYS: usize = 8;
 
 impl Trace {
     /// The pointer to which the rest of a sum is an offset.
@@ -61,6 +64,70 @@ impl Trace {
             }]),
             None => Rc::new([]),
         }
+    }
+
+    /// The choices by which a merging pointer is, or points into, `target`.
+    fn ways_to(
+        &self,
+        symbol: Sym,
+        target: Sym,
+        choices: &mut Choices,
+        dead: &mut FxHashSet<Sym>,
+        ways: &mut Vec<Choices>,
+    ) {
+        let before = ways.len();
+        match &self[symbol].kind {
+            _ if symbol == target => ways.push(choices.clone()),
+            Kind::Merge(join, values) if symbol > target && !dead.contains(&symbol) => {
+                for (branch, value) in values.iter().enumerate() {
+                    if let Some(base) = self.base(&value.sum).filter(|_| ways.len() < MAX_WAYS) {
+                        choices.push((*join, branch));
+                        self.ways_to(base, target, choices, dead, ways);
+                        choices.pop();
+                    }
+                }
+                dead.extend((ways.len() == before).then_some(symbol));
+            }
+            _ => {}
+        }
+    }
+
+    /// Sets of choices by which two pointers point into the same block.
+    pub fn ways_to_alias(&mut self, one: Sym, other: Sym) -> Vec<Choices> {
+        let mut ways = Vec::new();
+        self.ways_to(
+            one.max(other),
+            one.min(other),
+            &mut Vec::new(),
+            &mut FxHashSet::default(),
+            &mut ways,
+        );
+        if !ways.is_empty() {
+            return ways;
+        }
+        let (mine, theirs) = (self.roots_of(one), self.roots_of(other));
+        let is_block = |root: &&Root| {
+            root.symbol.is_some_and(|it| {
+                self[it]
+                    .object()
+                    .is_none_or(|it| matches!(it.storage, Storage::Heap))
+            })
+        };
+        for (a, b) in mine
+            .iter()
+            .filter(is_block)
+            .flat_map(|a| theirs.iter().map(move |b| (a, b)))
+        {
+            let agree = a.choices.iter().all(|(join, branch)| {
+                b.choices
+                    .iter()
+                    .all(|other| other.0 != *join || other.1 == *branch)
+            });
+            ways.extend(
+                (a.symbol == b.symbol && agree).then(|| [&a.choices[..], &b.choices].concat()),
+            );
+        }
+        ways
     }
 
     /// The only object that a pointer may point into, null aside.

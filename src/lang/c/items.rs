@@ -121,6 +121,10 @@ impl Splitter<'_> {
         let token = &self.tokens[at];
         match token.text.as_str() {
             ";" => return Some(at + 1),
+            // An explicit instantiation.
+            "template" if self.cpp && self.text(at + 1) != "<" => {
+                return (at..self.tokens.len()).find(|end| self.text(*end) == ";");
+            }
             "public" | "private" | "protected" if self.text(at + 1) == ":" => return Some(at + 2),
             "extern" if self.text(at + 1).starts_with('"') => return Some(at + 2),
             _ if !token.is_shouted() || owner == Some(&token.text) => return None,

@@ -57,19 +57,25 @@ thread_local! {
     static PARSER: RefCell<Parser> = RefCell::new(Parser::new());
 }
 
-fn parse(tokens: &[Token], cpp: bool) -> Option<Parsed> {
-    let mut text = String::with_capacity(6 * tokens.len());
-    let mut origins = Vec::with_capacity(tokens.len());
+pub fn is_too_deep(tokens: &[Token]) -> bool {
     let mut nesting: usize = 0;
-    for token in tokens {
+    tokens.iter().any(|token| {
         match token.text.as_str() {
             "(" | "[" | "{" => nesting += 1,
             ")" | "]" | "}" => nesting = nesting.saturating_sub(1),
             _ => {}
         }
-        if nesting > MAX_NESTING {
-            return None;
-        }
+        nesting > MAX_NESTING
+    })
+}
+
+fn parse(tokens: &[Token], cpp: bool) -> Option<Parsed> {
+    let mut text = String::with_capacity(6 * tokens.len());
+    let mut origins = Vec::with_capacity(tokens.len());
+    if is_too_deep(tokens) {
+        return None;
+    }
+    for token in tokens {
         origins.push((text.len() as u32, token.span));
         text.push_str(&token.text);
         text.push(if token.is(";") { '\n' } else { ' ' });
@@ -185,7 +191,12 @@ fn plain_head(item: ItemRef, head: &Head, tidier: &Tidier, out: &mut Vec<Token>)
         .filter(|token| !is_noise(token))
         .cloned()
         .collect();
-    if plain.iter().any(|token| token.is("(")) && !plain.iter().any(|token| token.is("<")) {
+    let is_old_style = !item.unit.cpp
+        && item.get().body.is_some()
+        && after.last().is_some_and(|last| last.is(";"));
+    let has = |text: &str| plain.iter().any(|token| token.is(text));
+    // The grammar reads neither a returned pointer to a function nor, in the old style, any pointer.
+    if has("(") && !has("<") || is_old_style && has("*") {
         plain.clear();
         emit(&mut plain, open, super::tidy::INFERRED);
     } else if plain.is_empty() {
@@ -194,8 +205,7 @@ fn plain_head(item: ItemRef, head: &Head, tidier: &Tidier, out: &mut Vec<Token>)
     emit(&mut plain, open, "f (");
     plain.extend_from_slice(&tokens[head.params.clone()]);
     emit(&mut plain, open, ")");
-    if !item.unit.cpp && after.last().is_some_and(|last| last.is(";")) && item.get().body.is_some()
-    {
+    if is_old_style {
         plain.extend_from_slice(after);
     }
     tidier.tidy(&plain, out);

@@ -112,6 +112,9 @@ impl Project {
     pub fn functions_in(&self, focus: &[Span]) -> (Vec<Rc<Function>>, Vec<Unread>) {
         let in_focus = |span: Span| focus.iter().any(|part| part.overlaps(span));
         let mut unread = self.unread_as_a_whole(focus);
+        if !unread.is_empty() {
+            return (Vec::new(), unread);
+        }
         let unit = &self.main.unit;
         let macros = self
             .preprocessed
@@ -166,13 +169,16 @@ impl Project {
         {
             match self.lower(self.definition(&self.main, item)) {
                 Some(function) => functions.push(function),
-                None => unread.push((
-                    item.span(),
-                    format!(
-                        "this function cannot be parsed, or nests more than {} deep",
-                        parse::MAX_NESTING
-                    ),
-                )),
+                None if parse::is_too_deep(item.tokens()) => {
+                    unread.push((
+                        item.span(),
+                        format!(
+                            "this function nests more than {} brackets",
+                            parse::MAX_NESTING
+                        ),
+                    ));
+                }
+                None => unread.push((item.span(), "this function cannot be parsed".into())),
             }
         }
         (functions, unread)
@@ -186,6 +192,10 @@ impl Project {
                 .any(|part| span.file == part.file && span.start >= part.start)
         };
         let stray = self.main.unit.stray_braces().iter().find(after_start);
+        let is_unclosed = |item: &ItemRef| {
+            let count = |brace: &str| item.tokens().iter().filter(|token| token.is(brace)).count();
+            count("{") > count("}")
+        };
         let place = |span: &Span| self.location(*span).line;
         let reason = match (self.unmatched.first(), stray) {
             _ if self.preprocessed.exhausted || self.prelude.exhausted => {
@@ -196,6 +206,15 @@ impl Project {
                 place(directive)
             ),
             (_, Some(brace)) => format!("the brace on line {} closes nothing", place(brace)),
+            _ if let Some(item) = self.functions().last().filter(|item| {
+                is_unclosed(item) && focus.iter().any(|part| part.overlaps(item.span()))
+            }) =>
+            {
+                format!(
+                    "a brace in the function on line {} is never closed",
+                    place(&item.span())
+                )
+            }
             _ => return Vec::new(),
         };
         focus.iter().map(|part| (*part, reason.clone())).collect()

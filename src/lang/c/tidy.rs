@@ -121,6 +121,15 @@ impl Tidier<'_> {
             "}" if token.is_shouted() && text(tokens, after + 1) != ";" && next.starts_line => {
                 ("", ";")
             }
+            // Else it would read as the declaration of a function.
+            _ if token.is_shouted()
+                && !self.cpp
+                && next.is_name()
+                && text(tokens, after + 1) == "("
+                && text(tokens, at - 1) != ")" =>
+            {
+                ("", ";")
+            }
             _ if token.is_shouted()
                 && next.starts_line
                 && (is_control || called && next.is_word()) =>

@@ -13,29 +13,24 @@ use super::project::{Interface, Prelude, Project};
 use super::unit::Unit;
 use crate::ir::{FileId, Span};
 use crate::lang::Language;
+use crate::recent::Recent;
 use crate::rules::Header;
 use crate::source::{Snapshot, SourceFile};
 
 pub struct Workspace {
     index: Arc<DefinitionIndex>,
-    files: Option<(u64, Rc<Files>)>,
-    prelude: Option<(u64, Rc<Prelude>)>,
-    interface: Option<(u64, Rc<Interface>)>,
-}
-
-/// The value in `slot` if it has this key, else a new one that replaces it.
-fn reuse<T>(slot: &mut Option<(u64, Rc<T>)>, key: u64, make: impl FnOnce() -> T) -> Rc<T> {
-    slot.take_if(|(known, _)| *known != key);
-    slot.get_or_insert_with(|| (key, Rc::new(make()))).1.clone()
+    files: Recent<Files>,
+    prelude: Recent<Prelude>,
+    interface: Recent<Interface>,
 }
 
 impl Workspace {
     pub fn new(index: Arc<DefinitionIndex>) -> Workspace {
         Workspace {
             index,
-            files: None,
-            prelude: None,
-            interface: None,
+            files: Recent::new(1),
+            prelude: Recent::new(2),
+            interface: Recent::new(3),
         }
     }
 
@@ -53,7 +48,7 @@ impl Workspace {
         let language = if cpp { Language::Cpp } else { Language::C };
 
         let mut key = FxBuildHasher.hash_one((snapshot.context_key(&main.path), &main.path, cpp));
-        let files = reuse(&mut self.files, key, || {
+        let files = self.files.get_or_make(key, || {
             let headers = || {
                 headers
                     .iter()
@@ -67,13 +62,14 @@ impl Workspace {
             Files::new(snapshot, main.clone(), system, replaced, self.index.clone())
         });
         files.replace_main(snapshot, main.clone());
+        key = FxBuildHasher.hash_one((key, self.files.made));
 
         let resume = prelude_length(&lines, wanted);
         let prefix = resume
             .checked_sub(1)
             .map_or(0, |last| lines.span_of(last).end as usize);
         key = FxBuildHasher.hash_one((key, &main.text[..prefix]));
-        let prelude = reuse(&mut self.prelude, key, || {
+        let prelude = self.prelude.get_or_make(key, || {
             let system = files.lines(SYSTEM);
             let out = preprocess::run(
                 &system,
@@ -108,7 +104,7 @@ impl Workspace {
             cpp,
         ));
         key = FxBuildHasher.hash_one((key, unit.interface_digest()));
-        let interface = reuse(&mut self.interface, key, Interface::default);
+        let interface = self.interface.get_or_make(key, Interface::default);
         Project::new(files, prelude, interface, unit, out, lines.unmatched, key)
     }
 }

@@ -10,6 +10,7 @@ use crate::finding::{Finding, Gap, Scan, Step};
 use crate::ir::{FileId, Function, Program, Span};
 use crate::lang::Language;
 use crate::lang::c::{DefinitionIndex, Project, Workspace};
+use crate::recent::Recent;
 use crate::rules::Rules;
 use crate::source::{LineRange, Snapshot};
 
@@ -29,8 +30,8 @@ pub(crate) struct Engine {
 pub(crate) struct Session<'e> {
     rules: &'e Rules,
     workspace: Workspace,
-    /// With the generation of the project that it holds for.
-    known: (u64, Knowledge),
+    /// By the generation of the project that it holds for.
+    known: Recent<Knowledge>,
 }
 
 impl Engine {
@@ -45,7 +46,7 @@ impl Engine {
         Session {
             rules: &self.rules,
             workspace: Workspace::new(self.index.clone()),
-            known: Default::default(),
+            known: Recent::new(3),
         }
     }
 }
@@ -128,10 +129,10 @@ impl Session<'_> {
         seen: &mut Vec<Span>,
         scan: &mut Scan,
     ) {
-        if self.known.0 != project.generation {
-            self.known = (project.generation, Knowledge::default());
-        }
-        let analyser = Analyser::new(project, self.rules.models(), &self.known.1, focus);
+        let known = self
+            .known
+            .get_or_make(project.generation, Knowledge::default);
+        let analyser = Analyser::new(project, self.rules.models(), &known, focus);
         let (mut pending, mut unread) = project.functions_in(focus);
         let earlier = seen.clone();
         pending.reverse();

@@ -94,7 +94,8 @@ impl Lowerer<'_> {
             return Some(self.temporary_object(self.scope.complete(&ty), args, span));
         }
         if is_standard {
-            return Some(self.standard_call(name, args, span));
+            let explicit = self.template_arguments(last).into_iter().next();
+            return Some(self.standard_call(name, explicit, args, span));
         }
         let class = match qualifier.map(|scope| self.type_of(scope)) {
             Some(Type::Record(class)) => Some(RecordType::clone(&class)),

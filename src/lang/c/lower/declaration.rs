@@ -103,6 +103,11 @@ impl Lowerer<'_> {
                 false => Some(value),
             });
         if let Some(value) = scalar {
+            // `T *p = malloc(sizeof *p)` names the variable in its own initialiser.
+            self.bind(
+                self.text(name),
+                Binding::Global(self.text(name).into(), ty.clone()),
+            );
             let mut value = self.expression(value);
             let ty = match &ty {
                 Type::Unknown => super::types::decayed(value.ty.clone()),
@@ -129,9 +134,13 @@ impl Lowerer<'_> {
             return self.code.push(StmtKind::Assign(place, value), span);
         }
         let place = self.variable(name, ty);
+        let written = declarator
+            .parent()
+            .and_then(|it| it.child_by_field_name("type"));
+        let is_smart = written.is_some_and(|it| self.text(it).contains("_ptr <"));
         match (value, &place.kind) {
             (Some(value), _) => self.initialise(place, value, span),
-            (None, ExprKind::Var(id)) if self.starts_undefined(&place.ty) => {
+            (None, ExprKind::Var(id)) if self.starts_undefined(&place.ty) && !is_smart => {
                 self.code.push(StmtKind::Declare(*id), span);
             }
             (None, _) => self.construct(place, Vec::new(), span),
@@ -145,7 +154,7 @@ impl Lowerer<'_> {
         self.code.use_of(id, span)
     }
 
-    /// In C++ a class may have a constructor, and a pointer may stand for a smart pointer.
+    /// In C++ a class may have a constructor.
     fn starts_undefined(&self, ty: &Type) -> bool {
         match ty {
             Type::Array(element, _) => self.starts_undefined(element),

@@ -22,6 +22,7 @@ pub fn standard_type(name: &str, arguments: &[Type]) -> Option<Type> {
             Type::Array(Rc::new(element.clone()), *count)
         }
         ("unique_ptr" | "shared_ptr", [Type::Array(to, _), ..]) => Type::Pointer(to.clone()),
+        ("unique_ptr" | "shared_ptr", [to, ..]) => to.clone().pointer(),
         _ => return None,
     })
 }
@@ -85,7 +86,7 @@ impl Lowerer<'_> {
         span: Span,
     ) -> Option<Expr> {
         if let Type::Pointer(_) = object.ty {
-            // A smart pointer to an array.
+            // A smart pointer is lowered as a plain one. What it releases by itself is not tracked.
             let null = Expr::new(ExprKind::Int(0), object.ty.clone(), span);
             let old = self.snapshot(object.clone());
             if matches!(name, "reset" | "release") {
@@ -168,7 +169,13 @@ impl Lowerer<'_> {
     }
 
     /// A call of `std::name`. Without a model of its own, it is the C function of that name.
-    pub(super) fn standard_call(&mut self, name: &str, mut args: Vec<Expr>, span: Span) -> Expr {
+    pub(super) fn standard_call(
+        &mut self,
+        name: &str,
+        explicit: Option<Type>,
+        mut args: Vec<Expr>,
+        span: Span,
+    ) -> Expr {
         match (name, args.as_slice()) {
             ("move" | "forward", [_]) => args.remove(0),
             ("distance", [from, to]) => {
@@ -180,7 +187,17 @@ impl Lowerer<'_> {
                 result
             }
             ("min" | "max" | "find" | "find_if", [first, ..]) => {
-                let ty = super::types::decayed(first.ty.clone());
+                let ty = explicit.unwrap_or_else(|| super::types::decayed(first.ty.clone()));
+                let args = args
+                    .into_iter()
+                    .map(|arg| {
+                        if ty.int().is_some() {
+                            arg.cast(&ty)
+                        } else {
+                            arg
+                        }
+                    })
+                    .collect();
                 self.call_named(&format!("std::{name}"), args, ty, span)
             }
             _ => {
