@@ -80,4 +80,6 @@ pub struct Gap {
 pub(crate) struct Scan {
     pub findings: Vec<Finding>,
     pub gaps: Vec<Gap>,
+    /// Operations that were neither shown to be safe nor found to be at fault.
+    pub unsettled: Vec<Location>,
 }

@@ -56,6 +56,8 @@ pub struct Outcome {
     pub faults: Vec<Fault>,
     /// Hazards that the budget did not reach.
     pub unchecked: Vec<Span>,
+    /// Hazards that were neither shown to be safe nor found to be at fault.
+    pub unsettled: Vec<Span>,
 }
 
 /// The other functions that call a function.
@@ -136,7 +138,11 @@ impl<'a> Analyser<'a> {
         );
         let mut outcome = Outcome::default();
         for (hazard, place) in due.into_iter().zip(places) {
+            let doubts = checker.doubts();
             let found = checker.check(hazard).into_iter();
+            outcome
+                .unsettled
+                .extend((checker.doubts() > doubts).then_some(hazard.span));
             outcome.faults.extend(
                 found.filter(|fault| hazard.frame == 0 || is_callers_fault(fault, function)),
             );
@@ -205,7 +211,7 @@ impl<'a> Analyser<'a> {
             for hazard in &hazards {
                 if open.contains(&hazard.span) && hazard.frame != 0 {
                     confirmed.extend(checker.check(hazard));
-                    are_all &= !checker.lost_track();
+                    are_all &= checker.doubts() == 0;
                 } else if hazard.frame == 0 && hazard.at >= after {
                     let found = checker.check_lifetime(hazard).into_iter();
                     faults.extend(found.filter(|fault| {

@@ -45,7 +45,7 @@ const BUFFER_WORDS: [&str; 20] = [
     "items", "elements", "entries", "text", "mem", "payload", "start", "val",
 ];
 /// Words that say nothing of which buffer is meant.
-const FILLERS: [&str; 5] = ["m", "of", "the", "total", "max"];
+const FILLERS: [&str; 8] = ["m", "sz", "psz", "lp", "of", "the", "total", "max"];
 
 fn is_length_word(word: &str) -> bool {
     LENGTH_WORDS.contains(&word) || LENGTH_ENDINGS.iter().any(|ending| word.ends_with(ending))

@@ -5,7 +5,7 @@
 
 use super::{Machine, Shared};
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
-use crate::analysis::prove::plainly_holds;
+use crate::analysis::prove::plainly_impossible;
 use crate::analysis::trace::{ENTRY, HUGE, Kind, Source, Symbol, Wrap};
 use crate::ir::{BinaryOp, Expr, ExprKind, IntType, Span, Type};
 
@@ -396,8 +396,8 @@ impl Machine<'_> {
         {
             return (*known).into();
         }
-        under = under && !plainly_holds(&mut self.trace, at, &least);
-        over = over && !plainly_holds(&mut self.trace, at, &most);
+        under = under && !plainly_impossible(&mut self.trace, at, &[least.negated()]);
+        over = over && !plainly_impossible(&mut self.trace, at, &[most.negated()]);
         if !(under || over) {
             return sum;
         }

@@ -6,7 +6,10 @@ use super::extent::{Basis, Extent};
 use super::witness::Report;
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
 use crate::analysis::prove::Path;
-use crate::analysis::trace::{Access, ENTRY, HUGE, Hazard, Kind, NodeKind, Root, Storage};
+use crate::analysis::trace::{Access, ENTRY, HUGE, Hazard, Kind, NodeKind, Root, Slot, Storage};
+
+/// How far back tests of characters are looked for.
+const RECENT_NODES: usize = 200;
 
 /// One access to one of the objects that its pointer may point into.
 pub struct Target<'t> {
@@ -118,9 +121,39 @@ impl Checker<'_> {
         facts
     }
 
+    /// Code that has tested a character of a string is taken to have seen that it is no terminator.
+    fn characters_tested(&self, target: &Target, extent: &Extent) -> Option<Atom> {
+        let (trace, address) = (self.trace(), &target.offset + &target.root.into());
+        let tests = trace.nodes[..=target.hazard.at]
+            .iter()
+            .rev()
+            .take(RECENT_NODES)
+            .filter_map(|node| node.atom());
+        let distance = |symbol: Sym| match &trace[symbol].reading.as_ref()?.slot {
+            Slot::Cell {
+                address: tested, ..
+            } => (&address - tested).as_constant().filter(|it| *it > 0),
+            _ => None,
+        };
+        let nearest = tests
+            .flat_map(|atom| atom.sum.symbols())
+            .filter_map(distance)
+            .min()?;
+        Some(Atom::at_most(
+            &(&target.offset + (2 - nearest)),
+            &extent.bytes,
+        ))
+    }
+
     fn past_end(&mut self, target: &Target, extents: &[Extent]) -> Option<()> {
         let end = &target.offset + &target.access.bytes;
-        let given = self.premises(target);
+        let mut given = self.premises(target);
+        given.extend(
+            extents
+                .iter()
+                .filter(|it| it.basis == Basis::Terminator)
+                .filter_map(|it| self.characters_tested(target, it)),
+        );
         let mut failures: Vec<(Linear, Path, &Extent)> = Vec::new();
         for extent in extents {
             let goal = &extent.bytes - &end;

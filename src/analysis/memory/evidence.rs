@@ -6,8 +6,8 @@
 
 use super::Checker;
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
-use crate::analysis::prove::Path;
-use crate::analysis::trace::{Hazard, Kind, NodeId, NodeKind, Source};
+use crate::analysis::prove::{Path, plainly_impossible};
+use crate::analysis::trace::{ENTRY, Hazard, Kind, NodeId, NodeKind, Source};
 
 /// A check that misses by more than this many elements is no near miss.
 const NEAR: i128 = 64;
@@ -130,23 +130,28 @@ impl Checker<'_> {
         }
     }
 
-    /// Whether a test on the path works in the goal's favour, as a check of it would.
-    fn is_guarded(&self, goal: &Linear, path: &Path) -> bool {
+    /// The sums of the tests on a path that work in the goal's favour, as a check of it would.
+    fn guards(&self, goal: &Linear, path: &Path) -> Vec<Linear> {
         let goal = self.along(goal, path);
-        path.tests
+        let atoms = path
+            .tests
             .iter()
-            .filter_map(|id| self.trace().nodes[*id].atom())
-            .any(|atom| {
-                let sum = self.along(&atom.sum, path);
-                sum.terms
-                    .iter()
-                    .filter(|(it, _)| !self.trace()[*it].is_pointer() || sum.terms.len() > 1)
-                    .any(|(it, factor)| match atom.sign {
-                        Sign::NotNegative => factor.signum() == goal.coefficient(*it).signum(),
-                        Sign::Zero => goal.mentions(*it),
-                        Sign::NotZero => goal.mentions(*it) && sum.constant == 0,
-                    })
-            })
+            .filter_map(|id| self.trace().nodes[*id].atom());
+        let favours = |(sum, sign): &(Linear, Sign)| {
+            sum.terms
+                .iter()
+                .filter(|(it, _)| !self.trace()[*it].is_pointer() || sum.terms.len() > 1)
+                .any(|(it, factor)| match sign {
+                    Sign::NotNegative => factor.signum() == goal.coefficient(*it).signum(),
+                    Sign::Zero => goal.mentions(*it),
+                    Sign::NotZero => goal.mentions(*it) && sum.constant == 0,
+                })
+        };
+        atoms
+            .map(|atom| (self.along(&atom.sum, path), atom.sign))
+            .filter(favours)
+            .map(|(sum, _)| sum)
+            .collect()
     }
 
     fn is_tested_anywhere(&self, parts: &[Sym]) -> bool {
@@ -286,15 +291,16 @@ impl Checker<'_> {
             return found(0.95);
         }
         // A miss may be small only because a length is never negative, or an index is a byte.
+        let far = [
+            &[Atom::not_negative(&resolved + NEAR * failure.unit).negated()],
+            failure.given,
+        ]
+        .concat();
         let is_trivial = is_fixed
-            || self
-                .trace()
-                .range(&self.along(&(goal - failure.size), path))
-                .0
-                >= -NEAR * failure.unit
-                && !failure.size.terms.is_empty()
-            || self.trace().range(&resolved).0 >= -NEAR * failure.unit;
-        let is_guarded = self.is_guarded(goal, path);
+            || plainly_impossible(self.prover.trace, ENTRY, &far)
+            || failure.size.terms.is_empty() && failure.size.constant == 0;
+        let guards = self.guards(goal, path);
+        let is_guarded = !guards.is_empty();
         if shortfall.is_some() && (is_guarded || !is_trivial || resolved.terms.is_empty()) {
             return found(if is_unsure { 0.6 } else { 0.75 });
         }
@@ -308,7 +314,7 @@ impl Checker<'_> {
         {
             return found(0.6);
         }
-        let limits = self.limits(path, &index_parts, &size_parts);
+        let limits = self.limits(&guards, path, &[&index_parts[..], &size_parts].concat());
         let loops: Vec<Sym> = index_parts
             .iter()
             .copied()
@@ -321,6 +327,15 @@ impl Checker<'_> {
                 Some(Evidence::latent(if index.input { 0.3 } else { 0.2 }))
             }
             _ if loops.len() > 3 || !loops.iter().all(|it| self.steps_plainly(*it)) => None,
+            // A counter that no test bounds may still keep step with one that is bounded.
+            _ if !(is_guarded && !limits.looping
+                || loops.iter().all(|it| self.is_read_afresh(*it))) =>
+            {
+                let is_free = failure.is_open_ended
+                    && is_heeded
+                    && loops.iter().any(|it| self.runs_freely(*it));
+                found(0.55).filter(|_| is_free)
+            }
             _ if index.input || limits.input || size.input && !index.looping => {
                 found(if is_heeded { 0.65 } else { 0.55 })
             }
@@ -331,24 +346,28 @@ impl Checker<'_> {
             {
                 Some(Evidence::latent(0.3))
             }
-            _ if !index.looping || is_guarded && !limits.looping => found(0.55),
-            _ if failure.is_open_ended && loops.iter().any(|it| self.runs_freely(*it)) => {
-                found(0.55)
-            }
-            _ => None,
+            _ => found(0.55),
         }
     }
 
+    /// Whether a loop's value does not build on the one before it.
+    fn is_read_afresh(&mut self, symbol: Sym) -> bool {
+        self.prover.trace.values_of(symbol).iter().all(|value| {
+            value
+                .sum
+                .symbols()
+                .all(|it| self.trace()[it].source == Source::Input)
+        })
+    }
+
     /// What an index is compared with bounds it too, in ways that may not be visible here.
-    fn limits(&mut self, path: &Path, index: &[Sym], size: &[Sym]) -> Deciders {
-        let trace = self.trace();
-        let atoms = path.tests.iter().filter_map(|id| trace.nodes[*id].atom());
-        let compared = atoms
-            .filter(|atom| atom.sum.symbols().any(|it| index.contains(&it)))
-            .flat_map(|atom| atom.sum.symbols());
-        let compared: Vec<Sym> = compared.filter(|it| !index.contains(it)).collect();
+    fn limits(&mut self, guards: &[Linear], path: &Path, own: &[Sym]) -> Deciders {
+        let compared = guards
+            .iter()
+            .flat_map(Linear::symbols)
+            .filter(|it| !own.contains(it));
         let mut compared = self.prover.trace.ingredients(compared, &path.choices);
-        compared.retain(|it| !size.contains(it) && !index.contains(it));
+        compared.retain(|it| !own.contains(it));
         self.deciders(&compared, &Linear::default())
     }
 }

@@ -100,12 +100,7 @@ impl Checker<'_> {
     }
 
     fn terminator(&self, root: Sym) -> Option<Extent> {
-        let symbols = &self.trace().symbols;
-        let is_length = |at: &usize| {
-            matches!(&symbols[*at].kind, Kind::StrLen(text) if text.as_symbol() == Some(root))
-                && symbols[*at].born == ENTRY
-        };
-        let length = Sym((0..symbols.len()).find(is_length)? as u32);
+        let length = self.trace().first_length_of(root)?;
         Some(Extent {
             bytes: &Linear::from(length) + 1,
             basis: Basis::Terminator,

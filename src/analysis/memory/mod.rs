@@ -64,9 +64,9 @@ impl<'c> Checker<'c> {
         self.prover.fuel == 0
     }
 
-    /// Whether some hazard so far was neither shown to be safe nor reported.
-    pub fn lost_track(&self) -> bool {
-        self.prover.doubts > 0
+    /// How many questions so far have ended neither in a proof nor in a fault.
+    pub fn doubts(&self) -> usize {
+        self.prover.doubts
     }
 
     /// Checks only that the hazard's object exists.

@@ -16,6 +16,7 @@ impl Checker<'_> {
         let tests = base
             .map(|base| self.null_tests(base, hazard))
             .unwrap_or_default();
+        let doubt = base.and_then(|base| self.doubt_elsewhere(base, hazard));
         let is_suspect = |root: &Root| root.symbol.is_none_or(|it| self.trace()[it].maybe_null);
         let own = base
             .filter(|it| self.trace()[*it].maybe_null)
@@ -35,7 +36,7 @@ impl Checker<'_> {
             |own| vec![own],
         );
         if base.is_none() && !is_null_page
-            || suspects.is_empty() && tests.is_empty()
+            || suspects.is_empty() && tests.is_empty() && doubt.is_none()
             || base.is_some_and(|it| self.was_dereferenced(it, hazard))
         {
             return;
@@ -70,6 +71,29 @@ impl Checker<'_> {
                     },
                 );
             }
+        }
+        if let Some(test) = doubt.filter(|_| suspects.is_empty())
+            && let Some(path) = self.prover.possible(hazard.at, &facts, &[])
+        {
+            let evidence = Evidence {
+                needs_caller: true,
+                ..Evidence::firm(0.45)
+            };
+            let causes = vec![self.cause(
+                test,
+                format!("the function expects here that {name} can be null"),
+            )];
+            return self.report(
+                hazard,
+                Report {
+                    rule: "null-dereference",
+                    message,
+                    evidence,
+                    path: &path,
+                    value: &value,
+                    causes,
+                },
+            );
         }
         for root in suspects {
             let Some(path) = self.prover.possible(hazard.at, &facts, &root.choices) else {
@@ -122,15 +146,18 @@ impl Checker<'_> {
         let size = trace[block]
             .object()
             .and_then(|object| object.size.as_ref());
-        let is_wide = |it: Sym| {
-            trace[it].tainted
-                && trace[it].high >= i32::MAX.into()
+        let is_input = |it: &(Sym, i64)| {
+            trace[it.0].tainted
                 && matches!(
-                    trace[it].kind,
+                    trace[it.0].kind,
                     Kind::Result(_) | Kind::Cell | Kind::Computed { .. }
                 )
         };
-        match size.is_some_and(|size| size.symbols().any(is_wide)) {
+        let asked = size.map(|size| Linear {
+            terms: size.terms.iter().copied().filter(is_input).collect(),
+            constant: 0,
+        });
+        match asked.is_some_and(|size| trace.range(&size).1 >= 1 << 30) {
             true => Evidence::firm(0.5),
             false => Evidence {
                 needs_caller: false,
@@ -165,6 +192,20 @@ impl Checker<'_> {
             .filter(|id| *id <= hazard.at && is_own(id) && trace.reaches(*id, hazard.at))
             .take(4)
             .collect()
+    }
+
+    /// A test for null that comes after the hazard, or on another branch.
+    fn doubt_elsewhere(&self, pointer: Sym, hazard: &Hazard) -> Option<NodeId> {
+        let trace = self.trace();
+        let is_given =
+            matches!(trace[pointer].kind, Kind::Param(_) | Kind::Cell) && hazard.frame == 0;
+        let mut tests = trace
+            .zero_tests
+            .get(&pointer)
+            .filter(|_| is_given)?
+            .iter()
+            .copied();
+        tests.find(|id| trace.nodes[*id].frame == 0 && !trace.reaches(*id, hazard.at))
     }
 
     /// Only the first dereference on a path can meet null.

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::{Clause, Prover};
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
-use crate::analysis::trace::{Kind, NodeId, NodeKind, Source, Symbol};
+use crate::analysis::trace::{Kind, NodeId, Source, Symbol};
 use crate::ir::Type;
 
 const MAX_BOUNDS: usize = 6;
@@ -216,7 +216,7 @@ impl Prover<'_> {
             .take(last + 1)
             .skip(rounds.head)
         {
-            let NodeKind::Test(atom) = &node.kind else {
+            let Some(atom) = node.atom() else {
                 continue;
             };
             let sum = atom.sum.symbols().find(|it| stands_in(*it)).map_or_else(

@@ -95,14 +95,12 @@ impl<'t> Prover<'t> {
     }
 }
 
-/// Whether a goal follows from what holds on every path, without splits or invariants. This can
-/// be asked while the trace is still being made.
-pub fn plainly_holds(trace: &mut Trace, at: NodeId, goal: &Atom) -> bool {
-    trace.decide(goal).unwrap_or_else(|| {
-        let mut prover = Prover::new(trace, 1);
-        matches!(
-            Search::new(&mut prover, &[goal.negated()], &[], false).run(at),
-            Answer::Impossible
-        )
-    })
+/// Whether facts contradict what holds on every path, without splits or invariants. This can be
+/// asked while the trace is still being made.
+pub fn plainly_impossible(trace: &mut Trace, at: NodeId, facts: &[Atom]) -> bool {
+    let mut prover = Prover::new(trace, 1);
+    matches!(
+        Search::new(&mut prover, facts, &[], false).run(at),
+        Answer::Impossible
+    )
 }

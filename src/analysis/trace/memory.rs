@@ -244,6 +244,11 @@ impl Trace {
                             };
                         }
                         Overlap::Apart => {}
+                        // One character put for another leaves a string as long as it was.
+                        _ if size.is_none()
+                            && *written == 1
+                            && sum.as_constant().is_some_and(|it| it != 0)
+                            && base.is_some_and(|it| self[it].object().is_none()) => {}
                         Overlap::Unclear if tag != *other && (tag != 0 || size.is_some()) => {}
                         _ => return self.unwritten(reading, id),
                     }
@@ -485,6 +490,14 @@ impl Trace {
         }
     }
 
+    /// The length of the string that a pointer had at first, if the trace ever took it.
+    pub fn first_length_of(&self, pointer: Sym) -> Option<Sym> {
+        self.values
+            .get(&(ENTRY, Slot::StrLen(pointer.into())))?
+            .sum
+            .as_symbol()
+    }
+
     fn holds_bytes(&self, address: &Linear) -> bool {
         self.base(address)
             .is_some_and(|base| self[base].points_at_bytes())
@@ -521,6 +534,10 @@ impl Trace {
                 Source::Unsure
             }
             Some(Storage::Literal(_)) => Source::Unsure,
+            // What lies before a pointer is its allocator's header.
+            _ if address.terms.len() == 1 && address.constant < 0 && reading.field.is_some() => {
+                Source::Context
+            }
             _ if is_input
                 || self.holds_bytes(address)
                     && reading.name.is_empty() | reading.field.is_some() =>

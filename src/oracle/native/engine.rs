@@ -147,6 +147,8 @@ impl Session<'_> {
                 }
                 self.add(project, fault, scan);
             }
+            scan.unsettled
+                .extend(outcome.unsettled.iter().map(|span| project.location(*span)));
             let opaque = function
                 .opaque
                 .iter()

@@ -43,7 +43,11 @@ pub(super) fn scan(source: &SourceFile, language: Language, rules: &[&Rule]) -> 
         reason: "query rules cannot parse this code".to_owned(),
     };
     let gaps = syntax::errors(&tree).into_iter().map(gap).collect();
-    Ok(Scan { findings, gaps })
+    Ok(Scan {
+        findings,
+        gaps,
+        ..Scan::default()
+    })
 }
 
 /// Captures outside the harm become the earlier steps, unless their name starts with `_`.

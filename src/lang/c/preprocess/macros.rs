@@ -12,6 +12,8 @@ pub const NO_RETURN: &str = "_Noreturn";
 /// Stands for a `packed` attribute in expanded code.
 pub const PACKED: &str = "__packed__";
 
+/// Expansion ends once it has given this many tokens.
+const MAX_TOKENS: usize = 4_000_000;
 /// How deep macro arguments may nest.
 const MAX_DEPTH: usize = 200;
 
@@ -202,7 +204,12 @@ impl<'m> Expander<'m> {
                 .extend(input.replacements.iter().map(|(name, _)| name.clone()));
             let replacement = self.substitute(definition, &args, &token);
             self.outer.truncate(kept);
-            *self.fuel = self.fuel.saturating_sub(replacement.len() + 1);
+            let cost = if out.len() > MAX_TOKENS {
+                usize::MAX
+            } else {
+                replacement.len() + 1
+            };
+            *self.fuel = self.fuel.saturating_sub(cost);
             input
                 .replacements
                 .push((token.text, replacement.into_iter()));
@@ -251,7 +258,8 @@ impl<'m> Expander<'m> {
             }
             left_empty = empty && (!pasting || left_empty);
             pasting = false;
-            if out.len() > *self.fuel {
+            if out.len() > MAX_TOKENS {
+                *self.fuel = 0;
                 break;
             }
         }

@@ -17,8 +17,9 @@ use super::token::{Kind, Token};
 use crate::ir::{FileId, Name, Span};
 use macros::{Expander, Macros};
 
-/// How many tokens macros and includes may add to one unit.
-const FUEL: usize = 6_000_000;
+/// How many tokens macros and includes may handle for one unit.
+const FUEL: usize = 30_000_000;
+
 const MAX_INCLUDE_DEPTH: usize = 64;
 
 /// Finds the file that an `#include` names.

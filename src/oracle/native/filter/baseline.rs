@@ -1,11 +1,11 @@
 //! What a scan of the baseline says about a finding.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
 use super::Suspect;
-use crate::finding::{Finding, Gap, Scan};
+use crate::finding::{Finding, Gap, Location, Scan};
 use crate::lang::Language;
 use crate::oracle::harm;
 use crate::oracle::native::scanner::Scanner;
@@ -23,15 +23,19 @@ pub(super) struct Identity {
 
 impl Identity {
     pub fn of(finding: &Finding, snapshot: &Snapshot) -> Result<Self> {
-        let at = &harm(finding).location;
-        let source = snapshot.read(&at.file)?;
-        let text = source.map(|source| source.text[source.span(at)].split_whitespace().collect());
         Ok(Self {
             rule: finding.rule.clone(),
             function: finding.function.clone(),
-            text: text.unwrap_or_default(),
+            text: text_at(&harm(finding).location, snapshot)?,
         })
     }
+}
+
+fn text_at(at: &Location, snapshot: &Snapshot) -> Result<String> {
+    let text = snapshot
+        .read(&at.file)?
+        .map(|source| source.text[source.span(at)].split_whitespace().collect());
+    Ok(text.unwrap_or_default())
 }
 
 /// One scan of the baseline.
@@ -39,6 +43,8 @@ impl Identity {
 pub(super) struct Known {
     /// Latent findings are left out: a change that triggers one has made it new.
     counts: HashMap<Identity, usize>,
+    /// The texts of the operations that the scan left open. It cannot be said to lack their faults.
+    unsettled: HashSet<String>,
     /// The files with gaps, each with the function that holds the gap if that can be told.
     blind_spots: Vec<(String, Option<String>)>,
     /// A gap in the region hides what its function passes to callees and callers, too.
@@ -66,8 +72,15 @@ impl Known {
             let identity = Identity::of(finding, &baseline.snapshot)?;
             *counts.entry(identity).or_insert(0) += 1;
         }
+        let own = scan
+            .unsettled
+            .iter()
+            .filter(|at| !baseline.region.lines(&at.file).is_empty());
         Ok(Self {
             counts,
+            unsettled: own
+                .map(|at| text_at(at, &baseline.snapshot))
+                .collect::<Result<_>>()?,
             blind_spots: blind_spots(&scan.gaps, &baseline.snapshot, language)?,
             blind_in_region: scan
                 .gaps
@@ -87,7 +100,10 @@ impl Known {
                 }
         };
         let known = self.counts.get(&suspect.identity).copied().unwrap_or(0);
-        known < suspect.count && !self.blind_in_region && !self.blind_spots.iter().any(hides)
+        known < suspect.count
+            && !self.unsettled.contains(&suspect.identity.text)
+            && !self.blind_in_region
+            && !self.blind_spots.iter().any(hides)
     }
 }
 
