@@ -6,9 +6,10 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::{naming, summary};
-use crate::ir::{BinaryOp, Call, Callee, Definition, ExprKind, Program, Type};
-use crate::rules::{Allocation, Contents, Model, Models, Relation, Term};
+use super::guess::guess;
+use super::summary;
+use crate::ir::{Call, Callee, Definition, ExprKind, Program};
+use crate::rules::{Model, Models, Term};
 
 /// How many levels of calls summaries look through.
 pub const DEPTH: u8 = 4;
@@ -168,140 +169,4 @@ impl<'c> Callees<'c> {
         self.depend_on(&summary.rests_on);
         Some(summary.model.clone())
     }
-}
-
-/// The model of a function whose body is not at hand. It may change what its arguments point at,
-/// unless that is `const`, and does nothing else that its name and signature do not suggest.
-fn guess(call: &Call) -> Model {
-    let name = &call.callee.name;
-    let signature = call.signature.as_deref();
-    let param = |position: usize| signature.and_then(|it| it.params.get(position));
-    let positions = |test: &dyn Fn(&Type) -> bool| -> Vec<usize> {
-        (0..call.args.len())
-            .filter(|at| test(param(*at).map_or(&call.args[*at].ty, |it| &it.ty)))
-            .collect()
-    };
-    let (pointers, numbers) = (
-        positions(&Type::is_pointer),
-        positions(&|ty| ty.int().is_some()),
-    );
-    let opaque = positions(&|ty| ty.target() == Some(&Type::Void));
-    let returns = signature.map_or(&Type::Unknown, |it| &it.returns);
-    let returns_memory = returns.target() == Some(&Type::Void);
-    let takes_a_size =
-        numbers.len() == call.args.len() && param(0).is_some_and(|it| it.ty == Type::SIZE);
-    let mut model = Model::default();
-    if (returns_memory || signature.is_none())
-        && (naming::allocates(name) || naming::reallocates(name) && returns_memory)
-        || returns_memory && call.callee.indirect && takes_a_size
-    {
-        let bytes = match numbers[..] {
-            [size] => Some(Term::Arg(size)),
-            [count, size] if name.to_lowercase().contains("calloc") || name.contains("array") => {
-                Some(Term::binary(
-                    BinaryOp::Mul,
-                    Term::Arg(count),
-                    Term::Arg(size),
-                ))
-            }
-            _ => None,
-        };
-        let replaces = pointers
-            .last()
-            .filter(|_| naming::reallocates(name))
-            .map(|old| Term::Arg(*old));
-        let contents = if naming::zeroes(name) {
-            Contents::Zero
-        } else {
-            Contents::Unknown
-        };
-        model.allocates = Some(Allocation {
-            bytes,
-            contents,
-            replaces,
-            on_stack: false,
-        });
-        model.may_return_null = signature.is_some();
-        return model;
-    }
-    let block = match (&pointers[..], opaque.last()) {
-        (_, Some(last))
-            if naming::frees(name)
-                || call.callee.indirect
-                    && call.args.len() == 1
-                    && name.contains("memory")
-                    && naming::tears_down(name) =>
-        {
-            Some(*last)
-        }
-        ([only], None)
-            if naming::words(name).last().is_some_and(|it| it == "free")
-                && !call.callee.name.contains("::") =>
-        {
-            Some(*only).filter(|only| !matches!(call.args[*only].kind, ExprKind::AddressOf(_)))
-        }
-        _ => None,
-    };
-    if let Some(block) = block {
-        model.releases.push(Term::Arg(block));
-        return model;
-    }
-    let changeable = |at: &usize| match param(*at) {
-        Some(param) => {
-            !param.read_only
-                && !(call.callee.indirect
-                    && opaque.contains(at)
-                    && call.args[*at]
-                        .without_casts()
-                        .ty
-                        .target()
-                        .is_some_and(Type::is_aggregate)
-                    && !matches!(call.args[*at].without_casts().kind, ExprKind::AddressOf(_)))
-        }
-        None => true,
-    };
-    let may_point = |at: &usize| {
-        pointers.contains(at)
-            || call.args[*at].ty.is_pointer()
-            || call.args[*at].ty == Type::Unknown
-    };
-    model.changes = (0..call.args.len())
-        .filter(may_point)
-        .filter(changeable)
-        .map(Term::Arg)
-        .collect();
-    if returns.int().is_some() || signature.is_none() {
-        let width = call
-            .args
-            .len()
-            .checked_sub(1)
-            .filter(|last| *last > 0 && numbers == [*last]);
-        as_reader(&mut model, name, width);
-    }
-    model
-}
-
-/// Makes the result input if the function is named like one that reads a number from a stream.
-/// `width` is the position of its only number, which is then taken for a count of bits.
-pub fn as_reader(model: &mut Model, name: &str, width: Option<usize>) {
-    let Some(reader) = naming::reader(name) else {
-        return;
-    };
-    model.input = true;
-    let limit = match (reader.bits, width) {
-        (Some(bits), _) => Term::Number(1 << bits),
-        (None, Some(width)) => Term::binary(BinaryOp::Shl, Term::Number(1), Term::Arg(width)),
-        (None, None) => Term::Number(1 << 32),
-    };
-    let least = if reader.signed {
-        Term::binary(BinaryOp::Sub, Term::Number(0), limit.clone())
-    } else {
-        Term::Number(0)
-    };
-    let bounds = [(BinaryOp::Ge, least), (BinaryOp::Lt, limit)];
-    model.ensures.extend(bounds.map(|(op, right)| Relation {
-        left: Term::Result,
-        op,
-        right,
-    }));
 }

@@ -2,6 +2,7 @@
 
 mod callees;
 mod execute;
+mod guess;
 mod linear;
 mod memory;
 mod naming;
@@ -56,6 +57,8 @@ pub struct Outcome {
     pub faults: Vec<Fault>,
     /// Hazards that the budget did not reach.
     pub unchecked: Vec<Span>,
+    /// A statement of the focus, if no path was found to any of them.
+    pub unreached: Option<Span>,
     /// Hazards that were neither shown to be safe nor found to be at fault.
     pub unsettled: Vec<Span>,
 }
@@ -116,6 +119,16 @@ impl<'a> Analyser<'a> {
     pub fn analyse(&self, function: &Rc<Function>, callers: impl FnOnce() -> Callers) -> Outcome {
         let (mut trace, hazards) = self.trace(function, None);
         let first = self.first_affected(&trace, &hazards);
+        // Else a callee that is wrongly taken never to return would hide all that follows it.
+        let written = function
+            .cfg
+            .order
+            .iter()
+            .flat_map(|block| &function.blocks[*block].stmts);
+        let unreached = written
+            .map(|stmt| stmt.span)
+            .find(|span| !trace.reached_focus && self.in_focus(*span));
+        let first = first.unwrap_or(trace::ENTRY);
         let mut due: Vec<&Hazard> = hazards
             .iter()
             .filter(|hazard| hazard.at >= first && is_callers_doing(&trace, hazard))
@@ -136,7 +149,10 @@ impl<'a> Analyser<'a> {
             self,
             BASE_FUEL + FUEL_PER_HAZARD * due.len(),
         );
-        let mut outcome = Outcome::default();
+        let mut outcome = Outcome {
+            unreached,
+            ..Outcome::default()
+        };
         for (hazard, place) in due.into_iter().zip(places) {
             let doubts = checker.doubts();
             let found = checker.check(hazard).into_iter();
@@ -157,7 +173,7 @@ impl<'a> Analyser<'a> {
     }
 
     /// The first node that runs in or after the focus. A loop around the focus counts from its head.
-    fn first_affected(&self, trace: &Trace, hazards: &[Hazard]) -> NodeId {
+    fn first_affected(&self, trace: &Trace, hazards: &[Hazard]) -> Option<NodeId> {
         let nodes = trace
             .nodes
             .iter()
@@ -172,16 +188,13 @@ impl<'a> Analyser<'a> {
                     .filter(|hazard| self.in_focus(hazard.span))
                     .map(|hazard| hazard.at),
             )
-            .min();
-        let Some(first) = first else {
-            return trace::ENTRY;
-        };
+            .min()?;
         let surrounds = |head: &NodeId| {
             trace
                 .loop_at(*head)
                 .is_some_and(|it| it.backs.iter().any(|back| *back >= first))
         };
-        (0..first).find(surrounds).unwrap_or(first)
+        (0..first).find(surrounds).or(Some(first))
     }
 
     /// Lets callers settle the faults that depend on them, and adds what the focus causes in them.
@@ -211,7 +224,7 @@ impl<'a> Analyser<'a> {
             for hazard in &hazards {
                 if open.contains(&hazard.span) && hazard.frame != 0 {
                     confirmed.extend(checker.check(hazard));
-                    are_all &= checker.doubts() == 0;
+                    are_all &= checker.doubts() == 0 && !checker.saw_unsized;
                 } else if hazard.frame == 0 && hazard.at >= after {
                     let found = checker.check_lifetime(hazard).into_iter();
                     faults.extend(found.filter(|fault| {

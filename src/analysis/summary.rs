@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
-use super::callees::{Callees, as_reader};
+use super::callees::Callees;
 use super::execute::{Options, execute};
+use super::guess::as_reader;
 use super::linear::{Atom, Linear, Sym};
 use super::naming;
 use super::prove::Prover;
@@ -182,13 +183,15 @@ impl Summariser<'_> {
                     Kind::Object(ref object)
                         if matches!(object.storage, Storage::Stack(_) | Storage::Heap) => {}
                     _ if tag != 0 => _ = self.model.sets_fields.insert(tag),
-                    // A write to one part of a record leaves its other fields as they are.
-                    Kind::Param(_)
+                    Kind::Param(position)
                         if address.constant != 0
                             && self.prover.trace[root]
                                 .target
                                 .as_ref()
-                                .is_some_and(Type::is_aggregate) => {}
+                                .is_some_and(Type::is_aggregate) => {
+ let part = Term::binary(BinaryOp::Add, Term::Arg(position), Term::Number(address.constant));
+ push_new(&mut self.model.changes, part);
+}
                     Kind::Param(position) => push_new(&mut self.model.changes, Term::Arg(position)),
                     _ => {}
                 }

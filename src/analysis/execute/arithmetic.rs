@@ -320,14 +320,14 @@ impl Machine<'_> {
             self.used(right);
             return self.unsure(&Type::BOOL, condition.span);
         }
-        let atom = self.condition(condition);
-        self.either(
-            atom,
-            &Type::BOOL,
-            condition.span,
-            |_| 1.into(),
-            |_| 0.into(),
-        )
+        if self.quiet {
+            return self.unsure(&Type::BOOL, condition.span);
+        }
+        let ends = self.branch(condition).into_iter().zip([1, 0]);
+        let ends = ends
+            .filter_map(|(end, value)| Some((end?, value.into())))
+            .collect();
+        self.converge(ends, &Type::BOOL, condition.span, None)
     }
 
     pub(super) fn cast(&mut self, inner: &Expr, cast: &Expr) -> Linear {

@@ -143,11 +143,11 @@ impl Scan<'_> {
             .map(|write| &write.pointer)
             .chain(&known.changes(call))
         {
-            changed.extend(if let Term::Arg(position) = term {
-                Some(*position)
-            } else {
-                None
-            });
+            match term {
+                Term::Arg(position) => changed.push(*position),
+                Term::Binary(_, whole, _) if let Term::Arg(position) = **whole && call.args.get(position).is_some_and(|it| matches!(it.kind, ExprKind::AddressOf(_))) => changed.push(position),
+                _ => {}
+            }
         }
         changed.extend(model.resizes.as_ref().map(|_| 0));
         changed.extend(

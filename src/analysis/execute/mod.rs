@@ -65,7 +65,7 @@ pub fn execute(function: &Rc<Function>, callees: &Callees, options: &Options) ->
         let is_reference = var.name == "this" || matches!(var.ty, Type::Reference(_));
         let symbol = machine
             .trace
-            .add_symbol(symbol.within((is_reference.then_some(1).unwrap_or(i128::MIN), i128::MAX)));
+            .add_symbol(symbol.within((if is_reference { 1 } else { i128::MIN }, i128::MAX)));
         machine.trace.params.push(symbol);
         machine.set(VarId(position as u32), symbol.into(), var.span);
     }
@@ -246,6 +246,12 @@ impl Machine<'_> {
             }
             for stmt in &block.stmts {
                 self.uses.clear();
+                self.trace.reached_focus |= self.at.is_some()
+                    && self
+                        .options
+                        .focus
+                        .iter()
+                        .any(|part| part.overlaps(stmt.span));
                 match &stmt.kind {
                     _ if self.at.is_none() => break,
                     StmtKind::Declare(var) => self.declare(*var),

@@ -257,6 +257,12 @@ impl Machine<'_> {
             let Some(address) = self.term(changed, site) else {
                 continue;
             };
+            // A write to one part of a record must not cost what is known of its other fields, unless
+            // that is their first values.
+            let is_own = self.trace.base(&address).is_some_and(|it| self.trace[it].object().is_some());
+            if !matches!(changed, Term::Arg(_)) && !is_own {
+                continue;
+            }
             // `&x` lets the callee change `x` alone, and `&a[i]` the rest of the array too.
             let place = if let Term::Arg(position) = changed {
                 Some(site.call.args[*position].without_casts())

@@ -6,7 +6,9 @@ use super::extent::{Basis, Extent};
 use super::witness::Report;
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
 use crate::analysis::prove::Path;
-use crate::analysis::trace::{Access, ENTRY, HUGE, Hazard, Kind, NodeKind, Root, Slot, Storage};
+use crate::analysis::trace::{
+    Access, ENTRY, HUGE, Hazard, Kind, NodeKind, Root, Slot, Source, Storage,
+};
 
 /// How far back tests of characters are looked for.
 const RECENT_NODES: usize = 200;
@@ -105,7 +107,8 @@ impl Checker<'_> {
         {
             return;
         }
-        self.prover.doubts += usize::from(extents.is_empty());
+        self.saw_unsized |= extents.is_empty();
+        self.prover.doubts += usize::from(extents.is_empty() && !target.offset.terms.is_empty());
         self.past_end(target, &extents);
     }
 
@@ -345,7 +348,7 @@ impl Checker<'_> {
     fn unchecked_sign(&mut self, target: &Target) -> Option<()> {
         let (trace, at) = (self.trace(), target.hazard.at);
         let is_limited = |index: Sym| {
-            let limits = |id: usize| matches!(&trace.nodes[id].kind, NodeKind::Test(atom) if atom.sign == Sign::NotNegative && atom.sum.coefficient(index) == -1 && atom.sum.terms.iter().all(|(it, _)| *it == index || trace[*it].born == ENTRY));
+            let limits = |id: usize| matches!(&trace.nodes[id].kind, NodeKind::Test(atom) if atom.sign == Sign::NotNegative && atom.sum.coefficient(index) == -1 && atom.sum.terms.iter().all(|(it, _)| *it == index || trace[*it].source == Source::Context));
             trace.facts_above(at).any(limits)
         };
         let is_signed = |it: Sym| {

@@ -1,5 +1,7 @@
 //! Objects that are used or released after their life has ended.
 
+use std::rc::Rc;
+
 use super::Checker;
 use super::evidence::Evidence;
 use super::witness::Report;
@@ -7,9 +9,12 @@ use crate::analysis::linear::{Atom, Linear, Sym};
 use crate::analysis::naming;
 use crate::analysis::prove::Path;
 use crate::analysis::trace::{
-    Hazard, HazardKind, Kind, NodeId, NodeKind, Reading, Slot, Source, Storage,
+    Choices, Hazard, HazardKind, Kind, NodeId, NodeKind, Reading, Slot, Source, Storage,
 };
 use crate::ir::Type;
+
+/// The released objects that a pointer may point into, each with the choices by which it does.
+pub type Aliases = Rc<[(Sym, Vec<Choices>)]>;
 
 /// A path on which an object has been released.
 struct Released {
@@ -30,15 +35,28 @@ impl Checker<'_> {
         self.prover.trace.read(&reading, at).sum
     }
 
+    fn released_aliases(&mut self, pointer: Sym) -> Aliases {
+        let trace = &mut *self.prover.trace;
+        let find = || {
+            let ways = trace
+                .released
+                .clone()
+                .into_iter()
+                .map(|object| (object, trace.ways_to_alias(pointer, object)));
+            ways.filter(|(_, ways)| !ways.is_empty()).collect()
+        };
+        self.aliases.entry(pointer).or_insert_with(find).clone()
+    }
+
     /// Looks for a path to `at` on which a pointer's object has been released.
     fn released_at(&mut self, pointer: &Linear, at: NodeId, given: &[Atom]) -> Option<Released> {
         let base = self.trace().base(pointer)?;
-        for object in self.trace().released.clone() {
-            let ways = self.prover.trace.ways_to_alias(base, object);
+        for (object, ways) in self.released_aliases(base).iter() {
+            let object = *object;
             for choices in ways {
                 let flag = self.release_flag(object, at);
                 let facts = [&[Atom::not_zero(flag), Atom::not_zero(base.into())], given].concat();
-                let Some(path) = self.prover.possible(at, &facts, &choices) else {
+                let Some(path) = self.prover.possible(at, &facts, choices) else {
                     continue;
                 };
                 let is_release = |id: &NodeId| matches!(self.trace().nodes[*id].kind, NodeKind::Store(Slot::Released(it), _) if it == object);
@@ -58,13 +76,14 @@ impl Checker<'_> {
 
     /// Also looks at the round before, for a pointer that a loop carries over.
     fn dangling(&mut self, hazard: &Hazard, pointer: &Linear) -> Option<Released> {
-        if self.trace().released.is_empty() {
+        let base = self.trace().base(pointer)?;
+        let is_at_stake = self.reach.releases || self.concerns(hazard, &base.into());
+        if self.trace().released.is_empty() || !is_at_stake {
             return None;
         }
         if let Some(found) = self.released_at(pointer, hazard.at, &[]) {
             return Some(found);
         }
-        let base = self.trace().base(pointer)?;
         let heads = self
             .trace()
             .walk(hazard.at, &[])

@@ -31,7 +31,10 @@ pub struct Checker<'c> {
     hazards: &'c [Hazard],
     /// Lengths that the function's own checks give to its buffers.
     believed: Option<FxHashMap<Sym, Vec<extent::Belief>>>,
+    aliases: FxHashMap<Sym, lifetime::Aliases>,
     faults: Vec<Fault>,
+    /// Some access was to a buffer whose size is not known.
+    pub saw_unsized: bool,
 }
 
 impl<'c> Checker<'c> {
@@ -49,6 +52,8 @@ impl<'c> Checker<'c> {
             pairs: analyser.pairs,
             hazards,
             believed: None,
+            saw_unsized: false,
+            aliases: FxHashMap::default(),
             faults: Vec::new(),
         }
     }

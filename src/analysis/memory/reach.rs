@@ -17,6 +17,8 @@ pub struct Reach {
     /// Symbols that the focus tests or releases.
     handled: FxHashSet<Sym>,
     known: FxHashMap<Sym, bool>,
+    /// Whether the focus releases anything.
+    pub releases: bool,
 }
 
 impl Reach {
@@ -61,7 +63,11 @@ impl Reach {
                 .take(ENCLOSING_TESTS);
             handled.extend(around.flat_map(|atom| atom.sum.symbols()));
         }
+        let releases = trace.nodes.iter().zip(&dirty).any(|(node, dirty)| {
+            *dirty && matches!(node.kind, NodeKind::Store(Slot::Released(_), _))
+        });
         Reach {
+            releases,
             frames,
             dirty,
             handled,

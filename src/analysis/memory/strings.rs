@@ -27,9 +27,9 @@ impl Checker<'_> {
         }
         if self.trace()[root].object().is_some() {
             let is_raw = |write: NodeId| matches!(&self.trace().nodes[write].kind, NodeKind::Fill(fill) if matches!(fill.contents, Contents::Copy | Contents::Input));
-            let is_counted = self.trace()[root].object().is_some_and(|it| {
-                it.initially == Contents::Undefined || matches!(it.storage, Storage::Stack(_))
-            });
+            let is_counted = self.trace()[root]
+                .object()
+                .is_some_and(|it| matches!(it.storage, Storage::Heap | Storage::Stack(_)));
             if !is_limited
                 || is_counted
                     && self

@@ -23,8 +23,8 @@ struct Rounds {
 impl Prover<'_> {
     /// While they are being worked out, those found so far.
     pub(super) fn invariants_of(&mut self, symbol: Sym) -> Vec<Clause> {
-        if !self.invariants.contains_key(&symbol) {
-            self.invariants.insert(symbol, Vec::new());
+        if let std::collections::hash_map::Entry::Vacant(e) = self.invariants.entry(symbol) {
+            e.insert(Vec::new());
             self.find_invariants(symbol);
         }
         self.invariants[&symbol].clone()

@@ -2,134 +2,15 @@
 //!
 //! Two pointers that come from different symbols are taken not to alias.
 
-use std::collections::BTreeSet;
-use std::hash::BuildHasher;
 use std::rc::Rc;
 
-use rustc_hash::{FxBuildHasher, FxHashSet};
-
-use super::{ENTRY, Kind, Node, NodeId, NodeKind, Source, Storage, Symbol, Trace};
-use crate::analysis::linear::{Atom, Linear, Sym};
-use crate::ir::{FieldRef, Name, Span, Type};
+use super::slot::bit;
+use super::{ENTRY, Kind, NodeId, NodeKind, Reading, Slot, Source, Storage, Symbol, Trace, Value};
+use crate::analysis::linear::{Linear, Sym};
 use crate::rules::Contents;
 
 /// No string is longer, so that lengths do not wrap by themselves.
 const LONGEST_STRING: i128 = 1 << 30;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Slot {
-    /// A variable that is not in memory: its frame and its number.
-    Var(u32, u32),
-    /// `tag` is that of the field, or 0.
-    Cell {
-        address: Linear,
-        size: u64,
-        tag: u64,
-    },
-    /// The length of the string at an address.
-    StrLen(Linear),
-    /// 1 once the object has been released.
-    Released(Sym),
-}
-
-/// Names a field across functions.
-pub fn field_tag(field: &FieldRef) -> u64 {
-    FxBuildHasher.hash_one((&field.field().name, field.field().offset)) | 1
-}
-
-/// A slot, with what a new symbol for its value should know.
-#[derive(Clone, Debug)]
-pub struct Reading {
-    pub slot: Slot,
-    pub ty: Type,
-    pub name: Name,
-    /// The field, and the address of its record.
-    pub field: Option<(FieldRef, Linear)>,
-    pub span: Span,
-}
-
-impl Reading {
-    pub fn new(slot: Slot, ty: Type, span: Span) -> Reading {
-        Reading {
-            slot,
-            ty,
-            name: Name::default(),
-            field: None,
-            span,
-        }
-    }
-
-    /// A field with a known offset.
-    pub fn of_field(field: FieldRef, owner: &Linear, span: Span) -> Option<Reading> {
-        let (it, tag) = (field.field(), field_tag(&field));
-        let slot = Slot::Cell {
-            address: owner + i128::from(it.offset?),
-            size: it.ty.size()?,
-            tag,
-        };
-        Some(Reading {
-            slot,
-            ty: it.ty.clone(),
-            name: it.name.clone(),
-            field: Some((field.clone(), owner.clone())),
-            span,
-        })
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Value {
-    pub sum: Linear,
-    /// The write that gave it.
-    pub from: Option<NodeId>,
-}
-
-/// A write of many bytes.
-#[derive(Clone, Debug)]
-pub struct Fill {
-    pub address: Linear,
-    /// `None` for all of the object.
-    pub bytes: Option<Linear>,
-    pub contents: Contents,
-    /// The source of a copy, the byte that is repeated, or the length of a string.
-    pub from: Option<Linear>,
-}
-
-/// What a loop may change, found from its text before it is executed.
-#[derive(Debug, Default)]
-pub struct LoopWrites {
-    pub frame: u32,
-    pub vars: FxHashSet<u32>,
-    pub tags: BTreeSet<u64>,
-    /// Objects whose elements are written.
-    pub elements: FxHashSet<Sym>,
-    /// Objects of which anything may be written.
-    pub objects: FxHashSet<Sym>,
-}
-
-/// A cheap filter for what the branches of a join write.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Mask {
-    slots: u128,
-    objects: u128,
-    tags: u128,
-}
-
-fn bit(key: u64) -> u128 {
-    1 << (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 57)
-}
-
-fn var_bit(frame: u32, var: u32) -> u128 {
-    bit(u64::from(frame) << 32 | u64::from(var))
-}
-
-impl std::ops::BitOrAssign for Mask {
-    fn bitor_assign(&mut self, other: Mask) {
-        self.slots |= other.slots;
-        self.objects |= other.objects;
-        self.tags |= other.tags;
-    }
-}
 
 /// How a write relates to the slot that is being read.
 enum Overlap {
@@ -140,52 +21,6 @@ enum Overlap {
 }
 
 impl Trace {
-    fn slot_mask(&self, slot: &Slot) -> Mask {
-        let object = |address: &Linear| bit(self.base(address).map_or(0, |base| base.0.into()));
-        match slot {
-            Slot::Var(frame, var) => Mask {
-                slots: var_bit(*frame, *var),
-                ..Mask::default()
-            },
-            Slot::Released(symbol) => Mask {
-                slots: var_bit(u32::MAX, symbol.0),
-                ..Mask::default()
-            },
-            Slot::Cell { address, .. } | Slot::StrLen(address) => Mask {
-                objects: object(address),
-                ..Mask::default()
-            },
-        }
-    }
-
-    pub(super) fn mask_of(&self, node: &Node) -> Mask {
-        let tags =
-            |tags: &BTreeSet<u64>| tags.iter().take(512).fold(0, |mask, tag| mask | bit(*tag));
-        match &node.kind {
-            NodeKind::Store(slot, _) => self.slot_mask(slot),
-            NodeKind::Fill(fill) => self.slot_mask(&Slot::StrLen(fill.address.clone())),
-            NodeKind::Sets(set) => Mask {
-                tags: tags(set),
-                ..Mask::default()
-            },
-            NodeKind::Join(join) => join.mask,
-            NodeKind::Loop(it) => Mask {
-                slots: it
-                    .writes
-                    .vars
-                    .iter()
-                    .fold(0, |mask, var| mask | var_bit(it.writes.frame, *var)),
-                objects: it
-                    .writes
-                    .objects
-                    .union(&it.writes.elements)
-                    .fold(0, |mask, object| mask | bit(object.0.into())),
-                tags: tags(&it.writes.tags),
-            },
-            NodeKind::Entry | NodeKind::Test(_) | NodeKind::Assume(_) => Mask::default(),
-        }
-    }
-
     /// Whether a node, or a branch that it joins, may write to an object.
     pub fn may_write(&self, node: NodeId, object: Sym) -> bool {
         match &self.nodes[node].kind {
@@ -320,7 +155,7 @@ impl Trace {
         }
     }
 
-    fn remembered(
+    pub(super) fn remembered(
         &mut self,
         reading: &Reading,
         at: NodeId,
@@ -339,7 +174,13 @@ impl Trace {
         value
     }
 
-    fn symbol_for(&self, reading: &Reading, kind: Kind, source: Source, born: NodeId) -> Symbol {
+    pub(super) fn symbol_for(
+        &self,
+        reading: &Reading,
+        kind: Kind,
+        source: Source,
+        born: NodeId,
+    ) -> Symbol {
         let born = match (&reading.slot, &kind) {
             // A cell whose address changes from round to round is another cell each time.
             (Slot::Cell { address, .. } | Slot::StrLen(address), Kind::Cell | Kind::StrLen(_)) => {
@@ -498,162 +339,8 @@ impl Trace {
             .as_symbol()
     }
 
-    fn holds_bytes(&self, address: &Linear) -> bool {
+    pub(super) fn holds_bytes(&self, address: &Linear) -> bool {
         self.base(address)
             .is_some_and(|base| self[base].points_at_bytes())
-    }
-
-    /// Who decides what a slot holds after the node `since`.
-    fn source_of(&self, reading: &Reading, since: NodeId) -> Source {
-        let (Slot::Cell { address, .. } | Slot::StrLen(address)) = &reading.slot else {
-            return Source::Unsure;
-        };
-        let storage = self
-            .base(address)
-            .and_then(|base| self[base].object())
-            .map(|object| &object.storage);
-        let is_input = match &self.nodes[since].kind {
-            NodeKind::Fill(fill) => {
-                fill.contents == Contents::Input
-                    || fill.contents == Contents::Copy
-                        && fill
-                            .from
-                            .as_ref()
-                            .is_some_and(|from| self.holds_bytes(from))
-            }
-            _ => false,
-        };
-        match storage {
-            _ if reading.ty.is_pointer() => Source::Context,
-            Some(Storage::Global)
-                if reading.ty == Type::Unknown
-                    || !self
-                        .base(address)
-                        .is_some_and(|it| self[it].name == reading.name) =>
-            {
-                Source::Unsure
-            }
-            Some(Storage::Literal(_)) => Source::Unsure,
-            // What lies before a pointer is its allocator's header.
-            _ if address.terms.len() == 1 && address.constant < 0 && reading.field.is_some() => {
-                Source::Context
-            }
-            _ if is_input
-                || self.holds_bytes(address)
-                    && reading.name.is_empty() | reading.field.is_some() =>
-            {
-                Source::Input
-            }
-            Some(Storage::Stack(_) | Storage::Heap) if since != ENTRY => Source::Unsure,
-            _ => Source::Context,
-        }
-    }
-
-    /// The value of a slot that the trace says nothing of after the node `since`.
-    fn unwritten(&mut self, reading: &Reading, since: NodeId) -> Value {
-        self.remembered(reading, since, |trace, reading, since| {
-            let from = (since != ENTRY).then_some(since);
-            let sum = trace.fresh(reading, since);
-            Value { sum, from }
-        })
-    }
-
-    fn fresh(&mut self, reading: &Reading, since: NodeId) -> Linear {
-        let address = match &reading.slot {
-            Slot::Released(_) => return 0.into(),
-            Slot::Var(..) => {
-                return self
-                    .add_symbol(self.symbol_for(reading, Kind::Other, Source::Unsure, since))
-                    .into();
-            }
-            Slot::Cell { address, .. } | Slot::StrLen(address) => address,
-        };
-        let base = self.base(address);
-        let object = base.and_then(|base| self[base].object().cloned());
-        let offset = base.map_or_else(|| address.clone(), |base| address - &base.into());
-        let contents = match &self.nodes[since].kind {
-            NodeKind::Fill(fill) if fill.contents == Contents::Undefined => Contents::Undefined,
-            NodeKind::Entry => object
-                .as_ref()
-                .map_or(Contents::Unknown, |object| object.initially),
-            _ => Contents::Unknown,
-        };
-        if let (Some(Storage::Literal(text)), Some(offset)) =
-            (object.as_ref().map(|it| &it.storage), offset.as_constant())
-        {
-            let mut rest = text.chars().skip(offset.try_into().unwrap_or(usize::MAX));
-            match reading.slot {
-                Slot::StrLen(_) => {
-                    return (rest.take_while(|it| *it != '\0').count() as i128).into();
-                }
-                Slot::Cell { size: 1, .. } if let Some(int) = reading.ty.int() => {
-                    return int.wrap(rest.next().map_or(0, |it| it as i128)).into();
-                }
-                _ => {}
-            }
-        }
-        let source = self.source_of(reading, since);
-        if let Slot::StrLen(_) = reading.slot {
-            let source = if source == Source::Unsure {
-                source
-            } else {
-                Source::Input
-            };
-            let length = self.add_symbol(self.symbol_for(
-                reading,
-                Kind::StrLen(address.clone()),
-                source,
-                since,
-            ));
-            let room = object
-                .and_then(|it| it.size)
-                .map(|size| &(&size - &offset) + -1);
-            let bounds = [room, self.terminator_offset(since, address)];
-            self[length].axioms.extend(
-                bounds
-                    .iter()
-                    .flatten()
-                    .map(|most| Atom::at_most(&length.into(), most)),
-            );
-            return length.into();
-        }
-        match contents {
-            Contents::Zero
-                if offset.as_constant().is_some() && !base.is_some_and(|it| self[it].escaped) =>
-            {
-                0.into()
-            }
-            Contents::Undefined
-                if reading
-                    .field
-                    .as_ref()
-                    .is_none_or(|(field, _)| field.field().bits.is_none()) =>
-            {
-                self.add_symbol(self.symbol_for(reading, Kind::Undefined, Source::Unsure, since))
-                    .into()
-            }
-            _ => self
-                .add_symbol(self.symbol_for(reading, Kind::Cell, source, since))
-                .into(),
-        }
-    }
-
-    /// How far after `address` a write leaves a terminator at the latest.
-    fn terminator_offset(&self, write: NodeId, address: &Linear) -> Option<Linear> {
-        let last = match &self.nodes[write].kind {
-            NodeKind::Store(Slot::Cell { address, .. }, value)
-                if value.as_constant() == Some(0) =>
-            {
-                address.clone()
-            }
-            NodeKind::Fill(fill) if fill.contents == Contents::String => {
-                &(&fill.address + fill.bytes.as_ref()?) + -1
-            }
-            _ => return None,
-        };
-        // A terminator that may lie before the string bounds nothing.
-        Some(&last - address).filter(|offset| {
-            offset.terms.iter().all(|(_, factor)| *factor > 0) && offset.constant >= -1
-        })
     }
 }

@@ -7,7 +7,9 @@
 mod hazard;
 mod memory;
 mod pointer;
+mod slot;
 mod symbol;
+mod unwritten;
 
 use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut};
@@ -16,13 +18,13 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use hazard::{Access, Hazard, HazardKind};
-pub use memory::{Fill, LoopWrites, Reading, Slot, Value, field_tag};
 pub use pointer::{Choices, Root};
+pub use slot::{Fill, LoopWrites, Reading, Slot, Value, field_tag};
 pub use symbol::{ADDRESSES, HUGE, Kind, Object, Source, Storage, Symbol};
 
 use super::linear::{Atom, Linear, Sign, Sym};
 use crate::ir::{Function, IntType, Span};
-use memory::Mask;
+use slot::Mask;
 
 /// Nodes are numbered in the order in which they were made, so each comes after all it follows.
 pub type NodeId = usize;
@@ -128,6 +130,8 @@ pub struct Trace {
     pub exits: Vec<(NodeId, Option<Linear>, Span)>,
     /// The symbols that are released somewhere.
     pub released: Vec<Sym>,
+    /// Some statement in the focus was executed.
+    pub reached_focus: bool,
     /// The tests that find a symbol to be zero.
     pub zero_tests: FxHashMap<Sym, Vec<NodeId>>,
     values: FxHashMap<(NodeId, Slot), Value>,
@@ -166,6 +170,7 @@ impl Trace {
             params: Vec::new(),
             exits: Vec::new(),
             released: Vec::new(),
+            reached_focus: false,
             zero_tests: FxHashMap::default(),
             values: FxHashMap::default(),
             roots: FxHashMap::default(),

@@ -22,9 +22,12 @@ const SEARCHED_FILES: usize = 250;
 const REMEMBERED_FILES: usize = 50_000;
 const SOURCE_ENDINGS: [&str; 5] = [".c", ".cc", ".cpp", ".cxx", ".c++"];
 
+/// Hashes of the names of a file's functions.
+type Defined = Arc<[u64]>;
+
 /// The functions that each file defines, by the file's content. All threads of a run share it.
 #[derive(Default)]
-pub struct DefinitionIndex(Mutex<FxHashMap<u64, Arc<[u64]>>>);
+pub struct DefinitionIndex(Mutex<FxHashMap<u64, Defined>>);
 
 pub struct Files {
     snapshot: RefCell<Snapshot>,
@@ -35,7 +38,7 @@ pub struct Files {
     ids: RefCell<FxHashMap<String, FileId>>,
     headers: RefCell<FxHashMap<FileId, Rc<Lines>>>,
     by_name: OnceCell<FxHashMap<String, Vec<String>>>,
-    nearby: OnceCell<Vec<(String, OnceCell<Arc<[u64]>>)>>,
+    nearby: OnceCell<Vec<(String, OnceCell<Defined>)>>,
     /// The first failure to read a file. It must end the scan, or the result would vary.
     pub failure: RefCell<Option<anyhow::Error>>,
 }
@@ -189,7 +192,7 @@ impl Files {
             .filter(|id| *id != FileId::MAIN)
     }
 
-    fn nearby(&self) -> &[(String, OnceCell<Arc<[u64]>>)] {
+    fn nearby(&self) -> &[(String, OnceCell<Defined>)] {
         self.nearby.get_or_init(|| {
             let main = self.source(FileId::MAIN);
             let is_source = |path: &&String| {
@@ -210,7 +213,7 @@ impl Files {
         })
     }
 
-    fn definitions(&self, path: &str) -> Arc<[u64]> {
+    fn definitions(&self, path: &str) -> Defined {
         let key = self.snapshot.borrow().content_key(path);
         let index = || {
             self.index
@@ -224,7 +227,7 @@ impl Files {
         let Some((source, key)) = self.read(path).zip(key) else {
             return Arc::default();
         };
-        let names: Arc<[u64]> = defined_names(&source.text).into();
+        let names: Defined = defined_names(&source.text).into();
         let mut index = index();
         if index.len() >= REMEMBERED_FILES {
             index.clear();

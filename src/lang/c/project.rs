@@ -4,11 +4,12 @@ use std::cell::RefCell;
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::files::{Files, SYSTEM};
 use super::preprocess::{self, Output};
 use super::scope::{Memo, Scope};
+use super::token::{Scanner, Token};
 use super::unit::{ItemRef, Unit};
 use super::{lower, parse};
 use crate::finding::Location;
@@ -107,26 +108,52 @@ impl Project {
         })
     }
 
-    /// The functions that overlap the focus, or use a macro or declaration that does. Also what
-    /// overlaps the focus and cannot be read.
-    pub fn functions_in(&self, focus: &[Span]) -> (Vec<Rc<Function>>, Vec<Unread>) {
+    /// Where the main file names a macro, a type, a field or a variable that the focus declares
+    /// outside any function: each use, with the declaration.
+    pub fn uses_of_declarations(&self, focus: &[Span]) -> Vec<(Span, Span)> {
         let in_focus = |span: Span| focus.iter().any(|part| part.overlaps(span));
-        let mut unread = self.unread_as_a_whole(focus);
-        if !unread.is_empty() {
-            return (Vec::new(), unread);
-        }
-        let unit = &self.main.unit;
         let macros = self
             .preprocessed
             .defined
             .iter()
             .filter(|(_, span)| in_focus(*span));
-        let mut names: FxHashSet<&str> = macros.map(|(name, _)| name.as_str()).collect();
-        let mut declarations = FxHashSet::default();
-        for item in unit
+        let mut declared: FxHashMap<&str, Span> =
+            macros.map(|(name, span)| (name.as_str(), *span)).collect();
+        for item in self.declarations_in(focus) {
+            let ends_name =
+                |next: &Token| matches!(next.text.as_str(), ";" | "," | "[" | ":" | "=" | "}");
+            let names = item
+                .tokens()
+                .windows(2)
+                .filter(|pair| pair[0].is_name() && ends_name(&pair[1]) && in_focus(pair[0].span));
+            declared.extend(names.map(|pair| (pair[0].text.as_str(), pair[0].span)));
+        }
+        let source = self.files.source(FileId::MAIN);
+        let words = Scanner::new(if declared.is_empty() {
+            ""
+        } else {
+            &source.text
+        });
+        let uses = words.filter_map(|word| {
+            let span = Span {
+                file: FileId::MAIN,
+                start: word.bytes.start as u32,
+                end: word.bytes.end as u32,
+            };
+            Some((span, *declared.get(&source.text[word.bytes])?))
+        });
+        uses.filter(|(span, _)| !in_focus(*span)).collect()
+    }
+
+    /// The items other than functions of which the focus holds more than methods.
+    fn declarations_in<'p>(&'p self, focus: &'p [Span]) -> impl Iterator<Item = ItemRef<'p>> {
+        let in_focus = |span: Span| focus.iter().any(|part| part.overlaps(span));
+        let near = self
+            .main
+            .unit
             .own_items()
-            .filter(|item| item.get().head.is_none() && in_focus(item.span()))
-        {
+            .filter(move |item| item.get().head.is_none() && in_focus(item.span()));
+        near.filter(move |item| {
             let first = item.get().tokens.start;
             let in_hole = |at: usize| {
                 item.get()
@@ -134,39 +161,31 @@ impl Project {
                     .iter()
                     .any(|hole| hole.contains(&(first + at)))
             };
-            if !item
-                .tokens()
+            item.tokens()
                 .iter()
                 .enumerate()
                 .any(|(at, token)| in_focus(token.span) && !in_hole(at))
-            {
-                continue;
-            }
-            declarations.insert(item.id());
-            if !lower::is_declaration(item) {
-                unread.push((
-                    item.span(),
-                    "this is neither a declaration nor a function".into(),
-                ));
-            }
+        })
+    }
+
+    /// The functions that overlap the focus, and what overlaps it and cannot be read.
+    pub fn functions_in(&self, focus: &[Span]) -> (Vec<Rc<Function>>, Vec<Unread>) {
+        let in_focus = |span: Span| focus.iter().any(|part| part.overlaps(span));
+        let mut unread = self.unread_as_a_whole(focus);
+        if !unread.is_empty() {
+            return (Vec::new(), unread);
         }
-        names.extend(unit.names_of(&declarations));
-        let source = self.files.source(FileId::MAIN);
-        let mentions = |span: Span| {
-            let text = source
-                .text
-                .get(span.start as usize..span.end as usize)
-                .unwrap_or_default();
-            !names.is_empty()
-                && text
-                    .split(|it: char| !it.is_alphanumeric() && it != '_')
-                    .any(|word| names.contains(word))
-        };
+        let malformed = self
+            .declarations_in(focus)
+            .filter(|item| !lower::is_declaration(*item));
+        unread.extend(malformed.map(|item| {
+            (
+                item.span(),
+                "this is neither a declaration nor a function".into(),
+            )
+        }));
         let mut functions = Vec::new();
-        for item in self
-            .functions()
-            .filter(|item| in_focus(item.span()) || mentions(item.span()))
-        {
+        for item in self.functions().filter(|item| in_focus(item.span())) {
             match self.lower(self.definition(&self.main, item)) {
                 Some(function) => functions.push(function),
                 None if parse::is_too_deep(item.tokens()) => {

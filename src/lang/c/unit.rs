@@ -7,7 +7,7 @@ use std::cell::OnceCell;
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
-use rustc_hash::{FxHashSet, FxHasher};
+use rustc_hash::FxHasher;
 
 use super::items::{self, Item, Items};
 use super::parse::{self, Parsed};
@@ -75,17 +75,6 @@ impl Unit {
             unit: self,
             position,
         })
-    }
-
-    /// The names that these items of this layer may declare.
-    pub fn names_of<'u>(&'u self, ids: &'u FxHashSet<u32>) -> impl Iterator<Item = &'u str> {
-        let wanted = |position: &u32| ids.contains(&(self.layer << LAYER_SHIFT | position));
-        let entries = self
-            .items
-            .index
-            .iter()
-            .filter(move |(_, items)| items.iter().any(wanted));
-        entries.map(|(name, _)| name.as_str())
     }
 
     pub fn item(&self, id: u32) -> Option<ItemRef<'_>> {

@@ -132,6 +132,12 @@ impl Session<'_> {
         let known = self
             .known
             .get_or_make(project.generation, Knowledge::default);
+        let uses = project.uses_of_declarations(focus);
+        let focus = &[
+            focus,
+            &uses.iter().map(|(used, _)| *used).collect::<Vec<_>>(),
+        ]
+        .concat();
         let analyser = Analyser::new(project, self.rules.models(), &known, focus);
         let (mut pending, mut unread) = project.functions_in(focus);
         let earlier = seen.clone();
@@ -140,6 +146,18 @@ impl Session<'_> {
             let is_variant = earlier.iter().any(|span| span.overlaps(function.span));
             let outcome = analyser.analyse(&function, || callers(project, &function));
             for mut fault in outcome.faults {
+                let in_witness =
+                    |used: &Span| fault.witness.iter().any(|(step, _)| step.overlaps(*used));
+                let declarations = uses.iter().filter(|(used, _)| in_witness(used));
+                let notes: Vec<Note> = declarations
+                    .map(|(used, declared)| {
+                        (
+                            *declared,
+                            format!("`{}` is declared here", project.quote(*used)),
+                        )
+                    })
+                    .collect();
+                fault.influences.extend(notes);
                 if is_variant {
                     fault.latent = true;
                     fault.confidence /= 2.0;
@@ -149,6 +167,12 @@ impl Session<'_> {
             }
             scan.unsettled
                 .extend(outcome.unsettled.iter().map(|span| project.location(*span)));
+            unread.extend(
+                outcome
+                    .unreached
+                    .filter(|_| !is_variant)
+                    .map(|span| (span, "the analysis finds no path to this code".into())),
+            );
             let opaque = function
                 .opaque
                 .iter()

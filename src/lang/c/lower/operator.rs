@@ -109,15 +109,14 @@ impl Lowerer<'_> {
             node.child_by_field_name("alternative")?,
         );
         let first = node.child_by_field_name("consequence").unwrap_or(test);
-        if self.file_level
+        if (self.file_level
             || self
                 .text(test)
                 .bytes()
-                .all(|byte| !byte.is_ascii_alphabetic())
+                .all(|byte| !byte.is_ascii_alphabetic()))
+            && let Some(constant) = self.constant(test)
         {
-            if let Some(constant) = self.constant(test) {
-                return Some(self.expression(if constant != 0 { first } else { otherwise }));
-            }
+            return Some(self.expression(if constant != 0 { first } else { otherwise }));
         }
         let [yes, no, after] = [(); 3].map(|()| self.code.block());
         self.condition(test, yes, no);

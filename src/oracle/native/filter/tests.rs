@@ -66,7 +66,16 @@ fn lacks(findings: Vec<Finding>, gaps: Vec<Gap>, count: usize) -> bool {
         snapshot: Snapshot::empty().with_file(SourceFile::new("a.c", CODE)),
         region: line(1),
     };
-    let known = Known::new(&Scan { findings, gaps }, &baseline, Language::C).unwrap();
+    let known = Known::new(
+        &Scan {
+            findings,
+            gaps,
+            ..Scan::default()
+        },
+        &baseline,
+        Language::C,
+    )
+    .unwrap();
     let finding = &overflow();
     let identity = Identity::of(finding, &baseline.snapshot).unwrap();
     known.lacks(&Suspect {

@@ -1,0 +1,167 @@
+//! The model of a function whose body is not at hand. It may change what its arguments point at,
+//! unless that is `const`, and does nothing else that its name and signature do not suggest.
+
+use super::naming;
+use crate::ir::{BinaryOp, Call, ExprKind, Param, Type};
+use crate::rules::{Allocation, Contents, Model, Relation, Term};
+
+fn param(call: &Call, position: usize) -> Option<&Param> {
+    call.signature.as_ref()?.params.get(position)
+}
+
+/// The positions of the arguments whose declared types, or else their own, pass a test.
+fn positions(call: &Call, test: impl Fn(&Type) -> bool) -> Vec<usize> {
+    (0..call.args.len())
+        .filter(|at| test(param(call, *at).map_or(&call.args[*at].ty, |it| &it.ty)))
+        .collect()
+}
+
+fn is_raw_memory(ty: &Type) -> bool {
+    ty.target() == Some(&Type::Void)
+}
+
+fn is_address(call: &Call, position: usize) -> bool {
+    matches!(
+        call.args[position].without_casts().kind,
+        ExprKind::AddressOf(_)
+    )
+}
+
+pub fn guess(call: &Call) -> Model {
+    if let Some(allocation) = allocation(call) {
+        return Model {
+            allocates: Some(allocation),
+            may_return_null: call.signature.is_some(),
+            ..Model::default()
+        };
+    }
+    if let Some(block) = released(call) {
+        return Model {
+            releases: vec![Term::Arg(block)],
+            ..Model::default()
+        };
+    }
+    let changes = (0..call.args.len())
+        .filter(|at| may_change(call, *at))
+        .map(Term::Arg)
+        .collect();
+    let mut model = Model {
+        changes,
+        ..Model::default()
+    };
+    if call
+        .signature
+        .as_ref()
+        .is_none_or(|it| it.returns.int().is_some())
+    {
+        let numbers = positions(call, |ty| ty.int().is_some());
+        let width = call
+            .args
+            .len()
+            .checked_sub(1)
+            .filter(|last| *last > 0 && numbers == [*last]);
+        as_reader(&mut model, &call.callee.name, width);
+    }
+    model
+}
+
+fn allocation(call: &Call) -> Option<Allocation> {
+    let name = &call.callee.name;
+    let numbers = positions(call, |ty| ty.int().is_some());
+    let takes_a_size =
+        numbers.len() == call.args.len() && param(call, 0).is_some_and(|it| it.ty == Type::SIZE);
+    let allocates = match &call.signature {
+        Some(signature) if !is_raw_memory(&signature.returns) => false,
+        Some(_) => {
+            naming::allocates(name)
+                || naming::reallocates(name)
+                || call.callee.indirect && takes_a_size
+        }
+        None => naming::allocates(name),
+    };
+    let bytes = match numbers[..] {
+        _ if !allocates => return None,
+        [size] => Some(Term::Arg(size)),
+        [count, size] if name.to_lowercase().contains("calloc") || name.contains("array") => Some(
+            Term::binary(BinaryOp::Mul, Term::Arg(count), Term::Arg(size)),
+        ),
+        _ => None,
+    };
+    let old = positions(call, Type::is_pointer)
+        .pop()
+        .filter(|_| naming::reallocates(name));
+    let contents = if naming::zeroes(name) {
+        Contents::Zero
+    } else {
+        Contents::Unknown
+    };
+    Some(Allocation {
+        bytes,
+        contents,
+        replaces: old.map(Term::Arg),
+        on_stack: false,
+    })
+}
+
+fn released(call: &Call) -> Option<usize> {
+    let name = &call.callee.name;
+    let is_hook = call.callee.indirect
+        && call.args.len() == 1
+        && name.contains("memory")
+        && naming::tears_down(name);
+    match (
+        &positions(call, Type::is_pointer)[..],
+        positions(call, is_raw_memory).pop(),
+    ) {
+        (_, Some(last)) => (naming::frees(name) || is_hook).then_some(last),
+        ([only], None) => {
+            let ends_in_free = naming::words(name).last().is_some_and(|it| it == "free");
+            (ends_in_free && !name.contains("::") && !is_address(call, *only)).then_some(*only)
+        }
+        _ => None,
+    }
+}
+
+fn may_change(call: &Call, position: usize) -> bool {
+    let arg = &call.args[position];
+    let Some(param) = param(call, position) else {
+        return arg.ty.is_pointer() || arg.ty == Type::Unknown;
+    };
+    // A callback is handed its context to know where it is, as a logger is.
+    let is_record = arg
+        .without_casts()
+        .ty
+        .target()
+        .is_some_and(Type::is_aggregate);
+    let is_context = call.callee.indirect
+        && is_raw_memory(&param.ty)
+        && is_record
+        && !is_address(call, position);
+    let may_point = param.ty.is_pointer() || arg.ty.is_pointer() || arg.ty == Type::Unknown;
+    may_point && !param.read_only && !is_context
+}
+
+/// Makes the result input if the function is named like one that reads a number from a stream.
+/// `width` is the position of its only number, which is then taken for a count of bits.
+pub fn as_reader(model: &mut Model, name: &str, width: Option<usize>) {
+    let Some(reader) = naming::reader(name) else {
+        return;
+    };
+    model.input = true;
+    let limit = match (reader.bits, width) {
+        (Some(bits), _) => Term::Number(1 << bits),
+        (None, Some(width)) => Term::binary(BinaryOp::Shl, Term::Number(1), Term::Arg(width)),
+        (None, None) => Term::Number(1 << 32),
+    };
+    let least = if reader.signed {
+        Term::binary(BinaryOp::Sub, Term::Number(0), limit.clone())
+    } else {
+        Term::Number(0)
+    };
+    let bounds = [(BinaryOp::Ge, least), (BinaryOp::Lt, limit)];
+    model.ensures.extend(bounds.map(|(op, right)| Relation {
+        left: Term::Result,
+        op,
+        right,
+    }));
+}
