@@ -188,10 +188,15 @@ impl Summariser<'_> {
                             && self.prover.trace[root]
                                 .target
                                 .as_ref()
-                                .is_some_and(Type::is_aggregate) => {
- let part = Term::binary(BinaryOp::Add, Term::Arg(position), Term::Number(address.constant));
- push_new(&mut self.model.changes, part);
-}
+                                .is_some_and(Type::is_aggregate) =>
+                    {
+                        let part = Term::binary(
+                            BinaryOp::Add,
+                            Term::Arg(position),
+                            Term::Number(address.constant),
+                        );
+                        push_new(&mut self.model.changes, part);
+                    }
                     Kind::Param(position) => push_new(&mut self.model.changes, Term::Arg(position)),
                     _ => {}
                 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Block, BlockId, Cfg, Expr, ExprKind, Function, Name, Signature, Span, Stmt, StmtKind,
-    Terminator, Type, Var, VarId,
+    Terminator, Traits, Type, Var, VarId,
 };
 
 pub struct Builder {
@@ -124,6 +124,7 @@ impl Builder {
             blocks: self.blocks,
             opaque: self.opaque,
             nested: self.nested,
+            traits: Traits::default(),
         }
     }
 }

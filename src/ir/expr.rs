@@ -78,7 +78,7 @@ impl BinaryOp {
     }
 }
 
-/// `Var`, `Global`, `Field` and `Deref` are places: they can be assigned and have an address.
+/// `Var`, `Global`, `Field`, `Deref`, `Index` and `Outer` are places: they can be assigned and have an address.
 #[derive(Clone, Debug)]
 pub enum ExprKind {
     Int(i128),
@@ -97,6 +97,14 @@ pub enum ExprKind {
     Cast(Rc<Expr>),
     /// The size of a type whose definition was not found.
     SizeOf(Name),
+    /// An element of a list or a map, by its key. An `Unknown` key is any element; assigned to, a new one.
+    Index(Rc<Expr>, Rc<Expr>),
+    /// A new list, map or record. An entry without a key gets the next position.
+    Collection(Rc<[(Option<Expr>, Expr)]>),
+    /// One of the function's nested functions, with the variables that it sees.
+    Closure(usize),
+    /// A variable of the function this many levels out.
+    Outer(u32, VarId),
     /// A value that is not modelled.
     Unknown,
 }
@@ -130,7 +138,10 @@ impl Expr {
 
     pub fn is_place(&self) -> bool {
         use ExprKind::*;
-        matches!(self.kind, Var(_) | Global(_) | Field(..) | Deref(_))
+        matches!(
+            self.kind,
+            Var(_) | Global(_) | Field(..) | Deref(_) | Index(..) | Outer(..)
+        )
     }
 
     pub fn at(self, span: Span) -> Expr {

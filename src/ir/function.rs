@@ -53,6 +53,10 @@ pub struct Call {
     /// `None` if no declaration was found. The callee may then be a macro.
     pub signature: Option<Rc<Signature>>,
     pub args: Vec<Expr>,
+    /// What is called, where only its value can tell. A `Field` is a method of its owner.
+    pub target: Option<Expr>,
+    /// The names of the last arguments.
+    pub keywords: Vec<Name>,
 }
 
 #[derive(Clone, Debug)]
@@ -99,6 +103,46 @@ pub struct Block {
     pub end: Terminator,
 }
 
+/// What a declaration says of a function besides its signature.
+#[derive(Clone, Debug, Default)]
+pub struct Traits {
+    /// The class of a method.
+    pub owner: Option<Name>,
+    /// The first parameter is the object that the method runs on.
+    pub has_receiver: bool,
+    /// Code outside its file or class cannot call it.
+    pub is_private: bool,
+    /// The last parameter collects all further arguments.
+    pub is_variadic: bool,
+    /// Decorators and annotations, by their dotted names.
+    pub marks: Vec<Name>,
+    /// The annotations of parameters, with their positions.
+    pub param_marks: Vec<(usize, Name)>,
+}
+
+#[derive(Debug, Default)]
+pub struct Class {
+    pub name: Name,
+    pub bases: Vec<Name>,
+    /// The declared types of fields.
+    pub fields: Vec<(Name, Type)>,
+    pub is_enum: bool,
+}
+
+/// A file of a language without headers.
+#[derive(Debug)]
+pub struct Module {
+    /// The statements outside all functions, and the initialisers of fields.
+    pub top: Rc<Function>,
+    /// Its named functions and its methods. A constructor is named [`CONSTRUCTOR`].
+    pub functions: Vec<Rc<Function>>,
+    pub classes: Vec<Rc<Class>>,
+    /// It is a bare function or method, or loose statements, and not a whole file.
+    pub is_fragment: bool,
+}
+
+pub const CONSTRUCTOR: &str = "<new>";
+
 /// Block 0 is the entry. The first variables are the parameters, in order.
 #[derive(Debug)]
 pub struct Function {
@@ -112,6 +156,7 @@ pub struct Function {
     pub opaque: Vec<Span>,
     /// Lambdas and other functions written inside this one.
     pub nested: Vec<Rc<Function>>,
+    pub traits: Traits,
 }
 
 impl Function {

@@ -16,8 +16,8 @@ pub use builder::Builder;
 pub use cfg::Cfg;
 pub use expr::{BinaryOp, Expr, ExprKind};
 pub use function::{
-    Block, BlockId, Call, Callee, Function, Param, Signature, Stmt, StmtKind, Terminator, Var,
-    VarId,
+    Block, BlockId, CONSTRUCTOR, Call, Callee, Class, Function, Module, Param, Signature, Stmt,
+    StmtKind, Terminator, Traits, Var, VarId,
 };
 pub use types::{Field, FieldRef, IntType, Record, RecordType, Type};
 

@@ -1,6 +1,12 @@
 //! The languages, and one front end for each.
 
 pub(crate) mod c;
+mod go;
+mod java;
+mod javascript;
 mod language;
+mod php;
+mod python;
+pub(crate) mod script;
 
 pub(crate) use language::Language;

@@ -6,8 +6,10 @@ use anyhow::{Result, anyhow};
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::flow::Flow;
 use super::model::{Header, Model};
 use super::rule::{Family, RuleEntry};
+use crate::lang::Language;
 use crate::source::SourceFile;
 
 /// The tables that a rule file may hold.
@@ -18,6 +20,9 @@ pub(super) struct RuleFile {
     pub rule: Vec<Spanned<RuleEntry>>,
     pub function: Vec<Spanned<Model>>,
     pub header: Vec<Header>,
+    /// The languages of the file's flows.
+    pub languages: Vec<Language>,
+    pub flow: Vec<Spanned<Flow>>,
 }
 
 impl RuleFile {

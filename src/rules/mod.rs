@@ -1,6 +1,7 @@
 //! Rules, CWE families and library models, loaded from the built-in `rules/*.toml` and from users' folders.
 
 mod file;
+mod flow;
 mod model;
 mod rule;
 mod term;
@@ -14,6 +15,7 @@ use include_dir::{Dir, include_dir};
 use crate::lang::Language;
 use crate::source::{SourceFile, read_text};
 use file::RuleFile;
+pub(crate) use flow::{Flow, Flows, Kind, Op, Operand, Sink, Threat};
 pub(crate) use model::{
     Allocation, Contents, Format, Header, Model, Models, Read, Resize, StringRead, Write,
 };
@@ -28,6 +30,7 @@ pub(crate) struct Rules {
     families: BTreeMap<String, Family>,
     rules: BTreeMap<String, Rule>,
     models: Models,
+    flows: Flows,
     headers: Vec<Header>,
 }
 
@@ -65,6 +68,12 @@ impl Rules {
             let origin = file::place(source, entry.span());
             self.models.add(entry.into_inner()).context(origin)?;
         }
+        for entry in file.flow {
+            let origin = file::place(source, entry.span());
+            self.flows
+                .add(entry.into_inner(), &file.languages)
+                .context(origin)?;
+        }
         for entry in file.family {
             let origin = file::place(source, entry.span());
             let family = Family {
@@ -96,6 +105,10 @@ impl Rules {
 
     pub fn models(&self) -> &Models {
         &self.models
+    }
+
+    pub fn flows(&self) -> &Flows {
+        &self.flows
     }
 
     pub fn headers(&self) -> &[Header] {

@@ -328,7 +328,11 @@ impl Machine<'_> {
             }
             ExprKind::Cast(inner) => self.cast(inner, expr),
             ExprKind::SizeOf(name) => self.layout_symbol(name.clone(), expr.span),
-            ExprKind::Unknown => self.unsure(&expr.ty, expr.span),
+            ExprKind::Unknown
+            | ExprKind::Index(..)
+            | ExprKind::Collection(_)
+            | ExprKind::Closure(_)
+            | ExprKind::Outer(..) => self.unsure(&expr.ty, expr.span),
         }
     }
 

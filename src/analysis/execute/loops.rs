@@ -145,7 +145,15 @@ impl Scan<'_> {
         {
             match term {
                 Term::Arg(position) => changed.push(*position),
-                Term::Binary(_, whole, _) if let Term::Arg(position) = **whole && call.args.get(position).is_some_and(|it| matches!(it.kind, ExprKind::AddressOf(_))) => changed.push(position),
+                Term::Binary(_, whole, _)
+                    if let Term::Arg(position) = **whole
+                        && call
+                            .args
+                            .get(position)
+                            .is_some_and(|it| matches!(it.kind, ExprKind::AddressOf(_))) =>
+                {
+                    changed.push(position)
+                }
                 _ => {}
             }
         }

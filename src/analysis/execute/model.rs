@@ -259,7 +259,10 @@ impl Machine<'_> {
             };
             // A write to one part of a record must not cost what is known of its other fields, unless
             // that is their first values.
-            let is_own = self.trace.base(&address).is_some_and(|it| self.trace[it].object().is_some());
+            let is_own = self
+                .trace
+                .base(&address)
+                .is_some_and(|it| self.trace[it].object().is_some());
             if !matches!(changed, Term::Arg(_)) && !is_own {
                 continue;
             }

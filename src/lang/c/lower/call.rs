@@ -295,6 +295,8 @@ impl Lowerer<'_> {
                 callee,
                 signature,
                 args,
+                target: None,
+                keywords: Vec::new(),
             }),
             span,
         );

@@ -1,0 +1,378 @@
+//! What the front ends of the languages without headers share: scopes, and ways to make IR.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use tree_sitter::{Node, Parser, Tree};
+
+use crate::ir::{
+    BinaryOp, BlockId, Builder, Call, Callee, Class, Expr, ExprKind, FieldRef, FileId, Function,
+    IntType, Module, Name, Param, RecordType, Signature, Span, StmtKind, Terminator, Traits, Type,
+    VarId,
+};
+
+pub fn parse(text: &str, grammar: impl Into<tree_sitter::Language>) -> Option<Tree> {
+    let mut parser = Parser::new();
+    parser.set_language(&grammar.into()).ok()?;
+    parser.parse(text, None)
+}
+
+/// The named children of a node, without comments.
+pub fn children<'t>(node: Node<'t>) -> Vec<Node<'t>> {
+    node.named_children(&mut node.walk())
+        .filter(|child| !child.is_extra() || child.is_error())
+        .collect()
+}
+
+pub fn fields<'t>(node: Node<'t>, name: &str) -> Vec<Node<'t>> {
+    node.children_by_field_name(name, &mut node.walk())
+        .collect()
+}
+
+/// A declared class or library type. Values of that type are labelled with its name.
+pub fn named_type(name: &str) -> Type {
+    Type::Record(Rc::new(RecordType {
+        name: name.into(),
+        arguments: Vec::new(),
+        size: None,
+    }))
+}
+
+/// Where `break` and `continue` lead.
+pub(super) struct Exits {
+    pub label: Option<Name>,
+    pub after: BlockId,
+    /// `None` for a `switch` or a block.
+    pub next: Option<BlockId>,
+}
+
+/// A function that is being lowered.
+pub(super) struct Frame {
+    pub code: Builder,
+    pub scopes: Vec<FxHashMap<Name, VarId>>,
+    pub exits: Vec<Exits>,
+    /// Where a `throw` leads.
+    pub handlers: Vec<BlockId>,
+    pub params: Vec<Param>,
+    /// It sees the variables of the frame below it.
+    pub is_closure: bool,
+}
+
+impl Frame {
+    pub(super) fn new(is_closure: bool) -> Frame {
+        Frame {
+            code: Builder::new(),
+            scopes: vec![FxHashMap::default()],
+            exits: Vec::new(),
+            handlers: Vec::new(),
+            params: Vec::new(),
+            is_closure,
+        }
+    }
+}
+
+pub struct Context<'s> {
+    text: &'s str,
+    file: FileId,
+    /// How many bytes were put in front of the source to make it parse.
+    shift: usize,
+    pub(super) frames: Vec<Frame>,
+    /// What imported names stand for: dotted labels.
+    pub imports: FxHashMap<Name, Name>,
+    pub functions: Vec<Rc<Function>>,
+    pub classes: Vec<Rc<Class>>,
+    /// The label for the next loop or `switch`.
+    pub label: Option<Name>,
+    pub(super) depth: usize,
+}
+
+impl<'s> Context<'s> {
+    /// `text` is what was parsed: the source, after `shift` bytes of wrapping.
+    pub fn new(text: &'s str, file: FileId, shift: usize) -> Self {
+        let (imports, functions, classes) = Default::default();
+        Context {
+            text,
+            file,
+            shift,
+            frames: vec![Frame::new(false)],
+            imports,
+            functions,
+            classes,
+            label: None,
+            depth: 0,
+        }
+    }
+
+    pub fn finish(mut self, root: Node, is_fragment: bool) -> Module {
+        let span = self.span(root);
+        let mut errors = vec![root];
+        while let Some(node) = errors.pop() {
+            if node.is_error() || node.is_missing() {
+                let span = self.span(node);
+                self.frames[0].code.opaque.push(Span {
+                    end: span.end.max(span.start + 1),
+                    ..span
+                });
+            } else {
+                errors.extend(node.children(&mut node.walk()).filter(Node::has_error));
+            }
+        }
+        let top = self
+            .frames
+            .swap_remove(0)
+            .code
+            .finish("<top>".into(), Rc::default(), span);
+        Module {
+            top: Rc::new(top),
+            functions: self.functions,
+            classes: self.classes,
+            is_fragment,
+        }
+    }
+
+    pub fn text(&self, node: Node) -> &'s str {
+        self.text.get(node.byte_range()).unwrap_or_default()
+    }
+
+    pub fn span(&self, node: Node) -> Span {
+        let [start, end] =
+            [node.start_byte(), node.end_byte()].map(|at| at.saturating_sub(self.shift) as u32);
+        Span {
+            file: self.file,
+            start,
+            end,
+        }
+    }
+
+    pub(super) fn frame(&mut self) -> &mut Frame {
+        let last = self.frames.len() - 1;
+        &mut self.frames[last]
+    }
+
+    pub fn code(&mut self) -> &mut Builder {
+        &mut self.frame().code
+    }
+
+    /// Whether the code that is being lowered lies outside all functions.
+    pub fn is_top(&self) -> bool {
+        self.frames.len() == 1
+    }
+
+    /// Records code that cannot be lowered. In the region, it makes the verdict `unknown`.
+    pub fn opaque(&mut self, node: Node) -> Expr {
+        let span = self.span(node);
+        self.code().opaque.push(span);
+        Expr::unknown(Type::Unknown, span)
+    }
+
+    /// A new variable in the innermost scope.
+    pub fn declare(&mut self, name: &str, ty: Type, span: Span) -> Expr {
+        let frame = self.frame();
+        let id = frame.code.var(name.into(), ty, span);
+        frame
+            .scopes
+            .last_mut()
+            .map(|scope| scope.insert(name.into(), id));
+        frame.code.use_of(id, span)
+    }
+
+    /// The function's own variable of this name. It is made, for the whole function, if there is none.
+    pub fn local(&mut self, name: &str, span: Span) -> Expr {
+        let frame = self.frame();
+        let known = frame
+            .scopes
+            .iter()
+            .rev()
+            .find_map(|scope| scope.get(name).copied());
+        let id = known.unwrap_or_else(|| frame.code.var(name.into(), Type::Unknown, span));
+        frame.scopes[0].entry(name.into()).or_insert(id);
+        frame.code.use_of(id, span)
+    }
+
+    /// Declares the next parameter. All come before any other variable or temporary.
+    pub fn parameter(&mut self, name: &str, ty: Type, span: Span) -> Expr {
+        self.frame().params.push(Param {
+            name: name.into(),
+            ty: ty.clone(),
+            read_only: false,
+        });
+        self.declare(name, ty, span)
+    }
+
+    /// A variable of this function, or of one around a closure.
+    pub fn variable(&self, name: &str, span: Span) -> Option<Expr> {
+        for (levels, frame) in self.frames.iter().rev().enumerate() {
+            if let Some(id) = frame.scopes.iter().rev().find_map(|scope| scope.get(name)) {
+                let own = frame.code.use_of(*id, span);
+                return Some(if levels == 0 {
+                    own
+                } else {
+                    Expr {
+                        kind: ExprKind::Outer(levels as u32, *id),
+                        ..own
+                    }
+                });
+            }
+            if !frame.is_closure {
+                break;
+            }
+        }
+        None
+    }
+
+    /// A variable, or else what an import stands for, or else the global of this name.
+    pub fn name(&self, name: &str, span: Span) -> Expr {
+        self.variable(name, span)
+            .unwrap_or_else(|| global(self.imports.get(name).map_or(name, |label| label), span))
+    }
+
+    pub fn assign(&mut self, place: Expr, value: Expr, span: Span) {
+        let kind = if place.is_place() {
+            StmtKind::Assign(place, value)
+        } else {
+            StmtKind::Eval(value)
+        };
+        self.code().push(kind, span);
+    }
+
+    /// A temporary that holds the value as it is now.
+    pub fn hold(&mut self, value: Expr) -> Expr {
+        let span = value.span;
+        let temporary = self.code().temporary(value.ty.clone(), span);
+        self.assign(temporary.clone(), value, span);
+        temporary
+    }
+
+    /// `target` is a [`field`] for a method. A class is called like a function to make an object.
+    /// `keywords` name the last arguments.
+    pub fn call(&mut self, target: Expr, args: Vec<Expr>, keywords: Vec<Name>, span: Span) -> Expr {
+        let value = self.code().temporary(Type::Unknown, span);
+        if let ExprKind::Var(result) = value.kind {
+            let callee = Callee {
+                name: Name::default(),
+                arity: args.len(),
+                indirect: true,
+                unit: self.file.0,
+            };
+            let call = Call {
+                result,
+                callee,
+                signature: None,
+                args,
+                target: Some(target),
+                keywords,
+            };
+            self.code().push(StmtKind::Call(call), span);
+        }
+        value
+    }
+
+    /// A construct that works like a function, such as `echo` or `in`. A flow gives its meaning.
+    pub fn builtin(&mut self, name: &str, args: Vec<Expr>, span: Span) -> Expr {
+        self.call(global(name, span), args, Vec::new(), span)
+    }
+
+    pub fn return_value(&mut self, value: Option<Expr>, span: Span) {
+        self.code().end(Terminator::Return(value, span));
+    }
+
+    pub fn throw(&mut self) {
+        let handler = self.frame().handlers.last().copied();
+        self.code()
+            .end(handler.map_or(Terminator::Stop, Terminator::Jump));
+    }
+
+    /// `break` or `continue`: of the statement with this label, or else `levels` out, from 1.
+    pub fn leave(&mut self, is_continue: bool, label: Option<&str>, levels: usize) {
+        let exits = self
+            .frame()
+            .exits
+            .iter()
+            .rev()
+            .filter(|exits| label.is_none() || exits.label.as_deref() == label);
+        let target = exits
+            .filter_map(|exits| {
+                if is_continue {
+                    exits.next
+                } else {
+                    Some(exits.after)
+                }
+            })
+            .nth(levels.saturating_sub(1));
+        self.code()
+            .end(target.map_or(Terminator::Stop, Terminator::Jump));
+    }
+
+    pub(super) fn close_function(
+        &mut self,
+        name: &str,
+        returns: Type,
+        traits: Traits,
+        span: Span,
+    ) -> Rc<Function> {
+        let Frame { code, params, .. } = self.frames.pop().unwrap_or_else(|| Frame::new(false));
+        let signature = Rc::new(Signature {
+            params,
+            returns,
+            never_returns: false,
+        });
+        Rc::new(Function {
+            traits,
+            ..code.finish(name.into(), signature, span)
+        })
+    }
+}
+
+/// A name outside all functions, or a dotted label such as `os.path`.
+pub fn global(label: &str, span: Span) -> Expr {
+    Expr::new(ExprKind::Global(label.into()), Type::Unknown, span)
+}
+
+pub fn string(text: &str, span: Span) -> Expr {
+    Expr::new(ExprKind::Str(text.into()), Type::Unknown, span)
+}
+
+/// Also `true` as 1, and `false` and null as 0.
+pub fn number(value: i128, span: Span) -> Expr {
+    Expr::int(value, IntType::LONG, span)
+}
+
+pub fn unknown(span: Span) -> Expr {
+    Expr::unknown(Type::Unknown, span)
+}
+
+pub fn field(owner: Expr, name: &str, span: Span) -> Expr {
+    Expr::new(
+        ExprKind::Field(Rc::new(owner), FieldRef::unresolved(name.into())),
+        Type::Unknown,
+        span,
+    )
+}
+
+pub fn index(owner: Expr, key: Expr, span: Span) -> Expr {
+    Expr::new(
+        ExprKind::Index(Rc::new(owner), Rc::new(key)),
+        Type::Unknown,
+        span,
+    )
+}
+
+pub fn collection(entries: Vec<(Option<Expr>, Expr)>, span: Span) -> Expr {
+    Expr::new(ExprKind::Collection(entries.into()), Type::Unknown, span)
+}
+
+/// `Add` joins strings unless both sides are numbers. Every other operator gives a number.
+pub fn binary(op: BinaryOp, left: Expr, right: Expr, span: Span) -> Expr {
+    Expr::new(
+        ExprKind::Binary(op, Rc::new(left), Rc::new(right)),
+        Type::Unknown,
+        span,
+    )
+}
+
+/// A string made of parts, as an interpolated one is.
+pub fn concat(parts: Vec<Expr>, span: Span) -> Expr {
+    parts.into_iter().fold(string("", span), |all, part| {
+        binary(BinaryOp::Add, all, part, span)
+    })
+}

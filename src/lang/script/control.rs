@@ -1,0 +1,332 @@
+//! Control flow, which is the same in every language once its parts have been picked out.
+
+use std::rc::Rc;
+
+use tree_sitter::Node;
+
+use super::context::{Context, Exits, Frame, binary, index, number, unknown};
+use crate::ir::{BinaryOp, BlockId, Expr, ExprKind, Function, Span, Terminator, Traits, Type};
+
+/// Syntax nested deeper than this is left opaque.
+const MAX_DEPTH: usize = 2000;
+
+/// How a condition is made of other conditions.
+pub enum Logic<'t> {
+    And(Node<'t>, Node<'t>),
+    Or(Node<'t>, Node<'t>),
+    Not(Node<'t>),
+    /// Parentheses.
+    Same(Node<'t>),
+    Plain,
+}
+
+/// A `case`: what it matches, which is nothing for the default, and its statements.
+pub struct Case<'t> {
+    pub values: Vec<Node<'t>>,
+    pub body: Vec<Node<'t>>,
+}
+
+/// A front end gives the first four methods, and calls the others.
+pub trait Lower<'s>: Sized {
+    fn cx(&mut self) -> &mut Context<'s>;
+    /// `None` for syntax that is not understood.
+    fn lower_expression(&mut self, node: Node) -> Option<Expr>;
+    fn lower_statement(&mut self, node: Node) -> Option<()>;
+    fn logic<'t>(&mut self, node: Node<'t>) -> Logic<'t>;
+
+    fn expression(&mut self, node: Node) -> Expr {
+        self.cx().depth += 1;
+        let lowered = (self.cx().depth < MAX_DEPTH)
+            .then(|| self.lower_expression(node))
+            .flatten();
+        self.cx().depth -= 1;
+        lowered.unwrap_or_else(|| self.cx().opaque(node))
+    }
+
+    fn statement(&mut self, node: Node) {
+        self.cx().depth += 1;
+        if (self.cx().depth < MAX_DEPTH)
+            .then(|| self.lower_statement(node))
+            .flatten()
+            .is_none()
+        {
+            self.cx().opaque(node);
+        }
+        self.cx().depth -= 1;
+    }
+
+    fn scoped<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
+        self.cx().frame().scopes.push(Default::default());
+        let result = lower(self);
+        self.cx().frame().scopes.pop();
+        result
+    }
+
+    fn blocks<const N: usize>(&mut self) -> [BlockId; N] {
+        [(); N].map(|()| self.cx().code().block())
+    }
+
+    fn condition(&mut self, node: Node, yes: BlockId, no: BlockId) {
+        self.cx().depth += 1;
+        match if self.cx().depth < MAX_DEPTH {
+            self.logic(node)
+        } else {
+            Logic::Plain
+        } {
+            Logic::Same(inner) => self.condition(inner, yes, no),
+            Logic::Not(inner) => self.condition(inner, no, yes),
+            Logic::And(first, second) => {
+                let [next] = self.blocks();
+                self.condition(first, next, no);
+                self.cx().code().enter(next);
+                self.condition(second, yes, no);
+            }
+            Logic::Or(first, second) => {
+                let [next] = self.blocks();
+                self.condition(first, yes, next);
+                self.cx().code().enter(next);
+                self.condition(second, yes, no);
+            }
+            Logic::Plain => {
+                let value = self.expression(node);
+                self.cx().code().end(Terminator::Branch(value, yes, no));
+            }
+        }
+        self.cx().depth -= 1;
+    }
+
+    /// `if`, and the conditional operator if its arms give values.
+    fn choose(
+        &mut self,
+        condition: Node,
+        yes: impl FnOnce(&mut Self) -> Option<Expr>,
+        no: impl FnOnce(&mut Self) -> Option<Expr>,
+    ) -> Expr {
+        let ([first, second, after], span) = (self.blocks(), self.cx().span(condition));
+        let result = self.cx().code().temporary(Type::Unknown, span);
+        self.condition(condition, first, second);
+        let close = |it: &mut Self, value: Option<Expr>| {
+            value.inspect(|value| it.cx().assign(result.clone(), value.clone(), value.span));
+            it.cx().code().jump(after);
+        };
+        self.cx().code().enter(first);
+        let value = yes(self);
+        close(self, value);
+        self.cx().code().enter(second);
+        let value = no(self);
+        close(self, value);
+        self.cx().code().enter(after);
+        result
+    }
+
+    /// A condition as the number 1 or 0.
+    fn truth(&mut self, condition: Node) -> Expr {
+        let span = self.cx().span(condition);
+        self.choose(
+            condition,
+            |_| Some(number(1, span)),
+            |_| Some(number(0, span)),
+        )
+    }
+
+    /// `first && second`, or `first || second` and `first ?? second`, where the result is an operand.
+    fn either(&mut self, is_and: bool, first: Node, second: Node) -> Expr {
+        let value = self.expression(first);
+        let (result, [rest, after]) = (self.cx().hold(value), self.blocks());
+        let (yes, no) = if is_and { (rest, after) } else { (after, rest) };
+        self.cx()
+            .code()
+            .end(Terminator::Branch(result.clone(), yes, no));
+        self.cx().code().enter(rest);
+        let value = self.expression(second);
+        self.cx().assign(result.clone(), value.clone(), value.span);
+        self.cx().code().fall_into(after);
+        result
+    }
+
+    /// Any loop. `test` ends its block with a branch to the body or past the loop.
+    fn repeat(
+        &mut self,
+        body_first: bool,
+        test: impl FnOnce(&mut Self, BlockId, BlockId),
+        body: impl FnOnce(&mut Self),
+        step: impl FnOnce(&mut Self),
+    ) {
+        let ([head, start, next, after], label) = (self.blocks(), self.cx().label.take());
+        self.cx().code().jump(if body_first { start } else { head });
+        self.cx().code().enter(head);
+        test(self, start, after);
+        self.cx().code().enter(start);
+        self.cx().frame().exits.push(Exits {
+            label,
+            after,
+            next: Some(next),
+        });
+        body(self);
+        self.cx().frame().exits.pop();
+        self.cx().code().fall_into(next);
+        step(self);
+        self.cx().code().jump(head);
+        self.cx().code().enter(after);
+    }
+
+    /// `while`, `do` and `for`. Without a condition it never ends by itself.
+    fn while_loop(
+        &mut self,
+        body_first: bool,
+        condition: Option<Node>,
+        body: impl FnOnce(&mut Self),
+        step: impl FnOnce(&mut Self),
+    ) {
+        let test = |it: &mut Self, start, after| match condition {
+            Some(condition) => it.condition(condition, start, after),
+            None => it.cx().code().jump(start),
+        };
+        self.repeat(body_first, test, body, step);
+    }
+
+    /// A loop over a collection. `body` gets a key and an element.
+    fn for_each(&mut self, over: Expr, body: impl FnOnce(&mut Self, Expr, Expr)) {
+        let (span, over) = (over.span, self.cx().hold(over));
+        let test = |it: &mut Self, start, after| {
+            it.cx()
+                .code()
+                .end(Terminator::Branch(unknown(span), start, after))
+        };
+        let round = |it: &mut Self| {
+            let key = it.cx().builtin(super::KEY, vec![over.clone()], span);
+            let element = it.cx().hold(index(over, unknown(span), span));
+            body(it, key, element);
+        };
+        self.repeat(false, test, round, |_| ());
+    }
+
+    /// Without a subject, each value is a condition. `body` lowers one statement of a case.
+    fn switch(
+        &mut self,
+        subject: Option<Expr>,
+        cases: &[Case],
+        falls_through: bool,
+        mut body: impl FnMut(&mut Self, Node),
+    ) {
+        let (subject, label) = (
+            subject.map(|subject| self.cx().hold(subject)),
+            self.cx().label.take(),
+        );
+        let starts: Vec<BlockId> = cases.iter().map(|_| self.cx().code().block()).collect();
+        let [after] = self.blocks();
+        for (value, start) in cases
+            .iter()
+            .zip(&starts)
+            .flat_map(|(case, start)| case.values.iter().map(move |value| (*value, *start)))
+        {
+            let [other] = self.blocks();
+            match &subject {
+                Some(subject) => {
+                    let (label, span) = (self.expression(value), self.cx().span(value));
+                    self.cx().code().end(Terminator::Branch(
+                        binary(BinaryOp::Eq, subject.clone(), label, span),
+                        start,
+                        other,
+                    ));
+                }
+                None => self.condition(value, start, other),
+            }
+            self.cx().code().enter(other);
+        }
+        let default = cases.iter().position(|case| case.values.is_empty());
+        self.cx()
+            .code()
+            .jump(default.map_or(after, |default| starts[default]));
+        self.cx().frame().exits.push(Exits {
+            label,
+            after,
+            next: None,
+        });
+        for (position, case) in cases.iter().enumerate() {
+            self.cx().code().enter(starts[position]);
+            case.body
+                .iter()
+                .for_each(|statement| body(self, *statement));
+            self.cx().code().jump(
+                starts
+                    .get(position + 1)
+                    .copied()
+                    .filter(|_| falls_through)
+                    .unwrap_or(after),
+            );
+        }
+        self.cx().frame().exits.pop();
+        self.cx().code().enter(after);
+    }
+
+    /// A handler is entered from before the body, from its end, and from each `throw` in it.
+    /// Lower a `finally` after this.
+    fn attempt<'t>(
+        &mut self,
+        span: Span,
+        body: impl FnOnce(&mut Self),
+        handlers: &[Node<'t>],
+        mut handle: impl FnMut(&mut Self, Node<'t>),
+    ) {
+        if handlers.is_empty() {
+            return body(self);
+        }
+        let [start, caught, after] = self.blocks();
+        self.cx()
+            .code()
+            .end(Terminator::Branch(unknown(span), start, caught));
+        self.cx().code().enter(start);
+        self.cx().frame().handlers.push(caught);
+        body(self);
+        self.cx().frame().handlers.pop();
+        self.cx()
+            .code()
+            .end(Terminator::Branch(unknown(span), after, caught));
+        self.cx().code().enter(caught);
+        for handler in handlers {
+            let [this, other] = self.blocks();
+            self.cx()
+                .code()
+                .end(Terminator::Branch(unknown(span), this, other));
+            self.cx().code().enter(this);
+            self.scoped(|it| handle(it, *handler));
+            self.cx().code().jump(after);
+            self.cx().code().enter(other);
+        }
+        self.cx().throw();
+        self.cx().code().enter(after);
+    }
+
+    /// A named function or a method, which sees no variables but its own. `lower` declares its
+    /// parameters and then lowers its body.
+    fn function(
+        &mut self,
+        name: &str,
+        returns: Type,
+        traits: Traits,
+        span: Span,
+        lower: impl FnOnce(&mut Self),
+    ) {
+        self.cx().frames.push(Frame::new(false));
+        lower(self);
+        let function: Rc<Function> = self.cx().close_function(name, returns, traits, span);
+        self.cx().functions.push(function);
+    }
+
+    /// A function that sees the variables around it.
+    fn closure(
+        &mut self,
+        name: &str,
+        traits: Traits,
+        span: Span,
+        lower: impl FnOnce(&mut Self),
+    ) -> Expr {
+        self.cx().frames.push(Frame::new(true));
+        lower(self);
+        let function = self.cx().close_function(name, Type::Unknown, traits, span);
+        let nested = &mut self.cx().code().nested;
+        nested.push(function);
+        Expr::new(ExprKind::Closure(nested.len() - 1), Type::Unknown, span)
+    }
+}

@@ -1,0 +1,13 @@
+//! What the front ends for PHP, Python, Go, JavaScript and Java share.
+
+mod context;
+mod control;
+
+pub use context::{
+    Context, binary, children, collection, concat, field, fields, global, index, named_type,
+    number, parse, string, unknown,
+};
+pub use control::{Case, Logic, Lower};
+
+/// The builtin that gives some key of a collection.
+pub const KEY: &str = "<key>";

@@ -1,0 +1,242 @@
+//! What a library's functions and values mean for the flow of untrusted data.
+
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+
+use crate::lang::Language;
+
+/// Where untrusted data comes from.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, clap::ValueEnum,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Threat {
+    /// Requests, the address of a page, and the entries of an archive.
+    Remote,
+    /// What a database or a session holds.
+    Stored,
+    /// The parameters of functions that other code can call.
+    Parameters,
+    /// The command line, the environment and standard input.
+    Local,
+}
+
+/// What data can harm, and so what a sanitiser makes it safe for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    Path,
+    Shell,
+    Html,
+    Sql,
+    /// Only for sanitisers: safe between the quotes of an SQL string.
+    SqlQuoted,
+    Code,
+    Deserialise,
+    Redirect,
+    Request,
+    /// Only for sanitisers: safe for everything, as a number is.
+    All,
+}
+
+/// A part of a call.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Operand {
+    /// `this`
+    Receiver,
+    /// `arg0`, `arg1`, ...
+    Arg(usize),
+    /// `arg1..`: this argument and all later ones.
+    From(usize),
+    /// `last`
+    Last,
+    /// `name=`: a named argument, or that key of a collection among the arguments.
+    Keyword(String),
+}
+
+impl TryFrom<String> for Operand {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Operand, String> {
+        let position = |digits: &str| digits.strip_prefix("arg")?.parse().ok();
+        let operand = match text.as_str() {
+            "this" => Some(Operand::Receiver),
+            "last" => Some(Operand::Last),
+            _ if text.ends_with('=') => Some(Operand::Keyword(text.trim_end_matches('=').into())),
+            _ if text.ends_with("..") => position(text.trim_end_matches('.')).map(Operand::From),
+            _ => position(&text).map(Operand::Arg),
+        };
+        operand.ok_or(format!(
+            "`{text}` is none of `this`, `argN`, `argN..`, `last` and `name=`"
+        ))
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sink {
+    pub kind: Kind,
+    pub of: Vec<Operand>,
+    /// It is a sink only if this is given and is not false.
+    pub when: Option<Operand>,
+    /// It is no sink if this is given and is not false.
+    pub unless: Option<Operand>,
+    /// It takes a program and its arguments, as a list or one by one, and runs no shell.
+    #[serde(default)]
+    pub list: bool,
+}
+
+/// An operation that the analysis knows the meaning of. docs/flows.md gives the operands of each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Op {
+    Same,
+    Pass,
+    Decode,
+    Concat,
+    Printf,
+    Format,
+    Join,
+    JoinPath,
+    Canonical,
+    Replace,
+    ReplacePattern,
+    Pattern,
+    Matcher,
+    CharAt,
+    List,
+    Append,
+    Extend,
+    Get,
+    Put,
+    Remove,
+    Define,
+    Call,
+    Equals,
+    Contains,
+    IndexOf,
+    StartsWith,
+    Inside,
+    Search,
+    Match,
+    FullMatch,
+    Valid,
+    Empty,
+    ContentType,
+    Header,
+    Exit,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Flow {
+    /// The library, for the table of coverage.
+    pub library: String,
+    /// Functions and methods, by the end of their label. `*.name` is a method of anything.
+    pub calls: Vec<String>,
+    /// Values that are read or assigned, by the end of their label.
+    pub values: Vec<String>,
+    /// Decorators and annotations: of a function that handles requests, or of a parameter.
+    pub marks: Vec<String>,
+    pub source: Option<Threat>,
+    pub sinks: Vec<Sink>,
+    /// With the operation `valid`, what a value that passes is safe for. Else, what the result is.
+    pub cleans: Vec<Kind>,
+    pub op: Option<Op>,
+    /// The operands of `op`. Without one, the parts whose data reach the result.
+    pub of: Option<Vec<Operand>>,
+    /// The part that receives the result, instead of the call's value.
+    pub into: Option<Operand>,
+    /// The label of the result.
+    pub gives: Option<String>,
+    /// The labels of the parameters of a function among the arguments.
+    pub callback: Vec<String>,
+}
+
+/// How a flow is named.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Use {
+    Call,
+    Value,
+    Mark,
+}
+
+#[derive(Default)]
+pub struct Flows {
+    all: Vec<(Vec<Language>, Flow)>,
+    /// By the last part of a name: the whole name, how it is used, and its flow.
+    by_last_part: FxHashMap<String, Vec<(String, Use, usize)>>,
+}
+
+fn last_part(name: &str) -> &str {
+    name.rsplit('.').next().unwrap_or(name)
+}
+
+impl Flows {
+    pub fn add(&mut self, flow: Flow, languages: &[Language]) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            !languages.is_empty(),
+            "a file with flows needs `languages` at its top"
+        );
+        let harmless = |sink: &Sink| matches!(sink.kind, Kind::All | Kind::SqlQuoted);
+        anyhow::ensure!(
+            !flow.sinks.iter().any(harmless),
+            "`all` and `sql-quoted` are no kinds of sink"
+        );
+        let named = [
+            (&flow.calls, Use::Call),
+            (&flow.values, Use::Value),
+            (&flow.marks, Use::Mark),
+        ];
+        anyhow::ensure!(
+            named.iter().any(|(names, _)| !names.is_empty()),
+            "a flow needs `calls`, `values` or `marks`"
+        );
+        for (names, used) in named {
+            for name in names {
+                self.by_last_part
+                    .entry(last_part(name).into())
+                    .or_default()
+                    .push((name.clone(), used, self.all.len()));
+            }
+        }
+        self.all.push((languages.to_vec(), flow));
+        Ok(())
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (&[Language], &Flow)> {
+        self.all
+            .iter()
+            .map(|(languages, flow)| (&languages[..], flow))
+    }
+
+    /// The flow with the longest name that ends the label, and whether that name is a `*.name`.
+    fn find(&self, language: Language, label: &str, used: Use) -> Option<(&Flow, bool)> {
+        let fits = |name: &str| match name.strip_prefix('*') {
+            Some(method) => label.ends_with(method),
+            None => label.strip_suffix(name).is_some_and(|rest| {
+                rest.is_empty() || (name.contains('.') || used == Use::Mark) && rest.ends_with('.')
+            }),
+        };
+        let candidates = self.by_last_part.get(last_part(label))?.iter();
+        let fitting = candidates.filter(|(name, how, at)| {
+            *how == used && self.all[*at].0.contains(&language) && fits(name)
+        });
+        let (name, _, at) =
+            fitting.max_by_key(|(name, ..)| (!name.starts_with('*'), name.len()))?;
+        Some((&self.all[*at].1, name.starts_with('*')))
+    }
+
+    pub fn call(&self, language: Language, label: &str) -> Option<(&Flow, bool)> {
+        self.find(language, label, Use::Call)
+    }
+
+    pub fn value(&self, language: Language, label: &str) -> Option<&Flow> {
+        self.find(language, label, Use::Value).map(|(flow, _)| flow)
+    }
+
+    pub fn mark(&self, language: Language, name: &str) -> Option<&Flow> {
+        self.find(language, name, Use::Mark).map(|(flow, _)| flow)
+    }
+}
