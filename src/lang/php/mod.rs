@@ -1,9 +1,130 @@
-//! The front end.
+//! The front end for PHP, with or without HTML around it.
 
-use crate::ir::{FileId, Module};
+mod call;
+mod class;
+mod expression;
+mod function;
+mod idiom;
+mod literal;
+mod names;
+mod operator;
+mod statement;
+
+use tree_sitter::{Node, Tree};
+
+use super::script::{Context, Logic, Lower, parse};
+use crate::ir::{Expr, FileId, Module};
 use crate::source::SourceFile;
+use names::{ClassScope, Scope};
+
+const AS_STATEMENTS: (&str, &str) = ("<?php ", "\n");
+const AS_MEMBERS: (&str, &str) = ("<?php class Fragment { ", "\n}");
+
+struct Php<'s> {
+    cx: Context<'s>,
+    /// The text that was parsed.
+    text: &'s str,
+    /// The functions around the code, outermost first.
+    scopes: Vec<Scope>,
+    class: Option<ClassScope>,
+    /// For each loop and `switch` around the code, whether it is a loop.
+    breakable: Vec<bool>,
+}
 
 /// `None` if the parser gives up.
-pub fn lower(_source: &SourceFile, _file: FileId) -> Option<Module> {
-    None
+pub fn lower(source: &SourceFile, file: FileId) -> Option<Module> {
+    if !is_fragment(&source.text) {
+        let tree = parse(&source.text, tree_sitter_php::LANGUAGE_PHP)?;
+        return Some(lower_tree(&tree, &source.text, file, 0));
+    }
+    // The first wins a tie, and a bare `function` parses both ways.
+    let wrappings = if source.text.contains("$this") {
+        [AS_MEMBERS, AS_STATEMENTS]
+    } else {
+        [AS_STATEMENTS, AS_MEMBERS]
+    };
+    let parses = wrappings.into_iter().filter_map(|(prefix, suffix)| {
+        let text = format!("{prefix}{}{suffix}", source.text);
+        let tree = parse(&text, tree_sitter_php::LANGUAGE_PHP)?;
+        Some((tree, text, prefix.len()))
+    });
+    let (tree, text, shift) = parses.min_by_key(|(tree, ..)| errors(tree.root_node()))?;
+    Some(lower_tree(&tree, &text, file, shift))
+}
+
+/// Whether the text starts inside PHP, without an opening tag.
+fn is_fragment(text: &str) -> bool {
+    let is_markup = text.trim_start().starts_with('<');
+    !is_markup
+        && match (text.find("<?"), text.find("?>")) {
+            (None, _) => text.contains([';', '{']),
+            (Some(open), close) => close.is_some_and(|close| close < open),
+        }
+}
+
+/// How many bytes did not parse.
+fn errors(root: Node) -> usize {
+    let (mut pending, mut bytes) = (vec![root], 0);
+    while let Some(node) = pending.pop() {
+        if node.is_error() || node.is_missing() {
+            bytes += node.byte_range().len().max(1);
+        } else {
+            pending.extend(node.children(&mut node.walk()).filter(Node::has_error));
+        }
+    }
+    bytes
+}
+
+fn lower_tree(tree: &Tree, text: &str, file: FileId, shift: usize) -> Module {
+    let mut php = Php {
+        cx: Context::new(text, file, shift),
+        text,
+        scopes: Vec::new(),
+        class: None,
+        breakable: Vec::new(),
+    };
+    php.sequence(tree.root_node());
+    php.cx.finish(tree.root_node(), shift > 0)
+}
+
+/// The first named child that is no comment.
+fn first(node: Node) -> Option<Node> {
+    node.named_children(&mut node.walk())
+        .find(|child| !child.is_extra())
+}
+
+fn child_of_kind<'t>(node: Node<'t>, kind: &str) -> Option<Node<'t>> {
+    node.children(&mut node.walk())
+        .find(|child| child.kind() == kind)
+}
+
+fn without_parentheses(mut node: Node) -> Node {
+    while let ("parenthesized_expression", Some(inner)) = (node.kind(), first(node)) {
+        node = inner;
+    }
+    node
+}
+
+/// The kind of an operator's token is its text, in lower case.
+fn operator<'t>(node: Node<'t>) -> &'t str {
+    node.child_by_field_name("operator")
+        .map_or("", |token| token.kind())
+}
+
+impl<'s> Lower<'s> for Php<'s> {
+    fn cx(&mut self) -> &mut Context<'s> {
+        &mut self.cx
+    }
+
+    fn lower_expression(&mut self, node: Node) -> Option<Expr> {
+        self.any_expression(node)
+    }
+
+    fn lower_statement(&mut self, node: Node) -> Option<()> {
+        self.any_statement(node)
+    }
+
+    fn logic<'t>(&mut self, node: Node<'t>) -> Logic<'t> {
+        self.connective(node).unwrap_or(Logic::Plain)
+    }
 }

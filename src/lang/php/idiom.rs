@@ -1,0 +1,195 @@
+//! Built-in functions that a flow cannot describe: they are syntax, write to their arguments, or
+//! mean something else with each flag.
+
+use tree_sitter::Node;
+
+use super::call::arguments;
+use super::names::{is_name, last_part};
+use super::operator::not;
+use super::{Php, without_parentheses};
+use crate::ir::{BinaryOp, Expr, ExprKind, Span, Terminator, Type};
+use crate::lang::script::{Lower, binary, collection, global, index, number, string, unknown};
+
+impl Php<'_> {
+    /// `None`, with nothing lowered, if it is an ordinary call.
+    pub(super) fn idiom(&mut self, name: &str, args: &[Node], span: Span) -> Option<Expr> {
+        Some(match (name, args) {
+            ("exit" | "die", _) => self.exit(args.first().copied(), span),
+            ("isset", [_, ..]) => self.isset(args, span),
+            ("compact", _) => {
+                let names = args.iter().map(|name| self.plain_string(*name));
+                let names: Vec<String> = names.collect::<Option<_>>()?;
+                let entries = names.iter().map(|name| {
+                    let value = self.variable(&format!("${name}"), span);
+                    (Some(string(name, span)), value)
+                });
+                collection(entries.collect(), span)
+            }
+            ("settype", &[place, kind]) => {
+                let kind = self.plain_string(kind)?;
+                if matches!(kind.as_str(), "string" | "array" | "object") {
+                    return None;
+                }
+                self.assign_to(place, Expr::unknown(Type::INT, span), span);
+                number(1, span)
+            }
+            ("strcmp" | "strcasecmp", &[left, right]) => {
+                let (left, right) = (self.expression(left), self.expression(right));
+                let [same, other, after] = self.blocks();
+                let result = self.cx.code().temporary(Type::Unknown, span);
+                let test = binary(BinaryOp::Eq, left, right, span);
+                self.cx.code().end(Terminator::Branch(test, same, other));
+                for (block, value) in [(same, number(0, span)), (other, unknown(span))] {
+                    self.cx.code().enter(block);
+                    self.cx.assign(result.clone(), value, span);
+                    self.cx.code().jump(after);
+                }
+                self.cx.code().enter(after);
+                result
+            }
+            ("strncmp" | "strncasecmp", &[text, prefix, _]) => {
+                not(self.starts_with(text, prefix, span), span)
+            }
+            ("preg_match" | "preg_match_all", &[pattern, text, ref rest @ ..]) => {
+                let operands = vec![self.pattern(pattern), self.expression(text)];
+                let test = self.cx.builtin(name, operands.clone(), span);
+                if let Some(groups) = rest.first() {
+                    let found = self.cx.builtin("<groups>", operands, span);
+                    self.assign_to(*groups, found, span);
+                }
+                test
+            }
+            ("preg_replace", &[pattern, new, text]) => {
+                let operands = vec![
+                    self.pattern(pattern),
+                    self.expression(new),
+                    self.expression(text),
+                ];
+                self.cx.builtin(name, operands, span)
+            }
+            ("file_get_contents" | "fopen", &[path, ..])
+                if self
+                    .plain_string(path)
+                    .is_some_and(|path| path == "php://input") =>
+            {
+                self.cx.builtin("<request-body>", Vec::new(), span)
+            }
+            ("curl_setopt", &[_, option, value]) if is_name(option) => {
+                let (option, value) = (self.unaliased(option), self.expression(value));
+                self.cx
+                    .builtin(&format!("{name}.{option}"), vec![value], span)
+            }
+            ("printf", [_, ..]) => {
+                let values = args.iter().map(|value| self.expression(*value)).collect();
+                let text = self.cx.builtin("sprintf", values, span);
+                self.cx.builtin("echo", vec![text], span)
+            }
+            ("filter_var", &[value, filter, ..]) => {
+                let value = self.expression(value);
+                self.filter(value, Some(filter), span)
+            }
+            ("filter_input", &[input, key, ref rest @ ..]) => {
+                let input = last_part(self.cx.text(input)).strip_prefix("INPUT")?;
+                let value = index(
+                    global(&format!("${input}"), span),
+                    self.expression(key),
+                    span,
+                );
+                self.filter(value, rest.first().copied(), span)
+            }
+            ("array_map", &[function, array]) => {
+                let (function, array) = (self.callable(function), self.expression(array));
+                let element = index(array, unknown(span), span);
+                let mapped = self.cx.call(function, vec![element], Vec::new(), span);
+                self.array_of(mapped)
+            }
+            ("array_filter", &[array, test]) => self.array_filter(array, test, span),
+            ("call_user_func", &[function, ref rest @ ..]) => {
+                let function = self.named_callable(function)?;
+                let values = rest.iter().map(|value| self.expression(*value)).collect();
+                self.cx.call(function, values, Vec::new(), span)
+            }
+            _ => return None,
+        })
+    }
+
+    fn pattern(&mut self, node: Node) -> Expr {
+        let (span, source) = (self.cx.span(node), self.expression(node));
+        self.cx.builtin("<pattern>", vec![source], span)
+    }
+
+    /// `exit` prints its argument first.
+    pub(super) fn exit(&mut self, message: Option<Node>, span: Span) -> Expr {
+        if let Some(message) = message {
+            self.echo(message);
+        }
+        self.cx.builtin("exit", Vec::new(), span)
+    }
+
+    /// An array of any length whose elements are like this one.
+    pub(super) fn array_of(&mut self, element: Expr) -> Expr {
+        let array = self.cx.hold(collection(Vec::new(), element.span));
+        self.append(&array, element);
+        array
+    }
+
+    fn array_filter(&mut self, array: Node, test: Node, span: Span) -> Expr {
+        let (array, test) = (self.expression(array), self.callable(test));
+        let kept = self.cx.hold(collection(Vec::new(), span));
+        self.for_each(array, |it, _, element| {
+            let passes = it.cx.call(test, vec![element.clone()], Vec::new(), span);
+            let [keep, next] = it.blocks();
+            it.cx.code().end(Terminator::Branch(passes, keep, next));
+            it.cx.code().enter(keep);
+            it.append(&kept, element);
+            it.cx.code().fall_into(next);
+        });
+        kept
+    }
+
+    /// The filter becomes part of the label: `filter_var.FILTER_VALIDATE_INT`.
+    fn filter(&mut self, value: Expr, filter: Option<Node>, span: Span) -> Expr {
+        let label = match filter.map(|filter| self.expression(filter).kind) {
+            Some(ExprKind::Global(filter)) => format!("filter_var.{filter}"),
+            _ => "filter_var".into(),
+        };
+        self.cx.builtin(&label, vec![value], span)
+    }
+
+    /// `isset($allowed[$key])` also tests the key against an allow-list.
+    fn isset(&mut self, places: &[Node], span: Span) -> Expr {
+        let tests = places.iter().map(|place| {
+            let place = self.expression(*place);
+            match &place.kind {
+                ExprKind::Index(array, key)
+                    if !matches!(key.kind, ExprKind::Str(_) | ExprKind::Int(_)) =>
+                {
+                    let operands = vec![Expr::clone(array), Expr::clone(key)];
+                    self.cx.builtin("<in>", operands, span)
+                }
+                _ => not(self.cx.builtin("<unset>", vec![place], span), span),
+            }
+        });
+        let all = tests.reduce(|all, test| binary(BinaryOp::And, all, test, span));
+        all.unwrap_or(unknown(span))
+    }
+
+    fn starts_with(&mut self, text: Node, prefix: Node, span: Span) -> Expr {
+        let operands = vec![self.expression(text), self.expression(prefix)];
+        self.cx.builtin("str_starts_with", operands, span)
+    }
+
+    /// `strpos($text, $prefix) === 0` and `substr($text, 0, $length) === $prefix`. The first must
+    /// be told from `=== false` here, since `false` is 0 in the IR.
+    pub(super) fn prefix_test(&mut self, call: Node, other: Node, span: Span) -> Option<Expr> {
+        let call = without_parentheses(call);
+        let name = self.called_function(call)?;
+        let is_zero = |node| self.cx.text(node) == "0";
+        let (text, prefix) = match (name.trim_start_matches("mb_"), &arguments(call)[..]) {
+            ("strpos" | "stripos", &[text, prefix]) if is_zero(other) => (text, prefix),
+            ("substr", &[text, start, _]) if is_zero(start) => (text, other),
+            _ => return None,
+        };
+        Some(self.starts_with(text, prefix, span))
+    }
+}
