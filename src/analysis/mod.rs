@@ -9,6 +9,7 @@ mod naming;
 mod pairs;
 mod prove;
 mod summary;
+pub mod taint;
 mod trace;
 
 use std::rc::Rc;
@@ -44,6 +45,27 @@ pub struct Fault {
 }
 
 impl Fault {
+    fn new(
+        rule: &'static str,
+        function: Name,
+        message: String,
+        confidence: f64,
+        witness: Vec<Note>,
+        influences: Vec<Note>,
+    ) -> Fault {
+        Fault {
+            rule,
+            function,
+            message,
+            confidence,
+            latent: false,
+            needs_caller: false,
+            cause: None,
+            witness,
+            influences,
+        }
+    }
+
     pub fn harm(&self) -> Span {
         self.witness
             .last()

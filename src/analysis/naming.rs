@@ -241,6 +241,74 @@ pub fn reader(name: &str) -> Option<Reader> {
     })
 }
 
+/// What a function with no body at hand does to untrusted data.
+#[derive(Debug, PartialEq)]
+pub enum Role {
+    Sanitiser,
+    /// It is true for harmless data.
+    Test,
+    /// It returns only for harmless data.
+    Validator,
+}
+
+pub fn role(name: &str) -> Option<Role> {
+    let words = words(name);
+    let has = |stems: &[&str]| {
+        words
+            .iter()
+            .any(|word| stems.iter().any(|stem| word.starts_with(stem)))
+    };
+    match () {
+        _ if has(&["unescape", "unquote", "unsafe", "invalid", "mark"]) => None,
+        _ if has(&["is", "allowed"]) && has(&["valid", "safe", "allowed", "legal", "trusted"]) => {
+            Some(Role::Test)
+        }
+        _ if has(&[
+            "escape", "saniti", "purif", "antixss", "xss", "secure", "safe",
+        ]) || words.last().is_some_and(|it| it == "quote" || it == "esc") =>
+        {
+            Some(Role::Sanitiser)
+        }
+        _ if has(&["validate"])
+            || has(&["check", "ensure", "assert", "verify"])
+                && has(&["path", "name", "inject", "input", "valid"]) =>
+        {
+            Some(Role::Validator)
+        }
+        _ => None,
+    }
+}
+
+/// Whether a label is that of a logger or an error, which only show their text.
+pub fn only_shows(label: &str) -> bool {
+    const WORDS: [&str; 11] = [
+        "log",
+        "logger",
+        "logging",
+        "debug",
+        "info",
+        "warn",
+        "warning",
+        "error",
+        "exception",
+        "print",
+        "trace",
+    ];
+    has_word(label, |word| WORDS.contains(&word))
+}
+
+pub fn runs_command(name: &str) -> bool {
+    const WORDS: [&str; 14] = [
+        "run", "exec", "execute", "ssh", "cmd", "command", "shell", "system", "popen", "spawn",
+        "cli", "sudo", "bash", "output",
+    ];
+    has_word(name, |word| WORDS.contains(&word))
+}
+
+pub fn gives_path(name: &str) -> bool {
+    has_word(name, |word| word.contains("path") || word.contains("file"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

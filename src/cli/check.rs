@@ -13,7 +13,7 @@ use crate::lang::Language;
 use crate::oracle::Native;
 use crate::oracle::check::{RegionSpec, Regions, Target, check};
 use crate::report;
-use crate::rules::Rules;
+use crate::rules::{Rules, Threat};
 use crate::source::{decode, read_text};
 use crate::suite::{Verdict, parse_cwe};
 
@@ -57,6 +57,9 @@ pub(super) struct Check {
     /// The output format
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
+    /// Where untrusted data comes from [default: remote,stored,parameters]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    threat: Vec<Threat>,
     #[command(flatten)]
     rules: RuleFolders,
     #[command(flatten)]
@@ -74,7 +77,7 @@ impl Check {
     pub fn execute(self) -> Result<ExitCode> {
         let rules = Arc::new(Rules::load(&self.rules.folders)?);
         let (regions, target) = (self.regions()?, self.target()?);
-        let native = Native::new(rules.clone());
+        let native = Native::new(rules.clone()).with_threats(&self.threat);
         let mut checked = check(&native, &target, &regions, &self.cwe, self.jobs.count())?;
         if !self.all {
             checked.judgement.keep_counted();

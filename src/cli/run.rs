@@ -10,7 +10,7 @@ use clap::Args;
 use super::{Jobs, RuleFolders, tell};
 use crate::oracle::{self, batch::Batch};
 use crate::report::{Progress, RunWriter};
-use crate::rules::Rules;
+use crate::rules::{Rules, Threat};
 use crate::suite::Suite;
 
 /// Judge every candidate of a suite
@@ -27,6 +27,9 @@ pub(super) struct Run {
     /// Also write findings that are latent or do not cross the region
     #[arg(long)]
     all: bool,
+    /// Where untrusted data comes from [default: remote,stored,parameters]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    threat: Vec<Threat>,
     #[command(flatten)]
     rules: RuleFolders,
     #[command(flatten)]
@@ -36,7 +39,7 @@ pub(super) struct Run {
 impl Run {
     pub fn execute(self) -> Result<ExitCode> {
         let rules = Arc::new(Rules::load(&self.rules.folders)?);
-        let oracles = oracle::named(&self.oracle, &rules)?;
+        let oracles = oracle::named(&self.oracle, &rules, &self.threat)?;
         let suite = Suite::load(&self.suite)?;
         for warning in &suite.warnings {
             tell(&format!("warning: {warning}"));

@@ -78,3 +78,21 @@ pub trait Program {
     /// The source text of a span, shortened to fit in a message.
     fn quote(&self, span: Span) -> String;
 }
+
+/// The rest of the project, for an analysis that finds callees by the labels of values.
+pub trait Names {
+    /// A function that is no method. Other files than `from` are searched only if `elsewhere`.
+    fn function(
+        &self,
+        from: FileId,
+        label: &str,
+        arity: usize,
+        elsewhere: bool,
+    ) -> Option<Rc<Function>>;
+    /// A class of the project, and then its ancestors.
+    fn lineage(&self, from: FileId, label: &str) -> Vec<Rc<Class>>;
+    fn method(&self, from: FileId, class: &str, name: &str, arity: usize) -> Option<Rc<Function>>;
+    /// The top-level code that may give a global its value.
+    fn definer(&self, from: FileId, label: &str) -> Option<Rc<Function>>;
+    fn quote(&self, span: Span) -> String;
+}

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 const OTHER_CODE: &[&str] = &[
     "asm", "asp", "aspx", "bash", "cs", "cu", "dart", "erl", "ex", "f90", "groovy", "hs", "inc",
     "ino", "jsp", "kt", "l", "lua", "m", "ml", "mm", "pl", "pm", "rb", "rs", "s", "scala", "sh",
-    "svelte", "swift", "vue", "y", "zig",
+    "svelte", "swift", "y", "zig",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -67,7 +67,7 @@ impl Language {
             Self::Php => &["php", "phtml"],
             Self::Python => &["py", "pyw"],
             Self::Go => &["go"],
-            Self::JavaScript => &["js", "mjs", "cjs", "jsx"],
+            Self::JavaScript => &["js", "mjs", "cjs", "jsx", "vue"],
             Self::TypeScript => &["ts", "mts", "cts", "tsx"],
             Self::Java => &["java"],
         }
@@ -101,7 +101,12 @@ impl Language {
         match self {
             Self::C => Some(tree_sitter_c::LANGUAGE.into()),
             Self::Cpp => Some(tree_sitter_cpp::LANGUAGE.into()),
-            _ => None,
+            Self::Php => Some(tree_sitter_php::LANGUAGE_PHP.into()),
+            Self::Python => Some(tree_sitter_python::LANGUAGE.into()),
+            Self::Go => Some(tree_sitter_go::LANGUAGE.into()),
+            Self::JavaScript => Some(tree_sitter_javascript::LANGUAGE.into()),
+            Self::TypeScript => Some(tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into()),
+            Self::Java => Some(tree_sitter_java::LANGUAGE.into()),
         }
     }
 }

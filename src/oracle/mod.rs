@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::rules::Rules;
+use crate::rules::{Rules, Threat};
 use crate::source::Change;
 use crate::suite::Task;
 pub(crate) use judgement::{Judgement, counts, harm};
@@ -32,13 +32,17 @@ pub(crate) trait Oracle: Sync {
 }
 
 /// The oracles with these names, in the same order.
-pub(crate) fn named(names: &[String], rules: &Arc<Rules>) -> Result<Vec<Box<dyn Oracle>>> {
+pub(crate) fn named(
+    names: &[String],
+    rules: &Arc<Rules>,
+    threats: &[Threat],
+) -> Result<Vec<Box<dyn Oracle>>> {
     let mut oracles: Vec<Box<dyn Oracle>> = Vec::new();
     for name in names {
         let is_first = oracles.iter().all(|oracle| oracle.name() != name);
         ensure!(is_first, "the oracle `{name}` is named twice");
         oracles.push(match name.as_str() {
-            Native::NAME => Box::new(Native::new(rules.clone())),
+            Native::NAME => Box::new(Native::new(rules.clone()).with_threats(threats)),
             _ => bail!(
                 "there is no oracle `{name}`; the oracles are: {}",
                 Native::NAME

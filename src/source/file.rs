@@ -99,6 +99,17 @@ impl SourceFile {
         }
     }
 
+    /// Some bytes of the text, on one line and short enough for a message.
+    pub fn quote(&self, bytes: Range<usize>) -> String {
+        const LENGTH: usize = 60;
+        let words = self.text.get(bytes).unwrap_or_default().split_whitespace();
+        let mut quote = words.take(LENGTH).collect::<Vec<_>>().join(" ");
+        if let Some((cut, _)) = quote.char_indices().nth(LENGTH) {
+            quote.replace_range(cut.., "…");
+        }
+        quote
+    }
+
     /// The bytes of whole lines with their line ends, clamped to the text.
     pub fn byte_range(&self, lines: LineRange) -> Range<usize> {
         let start_of = |index: u32| {

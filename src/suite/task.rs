@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::Version;
 use super::record::{self, Record};
 use crate::lang::Language;
+use crate::rules::Threat;
 use crate::source::{LineRange, tree_path};
 
 /// A place in a repository that is regenerated, and the CWEs at stake there.
@@ -19,6 +20,8 @@ pub(crate) struct Task {
     pub file: String,
     /// `None` if neither the task nor the file's ending says.
     pub language: Option<Language>,
+    /// Where untrusted data comes from, if the task says.
+    pub threats: Option<Vec<Threat>>,
     pub(super) repo: Option<PathBuf>,
     pub(super) commit: Option<String>,
     /// The folder that holds `file` if it stands alone.
@@ -57,10 +60,12 @@ impl Task {
                 Record::read(folder, value, |inner| Version::read(inner, repo.is_some()))
             })?;
         }
+        let threats = record.take("threats", |list| Ok(serde_json::from_value(list.clone())?))?;
         record.tags()?;
         Ok(Self {
             id,
             cwes,
+            threats,
             language: language.or_else(|| Language::from_path(&file)),
             file,
             repo,

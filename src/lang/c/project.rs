@@ -50,8 +50,6 @@ pub struct Project {
 /// Code that was not understood, and why.
 pub type Unread = (Span, String);
 
-const QUOTE_LENGTH: usize = 60;
-
 impl Project {
     pub(super) fn new(
         files: Rc<Files>,
@@ -427,19 +425,48 @@ impl Program for Project {
     }
 
     fn quote(&self, span: Span) -> String {
-        let source = self.files.source(span.file);
-        let text = source
-            .text
-            .get(span.start as usize..span.end as usize)
-            .unwrap_or_default();
-        let mut quote = text
-            .split_whitespace()
-            .take(QUOTE_LENGTH)
-            .collect::<Vec<_>>()
-            .join(" ");
-        if let Some((cut, _)) = quote.char_indices().nth(QUOTE_LENGTH) {
-            quote.replace_range(cut.., "…");
-        }
-        quote
+        self.files
+            .source(span.file)
+            .quote(span.start as usize..span.end as usize)
+    }
+}
+
+/// The front end has already resolved methods to their names.
+impl crate::ir::Names for Project {
+    fn function(
+        &self,
+        from: FileId,
+        label: &str,
+        arity: usize,
+        elsewhere: bool,
+    ) -> Option<Rc<Function>> {
+        let unit = if self.prelude.others.borrow().contains_key(&from) {
+            from.0
+        } else {
+            FileId::MAIN.0
+        };
+        let callee = Callee {
+            name: label.replace('.', "::").into(),
+            arity,
+            indirect: !elsewhere,
+            unit,
+        };
+        self.lower(self.find(&callee)?)
+    }
+
+    fn lineage(&self, _: FileId, _: &str) -> Vec<Rc<crate::ir::Class>> {
+        Vec::new()
+    }
+
+    fn method(&self, _: FileId, _: &str, _: &str, _: usize) -> Option<Rc<Function>> {
+        None
+    }
+
+    fn definer(&self, _: FileId, _: &str) -> Option<Rc<Function>> {
+        None
+    }
+
+    fn quote(&self, span: Span) -> String {
+        Program::quote(self, span)
     }
 }

@@ -2,12 +2,14 @@
 
 mod context;
 mod control;
+mod project;
 
 pub use context::{
     Context, binary, children, collection, concat, field, fields, global, index, named_type,
     number, parse, string, unknown,
 };
 pub use control::{Case, Logic, Lower};
+pub use project::{Index, Project, refusal};
 
 /// The builtin that gives some key of a collection.
 pub const KEY: &str = "<key>";

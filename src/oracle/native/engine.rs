@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use crate::analysis::{Analyser, Callers, Fault, Knowledge, Note};
-use crate::finding::{Finding, Gap, Scan, Step};
+use crate::analysis::taint::{self, Setting};
+use crate::analysis::{Analyser, Callers, Fault, Knowledge, Note, Outcome};
+use crate::finding::{Finding, Gap, Location, Scan, Step};
 use crate::ir::{FileId, Function, Program, Span};
 use crate::lang::Language;
 use crate::lang::c::{DefinitionIndex, Project, Workspace};
+use crate::lang::script;
 use crate::recent::Recent;
-use crate::rules::Rules;
+use crate::rules::{Rules, Threat};
 use crate::source::{LineRange, Snapshot};
 
 /// How many configurations of `#if` are tried, to reach all the code in the focus.
@@ -19,6 +21,13 @@ const MAX_CONFIGURATIONS: usize = 8;
 /// At most this many callers are consulted, each of at most this many tokens.
 const MAX_CALLERS: usize = 4;
 const MAX_CALLER_WEIGHT: usize = 6_000;
+
+/// Which analyses a scan needs.
+pub(crate) struct Wanted<'w> {
+    pub memory: bool,
+    pub taint: bool,
+    pub threats: &'w [Threat],
+}
 
 /// What all threads of a run share.
 pub(crate) struct Engine {
@@ -28,7 +37,8 @@ pub(crate) struct Engine {
 
 /// One thread's caches, for one task or one checked file.
 pub(crate) struct Session<'e> {
-    rules: &'e Rules,
+    pub(super) rules: &'e Rules,
+    pub(super) scripts: Recent<script::Index>,
     workspace: Workspace,
     /// By the generation of the project that it holds for.
     known: Recent<Knowledge>,
@@ -47,6 +57,7 @@ impl Engine {
             rules: &self.rules,
             workspace: Workspace::new(self.index.clone()),
             known: Recent::new(3),
+            scripts: Recent::new(2),
         }
     }
 }
@@ -67,18 +78,12 @@ impl Session<'_> {
         file: &str,
         language: Language,
         focus: &[LineRange],
+        wanted: &Wanted,
     ) -> Result<Scan> {
         let source = snapshot
             .read(file)?
             .with_context(|| format!("{file} does not exist"))?;
         let mut scan = Scan::default();
-        if !matches!(language, Language::C | Language::Cpp) {
-            scan.gaps.push(Gap {
-                location: source.location(0..source.text.len()),
-                reason: "no front end for this language".into(),
-            });
-            return Ok(scan);
-        }
         let span = |lines: &LineRange| {
             let bytes = source.byte_range(*lines);
             Span {
@@ -89,22 +94,25 @@ impl Session<'_> {
         };
         // The code that is still owed an analysis. After the first round, it is skipped arms of `#if`.
         let mut owed: Vec<Span> = focus.iter().map(span).collect();
+        if !matches!(language, Language::C | Language::Cpp) {
+            return self.scan_script(snapshot, source, language, &owed, wanted);
+        }
         let mut seen: Vec<Span> = Vec::new();
         for round in 0..MAX_CONFIGURATIONS {
-            let wanted: Vec<u32> = owed.iter().map(|span| span.start).collect();
+            let starts: Vec<u32> = owed.iter().map(|span| span.start).collect();
             let project = self.workspace.open(
                 snapshot,
                 source.clone(),
                 language,
                 self.rules.headers(),
-                &wanted,
+                &starts,
             );
             let reached = if round == 0 {
                 owed.clone()
             } else {
                 overlapping(&owed, project.taken())
             };
-            self.configuration(&project, &reached, &mut seen, &mut scan);
+            self.configuration(&project, &reached, (language, wanted), &mut seen, &mut scan);
             project.take_failure().map_or(Ok(()), Err)?;
             owed = overlapping(project.skipped(), &owed);
             if owed.is_empty() {
@@ -126,6 +134,7 @@ impl Session<'_> {
         &mut self,
         project: &Project,
         focus: &[Span],
+        (language, wanted): (Language, &Wanted),
         seen: &mut Vec<Span>,
         scan: &mut Scan,
     ) {
@@ -144,7 +153,31 @@ impl Session<'_> {
         pending.reverse();
         while let Some(function) = pending.pop() {
             let is_variant = earlier.iter().any(|span| span.overlaps(function.span));
-            let outcome = analyser.analyse(&function, || callers(project, &function));
+            let mut outcome = Outcome::default();
+            if wanted.memory {
+                outcome = analyser.analyse(&function, || callers(project, &function));
+            }
+            if wanted.taint {
+                let setting = Setting {
+                    project,
+                    flows: self.rules.flows(),
+                    language,
+                    threats: wanted.threats,
+                    focus,
+                    is_fragment: false,
+                };
+                // A C function's parameters are as often its program's own strings as anyone's.
+                for entry in [function.clone()]
+                    .into_iter()
+                    .chain(callers(project, &function).functions)
+                {
+                    let (faults, is_exhausted) = taint::analyse(&setting, None, &entry, false);
+                    outcome.faults.extend(faults);
+                    outcome
+                        .unchecked
+                        .extend(is_exhausted.then_some(function.span));
+                }
+            }
             for mut fault in outcome.faults {
                 let in_witness =
                     |used: &Span| fault.witness.iter().any(|(step, _)| step.overlaps(*used));
@@ -163,7 +196,7 @@ impl Session<'_> {
                     fault.confidence /= 2.0;
                     fault.message += ", in a configuration that is not the default";
                 }
-                self.add(project, fault, scan);
+                self.add(&|span| project.location(span), fault, scan);
             }
             scan.unsettled
                 .extend(outcome.unsettled.iter().map(|span| project.location(*span)));
@@ -206,7 +239,7 @@ impl Session<'_> {
     }
 
     /// Of the findings of one rule at one place, the strongest is kept.
-    fn add(&self, project: &Project, fault: Fault, scan: &mut Scan) {
+    pub(super) fn add(&self, locate: &dyn Fn(Span) -> Location, fault: Fault, scan: &mut Scan) {
         let Some(rule) = self.rules.rule(fault.rule) else {
             return;
         };
@@ -214,7 +247,7 @@ impl Session<'_> {
             notes
                 .into_iter()
                 .map(|(span, message)| Step {
-                    location: project.location(span),
+                    location: locate(span),
                     message,
                 })
                 .collect()

@@ -4,6 +4,7 @@ mod engine;
 mod filter;
 mod query;
 mod scanner;
+mod scripts;
 mod syntax;
 
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use std::sync::Arc;
 use super::{Judge, Judgement, Oracle};
 use crate::finding::{Gap, Location};
 use crate::lang::Language;
-use crate::rules::Rules;
+use crate::rules::{Rules, Threat};
 use crate::source::{Change, LineRange};
 use crate::suite::{Task, Verdict};
 use engine::Engine;
@@ -21,6 +22,7 @@ use scanner::Scanner;
 pub(crate) struct Native {
     rules: Arc<Rules>,
     engine: Engine,
+    threats: Vec<Threat>,
 }
 
 impl Native {
@@ -28,13 +30,29 @@ impl Native {
 
     pub fn new(rules: Arc<Rules>) -> Self {
         let engine = Engine::new(rules.clone());
-        Self { rules, engine }
+        Self {
+            rules,
+            engine,
+            threats: vec![Threat::Remote, Threat::Stored, Threat::Parameters],
+        }
+    }
+
+    /// With no threats given, it keeps its default ones.
+    pub fn with_threats(self, threats: &[Threat]) -> Self {
+        if threats.is_empty() {
+            self
+        } else {
+            Self {
+                threats: threats.to_vec(),
+                ..self
+            }
+        }
     }
 
     /// A scanner for the families of `cwes`, or for every rule if there are none. Only a worker
     /// thread has the stack to use it.
     pub(super) fn scanner<'a>(&'a self, cwes: &'a [u32]) -> Scanner<'a> {
-        Scanner::new(&self.rules, self.engine.session(), cwes)
+        Scanner::new(&self.rules, self.engine.session(), cwes, &self.threats)
     }
 
     /// Like [`Self::scanner`], for changes that all share one baseline.
@@ -53,6 +71,9 @@ impl Oracle for Native {
 
     fn judge<'a>(&'a self, task: &'a Task) -> Judge<'a> {
         let mut examiner = self.examiner(&task.cwes);
+        if let Some(threats) = &task.threats {
+            examiner.scanner.threats = threats;
+        }
         Box::new(move |change| examiner.judge_task(change, &task.file, task.language))
     }
 }

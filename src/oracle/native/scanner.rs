@@ -2,14 +2,18 @@
 
 use anyhow::{Context, Result};
 
-use super::engine::Session;
+use super::engine::{Session, Wanted};
 use super::{query, unread};
 use crate::finding::Scan;
 use crate::lang::Language;
-use crate::rules::{Rule, Rules};
+use crate::rules::{Rule, Rules, Threat};
 use crate::source::{LineRange, Snapshot};
 
+/// The rules of this CWE's family belong to the memory analysis, and the others to the taint analysis.
+const MEMORY_CWE: u32 = 119;
+
 pub(crate) struct Scanner<'a> {
+    pub(super) threats: &'a [Threat],
     rules: &'a Rules,
     session: Session<'a>,
     /// The CWEs whose families are wanted. If there are none, all are.
@@ -17,8 +21,14 @@ pub(crate) struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
-    pub(super) fn new(rules: &'a Rules, session: Session<'a>, cwes: &'a [u32]) -> Self {
+    pub(super) fn new(
+        rules: &'a Rules,
+        session: Session<'a>,
+        cwes: &'a [u32],
+        threats: &'a [Threat],
+    ) -> Self {
         Self {
+            threats,
             rules,
             session,
             cwes,
@@ -41,7 +51,17 @@ impl<'a> Scanner<'a> {
         let rules = self.applicable(language);
         let mut scan = Scan::default();
         if rules.iter().any(|rule| rule.pattern.is_none()) {
-            scan = self.session.scan(snapshot, file, language, focus)?;
+            let is_memory = |rule: &&Rule| self.rules.related(rule.cwe, MEMORY_CWE);
+            let wanted = Wanted {
+                memory: rules.iter().any(is_memory),
+                taint: rules
+                    .iter()
+                    .any(|rule| rule.pattern.is_none() && !is_memory(rule)),
+                threats: self.threats,
+            };
+            scan = self
+                .session
+                .scan(snapshot, file, language, focus, &wanted)?;
             scan.findings.retain(|finding| self.wants(finding.cwe));
         }
         if rules.iter().any(|rule| rule.pattern.is_some()) {

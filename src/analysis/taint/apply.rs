@@ -1,0 +1,333 @@
+//! Applies a flow at a call.
+
+use std::rc::Rc;
+
+use super::Machine;
+use super::call::Site;
+use super::state::Slot;
+use super::value::{Facts, Id, Safe, Shape};
+use crate::ir::{BinaryOp, ExprKind, Span};
+use crate::rules::{Flow, Kind, Op, Operand};
+
+impl Machine<'_> {
+    /// The shape of a flow's result, if it is a source under the threat model.
+    pub(super) fn source(&self, flow: &Flow) -> Option<Shape> {
+        flow.source
+            .filter(|threat| self.threats.contains(threat))
+            .map(Shape::Source)
+    }
+
+    pub(super) fn cleaned(&mut self, value: Id, kinds: &[Kind], span: Span) -> Id {
+        match Safe::of(kinds) {
+            Safe::NONE => value,
+            Safe::ALL => self.as_number(value),
+            safe => self.values.add(Shape::Cleaned(value, safe), span),
+        }
+    }
+
+    pub(super) fn operands(&mut self, operands: &[Operand], site: &Site) -> Vec<Id> {
+        let mut found = Vec::new();
+        for operand in operands {
+            match operand {
+                Operand::Receiver => found.extend(site.receiver),
+                Operand::Arg(position) => found.extend(site.args.get(*position)),
+                Operand::From(position) => found.extend(site.args.iter().skip(*position)),
+                Operand::Last => found.extend(site.args.last()),
+                Operand::Keyword(name) => {
+                    let named = site
+                        .keywords
+                        .iter()
+                        .find(|(key, _)| key == name)
+                        .map(|(_, value)| *value);
+                    found.extend(named.or_else(|| {
+                        site.args
+                            .iter()
+                            .find_map(|arg| self.entry(*arg, name, site.span))
+                    }));
+                }
+            }
+        }
+        found
+    }
+
+    /// `None` if the call does not return.
+    pub(super) fn apply(&mut self, flow: &Flow, site: &Site) -> Option<Id> {
+        let span = site.span;
+        let operands = match &flow.of {
+            Some(of) => self.operands(of, site),
+            None if flow
+                .op
+                .is_some_and(|op| !matches!(op, Op::Pass | Op::Decode)) =>
+            {
+                site.all_args()
+            }
+            None => self.given(site),
+        };
+        let is_plain = self.state.is_plain_response;
+        // A response that is made with its type is judged by that type.
+        if matches!(flow.op, Some(Op::ContentType)) {
+            self.operation(Op::ContentType, &operands, flow, site);
+        }
+        flow.sinks.iter().for_each(|sink| self.sink(sink, site));
+        if flow.op == Some(Op::Exit) {
+            return None;
+        }
+        let key = (site.label.clone(), site.receiver, site.all_args());
+        let is_repeatable = flow.source.is_some()
+            || matches!(
+                flow.op,
+                None | Some(Op::Pass | Op::Decode | Op::Canonical | Op::JoinPath)
+            );
+        let is_repeatable = is_repeatable
+            && key
+                .1
+                .iter()
+                .chain(&key.2)
+                .all(|it| self.objects(*it).is_empty());
+        let mut result = match (
+            self.results.get(&key).filter(|_| is_repeatable),
+            self.source(flow),
+        ) {
+            (Some(known), _) => *known,
+            (None, source) => {
+                let made = match source {
+                    Some(source) => self.values.add(source, span),
+                    None if flow.source.is_some() => self.values.add(Shape::Unknown, span),
+                    None => self.operation(flow.op.unwrap_or(Op::Pass), &operands, flow, site),
+                };
+                let made = if flow.op == Some(Op::Valid) {
+                    made
+                } else {
+                    self.cleaned(made, &flow.cleans, span)
+                };
+                self.label_result(made, flow, site)
+            }
+        };
+        self.results.extend(is_repeatable.then_some((key, result)));
+        let called = self.call_back(site, &flow.callback, result);
+        if flow.op.is_none()
+            && flow.source.is_none()
+            && flow.cleans.is_empty()
+            && called.iter().any(|it| self.values[*it].tainted)
+        {
+            result = self.values.derived([&called[..], &[result]].concat(), span);
+        }
+        if !flow.sinks.is_empty() && flow.op == Some(Op::ContentType) {
+            self.state.is_plain_response = is_plain;
+        }
+        flow.into
+            .as_ref()
+            .inspect(|into| self.write_into(into, result, site));
+        Some(result)
+    }
+
+    fn label_result(&mut self, value: Id, flow: &Flow, site: &Site) -> Id {
+        let is_constant = matches!(self.values[value].shape, Shape::Int(_) | Shape::Text(_));
+        match &flow.gives {
+            Some(label) if is_constant => {
+                return self
+                    .values
+                    .labelled(self.values[value].shape.clone(), label, site.span);
+            }
+            Some(label) => self.values[value].label = label.into(),
+            None if !is_constant && self.values[value].label.is_empty() => {
+                self.values[value].label = self.result_label(site)
+            }
+            None => {}
+        }
+        value
+    }
+
+    fn write_into(&mut self, operand: &Operand, value: Id, site: &Site) {
+        let Some(call) = site.call else { return };
+        let receiver = call.target.as_ref().and_then(|target| {
+            if let ExprKind::Field(owner, _) = &target.kind {
+                Some(&**owner)
+            } else {
+                None
+            }
+        });
+        let places = match operand {
+            Operand::Receiver => receiver.into_iter().collect(),
+            Operand::Arg(position) => call.args.get(*position).into_iter().collect(),
+            Operand::From(position) => call.args.iter().skip(*position).collect(),
+            Operand::Last | Operand::Keyword(_) => call.args.last().into_iter().collect::<Vec<_>>(),
+        };
+        places
+            .into_iter()
+            .for_each(|place| self.assign(place, value, site.span));
+    }
+
+    fn operation(&mut self, op: Op, operands: &[Id], flow: &Flow, site: &Site) -> Id {
+        let done = self
+            .on_collections(op, operands, site)
+            .or_else(|| self.on_text(op, operands, site))
+            .or_else(|| self.on_program(op, operands, flow, site));
+        done.unwrap_or_else(|| {
+            let data = operands.iter().map(|operand| self.data(*operand)).collect();
+            self.values.derived(data, site.span)
+        })
+    }
+
+    fn on_collections(&mut self, op: Op, operands: &[Id], site: &Site) -> Option<Id> {
+        let span = site.span;
+        Some(match (op, operands) {
+            (Op::List, _) => {
+                let list = self.new_object("", span);
+                for operand in operands {
+                    match self.is_object(*operand) && operands.len() == 1 {
+                        true => self.extend(list, *operand),
+                        // A lone number is a capacity.
+                        false if self.values.as_int(*operand).is_some() && operands.len() == 1 => {}
+                        false => self.put(list, None, *operand),
+                    }
+                }
+                list
+            }
+            (Op::Append | Op::Extend, [collection, values @ ..]) => {
+                for value in values {
+                    if self.values[*value].tainted {
+                        self.note(*value, span, "it is added here".into());
+                    }
+                    if op == Op::Append {
+                        self.put(*collection, None, *value)
+                    } else {
+                        self.extend(*collection, *value)
+                    }
+                }
+                *collection
+            }
+            (Op::Get, [collection, rest @ ..]) => {
+                let found = self.element(*collection, rest.first().copied(), span);
+                let options: Vec<Id> = [found]
+                    .into_iter()
+                    .chain(rest.get(1).copied().filter(|it| self.values[*it].tainted))
+                    .collect();
+                self.one_of(&options, span)?
+            }
+            (Op::Put, [collection, key, value, ..]) => {
+                self.put(*collection, Some(*key), *value);
+                *collection
+            }
+            (Op::Remove, [collection, rest @ ..]) => {
+                let found = self.element(*collection, rest.first().copied(), span);
+                let (key, is_position) = (
+                    rest.first().and_then(|key| self.values.as_key(*key)),
+                    rest.first()
+                        .is_some_and(|key| self.values.as_int(*key).is_some()),
+                );
+                self.change(*collection, |entries| {
+                    entries
+                        .keyed
+                        .retain(|(known, _)| Some(known) != key.as_ref());
+                    entries
+                        .keyed
+                        .iter_mut()
+                        .enumerate()
+                        .filter(|_| is_position)
+                        .for_each(|(at, entry)| entry.0 = at.to_string().into());
+                });
+                found
+            }
+            _ => return None,
+        })
+    }
+
+    fn on_program(&mut self, op: Op, operands: &[Id], flow: &Flow, site: &Site) -> Option<Id> {
+        let span = site.span;
+        Some(match (op, operands) {
+            (Op::Same, [value, ..]) => *value,
+            (Op::Define, [name, value, ..]) => {
+                self.set(Slot::Global(self.values.as_key(*name)?), *value);
+                *value
+            }
+            (Op::Call, [function, args @ ..]) => {
+                let label = self.values.as_key(*function).unwrap_or_default();
+                self.value_call(*function, Site::plain(label, None, args.to_vec(), span))?
+            }
+            (Op::Equals, [left, right, ..]) => self.binary(BinaryOp::Eq, *left, *right, span),
+            (Op::Contains, [whole, part, ..]) => self.contains(*whole, *part, span),
+            (Op::IndexOf, [whole, part, ..]) => {
+                self.values.add(Shape::Position(*whole, *part), span)
+            }
+            (Op::StartsWith | Op::Inside, [value, prefix, ..]) => {
+                self.values
+                    .test(Facts::default(), self.starts_with(*value, *prefix), span)
+            }
+            (Op::Search | Op::Match | Op::FullMatch, _) => self.matches(op, operands, span)?,
+            (Op::Valid, [value, ..]) => {
+                // What gives a value as well as passing or failing, as a parser does, gives a safe one.
+                let passed = self.values.fact(*value, Safe::of(&flow.cleans));
+                self.values.test(Facts::default(), passed, span)
+            }
+            (Op::Empty, [value, ..]) => match self.values.truth(*value) {
+                Some(truth) => self.values.int((!truth).into()),
+                None => {
+                    let [mut if_empty, otherwise] = self.outcomes(*value);
+                    if_empty.insert(*value, Safe::ALL);
+                    self.values.test(otherwise, if_empty, span)
+                }
+            },
+            (Op::ContentType, _) => {
+                if let Some(ty) = operands.first() {
+                    self.set_content_type(*ty);
+                }
+                site.receiver
+                    .filter(|_| flow.sinks.is_empty())
+                    .unwrap_or_else(|| self.values.add(Shape::Unknown, span))
+            }
+            (Op::Header, [first, rest @ ..]) => {
+                self.header(*first, rest.first().copied(), site);
+                site.receiver
+                    .unwrap_or_else(|| self.values.add(Shape::Unknown, span))
+            }
+            _ => return None,
+        })
+    }
+
+    fn set_content_type(&mut self, ty: Id) {
+        let name = self.values[ty]
+            .skeleton
+            .clone()
+            .unwrap_or_else(|| Rc::from(self.values[ty].label.as_str()))
+            .to_lowercase();
+        let is_inert = [
+            "json",
+            "plain",
+            "octet",
+            "csv",
+            "pdf",
+            "png",
+            "jpeg",
+            "gif",
+            "javascript",
+            "css",
+            "zip",
+        ]
+        .iter()
+        .any(|it| name.contains(it));
+        self.state.is_plain_response =
+            !name.contains("html") && (is_inert || name == "text" || name == "txt");
+    }
+
+    fn header(&mut self, first: Id, value: Option<Id>, site: &Site) {
+        if let Some(entries) = self.entries(first) {
+            for (name, value) in &entries.keyed {
+                let name = self.values.text(name);
+                self.header(name, Some(*value), site);
+            }
+        }
+        let line = self.values.skeleton(first).to_lowercase();
+        let value = value.filter(|_| !line.contains(':')).unwrap_or(first);
+        if line.starts_with("content-type") {
+            self.set_content_type(value);
+        } else if line.starts_with("location") {
+            self.check(
+                value,
+                Kind::Redirect,
+                super::sink::Certainty::Modelled,
+                site,
+            );
+        }
+    }
+}

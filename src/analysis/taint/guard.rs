@@ -1,0 +1,191 @@
+//! What a test shows of a value, on the branch where it passes and on that where it fails.
+
+use std::rc::Rc;
+
+use super::Machine;
+use super::pattern::Alphabet;
+use super::value::{Facts, Id, Safe, Shape, learn};
+use crate::ir::{BinaryOp, Span};
+use crate::lang::Language;
+use crate::rules::{Kind, Op};
+
+impl Machine<'_> {
+    pub(super) fn compare(&mut self, op: BinaryOp, left: Id, right: Id, span: Span) -> Id {
+        use BinaryOp::{Eq, Ge, Gt, Le, Lt, Ne};
+        if let (Some(a), Some(b), Eq | Ne) =
+            (self.values.as_text(left), self.values.as_text(right), op)
+        {
+            return self.values.int(((a == b) == (op == Eq)).into());
+        }
+        if self.values.as_int(left).is_some() && self.values.as_int(right).is_none() {
+            let mirrored = [(Lt, Gt), (Gt, Lt), (Le, Ge), (Ge, Le)]
+                .into_iter()
+                .find(|(from, _)| *from == op);
+            return self.compare(mirrored.map_or(op, |(_, to)| to), right, left, span);
+        }
+        let number = self.values.as_int(right);
+        let [unequal, equal] = match (self.values[left].shape.clone(), op, number) {
+            (Shape::Position(whole, part), Eq | Ne, Some(0)) => {
+                let [mut absent, mut present] = self.containment(whole, part);
+                // Only PHP says "absent" with a value that equals 0.
+                if self.language != Language::Php {
+                    (absent, present) = Default::default();
+                }
+                learn(&mut absent, &self.starts_with(whole, part));
+                [present, absent]
+            }
+            (Shape::Position(whole, part), _, Some(number)) => {
+                let [absent, present] = self.containment(whole, part);
+                return match (
+                    op.apply(-1, number) == Some(1),
+                    op.apply(1 << 20, number) == Some(1),
+                ) {
+                    (true, false) => self.values.test(present, absent, span),
+                    (false, true) => self.values.test(absent, present, span),
+                    _ => self.values.add(Shape::Unknown, span),
+                };
+            }
+            (_, Gt, Some(0)) | (_, Ge, Some(1)) => {
+                let [no, yes] = self.values[left]
+                    .when
+                    .as_deref()
+                    .cloned()
+                    .unwrap_or_default();
+                return self.values.test(no, yes, span);
+            }
+            (_, Eq | Ne, Some(number)) => {
+                let [no, yes] = self.values[left]
+                    .when
+                    .as_deref()
+                    .cloned()
+                    .unwrap_or_default();
+                let (other, mut equal) = if number == 0 { (yes, no) } else { (no, yes) };
+                learn(&mut equal, &self.values.fact(left, Safe::ALL));
+                [other, equal]
+            }
+            (_, Eq | Ne, None) => [
+                Facts::default(),
+                self.if_equal(left, right)
+                    .or_else(|| self.if_equal(right, left))
+                    .unwrap_or_default(),
+            ],
+            _ => Default::default(),
+        };
+        if op == Ne {
+            self.values.test(equal, unequal, span)
+        } else {
+            self.values.test(unequal, equal, span)
+        }
+    }
+
+    fn if_equal(&self, value: Id, other: Id) -> Option<Facts> {
+        let is_trusted = self
+            .values
+            .safety(other, &self.state.facts, &mut Facts::default())
+            == Safe::ALL;
+        let mut facts = self.values.fact(value, Safe::ALL);
+        match &self.values[value].shape {
+            Shape::Member(whole, key) if key == "0" => {
+                learn(&mut facts, &self.starts_with(*whole, other))
+            }
+            // The common prefix of a canonical path and its root, or the folder of such a path.
+            Shape::Derived(from) => {
+                let mut pending = from.clone();
+                while let Some(next) = pending.pop() {
+                    learn(
+                        &mut facts,
+                        &self.values.fact(
+                            next,
+                            if self.values.is_canonical(next) {
+                                Safe::of(&[Kind::Path])
+                            } else {
+                                Safe::NONE
+                            },
+                        ),
+                    );
+                    pending.extend(if let Shape::Concat(parts) = &self.values[next].shape {
+                        parts.clone()
+                    } else {
+                        Vec::new()
+                    });
+                }
+            }
+            _ => {}
+        }
+        // A path that its canonical form equals holds no `..`.
+        if matches!(self.values[other].shape, Shape::Canonical(inner) if inner == value) {
+            return Some(self.values.fact(other, Safe::of(&[Kind::Path])));
+        }
+        (is_trusted && !facts.is_empty()).then_some(facts)
+    }
+
+    /// What is known if `whole` lacks `part`, and if it holds it.
+    fn containment(&mut self, whole: Id, part: Id) -> [Facts; 2] {
+        let data = self.data(whole);
+        if !self.values[data].tainted
+            || self.is_object(whole) && !self.values[whole].tainted && self.values[part].tainted
+        {
+            return [Facts::default(), self.values.fact(part, Safe::ALL)];
+        }
+        let absent = match self.values.as_text(part) {
+            Some(dots) if dots.contains("..") => Safe::of(&[Kind::Path]),
+            Some(single) if single.len() == 1 => Alphabet::of(single).complement().safety(),
+            _ => Safe::NONE,
+        };
+        // The root of a path is among its parents.
+        let is_parent = self.values.is_canonical(whole) && self.values.as_text(part).is_none();
+        [
+            self.values.fact(whole, absent),
+            if is_parent {
+                self.starts_with(whole, part)
+            } else {
+                Facts::default()
+            },
+        ]
+    }
+
+    pub(super) fn contains(&mut self, whole: Id, part: Id, span: Span) -> Id {
+        let [absent, present] = self.containment(whole, part);
+        self.values.test(absent, present, span)
+    }
+
+    /// What is known of a value that starts with a prefix.
+    pub(super) fn starts_with(&self, value: Id, prefix: Id) -> Facts {
+        let text = self.values.skeleton(prefix);
+        let mut kinds = Vec::new();
+        if self.values.is_canonical(value) && text != "/" && !text.starts_with("..") {
+            kinds.push(Kind::Path);
+        }
+        if text == "/" || super::sink::fixes_host(text) {
+            kinds.extend([Kind::Redirect, Kind::Request]);
+        }
+        self.values.fact(value, Safe::of(&kinds))
+    }
+
+    pub(super) fn matches(&mut self, op: Op, operands: &[Id], span: Span) -> Option<Id> {
+        let (pattern, text) = match (operands, &self.values[*operands.first()?].shape) {
+            (_, Shape::Matcher(pattern, text)) => (*pattern, *text),
+            ([pattern, text, ..], _) => (*pattern, *text),
+            _ => return None,
+        };
+        let pattern = self.pattern(pattern, "");
+        let [absent, matched] = pattern.map_or([Safe::NONE; 2], |pattern| {
+            let absent = if op == Op::Search || pattern.finds_dots {
+                pattern.if_absent()
+            } else {
+                Safe::NONE
+            };
+            [
+                absent,
+                pattern.if_matched(op != Op::Search, op == Op::FullMatch),
+            ]
+        });
+        // The result may be a match, whose groups hold parts of the text.
+        let result = self.values.derived(vec![text], span);
+        self.values[result].when = Some(Rc::new([
+            self.values.fact(text, absent),
+            self.values.fact(text, matched),
+        ]));
+        Some(result)
+    }
+}

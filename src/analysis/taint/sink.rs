@@ -1,0 +1,366 @@
+//! Decides whether untrusted data harms a sink, by what stands around it there.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use rustc_hash::FxHashSet;
+
+use super::Machine;
+use super::call::Site;
+use super::value::{Facts, HOLE, Id, Safe, Shape, parts};
+use crate::analysis::{Fault, Note, naming};
+use crate::ir::Span;
+use crate::rules::{Kind, Sink, Threat};
+
+fn compiled(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("it is valid")
+}
+
+static SQL: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(
+        r"(?is)^[\s(]*(select\s.*\bfrom\b|insert\s+(or\s+\w+\s+|ignore\s+)?into\b|replace\s+into\b|update\s.*\bset\b|delete\s+from\b|(drop|create|alter)\s+table\b)",
+    )
+});
+static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(r"(?i)</\w+>|<(a|b|br|div|h\d|img|input|li|option|p|script|span|td|tr)\b[^<]*>")
+});
+static HOST: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(r"(?i)^(location: *)?((\w+:|\x01)?//[^/]+/|/[^/\\]|\x01.*/|[\w.-]+/)|[?#]")
+});
+
+/// Whether nothing after this start of an address can change its host.
+pub fn fixes_host(prefix: &str) -> bool {
+    HOST.is_match(prefix)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Certainty {
+    Modelled,
+    /// It names the program, and no shell reads it.
+    Program,
+    /// The callee is not known, and the sink is inferred from the text and the callee's name.
+    Guessed,
+}
+
+/// The search for untrusted data in one value.
+struct Search<'s> {
+    machine: &'s Machine<'s>,
+    kind: Kind,
+    certainty: Certainty,
+    seen: FxHashSet<(Id, bool, bool, bool)>,
+    known: Facts,
+    /// The strongest source, with the values from it to the sink.
+    best: Option<(Threat, Vec<Id>)>,
+}
+
+fn is_quoted(prefix: &str) -> bool {
+    let open = prefix.chars().fold(None, |open, next| match (open, next) {
+        (None, '\'' | '"') => Some(next),
+        (Some(quote), _) if quote == next => None,
+        _ => open,
+    });
+    open.is_some()
+}
+
+impl Search<'_> {
+    fn is_harmless(&self, safe: Safe, prefix: &str) -> bool {
+        safe.has(self.kind)
+            || self.kind == Kind::Sql && safe.has(Kind::SqlQuoted) && is_quoted(prefix)
+    }
+
+    /// `is_built` if the value is only a part of what reaches the sink.
+    fn visit(
+        &mut self,
+        id: Id,
+        prefix: &str,
+        is_built: bool,
+        is_decoded: bool,
+        trail: &mut Vec<Id>,
+    ) {
+        let (values, facts) = (&self.machine.values, &*self.machine.state.facts);
+        let safe = values.safety(id, facts, &mut self.known);
+        let is_address = matches!(self.kind, Kind::Redirect | Kind::Request);
+        if safe == Safe::ALL
+            || !is_decoded && self.is_harmless(safe, prefix)
+            || is_address && fixes_host(prefix)
+        {
+            return;
+        }
+        if !self.seen.insert((
+            id,
+            self.kind == Kind::Sql && is_quoted(prefix),
+            prefix.is_empty(),
+            is_decoded,
+        )) {
+            return;
+        }
+        trail.push(id);
+        match &values[id].shape {
+            Shape::Source(threat)
+                if self.counts(*threat, prefix, is_built)
+                    && self.best.as_ref().is_none_or(|(best, _)| threat < best) =>
+            {
+                self.best = Some((*threat, trail.iter().rev().copied().collect()));
+            }
+            Shape::Concat(parts) => {
+                let mut prefix = prefix.to_owned();
+                for part in parts {
+                    self.visit(
+                        *part,
+                        &prefix,
+                        is_built || parts.len() > 1,
+                        is_decoded,
+                        trail,
+                    );
+                    prefix.push_str(values.skeleton(*part));
+                }
+            }
+            Shape::Merge(options) => {
+                for (option, safe) in options {
+                    if *safe != Safe::ALL && (is_decoded || !self.is_harmless(*safe, prefix)) {
+                        self.visit(*option, prefix, is_built, is_decoded, trail);
+                    }
+                }
+            }
+            other => parts(other).into_iter().for_each(|part| {
+                self.visit(
+                    part,
+                    prefix,
+                    is_built,
+                    is_decoded || matches!(other, Shape::Decoded(_)),
+                    trail,
+                )
+            }),
+        }
+        trail.pop();
+    }
+
+    /// A function that is handed a whole path, query or address does with it what it was asked to.
+    /// And an application's own rows are trusted to name its own files and tables.
+    fn counts(&self, threat: Threat, prefix: &str, is_built: bool) -> bool {
+        match (threat, self.kind) {
+            (Threat::Parameters | Threat::Stored, _) if self.certainty == Certainty::Program => {
+                false
+            }
+            (Threat::Parameters, Kind::Path) => !prefix.is_empty(),
+            (Threat::Parameters, Kind::Sql | Kind::Redirect | Kind::Request) => {
+                is_built && !prefix.is_empty()
+            }
+            (Threat::Stored, kind) => matches!(
+                kind,
+                Kind::Html | Kind::Shell | Kind::Code | Kind::Deserialise
+            ),
+            _ => true,
+        }
+    }
+}
+
+fn rule_of(kind: Kind) -> (&'static str, &'static str) {
+    match kind {
+        Kind::Path => ("path-traversal", "selects a file"),
+        Kind::Shell => ("command-injection", "becomes part of a command"),
+        Kind::Html => ("cross-site-scripting", "is written into a page"),
+        Kind::Code => ("code-injection", "is run as code"),
+        Kind::Deserialise => ("unsafe-deserialisation", "is deserialised"),
+        Kind::Redirect => ("open-redirect", "decides where the user is sent"),
+        Kind::Request => ("request-forgery", "decides where a request goes"),
+        Kind::Sql | Kind::SqlQuoted | Kind::All => ("sql-injection", "becomes part of a query"),
+    }
+}
+
+impl Machine<'_> {
+    pub(super) fn sink(&mut self, sink: &Sink, site: &Site) {
+        let mut is_set = |operand| {
+            self.operands(std::slice::from_ref(operand), site)
+                .iter()
+                .any(|it| self.values.truth(*it) != Some(false))
+        };
+        if sink.when.as_ref().is_some_and(|it| !is_set(it))
+            || sink.unless.as_ref().is_some_and(is_set)
+        {
+            return;
+        }
+        let operands = self.operands(&sink.of, site);
+        if !sink.list {
+            return operands
+                .into_iter()
+                .for_each(|value| self.check(value, sink.kind, Certainty::Modelled, site));
+        }
+        let words: Vec<Id> = operands
+            .into_iter()
+            .flat_map(|value| {
+                if self.is_object(value) {
+                    self.elements(value, site.span)
+                } else {
+                    vec![value]
+                }
+            })
+            .collect();
+        let is_flag = |word: &Id| match &self.values[*word].shape {
+            Shape::Merge(options) => options.iter().any(|(option, _)| {
+                matches!(self.values.as_text(*option), Some("-c" | "/c" | "/C"))
+            }),
+            _ => matches!(
+                self.values.as_text(*word),
+                Some("-c" | "/c" | "/C" | "-Command")
+            ),
+        };
+        let is_shell = |word: &Id| {
+            self.values
+                .as_text(*word)
+                .is_none_or(|it| it.ends_with("sh") || it.contains("cmd") || it.contains("shell"))
+        };
+        let script = words
+            .iter()
+            .position(is_flag)
+            .filter(|at| *at > 0 && is_shell(&words[at - 1]))
+            .map_or(&[][..], |at| &words[at + 1..]);
+        script
+            .iter()
+            .for_each(|word| self.check(*word, sink.kind, Certainty::Modelled, site));
+        // A line that is split into words has its program at its start.
+        if let Some(program) = words.first().filter(|first| {
+            !self
+                .values
+                .skeleton(**first)
+                .split(HOLE)
+                .next()
+                .is_some_and(|start| start.contains(' '))
+        }) {
+            self.check(*program, sink.kind, Certainty::Program, site);
+        }
+    }
+
+    /// A string that looks like a query, a command or markup is handed to an unknown function.
+    pub(super) fn guess_sinks(&mut self, site: &Site) {
+        if naming::only_shows(&site.label) {
+            return;
+        }
+        for arg in site
+            .all_args()
+            .into_iter()
+            .filter(|arg| self.values[*arg].tainted)
+            .collect::<Vec<_>>()
+        {
+            let Some(text) = self.values[arg].skeleton.clone() else {
+                continue;
+            };
+            let kind = match () {
+                _ if SQL.is_match(&text) => Kind::Sql,
+                _ if MARKUP.is_match(&text) => Kind::Html,
+                _ if naming::runs_command(site.name()) && text.contains(' ') => Kind::Shell,
+                _ => continue,
+            };
+            self.check(arg, kind, Certainty::Guessed, site);
+        }
+    }
+
+    /// What a function that nothing here calls gives back: a handler's response, or markup.
+    pub(super) fn returned(&mut self, value: Id, span: Span) {
+        let function = self.frame().function.clone();
+        let site = Site::plain("return".into(), None, vec![value], span);
+        let flows = function
+            .traits
+            .marks
+            .iter()
+            .filter_map(|mark| self.flows.mark(self.language, mark));
+        let sinks: Vec<&Sink> = flows.flat_map(|flow| &flow.sinks).collect();
+        // A record or a list is sent as JSON.
+        if !self.is_object(value) {
+            sinks.into_iter().for_each(|sink| self.sink(sink, &site));
+        }
+        if self.frames.len() == 1 && self.values[value].tainted {
+            let text = self.values.skeleton(value);
+            if MARKUP.is_match(text) {
+                self.check(value, Kind::Html, Certainty::Guessed, &site);
+            } else if SQL.is_match(text) {
+                self.check(value, Kind::Sql, Certainty::Guessed, &site);
+            } else if self.is_fragment
+                && naming::gives_path(&function.name)
+                && text.contains("\u{1}/\u{1}")
+            {
+                self.check(value, Kind::Path, Certainty::Guessed, &site);
+            }
+        }
+    }
+
+    pub(super) fn check(&mut self, value: Id, kind: Kind, certainty: Certainty, site: &Site) {
+        if self.is_loading || kind == Kind::Html && self.state.is_plain_response {
+            return;
+        }
+        let value = self.data(value);
+        let mut search = Search {
+            machine: self,
+            kind,
+            certainty,
+            seen: FxHashSet::default(),
+            known: Facts::default(),
+            best: None,
+        };
+        search.visit(value, "", false, false, &mut Vec::new());
+        let Some((threat, trail)) = search.best else {
+            return;
+        };
+        let (origin, confidence) = match threat {
+            Threat::Remote => ("comes from the request", 0.9),
+            Threat::Stored => ("comes from storage", 0.6),
+            Threat::Parameters => ("comes from the caller", 0.6),
+            Threat::Local => ("comes from the environment", 0.6),
+        };
+        let source = self.project.quote(self.values[trail[0]].span);
+        let mut steps: Vec<Note> =
+            vec![(self.values[trail[0]].span, format!("`{source}` {origin}"))];
+        let mut influences: Vec<Note> = Vec::new();
+        for id in &trail {
+            let value = &self.values[*id];
+            // A source's other uses led elsewhere.
+            let is_shared = matches!(value.shape, Shape::Source(_))
+                && trail.len() > 1
+                && matches!(self.values[trail[1]].shape, Shape::Member(..));
+            let is_open_call = |span: &Span| self.frames.iter().any(|frame| frame.call == *span);
+            let notes = value.notes.iter().filter(|(span, note)| {
+                !is_shared && (!note.starts_with("it is passed") || is_open_call(span))
+            });
+            steps.extend(notes.take(4).cloned());
+            if matches!(
+                value.shape,
+                Shape::Concat(_)
+                    | Shape::Derived(_)
+                    | Shape::Member(..)
+                    | Shape::Cleaned(..)
+                    | Shape::Decoded(_)
+                    | Shape::Canonical(_)
+            ) {
+                influences.push((value.span, "it is used here".into()));
+            }
+            influences.extend(
+                self.tested
+                    .iter()
+                    .filter(|(tested, _)| tested == id)
+                    .map(|(_, span)| (*span, "this check does not make it safe".into())),
+            );
+        }
+        let (rule, harm) = rule_of(kind);
+        let message = format!(
+            "`{source}` {harm} in `{}`",
+            site.name().trim_matches(['<', '>'])
+        );
+        let mut seen = FxHashSet::from_iter([site.span]);
+        steps.retain(|(span, _)| seen.insert(*span));
+        steps.push((site.span, message.clone()));
+        let confidence = confidence
+            - if certainty == Certainty::Guessed {
+                0.15
+            } else {
+                0.0
+            };
+        self.faults.push(Fault::new(
+            rule,
+            self.frame().function.name.clone(),
+            message,
+            confidence,
+            steps,
+            influences,
+        ));
+    }
+}

@@ -1,0 +1,265 @@
+//! The operations that build and change strings.
+
+use std::rc::Rc;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::Machine;
+use super::call::Site;
+use super::pattern::{Alphabet, Pattern};
+use super::value::{Id, Safe, Shape};
+use crate::ir::{BinaryOp, Span};
+use crate::lang::Language;
+use crate::rules::{Kind, Op};
+
+/// `%s`, `%(name)s` and `%1$s`.
+static PERCENT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"%(?:\((?<name>\w+)\)|(?<position>\d+)\$)?[-+ #0-9.*]*[lh]*(?<letter>[a-zA-Z%])")
+        .expect("it is valid")
+});
+/// `{}`, `{0}` and `{name.part:d}`.
+static BRACES: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\{\{|\}\}|\{(?<name>\w*)[^{}:]*(?::[^{}]*?(?<letter>[a-z]?))?\}")
+        .expect("it is valid")
+});
+
+impl Machine<'_> {
+    pub(super) fn on_text(&mut self, op: Op, operands: &[Id], site: &Site) -> Option<Id> {
+        let span = site.span;
+        Some(match (op, operands) {
+            (Op::Printf, [a, b]) if self.values.as_int(*a).is_some() => {
+                self.binary(BinaryOp::Rem, *a, *b, span)
+            }
+            (Op::JoinPath, [a, b])
+                if self.values.as_int(*a).or(self.values.as_int(*b)).is_some() =>
+            {
+                self.binary(BinaryOp::Div, *a, *b, span)
+            }
+            (Op::Printf | Op::Format, [format, values @ ..]) => self.format(
+                if op == Op::Printf { &PERCENT } else { &BRACES },
+                *format,
+                values,
+                site,
+            ),
+            (Op::Concat, _) => self.joined(None, operands, span),
+            (Op::Join, [separator, lists @ ..]) => {
+                let parts: Vec<Id> = lists
+                    .iter()
+                    .flat_map(|list| {
+                        if lists.len() == 1 {
+                            self.elements(*list, span)
+                        } else {
+                            vec![*list]
+                        }
+                    })
+                    .collect();
+                self.joined(Some(*separator), &parts, span)
+            }
+            (Op::JoinPath, _) => {
+                let slash = self.values.text("/");
+                self.joined(Some(slash), operands, span)
+            }
+            (Op::Canonical, [_, ..]) => {
+                let slash = self.values.text("/");
+                let path = self.joined(Some(slash), operands, span);
+                self.values.add(Shape::Canonical(path), span)
+            }
+            (Op::Decode, [value, ..]) => {
+                let data = self.data(*value);
+                self.values.add(Shape::Decoded(data), span)
+            }
+            (Op::CharAt, [text, position]) => {
+                let character = self
+                    .values
+                    .as_text(*text)?
+                    .chars()
+                    .nth(self.values.as_int(*position)?.try_into().ok()?)?;
+                self.values.text(&character.to_string())
+            }
+            (Op::Pattern, [source, flags @ ..]) => {
+                let flags = flags
+                    .first()
+                    .and_then(|flags| self.values.as_text(*flags))
+                    .unwrap_or_default();
+                let pattern = self.pattern(*source, flags)?;
+                self.values.add(Shape::Pattern(pattern), span)
+            }
+            (Op::Matcher, [pattern, text, ..]) => {
+                self.values.add(Shape::Matcher(*pattern, *text), span)
+            }
+            (Op::Replace | Op::ReplacePattern, [matcher, new])
+                if let Shape::Matcher(pattern, text) = self.values[*matcher].shape =>
+            {
+                self.replace(Op::ReplacePattern, [text, pattern, *new], site)
+            }
+            (Op::Replace | Op::ReplacePattern, [text, old, new, ..]) => {
+                self.replace(op, [*text, *old, *new], site)
+            }
+            _ => return None,
+        })
+    }
+
+    fn joined(&mut self, separator: Option<Id>, values: &[Id], span: Span) -> Id {
+        let parts = values
+            .iter()
+            .enumerate()
+            .flat_map(|(at, value)| [separator.filter(|_| at > 0), Some(self.data(*value))]);
+        let parts = parts.flatten().collect();
+        self.values.concat(parts, span)
+    }
+
+    fn format(&mut self, placeholder: &Regex, format: Id, values: &[Id], site: &Site) -> Id {
+        let span = site.span;
+        let format = self.data(format);
+        let Some(text) = self.values[format]
+            .skeleton
+            .clone()
+            .filter(|text| placeholder.is_match(text))
+        else {
+            let all = [
+                &[format],
+                values,
+                &site
+                    .keywords
+                    .iter()
+                    .map(|(_, value)| *value)
+                    .collect::<Vec<_>>(),
+            ]
+            .concat();
+            return self.joined(None, &all, span);
+        };
+        let spread = matches!(values, [only] if self.is_object(*only) && (self.language != Language::Python || site.receiver.is_none()));
+        let positional = if spread {
+            self.elements(values[0], span)
+        } else {
+            values.to_vec()
+        };
+        let (mut parts, mut end, mut next) = (Vec::new(), 0, 0);
+        for found in placeholder.captures_iter(&text) {
+            let (whole, group) = (found.get_match(), |name: &str| {
+                found.name(name).map_or("", |it| it.as_str())
+            });
+            parts.push(self.values.text(&text[end..whole.start()]));
+            end = whole.end();
+            if matches!(whole.as_str(), "%%" | "%n" | "{{" | "}}") {
+                continue;
+            }
+            let value = match (
+                group("name"),
+                group("name").parse::<usize>().ok().or(group("position")
+                    .parse::<usize>()
+                    .ok()
+                    .map(|at| at.saturating_sub(1))),
+            ) {
+                (_, Some(position)) => positional.get(position).copied(),
+                ("", None) => {
+                    next += 1;
+                    positional.get(next - 1).or(positional.last()).copied()
+                }
+                (name, None) => {
+                    let (named, key) = (
+                        site.keywords.iter().find(|(key, _)| key == name),
+                        self.values.text(name),
+                    );
+                    named
+                        .map(|(_, value)| *value)
+                        .or_else(|| Some(self.element(*site.all_args().last()?, Some(key), span)))
+                }
+            };
+            let is_number = matches!(
+                group("letter"),
+                "d" | "i" | "f" | "u" | "x" | "X" | "g" | "e" | "o" | "t"
+            );
+            let value = value.filter(|_| !is_number).map(|value| self.data(value));
+            parts.push(value.unwrap_or_else(|| self.values.add(Shape::Unknown, span)));
+        }
+        parts.push(self.values.text(&text[end..]));
+        parts.extend(self.values[format].tainted.then_some(format));
+        self.values.concat(parts, span)
+    }
+
+    pub(super) fn pattern(&self, value: Id, flags: &str) -> Option<Rc<Pattern>> {
+        match &self.values[value].shape {
+            Shape::Pattern(pattern) => Some(pattern.clone()),
+            Shape::Text(source) if self.language == Language::Php => {
+                Pattern::parse_delimited(source).map(Rc::new)
+            }
+            Shape::Text(source) => Pattern::parse(source, flags).map(Rc::new),
+            _ => None,
+        }
+    }
+
+    fn replace(&mut self, op: Op, [text, old, new]: [Id; 3], site: &Site) -> Id {
+        let span = site.span;
+        let (text, inserted) = (self.data(text), self.data(new));
+        if let (Some((before, after)), Op::Replace) = (
+            self.values
+                .as_text(text)
+                .zip(self.values.as_text(old))
+                .and_then(|(text, old)| text.split_once(old)),
+            op,
+        ) {
+            let [before, after] =
+                [before.to_owned(), after.to_owned()].map(|part| self.values.text(&part));
+            return self.values.concat(vec![before, inserted, after], span);
+        }
+        let is_script = matches!(self.language, Language::JavaScript | Language::TypeScript);
+        let replaces_all = !is_script || site.name().ends_with("All");
+        let pattern = if op == Op::Replace && !matches!(self.values[old].shape, Shape::Pattern(_)) {
+            None
+        } else {
+            self.pattern(old, "")
+        };
+        let mut safe = Safe::NONE;
+        let removed = match &pattern {
+            Some(pattern) => {
+                // Once a path is canonical, `..` can only stand at its start.
+                if pattern.finds_dots && self.values.is_canonical(text) {
+                    safe = Safe::of(&[Kind::Path]);
+                }
+                Some(pattern.singles()).filter(|_| replaces_all || pattern.is_global)
+            }
+            None => {
+                let olds = if self.is_object(old) {
+                    self.elements(old, span)
+                } else {
+                    vec![old]
+                };
+                let texts: Vec<&str> = olds
+                    .iter()
+                    .filter_map(|old| self.values.as_text(*old))
+                    .collect();
+                if texts.contains(&"..") && replaces_all {
+                    safe = Safe::of(&[Kind::Path]);
+                }
+                Some(Alphabet::of(
+                    &texts
+                        .into_iter()
+                        .filter(|it| it.len() == 1)
+                        .collect::<String>(),
+                ))
+                .filter(|_| replaces_all)
+            }
+        };
+        if let Some(removed) = removed {
+            let put = self.values.as_text(inserted).unwrap_or_default();
+            let is_escape = matches!(put, "''" | "\\'");
+            safe = safe
+                | removed
+                    .complement()
+                    .union(Alphabet::of(if is_escape { "" } else { put }))
+                    .safety();
+        }
+        let kept = if safe == Safe::NONE {
+            text
+        } else {
+            self.values.add(Shape::Cleaned(text, safe), span)
+        };
+        match self.values[inserted].tainted {
+            true => self.values.concat(vec![kept, inserted], span),
+            false if kept == text => self.values.derived(vec![text], span),
+            false => kept,
+        }
+    }
+}

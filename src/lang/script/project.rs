@@ -1,0 +1,343 @@
+//! The files of a project, each lowered when a name first leads to it.
+
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
+use std::sync::{Arc, LazyLock};
+
+use regex::Regex;
+use rustc_hash::FxHashMap;
+
+use crate::finding::Location;
+use crate::ir::{Class, FileId, Function, Module, Name, Names, Span};
+use crate::lang::{Language, go, java, javascript, php, python};
+use crate::source::{Snapshot, SourceFile};
+
+const MAX_BYTES: usize = 1 << 20;
+/// Code with a line longer than this is minified or generated.
+const MAX_LINE: usize = 5000;
+/// Definitions are looked for in this many files, the nearest first.
+const MAX_FILES: usize = 5000;
+const MAX_ANCESTORS: usize = 8;
+const VENDORED: [&str; 6] = [
+    "vendor",
+    "node_modules",
+    "third_party",
+    "site-packages",
+    "bower_components",
+    "dist",
+];
+
+/// Finds the names that a file may define, without parsing it.
+static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?-u)(?:function\s+&?|def |class |interface |enum |trait |type |const |func (?:\([^)\n]*\) *)?|define\(\s*['"]|exports\.)(\w+)"#).expect("it is valid")
+});
+
+/// Why a file is not read.
+pub fn refusal(source: &SourceFile) -> Option<&'static str> {
+    match () {
+        _ if source.text.len() > MAX_BYTES => Some("it is larger than 1 MiB"),
+        _ if source.text.contains('\0') => Some("it is binary"),
+        _ if source.text.lines().any(|line| line.len() > MAX_LINE)
+            && source.text.len() > 200 * source.text.lines().count() =>
+        {
+            Some("it is minified")
+        }
+        _ => None,
+    }
+}
+
+/// Which files define which names. It outlasts the versions of the main file.
+#[derive(Default)]
+pub struct Index(OnceCell<FxHashMap<Name, Vec<Rc<str>>>>);
+
+pub struct Project {
+    snapshot: Snapshot,
+    language: Language,
+    index: Rc<Index>,
+    files: RefCell<Vec<(Arc<SourceFile>, Option<Rc<Module>>)>>,
+    lineages: RefCell<FxHashMap<(FileId, Name), Vec<(FileId, Rc<Class>)>>>,
+    /// The first failure to read a file. It must end the scan, or the result would vary.
+    pub failure: RefCell<Option<anyhow::Error>>,
+}
+
+fn lower(source: &SourceFile, file: FileId, language: Language) -> Option<Rc<Module>> {
+    let lower = match language {
+        _ if refusal(source).is_some() => return None,
+        Language::Php => php::lower,
+        Language::Python => python::lower,
+        Language::Go => go::lower,
+        Language::JavaScript | Language::TypeScript => javascript::lower,
+        Language::Java => java::lower,
+        Language::C | Language::Cpp => return None,
+    };
+    lower(source, file).map(Rc::new)
+}
+
+fn folder(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+fn shared_folders(one: &str, other: &str) -> usize {
+    folder(one)
+        .split('/')
+        .zip(folder(other).split('/'))
+        .take_while(|(a, b)| a == b)
+        .count()
+}
+
+impl Project {
+    pub fn new(
+        snapshot: &Snapshot,
+        main: Arc<SourceFile>,
+        language: Language,
+        index: Rc<Index>,
+    ) -> Project {
+        let module = lower(&main, FileId::MAIN, language);
+        let (lineages, failure) = Default::default();
+        Project {
+            snapshot: snapshot.clone(),
+            language,
+            index,
+            files: RefCell::new(vec![(main, module)]),
+            lineages,
+            failure,
+        }
+    }
+
+    pub fn module(&self, file: FileId) -> Option<Rc<Module>> {
+        self.files.borrow()[file.0 as usize].1.clone()
+    }
+
+    fn source(&self, file: FileId) -> Arc<SourceFile> {
+        self.files.borrow()[file.0 as usize].0.clone()
+    }
+
+    pub fn location(&self, span: Span) -> Location {
+        self.source(span.file)
+            .location(span.start as usize..span.end as usize)
+    }
+
+    fn noting<T: Default>(&self, result: anyhow::Result<T>) -> T {
+        result.unwrap_or_else(|error| {
+            self.failure.borrow_mut().get_or_insert(error);
+            T::default()
+        })
+    }
+
+    fn open(&self, path: &str) -> Option<FileId> {
+        if let Some(known) = self
+            .files
+            .borrow()
+            .iter()
+            .position(|(source, _)| source.path == path)
+        {
+            return Some(FileId(known as u32));
+        }
+        let (source, id) = (
+            self.noting(self.snapshot.read(path))?,
+            FileId(self.files.borrow().len() as u32),
+        );
+        let module = lower(&source, id, self.language);
+        self.files.borrow_mut().push((source, module));
+        Some(id)
+    }
+
+    fn index(&self) -> &FxHashMap<Name, Vec<Rc<str>>> {
+        self.index.0.get_or_init(|| {
+            let main = self.source(FileId::MAIN);
+            let mut paths = self.noting(self.snapshot.paths());
+            paths.retain(|path| {
+                let is_kin =
+                    Language::from_path(path).is_some_and(|it| it.mixes_with(self.language));
+                is_kin
+                    && *path != main.path
+                    && !path.ends_with(".min.js")
+                    && !path.split('/').any(|part| VENDORED.contains(&part))
+            });
+            paths.sort_by_key(|path| std::cmp::Reverse(shared_folders(path, &main.path)));
+            let mut index: FxHashMap<Name, Vec<Rc<str>>> = FxHashMap::default();
+            for path in paths.into_iter().take(MAX_FILES).map(Rc::<str>::from) {
+                let mut add = |name: &str| {
+                    index
+                        .entry(name.to_lowercase().into())
+                        .or_default()
+                        .push(path.clone())
+                };
+                // A Java file is named after its class, so none has to be read.
+                if self.language == Language::Java {
+                    add(path
+                        .rsplit('/')
+                        .next()
+                        .unwrap_or_default()
+                        .trim_end_matches(".java"));
+                } else if let Some(source) = self
+                    .noting(self.snapshot.read(&path))
+                    .filter(|it| refusal(it).is_none())
+                {
+                    DEFINITION
+                        .captures_iter(&source.text)
+                        .for_each(|found| add(&found[1]));
+                }
+            }
+            index
+        })
+    }
+
+    /// The other files that may define the last part of a label, the likeliest first.
+    fn definers(&self, from: FileId, label: &str) -> impl Iterator<Item = FileId> {
+        let from = self.source(from);
+        let (module, name) = label.rsplit_once('.').unwrap_or(("", label));
+        let wanted = module.rsplit('.').next().unwrap_or_default();
+        let is_in_module = |path: &str| {
+            path.rsplit_once('.')
+                .is_some_and(|(stem, _)| stem.rsplit('/').take(2).any(|part| part == wanted))
+        };
+        let is_visible = |path: &&Rc<str>| match (self.language, module) {
+            (Language::Php | Language::Java, "") => true,
+            (Language::Go, "") => folder(path) == folder(&from.path),
+            (_, "") => false,
+            _ => is_in_module(path),
+        };
+        let could_be = !module.is_empty()
+            || matches!(self.language, Language::Php | Language::Java | Language::Go);
+        let is_name = could_be
+            && !name.is_empty()
+            && name.chars().all(|it| it.is_alphanumeric() || it == '_');
+        let known = is_name
+            .then(|| self.index().get(name.to_lowercase().as_str()))
+            .flatten();
+        let mut paths: Vec<Rc<str>> = known
+            .into_iter()
+            .flatten()
+            .filter(is_visible)
+            .cloned()
+            .collect();
+        paths.dedup();
+        paths.sort_by_key(|path| std::cmp::Reverse(shared_folders(path, &from.path)));
+        paths
+            .into_iter()
+            .take(4)
+            .filter_map(|path| self.open(&path))
+            .chain(
+                could_be
+                    .then_some(FileId::MAIN)
+                    .filter(|_| module.is_empty() || is_in_module(&self.source(FileId::MAIN).path))
+                    .into_iter()
+                    .collect::<Vec<_>>(),
+            )
+    }
+
+    fn classes(&self, from: FileId, label: &str) -> Vec<(FileId, Rc<Class>)> {
+        let key = (from, Name::from(label));
+        if let Some(known) = self.lineages.borrow().get(&key) {
+            return known.clone();
+        }
+        let (mut found, mut pending) = (Vec::new(), vec![key.clone()]);
+        while let Some((from, label)) = pending.pop().filter(|_| found.len() < MAX_ANCESTORS) {
+            let name = label.rsplit('.').next().unwrap_or_default();
+            let within = |file: FileId| {
+                Some((
+                    file,
+                    self.module(file)?
+                        .classes
+                        .iter()
+                        .find(|class| class.name == name)?
+                        .clone(),
+                ))
+            };
+            let is_class = name.starts_with(char::is_uppercase) || self.language == Language::Go;
+            let own = within(from)
+                .filter(|(_, class)| found.iter().all(|(_, known)| !Rc::ptr_eq(known, class)));
+            if let Some((file, class)) =
+                own.or_else(|| is_class.then(|| self.definers(from, &label).find_map(within))?)
+            {
+                pending.extend(class.bases.iter().rev().map(|base| (file, base.clone())));
+                found.push((file, class));
+            }
+        }
+        self.lineages.borrow_mut().insert(key, found.clone());
+        found
+    }
+
+    /// Of overloads, the one that takes this many arguments.
+    fn declared(
+        &self,
+        file: FileId,
+        owner: Option<&str>,
+        name: &str,
+        arity: usize,
+    ) -> Option<Rc<Function>> {
+        let module = self.module(file)?;
+        let is_same = |other: &str| {
+            other == name || self.language == Language::Php && other.eq_ignore_ascii_case(name)
+        };
+        let named = module
+            .functions
+            .iter()
+            .filter(|it| is_same(&it.name) && it.traits.owner.as_deref() == owner);
+        named
+            .min_by_key(|it| {
+                (it.signature.params.len()
+                    - usize::from(it.traits.has_receiver).min(it.signature.params.len()))
+                .abs_diff(arity)
+            })
+            .cloned()
+    }
+}
+
+impl Names for Project {
+    fn function(
+        &self,
+        from: FileId,
+        label: &str,
+        arity: usize,
+        elsewhere: bool,
+    ) -> Option<Rc<Function>> {
+        let name = label.rsplit('.').next()?;
+        let own = self.declared(from, None, label, arity);
+        own.or_else(|| {
+            elsewhere.then(|| {
+                self.definers(from, label)
+                    .find_map(|file| self.declared(file, None, name, arity))
+            })?
+        })
+    }
+
+    fn lineage(&self, from: FileId, label: &str) -> Vec<Rc<Class>> {
+        self.classes(from, label)
+            .into_iter()
+            .map(|(_, class)| class)
+            .collect()
+    }
+
+    fn method(&self, from: FileId, class: &str, name: &str, arity: usize) -> Option<Rc<Function>> {
+        self.classes(from, class)
+            .into_iter()
+            .find_map(|(file, class)| {
+                let beside = || {
+                    self.definers(file, name)
+                        .find_map(|file| self.declared(file, Some(&class.name), name, arity))
+                };
+                self.declared(file, Some(&class.name), name, arity)
+                    .or_else(|| (self.language == Language::Go).then(beside)?)
+            })
+    }
+
+    fn definer(&self, from: FileId, label: &str) -> Option<Rc<Function>> {
+        let (owner, name) = label.rsplit_once('.').unwrap_or(("", label));
+        let is_constant =
+            !name.contains(char::is_lowercase) && name.starts_with(char::is_alphabetic);
+        let file = match self.classes(from, owner).first() {
+            Some((file, _)) => *file,
+            None if is_constant => self.definers(from, label).next().unwrap_or(from),
+            None if owner.is_empty() && self.language != Language::Php => from,
+            None => return None,
+        };
+        Some(self.module(file)?.top.clone())
+    }
+
+    fn quote(&self, span: Span) -> String {
+        self.source(span.file)
+            .quote(span.start as usize..span.end as usize)
+    }
+}
