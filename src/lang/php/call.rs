@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::names::{THIS, is_name, last_part, method_name};
+use super::names::{THIS, capitalised, is_name, last_part, method_name};
 use super::{Php, child_of_kind, first};
 use crate::ir::{Expr, Name, Span};
 use crate::lang::script::{Lower, children, field, global, index};
@@ -121,7 +121,9 @@ impl Php<'_> {
         let span = self.cx.span(node);
         if let Some(text) = self.plain_string(node) {
             return Some(match last_part(&text).split_once("::") {
-                Some((class, name)) => field(global(class, span), &method_name(name), span),
+                Some((class, name)) => {
+                    field(global(&capitalised(class), span), &method_name(name), span)
+                }
                 None => global(&last_part(&text).to_ascii_lowercase(), span),
             });
         }
@@ -131,7 +133,7 @@ impl Php<'_> {
         };
         let (owner, name) = (first(owner)?, self.plain_string(first(name)?)?);
         let owner = match (self.plain_string(owner), owner.kind()) {
-            (Some(class), _) => global(last_part(&class), span),
+            (Some(class), _) => global(&capitalised(last_part(&class)), span),
             (_, "class_constant_access_expression") => {
                 global(&self.class_name(first(owner)?), span)
             }

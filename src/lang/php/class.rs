@@ -5,17 +5,28 @@ use std::rc::Rc;
 use tree_sitter::Node;
 
 use super::function::parameters;
-use super::names::{ClassScope, is_name, method_name};
+use super::names::{ClassScope, capitalised, is_name, method_name};
 use super::{Php, child_of_kind, first};
-use crate::ir::{CONSTRUCTOR, Class, Name, Traits};
+use crate::ir::{CONSTRUCTOR, Class, Expr, ExprKind, Name, Traits};
 use crate::lang::script::{Lower, children, global};
 
 fn is_static(member: Node) -> bool {
     child_of_kind(member, "static_modifier").is_some()
 }
 
+/// Whether a default tells what a property holds later. A flag or an empty value does not.
+fn is_setting(default: &Expr) -> bool {
+    match &default.kind {
+        ExprKind::Int(_) => false,
+        ExprKind::Str(text) => !text.is_empty(),
+        ExprKind::Collection(entries) => !entries.is_empty(),
+        _ => true,
+    }
+}
+
 impl Php<'_> {
     pub(super) fn class_declaration(&mut self, node: Node, name: &str) -> Option<()> {
+        let name = capitalised(name);
         let members = children(node.child_by_field_name("body")?);
         let of_kind = |kind| members.iter().copied().filter(move |it| it.kind() == kind);
         // In the order in which methods are looked up: traits, the parent, interfaces.
@@ -25,15 +36,15 @@ impl Php<'_> {
             .chain(child_of_kind(node, "class_interface_clause"));
         let bases = clauses.flat_map(children).filter(|base| is_name(*base));
         let mut class = Class {
-            name: name.into(),
-            bases: bases.map(|base| self.unaliased(base)).collect(),
+            name: name.clone(),
+            bases: bases.map(|base| self.class_name(base)).collect(),
             fields: Vec::new(),
             is_enum: node.kind() == "enum_declaration",
         };
         let statics = of_kind("method_declaration").filter(|method| is_static(*method));
         let scope = ClassScope {
-            name: name.into(),
-            parent: parent.and_then(first).map(|base| self.unaliased(base)),
+            name: name.clone(),
+            parent: parent.and_then(first).map(|base| self.class_name(base)),
             static_methods: statics.map(|method| self.member_name(method)).collect(),
         };
         let has_constructor =
@@ -98,8 +109,10 @@ impl Php<'_> {
             }
             if let Some(value) = element.child_by_field_name("default_value") {
                 let value = self.expression(value);
-                let place = global(&format!("{}.{name}", class.name), span);
-                self.cx.assign(place, value, span);
+                if is_setting(&value) {
+                    let place = global(&format!("{}.{name}", class.name), span);
+                    self.cx.assign(place, value, span);
+                }
             }
         }
     }

@@ -156,22 +156,33 @@ impl Php<'_> {
         self.cx.builtin(&label, vec![value], span)
     }
 
-    /// `isset($allowed[$key])` also tests the key against an allow-list.
     fn isset(&mut self, places: &[Node], span: Span) -> Expr {
-        let tests = places.iter().map(|place| {
-            let place = self.expression(*place);
-            match &place.kind {
-                ExprKind::Index(array, key)
-                    if !matches!(key.kind, ExprKind::Str(_) | ExprKind::Int(_)) =>
-                {
-                    let operands = vec![Expr::clone(array), Expr::clone(key)];
-                    self.cx.builtin("<in>", operands, span)
-                }
-                _ => not(self.cx.builtin("<unset>", vec![place], span), span),
+        let [unset, after] = self.blocks();
+        let result = self.cx.code().temporary(Type::Unknown, span);
+        for place in places {
+            let (place, [set]) = (self.expression(*place), self.blocks());
+            let test = self.cx.builtin("<unset>", vec![place.clone()], span);
+            self.cx.code().end(Terminator::Branch(test, unset, set));
+            self.cx.code().enter(set);
+            // `isset($allowed[$key])` also shows that the key is on an allow-list.
+            if let ExprKind::Index(array, key) = &place.kind
+                && !matches!(key.kind, ExprKind::Str(_) | ExprKind::Int(_))
+            {
+                let operands = vec![Expr::clone(array), Expr::clone(key)];
+                let test = self.cx.builtin("<in>", operands, span);
+                let [listed, impossible] = self.blocks();
+                self.cx
+                    .code()
+                    .end(Terminator::Branch(test, listed, impossible));
+                self.cx.code().enter(listed);
             }
-        });
-        let all = tests.reduce(|all, test| binary(BinaryOp::And, all, test, span));
-        all.unwrap_or(unknown(span))
+        }
+        self.cx.assign(result.clone(), number(1, span), span);
+        self.cx.code().jump(after);
+        self.cx.code().enter(unset);
+        self.cx.assign(result.clone(), number(0, span), span);
+        self.cx.code().fall_into(after);
+        result
     }
 
     fn starts_with(&mut self, text: Node, prefix: Node, span: Span) -> Expr {

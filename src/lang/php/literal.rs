@@ -145,10 +145,10 @@ impl Php<'_> {
         array
     }
 
-    /// `$array[] = $value`
+    /// Adds a value that stands for any number of elements, so that it gets no position.
     pub(super) fn append(&mut self, array: &Expr, value: Expr) {
         let span = value.span;
-        self.cx
-            .assign(index(array.clone(), unknown(span), span), value, span);
+        let key = self.cx.hold(unknown(span));
+        self.cx.assign(index(array.clone(), key, span), value, span);
     }
 }

@@ -50,6 +50,15 @@ pub fn last_part(name: &str) -> &str {
     name.rsplit('\\').next().unwrap_or(name)
 }
 
+/// The analysis knows a class by its capital, and PHP ignores the case.
+pub fn capitalised(class: &str) -> Name {
+    let mut name = class.to_owned();
+    if let Some(initial) = name.get_mut(..1) {
+        initial.make_ascii_uppercase();
+    }
+    name.into()
+}
+
 /// The names of methods are case-insensitive.
 pub fn method_name(name: &str) -> Name {
     match name.to_ascii_lowercase().as_str() {
@@ -98,7 +107,7 @@ impl Php<'_> {
         match (name.to_ascii_lowercase().as_str(), &self.class) {
             ("self" | "static", Some(class)) => class.name.clone(),
             ("parent", Some(class)) => class.parent.clone().unwrap_or(name),
-            _ => name,
+            _ => capitalised(&name),
         }
     }
 
