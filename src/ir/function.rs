@@ -142,6 +142,8 @@ pub struct Module {
 }
 
 pub const CONSTRUCTOR: &str = "<new>";
+/// The name of [`Module::top`].
+pub const TOP: &str = "<top>";
 
 /// Block 0 is the entry. The first variables are the parameters, in order.
 #[derive(Debug)]

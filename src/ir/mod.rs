@@ -17,7 +17,7 @@ pub use cfg::Cfg;
 pub use expr::{BinaryOp, Expr, ExprKind};
 pub use function::{
     Block, BlockId, CONSTRUCTOR, Call, Callee, Class, Function, Module, Param, Signature, Stmt,
-    StmtKind, Terminator, Traits, Var, VarId,
+    StmtKind, TOP, Terminator, Traits, Var, VarId,
 };
 pub use types::{Field, FieldRef, IntType, Record, RecordType, Type};
 

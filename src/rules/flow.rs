@@ -85,6 +85,9 @@ pub struct Sink {
     /// It takes a program and its arguments, as a list or one by one, and runs no shell.
     #[serde(default)]
     pub list: bool,
+    /// It takes an address, which runs as a script unless its start is fixed.
+    #[serde(default)]
+    pub url: bool,
 }
 
 /// An operation that the analysis knows the meaning of. docs/flows.md gives the operands of each.

@@ -9,7 +9,8 @@ use super::run::type_label;
 use super::value::{Facts, Id, Safe, Shape, learn};
 use crate::analysis::naming;
 use crate::ir::{CONSTRUCTOR, Call, Expr, ExprKind, Function, Name, Span};
-use crate::rules::{Kind, Threat};
+use crate::lang::Language;
+use crate::rules::Kind;
 
 const SUPER: &str = "<super>";
 
@@ -149,6 +150,12 @@ impl Machine<'_> {
         };
         let receiver = self.evaluate(owner);
         site.receiver = Some(receiver);
+        // In Java, whatever method a lambda is called by is the lambda.
+        if self.language == Language::Java
+            && matches!(self.values[receiver].shape, Shape::Closure(..))
+        {
+            return self.value_call(receiver, site);
+        }
         if let Some(stored) = self
             .entry(receiver, name, site.span)
             .filter(|it| matches!(self.values[*it].shape, Shape::Closure(..)))
@@ -412,13 +419,12 @@ impl Machine<'_> {
 
     /// The data that a call is given.
     pub(super) fn given(&mut self, site: &Site) -> Vec<Id> {
-        // A bare method's `this` stands for its fields, and says nothing of its other methods.
+        // A bare method's `this` stands for its fields, and says nothing of its other methods. And
+        // an undefined name that has methods is a module.
+        let entry = &self.frames[0].function;
         let is_own = |it: &Id| {
-            matches!(self.values[*it].shape, Shape::Source(Threat::Parameters))
-                && self.frames.first().is_some_and(|frame| {
-                    frame.function.traits.has_receiver
-                        && frame.function.vars[0].span == self.values[*it].span
-                })
+            let is_this = entry.traits.has_receiver && entry.vars[0].span == self.values[*it].span;
+            is_this && matches!(self.values[*it].shape, Shape::Source(_)) || self.free.contains(it)
         };
         let all: Vec<Id> = site
             .receiver
@@ -430,8 +436,7 @@ impl Machine<'_> {
     }
 
     pub(super) fn result_label(&self, site: &Site) -> Name {
-        let is_class = site.name().starts_with(char::is_uppercase)
-            && self.language != crate::lang::Language::Go;
+        let is_class = site.name().starts_with(char::is_uppercase) && self.language != Language::Go;
         if is_class {
             site.label.clone()
         } else {

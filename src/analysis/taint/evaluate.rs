@@ -10,6 +10,7 @@ use super::run::type_label;
 use super::state::{Slot, State, merge};
 use super::value::{Entries, Facts, Id, Shape};
 use crate::ir::{BinaryOp, Expr, ExprKind, Name, Span};
+use crate::rules::Threat;
 
 /// An object is read as data through this many levels.
 const MAX_NESTING: usize = 4;
@@ -165,7 +166,26 @@ impl Machine<'_> {
         } else {
             self.defined(name)
         };
-        defined.unwrap_or_else(|| self.named(None, name.clone(), std::slice::from_ref(name), span))
+        let is_new = !self.members.contains_key(&(None, name.clone()));
+        let value = defined
+            .unwrap_or_else(|| self.named(None, name.clone(), std::slice::from_ref(name), span));
+        // Loose statements come from some function, whose variables their undefined names are.
+        let is_loose =
+            self.is_fragment && !self.is_loading && self.frames[0].function.name == crate::ir::TOP;
+        let is_variable = name.starts_with(char::is_lowercase)
+            && !name.contains('.')
+            && self.flows.value(self.language, name).is_none();
+        if is_new
+            && defined.is_none()
+            && is_loose
+            && is_variable
+            && self.threats.contains(&Threat::Parameters)
+        {
+            (self.values[value].shape, self.values[value].tainted) =
+                (Shape::Source(Threat::Parameters), true);
+            self.free.push(value);
+        }
+        value
     }
 
     /// A global or a member that nothing has set. It is the same value each time that it is read.

@@ -145,7 +145,10 @@ impl Machine<'_> {
     }
 
     pub(super) fn contains(&mut self, whole: Id, part: Id, span: Span) -> Id {
-        let [absent, present] = self.containment(whole, part);
+        let [mut absent, present] = self.containment(whole, part);
+        if self.values[whole].tainted && self.values.as_key(part).is_some() {
+            absent.insert(self.element(whole, Some(part), span), Safe::ALL);
+        }
         self.values.test(absent, present, span)
     }
 

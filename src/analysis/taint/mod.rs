@@ -70,6 +70,8 @@ struct Machine<'m> {
     entered: FxHashSet<Span>,
     /// The values that conditions in the focus test.
     tested: FxHashSet<(Id, Span)>,
+    /// The undefined names of loose statements.
+    free: Vec<Id>,
     fuel: usize,
     is_exhausted: bool,
     faults: Vec<Fault>,
@@ -126,6 +128,7 @@ pub fn analyse(
         faults,
         is_loading: false,
         frame_count: 0,
+        free: Vec::new(),
         fuel: FUEL,
         is_exhausted: false,
     };

@@ -38,6 +38,8 @@ pub enum Certainty {
     Modelled,
     /// It names the program, and no shell reads it.
     Program,
+    /// It is an address in a page, which is harmless once its start is fixed.
+    Address,
     /// The callee is not known, and the sink is inferred from the text and the callee's name.
     Guessed,
 }
@@ -64,8 +66,11 @@ fn is_quoted(prefix: &str) -> bool {
 
 impl Search<'_> {
     fn is_harmless(&self, safe: Safe, prefix: &str) -> bool {
-        safe.has(self.kind)
-            || self.kind == Kind::Sql && safe.has(Kind::SqlQuoted) && is_quoted(prefix)
+        safe.has(if self.certainty == Certainty::Address {
+            Kind::Redirect
+        } else {
+            self.kind
+        }) || self.kind == Kind::Sql && safe.has(Kind::SqlQuoted) && is_quoted(prefix)
     }
 
     /// `is_built` if the value is only a part of what reaches the sink.
@@ -79,7 +84,8 @@ impl Search<'_> {
     ) {
         let (values, facts) = (&self.machine.values, &*self.machine.state.facts);
         let safe = values.safety(id, facts, &mut self.known);
-        let is_address = matches!(self.kind, Kind::Redirect | Kind::Request);
+        let is_address = matches!(self.kind, Kind::Redirect | Kind::Request)
+            || self.certainty == Certainty::Address;
         if safe == Safe::ALL
             || !is_decoded && self.is_harmless(safe, prefix)
             || is_address && fixes_host(prefix)
@@ -181,10 +187,15 @@ impl Machine<'_> {
             return;
         }
         let operands = self.operands(&sink.of, site);
+        let certainty = if sink.url {
+            Certainty::Address
+        } else {
+            Certainty::Modelled
+        };
         if !sink.list {
             return operands
                 .into_iter()
-                .for_each(|value| self.check(value, sink.kind, Certainty::Modelled, site));
+                .for_each(|value| self.check(value, sink.kind, certainty, site));
         }
         let words: Vec<Id> = operands
             .into_iter()
@@ -258,6 +269,13 @@ impl Machine<'_> {
     /// What a function that nothing here calls gives back: a handler's response, or markup.
     pub(super) fn returned(&mut self, value: Id, span: Span) {
         let function = self.frame().function.clone();
+        // A body may come with its status.
+        let status = self
+            .entry(value, "1", span)
+            .and_then(|second| self.values.as_int(second));
+        let value = status
+            .and_then(|_| self.entry(value, "0", span))
+            .unwrap_or(value);
         let site = Site::plain("return".into(), None, vec![value], span);
         let flows = function
             .traits

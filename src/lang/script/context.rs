@@ -117,11 +117,11 @@ impl<'s> Context<'s> {
                 errors.extend(node.children(&mut node.walk()).filter(Node::has_error));
             }
         }
-        let top = self
-            .frames
-            .swap_remove(0)
-            .code
-            .finish("<top>".into(), Rc::default(), span);
+        let top =
+            self.frames
+                .swap_remove(0)
+                .code
+                .finish(crate::ir::TOP.into(), Rc::default(), span);
         Module {
             top: Rc::new(top),
             functions: self.functions,
