@@ -1,9 +1,144 @@
-//! The front end.
+//! The front end for Java.
 
-use crate::ir::{FileId, Module};
+mod calls;
+mod classes;
+mod expressions;
+mod functions;
+mod idioms;
+mod literals;
+mod marks;
+mod names;
+mod statements;
+
+use tree_sitter::Node;
+
+use crate::ir::{BlockId, Expr, FileId, Module};
+use crate::lang::script::{Context, Logic, Lower, children, parse};
 use crate::source::SourceFile;
+use names::Owner;
+
+/// Bare members are put into this class, so that they find each other.
+const WRAPPER: &str = "class Fragment_ { ";
 
 /// `None` if the parser gives up.
-pub fn lower(_source: &SourceFile, _file: FileId) -> Option<Module> {
-    None
+pub fn lower(source: &SourceFile, file: FileId) -> Option<Module> {
+    let tree = parse(&source.text, tree_sitter_java::LANGUAGE)?;
+    let root = tree.root_node();
+    let has = |kind| child(root, kind).is_some();
+    let is_whole = has("package_declaration") || has("import_declaration");
+    if !is_whole && (root.has_error() || has("method_declaration")) {
+        let text = format!("{WRAPPER}{}\n}}", source.text);
+        let wrapped = parse(&text, tree_sitter_java::LANGUAGE)?;
+        if damage(wrapped.root_node()) <= damage(root) {
+            let cx = Context::new(&text, file, WRAPPER.len());
+            return Some(Java::new(cx).module(wrapped.root_node(), true));
+        }
+    }
+    Some(Java::new(Context::new(&source.text, file, 0)).module(root, !is_whole))
+}
+
+/// How many bytes did not parse.
+fn damage(root: Node) -> usize {
+    let (mut bytes, mut pending) = (0, vec![root]);
+    while let Some(node) = pending.pop() {
+        if node.is_error() || node.is_missing() {
+            bytes += node.byte_range().len().max(1);
+        } else {
+            pending.extend(node.children(&mut node.walk()).filter(Node::has_error));
+        }
+    }
+    bytes
+}
+
+fn child<'t>(node: Node<'t>, kind: &str) -> Option<Node<'t>> {
+    children(node).into_iter().find(|it| it.kind() == kind)
+}
+
+fn first(node: Node) -> Option<Node> {
+    children(node).first().copied()
+}
+
+fn has_modifier(node: Node, keyword: &str) -> bool {
+    child(node, "modifiers").is_some_and(|list| {
+        list.children(&mut list.walk())
+            .any(|it| it.kind() == keyword)
+    })
+}
+
+/// A `switch` that is being lowered.
+struct Switch {
+    subject: Expr,
+    result: Expr,
+    /// Where a `yield` leads. A `switch` that is a statement lets it pass.
+    after: Option<BlockId>,
+}
+
+struct Java<'s> {
+    cx: Context<'s>,
+    /// The classes around the code, outermost first.
+    owners: Vec<Owner<'s>>,
+    /// The classes of `import static C.*`.
+    opened: Vec<String>,
+    /// Where a `break` with each label leads.
+    labels: Vec<(&'s str, BlockId)>,
+    switches: Vec<Switch>,
+}
+
+impl<'s> Java<'s> {
+    fn new(cx: Context<'s>) -> Self {
+        Java {
+            cx,
+            owners: Vec::new(),
+            opened: Vec::new(),
+            labels: Vec::new(),
+            switches: Vec::new(),
+        }
+    }
+
+    fn module(mut self, root: Node, is_fragment: bool) -> Module {
+        self.statements(root);
+        self.cx.finish(root, is_fragment)
+    }
+
+    /// The text of one of the node's fields.
+    fn part(&self, node: Node, name: &str) -> Option<&'s str> {
+        Some(self.cx.text(node.child_by_field_name(name)?))
+    }
+}
+
+impl<'s> Lower<'s> for Java<'s> {
+    fn cx(&mut self) -> &mut Context<'s> {
+        &mut self.cx
+    }
+
+    fn lower_expression(&mut self, node: Node) -> Option<Expr> {
+        self.value(node)
+    }
+
+    fn lower_statement(&mut self, node: Node) -> Option<()> {
+        self.action(node)
+    }
+
+    fn logic<'t>(&mut self, node: Node<'t>) -> Logic<'t> {
+        let part = |name| node.child_by_field_name(name);
+        let sides = || part("left").zip(part("right"));
+        let logic = match (node.kind(), self.part(node, "operator")) {
+            ("parenthesized_expression" | "guard", _) => first(node).map(Logic::Same),
+            ("unary_expression", Some("!")) => part("operand").map(Logic::Not),
+            ("binary_expression", Some("&&")) => sides().map(|(a, b)| Logic::And(a, b)),
+            ("binary_expression", Some("||")) => sides().map(|(a, b)| Logic::Or(a, b)),
+            ("binary_expression", Some(sign @ ("==" | "!="))) => {
+                sides().and_then(|(test, literal)| match (sign, literal.kind()) {
+                    ("==", "true") | ("!=", "false") => Some(Logic::Same(test)),
+                    ("==", "false") | ("!=", "true") => Some(Logic::Not(test)),
+                    _ => None,
+                })
+            }
+            ("switch_label", _) => child(node, "pattern")
+                .zip(child(node, "guard"))
+                .map(|(pattern, guard)| Logic::And(pattern, guard)),
+            _ => None,
+        };
+        logic.unwrap_or(Logic::Plain)
+    }
 }

@@ -1,0 +1,67 @@
+//! The parts of the standard library whose meaning depends on the overload, which flows cannot tell.
+
+use crate::ir::{Expr, ExprKind, Span, Type};
+use crate::lang::script::{field, global, string};
+
+/// Their constructors take a capacity or something to copy.
+const COLLECTIONS: [&str; 13] = [
+    "ArrayList",
+    "LinkedList",
+    "Vector",
+    "ArrayDeque",
+    "CopyOnWriteArrayList",
+    "HashSet",
+    "LinkedHashSet",
+    "TreeSet",
+    "HashMap",
+    "LinkedHashMap",
+    "TreeMap",
+    "Hashtable",
+    "ConcurrentHashMap",
+];
+
+fn simple(label: &str) -> &str {
+    label.rsplit('.').next().unwrap_or(label)
+}
+
+fn global_name(value: &Expr) -> Option<&str> {
+    match &value.kind {
+        ExprKind::Global(label) => Some(simple(label)),
+        _ => None,
+    }
+}
+
+fn has_type(value: &Expr, ending: &str) -> bool {
+    matches!(&value.ty, Type::Record(class) if class.name.ends_with(ending))
+}
+
+pub fn member(owner: Expr, name: &str, span: Span) -> Expr {
+    match (global_name(&owner), name) {
+        (Some("File"), "separator" | "separatorChar") => string("/", span),
+        _ => field(owner, name, span),
+    }
+}
+
+/// Drops a constructor's capacity. Gives the collection that it copies, which stands for the copy.
+pub fn copied(class: &str, args: &mut Vec<Expr>) -> Option<Expr> {
+    let is_collection = COLLECTIONS.contains(&simple(class));
+    if is_collection || matches!(simple(class), "StringBuilder" | "StringBuffer") {
+        args.retain(|it| it.ty.int().is_none());
+    }
+    args.first().filter(|_| is_collection).cloned()
+}
+
+/// What `owner.name(args)` calls. `first` is the source text of the first argument.
+pub fn method(owner: Expr, name: &str, args: &mut Vec<Expr>, first: &str, span: Span) -> Expr {
+    let starts_with = |ending| args.first().is_some_and(|it| has_type(it, ending));
+    match (global_name(&owner), name) {
+        (Some("String"), "format") if starts_with("Locale") || first.contains("Locale.") => {
+            args.remove(0);
+        }
+        (Some("Files"), "copy") if starts_with("Stream") || first.contains("Stream(") => {
+            return global("<save>", span);
+        }
+        _ => {}
+    }
+    field(owner, name, span)
+}
