@@ -39,7 +39,7 @@ impl Php<'_> {
                 let result = self.cx.code().temporary(Type::Unknown, span);
                 let test = binary(BinaryOp::Eq, left, right, span);
                 self.cx.code().end(Terminator::Branch(test, same, other));
-                for (block, value) in [(same, number(0, span)), (other, unknown(span))] {
+                for (block, value) in [(same, number(0, span)), (other, number(1, span))] {
                     self.cx.code().enter(block);
                     self.cx.assign(result.clone(), value, span);
                     self.cx.code().jump(after);
@@ -50,22 +50,12 @@ impl Php<'_> {
             ("strncmp" | "strncasecmp", &[text, prefix, _]) => {
                 not(self.starts_with(text, prefix, span), span)
             }
-            ("preg_match" | "preg_match_all", &[pattern, text, ref rest @ ..]) => {
-                let operands = vec![self.pattern(pattern), self.expression(text)];
+            ("preg_match" | "preg_match_all", &[pattern, text, groups, ..]) => {
+                let operands = vec![self.expression(pattern), self.expression(text)];
                 let test = self.cx.builtin(name, operands.clone(), span);
-                if let Some(groups) = rest.first() {
-                    let found = self.cx.builtin("<groups>", operands, span);
-                    self.assign_to(*groups, found, span);
-                }
+                let found = self.cx.builtin("<groups>", operands, span);
+                self.assign_to(groups, found, span);
                 test
-            }
-            ("preg_replace", &[pattern, new, text]) => {
-                let operands = vec![
-                    self.pattern(pattern),
-                    self.expression(new),
-                    self.expression(text),
-                ];
-                self.cx.builtin(name, operands, span)
             }
             ("file_get_contents" | "fopen", &[path, ..])
                 if self
@@ -78,6 +68,10 @@ impl Php<'_> {
                 let (option, value) = (self.unaliased(option), self.expression(value));
                 self.cx
                     .builtin(&format!("{name}.{option}"), vec![value], span)
+            }
+            ("proc_open", &[words, ..]) if words.kind() == "array_creation_expression" => {
+                let words = self.expression(words);
+                self.cx.builtin("<spawn>", vec![words], span)
             }
             ("printf", [_, ..]) => {
                 let values = args.iter().map(|value| self.expression(*value)).collect();
@@ -111,11 +105,6 @@ impl Php<'_> {
             }
             _ => return None,
         })
-    }
-
-    fn pattern(&mut self, node: Node) -> Expr {
-        let (span, source) = (self.cx.span(node), self.expression(node));
-        self.cx.builtin("<pattern>", vec![source], span)
     }
 
     /// `exit` prints its argument first.
