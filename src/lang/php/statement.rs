@@ -4,8 +4,10 @@ use tree_sitter::Node;
 
 use super::literal::integer;
 use super::{Php, child_of_kind, first};
-use crate::ir::{Expr, ExprKind, StmtKind, Traits};
-use crate::lang::script::{Case, Lower, children, concat, fields, number, string, unknown};
+use crate::ir::{Expr, ExprKind, StmtKind, Terminator, Traits};
+use crate::lang::script::{
+    Case, KEY, Lower, children, concat, fields, index, number, string, unknown,
+};
 
 /// The children of a block. The grammar treats HTML like a comment, which may stand anywhere.
 fn statements(node: Node) -> Vec<Node> {
@@ -182,13 +184,28 @@ impl Php<'_> {
             ("pair", &[key, value]) => (Some(key), value),
             _ => (None, target),
         };
-        self.for_each(over, |it, key, element| {
+        // The body runs unless there is no element, so what it checks holds for all of them.
+        let (over, [some, after]) = (self.cx.hold(over), self.blocks());
+        let is_empty = self.cx.builtin("empty", vec![over.clone()], span);
+        self.cx
+            .code()
+            .end(Terminator::Branch(is_empty, after, some));
+        self.cx.code().enter(some);
+        let again = |it: &mut Self, start, end| {
+            it.cx
+                .code()
+                .end(Terminator::Branch(unknown(span), start, end));
+        };
+        let round = |it: &mut Self| {
             if let Some(key_target) = key_target {
+                let key = it.cx.builtin(KEY, vec![over.clone()], span);
                 it.assign_to(key_target, key, span);
             }
-            it.assign_to(target, element, span);
+            it.assign_to(target, index(over, unknown(span), span), span);
             it.all(body);
-        });
+        };
+        self.repeat(true, again, round, |_| ());
+        self.cx.code().fall_into(after);
         Some(())
     }
 
