@@ -29,7 +29,7 @@ const VENDORED: [&str; 6] = [
 
 /// Finds the names that a file may define, without parsing it.
 static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?-u)(?:function\s+&?|def |class |interface |enum |trait |type |const |func (?:\([^)\n]*\) *)?|define\(\s*['"]|exports\.)(\w+)"#).expect("it is valid")
+    Regex::new(r#"(?:function +&?|def |class |interface |enum |trait |type |const |func (?:\([^)\n]*\) *)?|define\( *['"]|exports\.)([A-Za-z0-9_]+)"#).expect("it is valid")
 });
 
 /// Why a file is not read.
