@@ -185,12 +185,16 @@ impl Php<'_> {
             _ => (None, target),
         };
         // The body runs unless there is no element, so what it checks holds for all of them.
-        let (over, [some, after]) = (self.cx.hold(over), self.blocks());
-        let is_empty = self.cx.builtin("empty", vec![over.clone()], span);
-        self.cx
-            .code()
-            .end(Terminator::Branch(is_empty, after, some));
-        self.cx.code().enter(some);
+        let (over, [none, some, impossible, after]) = (self.cx.hold(over), self.blocks());
+        let element = index(over.clone(), unknown(span), span);
+        for (value, yes, no, next) in [
+            (&over, none, some, none),
+            (&element, after, impossible, some),
+        ] {
+            let is_empty = self.cx.builtin("empty", vec![value.clone()], span);
+            self.cx.code().end(Terminator::Branch(is_empty, yes, no));
+            self.cx.code().enter(next);
+        }
         let again = |it: &mut Self, start, end| {
             it.cx
                 .code()
@@ -201,7 +205,7 @@ impl Php<'_> {
                 let key = it.cx.builtin(KEY, vec![over.clone()], span);
                 it.assign_to(key_target, key, span);
             }
-            it.assign_to(target, index(over, unknown(span), span), span);
+            it.assign_to(target, element, span);
             it.all(body);
         };
         self.repeat(true, again, round, |_| ());
