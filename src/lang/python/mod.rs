@@ -1,9 +1,94 @@
-//! The front end.
+//! The front end for Python 2 and 3.
 
-use crate::ir::{FileId, Module};
+mod call;
+mod definition;
+mod expression;
+mod idiom;
+mod literal;
+mod pattern;
+mod scope;
+mod statement;
+mod syntax;
+
+use rustc_hash::FxHashMap;
+use tree_sitter::Node;
+
+use super::script::{Context, Logic, Lower, children};
+use crate::ir::{Expr, FileId, Module};
 use crate::source::SourceFile;
+use scope::Scope;
 
 /// `None` if the parser gives up.
-pub fn lower(_source: &SourceFile, _file: FileId) -> Option<Module> {
-    None
+pub fn lower(source: &SourceFile, file: FileId) -> Option<Module> {
+    let parsed = syntax::parse(&source.text)?;
+    let root = parsed.tree.root_node();
+    let mut python = Python {
+        cx: Context::new(&parsed.text, file, parsed.shift),
+        scope: Scope::default(),
+        instances: FxHashMap::default(),
+        substitutes: Vec::new(),
+        is_fragment: false,
+    };
+    let has_imports = python.import_all(root);
+    python.is_fragment = !has_imports || parsed.shift > 0 || syntax::is_indented(&source.text);
+    python.block(root);
+    Some(python.cx.finish(root, python.is_fragment))
+}
+
+struct Python<'s> {
+    cx: Context<'s>,
+    scope: Scope<'s>,
+    /// What made the value of a name, which tells whose decorator `@app.get` is.
+    instances: FxHashMap<&'s str, String>,
+    /// The variables of `any` and `all`, with what stands in for them.
+    substitutes: Vec<(&'s str, Expr)>,
+    is_fragment: bool,
+}
+
+impl<'s> Lower<'s> for Python<'s> {
+    fn cx(&mut self) -> &mut Context<'s> {
+        &mut self.cx
+    }
+
+    fn lower_expression(&mut self, node: Node) -> Option<Expr> {
+        self.value(node)
+    }
+
+    fn lower_statement(&mut self, node: Node) -> Option<()> {
+        self.execute(node)
+    }
+
+    fn logic<'t>(&mut self, node: Node<'t>) -> Logic<'t> {
+        match (node.kind(), &children(node)[..]) {
+            ("parenthesized_expression", [inner]) => Logic::Same(*inner),
+            ("not_operator", [inner]) => Logic::Not(*inner),
+            ("boolean_operator", [left, right]) if operator(node) == "and" => {
+                Logic::And(*left, *right)
+            }
+            ("boolean_operator", [left, right]) => Logic::Or(*left, *right),
+            _ => Logic::Plain,
+        }
+    }
+}
+
+fn operator<'t>(node: Node<'t>) -> &'t str {
+    node.child_by_field_name("operator")
+        .map_or("", |operator| operator.kind())
+}
+
+fn first(node: Node) -> Option<Node> {
+    children(node).first().copied()
+}
+
+fn unwrapped(mut node: Node) -> Node {
+    while node.kind() == "parenthesized_expression"
+        && let Some(inner) = first(node)
+    {
+        node = inner;
+    }
+    node
+}
+
+fn last_part(label: &str) -> &str {
+    label.rsplit('.').next().unwrap_or(label)
 }
