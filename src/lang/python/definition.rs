@@ -17,6 +17,16 @@ const PLAIN: &str = "str bytes bytearray unicode Text AnyStr Any object list Lis
     frozenset tuple Tuple Sequence Iterable Iterator Collection Mapping MutableMapping Callable \
     Union PathLike";
 
+/// What a framework hands to a handler, and the client does not send.
+const SUPPLIED: [&str; 6] = [
+    "Request",
+    "HttpRequest",
+    "Response",
+    "BackgroundTasks",
+    "Session",
+    "AsyncSession",
+];
+
 #[derive(Clone, Copy)]
 struct Parameter<'t> {
     /// A name, or in Python 2 a tuple of names.
@@ -86,8 +96,8 @@ impl<'s> Python<'s> {
             has_receiver,
             is_private: name.starts_with('_') && !name.ends_with("__") && !self.is_fragment,
             is_variadic: parameters.last().is_some_and(|last| last.collects),
+            param_marks: self.parameter_marks(&parameters, &marks),
             marks,
-            param_marks: self.parameter_marks(&parameters),
         };
         let lower = |it: &mut Self| it.callable(&parameters, has_receiver, body);
         if class.is_none() && !is_top {
@@ -148,6 +158,16 @@ impl<'s> Python<'s> {
                 (_, Some(annotation)) if !parameter.collects => self.declared_type(annotation),
                 _ => Type::Unknown,
             };
+            // With a class, what a handler depends on is not taken for part of the request.
+            let is_supplied = self
+                .origins(parameter)
+                .iter()
+                .any(|it| it.ends_with("Depends"));
+            let ty = if is_supplied && ty == Type::Unknown {
+                named_type("Depends")
+            } else {
+                ty
+            };
             let name = self.cx.text(parameter.target);
             let value = self.cx.parameter(name, ty, self.cx.span(parameter.target));
             if parameter.target.kind() == "identifier" {
@@ -170,16 +190,36 @@ impl<'s> Python<'s> {
     }
 
     /// A call as a default or in `Annotated` says where a parameter comes from: `q = Query()`.
-    fn parameter_marks(&self, parameters: &[Parameter]) -> Vec<(usize, Name)> {
+    fn origins(&self, parameter: &Parameter) -> Vec<Name> {
+        let notes = parameter
+            .annotation
+            .into_iter()
+            .flat_map(|it| generic(it).1);
+        let notes = notes.map(|it| generic(it).0).chain(parameter.default);
+        let calls = notes.filter(|it| it.kind() == "call");
+        calls.filter_map(|call| self.mark(call)).collect()
+    }
+
+    /// In a handler that is sent a body, FastAPI takes a model without an origin for `Body()`.
+    fn parameter_marks(&self, parameters: &[Parameter], own: &[Name]) -> Vec<(usize, Name)> {
+        let has_body = own.iter().any(|mark| {
+            mark.contains('.')
+                && !mark.contains("mock")
+                && matches!(last_part(mark), "post" | "put" | "patch")
+        });
         let mut marks = Vec::new();
         for (position, parameter) in parameters.iter().enumerate() {
-            let notes = parameter
-                .annotation
-                .into_iter()
-                .flat_map(|it| generic(it).1);
-            let notes = notes.map(|it| generic(it).0).chain(parameter.default);
-            let calls = notes.filter(|it| it.kind() == "call");
-            marks.extend(calls.filter_map(|call| Some((position, self.mark(call)?))));
+            let mut origins = self.origins(parameter);
+            if has_body
+                && origins.is_empty()
+                && let Some(Type::Record(class)) =
+                    parameter.annotation.map(|it| self.declared_type(it))
+                && !SUPPLIED.contains(&last_part(&class.name))
+                && !class.name.ends_with("Dep")
+            {
+                origins.push("Body".into());
+            }
+            marks.extend(origins.into_iter().map(|mark| (position, mark)));
         }
         marks
     }

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::literal::{any_element, integer, some_number};
+use super::literal::{any_element, integer, list, some_number};
 use super::syntax::MENDED_EXEC;
 use super::{Python, first, operator, unwrapped};
 use crate::ir::{BinaryOp, Expr, ExprKind, Span, Terminator};
@@ -146,7 +146,6 @@ impl Python<'_> {
     fn operate(&mut self, symbol: &str, left: Expr, right: Node, span: Span) -> Expr {
         let is_tuple = unwrapped(right).kind() == "tuple";
         let right = self.expression(right);
-        let is_list = |value: &Expr| matches!(value.kind, ExprKind::Collection(_));
         let (builtin, args) = match (symbol, &right.kind) {
             ("%", ExprKind::Collection(values)) if is_tuple => {
                 let values = values.iter().map(|(_, value)| value.clone());
@@ -158,8 +157,10 @@ impl Python<'_> {
             }
             ("*", _) if is_sequence(&left) => ("<repeat>", vec![left]),
             ("*", _) if is_sequence(&right) => ("<repeat>", vec![right]),
-            ("+", _) if is_list(&left) || is_list(&right) => {
-                ("<extend>", vec![self.cx.hold(left), right])
+            // Whatever the left side is, the sum is a list.
+            ("+", ExprKind::Collection(_)) => {
+                let left = binary(BinaryOp::Add, list([], span), left, span);
+                return binary(BinaryOp::Add, left, right, span);
             }
             ("|", _) if left.constant().or(right.constant()).is_none() => {
                 ("<union>", vec![left, right])
@@ -178,7 +179,9 @@ impl Python<'_> {
         symbols.dedup_by(|next, last| last.next_sibling() == Some(*next));
         let operands = children(node);
         if let ([left, right], [symbol]) = (&operands[..], &symbols[..])
-            && let Some(test) = self.path_test(*left, symbol.kind(), *right, span)
+            && let Some(test) = self
+                .path_test(*left, symbol.kind(), *right, span)
+                .or_else(|| self.host_test(*left, symbol.kind(), *right, span))
         {
             return Some(test);
         }

@@ -6,7 +6,7 @@ use super::call::arguments;
 use super::expression::negated;
 use super::{Python, last_part, unwrapped};
 use crate::ir::{Expr, ExprKind, Span, Terminator, Type};
-use crate::lang::script::{Lower, children, number, string};
+use crate::lang::script::{Lower, children, field, number, string};
 
 /// `any` and `all` over a longer literal are not written out.
 const MAX_UNROLLED: usize = 32;
@@ -134,6 +134,40 @@ impl Python<'_> {
         Some(match symbol {
             "==" | "in" => test,
             _ => negated(test),
+        })
+    }
+
+    /// `urlparse(url).hostname in HOSTS` is a check of the address as well as of its host.
+    pub(super) fn host_test(
+        &mut self,
+        left: Node,
+        symbol: &str,
+        right: Node,
+        span: Span,
+    ) -> Option<Expr> {
+        let (address, "hostname" | "netloc") = self.member(left)? else {
+            return None;
+        };
+        let positive = match symbol {
+            "==" | "!=" => "==",
+            "in" | "not in" => "in",
+            _ => return None,
+        };
+        let (address, hosts) = (self.expression(address), self.expression(right));
+        let host = field(address.clone(), self.member(left)?.1, span);
+        let test = self.compare(host, positive, hosts, span)?;
+        let (result, [known, after]) = (self.cx.hold(test), self.blocks());
+        self.cx
+            .code()
+            .end(Terminator::Branch(result.clone(), known, after));
+        self.cx.code().enter(known);
+        let valid = self.cx.builtin("<known-host>", vec![address], span);
+        self.cx.assign(result.clone(), valid, span);
+        self.cx.code().fall_into(after);
+        Some(if symbol == positive {
+            result
+        } else {
+            negated(result)
         })
     }
 
