@@ -116,9 +116,6 @@ impl<'s> Script<'s> {
                 // `function () {}.bind(this)` is how an arrow function used to be written.
                 Some(self.expression(owner))
             }
-            ("replace", &[old, new]) if self.replaces_once(old) => {
-                Some(self.call_with(global("<replace-first>", span), &[owner, new], span))
-            }
             ("join", &[new]) => {
                 let (text, _) = self.method_of(owner).filter(|(_, name)| *name == "split")?;
                 let [old] = arguments(owner).try_into().ok()?;
@@ -131,15 +128,6 @@ impl<'s> Script<'s> {
                 Some(self.cx.call(target, vec![comma], Vec::new(), span))
             }
             _ => None,
-        }
-    }
-
-    /// Whether `replace` leaves later matches of this pattern in the text.
-    fn replaces_once(&self, old: Node) -> bool {
-        let text = |name| part(old, name).map_or("", |it| self.cx.text(it));
-        match old.kind() {
-            "regex" => !text("flags").contains('g') && !text("pattern").starts_with('^'),
-            kind => kind == "string",
         }
     }
 
