@@ -24,9 +24,10 @@ impl Java<'_> {
         };
         let mut args = self.arguments(node);
         let head = node.child_by_field_name("arguments").and_then(first);
-        let head = head.map_or("", |head| self.cx.text(head));
+        let texts = [node.child_by_field_name("object"), head]
+            .map(|part| part.map_or("", |part| self.cx.text(part)));
         let target = match owner {
-            Some(owner) => idioms::method(owner, name, &mut args, head, span),
+            Some(owner) => idioms::method(owner, name, &mut args, texts, span),
             None => self.unqualified(name, args.len(), span),
         };
         Some(self.cx.call(target, args, Vec::new(), span))

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::names::{THIS, is_capitalised};
+use super::names::{THIS, array, is_capitalised};
 use super::{Java, child, children, first, has_modifier};
 use crate::ir::{CONSTRUCTOR, Expr, Traits, Type};
 use crate::lang::script::{Lower, field, global, named_type};
@@ -78,7 +78,7 @@ impl<'s> Java<'s> {
             "formal_parameter" => (self.part(node, "name")?, self.declared_type(node, node)),
             "spread_parameter" => {
                 let declarator = child(node, "variable_declarator")?;
-                (self.part(declarator, "name")?, Type::Unknown)
+                (self.part(declarator, "name")?, array())
             }
             _ => (self.cx.text(node), Type::Unknown),
         };

@@ -35,6 +35,12 @@ fn has_type(value: &Expr, ending: &str) -> bool {
     matches!(&value.ty, Type::Record(class) if class.name.ends_with(ending))
 }
 
+fn is_array(value: &Expr, text: &str) -> bool {
+    matches!(value.ty, Type::Array(..))
+        || matches!(value.kind, ExprKind::Collection(_))
+        || text.contains(".toArray(")
+}
+
 pub fn member(owner: Expr, name: &str, span: Span) -> Expr {
     match (global_name(&owner), name) {
         (Some("File"), "separator" | "separatorChar") => string("/", span),
@@ -51,8 +57,10 @@ pub fn copied(class: &str, args: &mut Vec<Expr>) -> Option<Expr> {
     args.first().filter(|_| is_collection).cloned()
 }
 
-/// What `owner.name(args)` calls. `first` is the source text of the first argument.
-pub fn method(owner: Expr, name: &str, args: &mut Vec<Expr>, first: &str, span: Span) -> Expr {
+/// What `owner.name(args)` calls. `texts` are the source of the owner and of the first argument.
+pub fn method(owner: Expr, name: &str, args: &mut Vec<Expr>, texts: [&str; 2], span: Span) -> Expr {
+    let [written, first] = texts;
+    let is_runtime = || has_type(&owner, "Runtime") || written.ends_with("getRuntime()");
     let starts_with = |ending| args.first().is_some_and(|it| has_type(it, ending));
     match (global_name(&owner), name) {
         (Some("String"), "format") if starts_with("Locale") || first.contains("Locale.") => {
@@ -60,6 +68,9 @@ pub fn method(owner: Expr, name: &str, args: &mut Vec<Expr>, first: &str, span: 
         }
         (Some("Files"), "copy") if starts_with("Stream") || first.contains("Stream(") => {
             return global("<save>", span);
+        }
+        (_, "exec") if is_runtime() && !args.first().is_some_and(|it| is_array(it, first)) => {
+            return global("<exec>", span);
         }
         _ => {}
     }

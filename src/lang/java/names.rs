@@ -66,6 +66,10 @@ pub struct Owner<'s> {
     pub produces: Option<&'s str>,
 }
 
+pub fn array() -> Type {
+    Type::Array(Type::Unknown.into(), None)
+}
+
 pub fn is_capitalised(name: &str) -> bool {
     name.starts_with(char::is_uppercase)
 }
@@ -104,9 +108,12 @@ impl<'s> Java<'s> {
     }
 
     pub(super) fn ty(&self, node: Option<Node>) -> Type {
-        let Some(node) = node.filter(|node| node.kind() != "array_type") else {
+        let Some(node) = node else {
             return Type::Unknown;
         };
+        if node.kind() == "array_type" {
+            return array();
+        }
         let label = self.type_label(node);
         let simple = label.rsplit('.').next().unwrap_or_default();
         let is_variable = label.len() == 1;
@@ -121,10 +128,10 @@ impl<'s> Java<'s> {
 
     /// The type that `declaration` gives to `declarator`, which may add brackets.
     pub(super) fn declared_type(&self, declaration: Node, declarator: Node) -> Type {
-        let is_array = declarator.child_by_field_name("dimensions").is_some();
-        self.ty(declaration
-            .child_by_field_name("type")
-            .filter(|_| !is_array))
+        match declarator.child_by_field_name("dimensions") {
+            Some(_) => array(),
+            None => self.ty(declaration.child_by_field_name("type")),
+        }
     }
 
     /// The instance of the class at this depth. That of an outer class is known only by its type.
