@@ -1,9 +1,137 @@
-//! The front end.
+//! The front end for Go.
 
-use crate::ir::{FileId, Module};
+mod assignment;
+mod call;
+mod control;
+mod declaration;
+mod expression;
+mod library;
+mod literal;
+mod types;
+
+use rustc_hash::FxHashMap;
+use tree_sitter::{Node, Tree};
+
+use super::script::{Context, Logic, Lower, children, parse};
+use crate::ir::{Expr, FileId, Module, Type};
 use crate::source::SourceFile;
+use types::Declared;
+
+/// What may be missing around a fragment. The grammar takes loose statements as they are.
+const WRAPPINGS: [(&str, &str); 4] = [
+    ("", "\n"),
+    ("func _() {\n", "\n}\n"),
+    ("func _() { switch {\n", "\n}}\n"),
+    ("", "\n}\n"),
+];
 
 /// `None` if the parser gives up.
-pub fn lower(_source: &SourceFile, _file: FileId) -> Option<Module> {
-    None
+pub fn lower(source: &SourceFile, file: FileId) -> Option<Module> {
+    let (text, shift, tree) = best_parse(&source.text)?;
+    let root = tree.root_node();
+    let mut go = Go {
+        cx: Context::new(&text, file, shift),
+        types: FxHashMap::default(),
+        globals: FxHashMap::default(),
+        results: Vec::new(),
+        block_names: Vec::new(),
+    };
+    go.file(root);
+    Some(go.cx.finish(root, !has_package(root)))
+}
+
+fn has_package(root: Node) -> bool {
+    children(root)
+        .iter()
+        .any(|item| item.kind() == "package_clause")
+}
+
+/// The text that was parsed, the length of its prefix, and its tree.
+fn best_parse(source: &str) -> Option<(String, usize, Tree)> {
+    let mut attempts = Vec::new();
+    for (prefix, suffix) in WRAPPINGS {
+        let text = format!("{prefix}{source}{suffix}");
+        let tree = parse(&text, tree_sitter_go::LANGUAGE)?;
+        let root = tree.root_node();
+        if !root.has_error() || has_package(root) {
+            return Some((text, prefix.len(), tree));
+        }
+        attempts.push((text, prefix.len(), tree));
+    }
+    attempts
+        .into_iter()
+        .min_by_key(|(.., tree)| faulty_bytes(tree.root_node()))
+}
+
+fn faulty_bytes(root: Node) -> usize {
+    let (mut pending, mut bytes) = (vec![root], 0);
+    while let Some(node) = pending.pop() {
+        if node.is_error() || node.is_missing() {
+            bytes += node.byte_range().len().max(1);
+        } else {
+            pending.extend(node.children(&mut node.walk()).filter(Node::has_error));
+        }
+    }
+    bytes
+}
+
+struct Go<'s> {
+    cx: Context<'s>,
+    /// The types that this file declares.
+    types: FxHashMap<&'s str, Declared<'s>>,
+    /// The types of this file's package-level variables.
+    globals: FxHashMap<&'s str, Type>,
+    /// The named results of the function that is being lowered, which a bare `return` gives.
+    results: Vec<Expr>,
+    /// The variables that the innermost block has declared.
+    block_names: Vec<&'s str>,
+}
+
+impl<'s> Go<'s> {
+    fn in_block<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::take(&mut self.block_names);
+        let result = self.scoped(lower);
+        self.block_names = outer;
+        result
+    }
+
+    /// The text of a node's child, or nothing.
+    fn part(&self, node: Node, name: &str) -> &'s str {
+        node.child_by_field_name(name)
+            .map_or("", |child| self.cx.text(child))
+    }
+}
+
+impl<'s> Lower<'s> for Go<'s> {
+    fn cx(&mut self) -> &mut Context<'s> {
+        &mut self.cx
+    }
+
+    fn lower_expression(&mut self, node: Node) -> Option<Expr> {
+        self.value(node)
+    }
+
+    fn lower_statement(&mut self, node: Node) -> Option<()> {
+        self.action(node)
+    }
+
+    fn logic<'t>(&mut self, node: Node<'t>) -> Logic<'t> {
+        let child = |name| node.child_by_field_name(name);
+        let sides = child("left").zip(child("right"));
+        let logic = match (node.kind(), self.part(node, "operator")) {
+            ("parenthesized_expression", _) => children(node).pop().map(Logic::Same),
+            ("unary_expression", "!") => child("operand").map(Logic::Not),
+            ("binary_expression", "&&") => sides.map(|(left, right)| Logic::And(left, right)),
+            ("binary_expression", "||") => sides.map(|(left, right)| Logic::Or(left, right)),
+            ("binary_expression", operator @ ("==" | "!=")) => {
+                sides.and_then(|(left, right)| match (operator, right.kind()) {
+                    ("==", "true") | ("!=", "false") => Some(Logic::Same(left)),
+                    ("==", "false") | ("!=", "true") => Some(Logic::Not(left)),
+                    _ => None,
+                })
+            }
+            _ => None,
+        };
+        logic.unwrap_or(Logic::Plain)
+    }
 }

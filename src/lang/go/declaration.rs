@@ -1,0 +1,145 @@
+//! A file's imports, functions and methods.
+
+use tree_sitter::Node;
+
+use super::Go;
+use crate::ir::{Expr, Traits, Type};
+use crate::lang::script::{Lower, children, fields, named_type};
+
+/// The name under which a package is known, by the conventions for its path.
+fn package_name(path: &str) -> &str {
+    let is_version = |part: &str| {
+        part.strip_prefix('v')
+            .is_some_and(|digits| digits.parse::<u32>().is_ok())
+    };
+    let last = path.rsplit('/').find(|part| !is_version(part));
+    let name = last.and_then(|last| last.split('.').next()).unwrap_or(path);
+    name.trim_start_matches("go-").trim_end_matches("-go")
+}
+
+fn is_variadic(function: Node) -> bool {
+    let parameters = function.child_by_field_name("parameters").map(children);
+    parameters
+        .and_then(|mut all| all.pop())
+        .is_some_and(|last| last.kind() == "variadic_parameter_declaration")
+}
+
+impl Go<'_> {
+    /// Go's declarations have no order, so each is lowered after those that it may need.
+    pub(super) fn file(&mut self, root: Node) {
+        let mut items = children(root);
+        items.sort_by_key(|item| match item.kind() {
+            "import_declaration" => 0,
+            "type_declaration" => 1,
+            "const_declaration" => 2,
+            "function_declaration" | "method_declaration" => 4,
+            _ => 3,
+        });
+        items.into_iter().for_each(|item| self.statement(item));
+    }
+
+    pub(super) fn import(&mut self, node: Node) {
+        if node.kind() != "import_spec" {
+            return children(node)
+                .into_iter()
+                .for_each(|spec| self.import(spec));
+        }
+        let path = self.part(node, "path").trim_matches(['"', '`']);
+        let name = package_name(path);
+        let alias = match self.part(node, "name") {
+            "" => name,
+            "_" | "." => return,
+            alias => alias,
+        };
+        // It shares its name with html/template, but escapes nothing.
+        let label = match path {
+            "text/template" => super::library::TEXT_TEMPLATE,
+            _ => name,
+        };
+        self.cx.imports.insert(alias.into(), label.into());
+    }
+
+    pub(super) fn named_function(&mut self, node: Node) -> Option<()> {
+        let (name, span) = (self.part(node, "name"), self.cx.span(node));
+        let receiver = node
+            .child_by_field_name("receiver")
+            .and_then(|list| children(list).pop());
+        if name == "init" && receiver.is_none() {
+            // Nothing can name it: it runs once, after the package's variables are set.
+            let init = self.function_literal(node);
+            self.cx.call(init, Vec::new(), Vec::new(), span);
+            return Some(());
+        }
+        let owner = match receiver {
+            Some(receiver) => Some(self.type_name(receiver.child_by_field_name("type")?)?),
+            None => None,
+        };
+        let traits = Traits {
+            has_receiver: owner.is_some(),
+            owner: owner.clone(),
+            is_variadic: is_variadic(node),
+            ..Traits::default()
+        };
+        self.function(name, self.result_type(node), traits, span, |go| {
+            if let Some((receiver, owner)) = receiver.zip(owner) {
+                let (name, span) = (go.part(receiver, "name"), go.cx.span(receiver));
+                go.cx.parameter(name, named_type(&owner), span);
+            }
+            go.in_block(|go| go.function_body(node));
+        });
+        Some(())
+    }
+
+    pub(super) fn function_literal(&mut self, node: Node) -> Expr {
+        let traits = Traits {
+            is_variadic: is_variadic(node),
+            ..Traits::default()
+        };
+        let span = self.cx.span(node);
+        self.closure("<func>", traits, span, |go| {
+            go.in_block(|go| go.function_body(node))
+        })
+    }
+
+    /// Unknown for several results, which are a tuple.
+    fn result_type(&self, function: Node) -> Type {
+        match function.child_by_field_name("result") {
+            Some(list) if list.kind() == "parameter_list" => match children(list)[..] {
+                [only] if fields(only, "name").len() < 2 => self.declared_type(only),
+                _ => Type::Unknown,
+            },
+            Some(ty) => self.type_of(ty),
+            None => Type::Unknown,
+        }
+    }
+
+    fn function_body(&mut self, node: Node) {
+        let list = |name| {
+            node.child_by_field_name(name)
+                .filter(|list| list.kind() == "parameter_list")
+                .map(children)
+                .unwrap_or_default()
+        };
+        for group in list("parameters") {
+            let (ty, names) = (self.declared_type(group), fields(group, "name"));
+            if names.is_empty() {
+                self.cx.parameter("_", ty.clone(), self.cx.span(group));
+            }
+            for name in names {
+                self.cx
+                    .parameter(self.cx.text(name), ty.clone(), self.cx.span(name));
+            }
+        }
+        let mut results = Vec::new();
+        for group in list("result") {
+            for name in fields(group, "name") {
+                results.extend(self.declare_zero(name, group, node));
+            }
+        }
+        let outer = std::mem::replace(&mut self.results, results);
+        if let Some(body) = node.child_by_field_name("body") {
+            self.statements(body);
+        }
+        self.results = outer;
+    }
+}
