@@ -128,9 +128,12 @@ impl Php<'_> {
     fn subscript(&mut self, node: Node) -> Option<Expr> {
         let (span, parts) = (self.cx.span(node), children(node));
         let owner = self.expression(*parts.first()?);
-        let key = parts
-            .get(1)
-            .map_or(unknown(span), |key| self.expression(*key));
+        let key = match parts.get(1) {
+            Some(key) => self.expression(*key),
+            // In a loop, `$list[] = ...` does not fill just the next position.
+            None if self.breakable.contains(&true) => self.cx.hold(unknown(span)),
+            None => unknown(span),
+        };
         Some(match (&owner.kind, &key.kind) {
             (ExprKind::Global(all), ExprKind::Str(name)) if all == "$GLOBALS" => {
                 global(&format!("${name}"), span)

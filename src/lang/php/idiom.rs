@@ -4,7 +4,7 @@
 use tree_sitter::Node;
 
 use super::call::arguments;
-use super::names::{is_name, last_part};
+use super::names::last_part;
 use super::operator::not;
 use super::{Php, without_parentheses};
 use crate::ir::{BinaryOp, Expr, ExprKind, Span, Terminator, Type};
@@ -16,6 +16,7 @@ impl Php<'_> {
         Some(match (name, args) {
             ("exit" | "die", _) => self.exit(args.first().copied(), span),
             ("isset", [_, ..]) => self.isset(args, span),
+            ("is_null", [_]) => not(self.isset(args, span), span),
             ("compact", _) => {
                 let names = args.iter().map(|name| self.plain_string(*name));
                 let names: Vec<String> = names.collect::<Option<_>>()?;
@@ -64,10 +65,9 @@ impl Php<'_> {
             {
                 self.cx.builtin("<request-body>", Vec::new(), span)
             }
-            ("curl_setopt", &[_, option, value]) if is_name(option) => {
-                let (option, value) = (self.unaliased(option), self.expression(value));
-                self.cx
-                    .builtin(&format!("{name}.{option}"), vec![value], span)
+            ("curl_setopt", &[_, option, url]) if self.unaliased(option) == "CURLOPT_URL" => {
+                let url = self.expression(url);
+                self.cx.builtin("curl_init", vec![url], span)
             }
             ("proc_open", &[words, ..]) if words.kind() == "array_creation_expression" => {
                 let words = self.expression(words);
@@ -149,7 +149,12 @@ impl Php<'_> {
         let [unset, after] = self.blocks();
         let result = self.cx.code().temporary(Type::Unknown, span);
         for place in places {
-            let (place, [set]) = (self.expression(*place), self.blocks());
+            let (place, [probe, set]) = (self.expression(*place), self.blocks());
+            // `<unset>` also holds for `''` and 0, which are set.
+            self.cx
+                .code()
+                .end(Terminator::Branch(unknown(span), probe, set));
+            self.cx.code().enter(probe);
             let test = self.cx.builtin("<unset>", vec![place.clone()], span);
             self.cx.code().end(Terminator::Branch(test, unset, set));
             self.cx.code().enter(set);
@@ -179,15 +184,19 @@ impl Php<'_> {
         self.cx.builtin("str_starts_with", operands, span)
     }
 
-    /// `strpos($text, $prefix) === 0` and `substr($text, 0, $length) === $prefix`. The first must
-    /// be told from `=== false` here, since `false` is 0 in the IR.
-    pub(super) fn prefix_test(&mut self, call: Node, other: Node, span: Span) -> Option<Expr> {
+    /// `strpos($text, $prefix) === 0`, `substr($text, 0, $length) === $prefix` and
+    /// `basename($name) === $name`. The IR cannot tell the first from `=== false`.
+    pub(super) fn compared_call(&mut self, call: Node, other: Node, span: Span) -> Option<Expr> {
         let call = without_parentheses(call);
         let name = self.called_function(call)?;
         let is_zero = |node| self.cx.text(node) == "0";
         let (text, prefix) = match (name.trim_start_matches("mb_"), &arguments(call)[..]) {
             ("strpos" | "stripos", &[text, prefix]) if is_zero(other) => (text, prefix),
             ("substr", &[text, start, _]) if is_zero(start) => (text, other),
+            ("basename", &[path]) if self.cx.text(path) == self.cx.text(other) => {
+                let path = self.expression(path);
+                return Some(self.cx.builtin("<is-basename>", vec![path], span));
+            }
             _ => return None,
         };
         Some(self.starts_with(text, prefix, span))

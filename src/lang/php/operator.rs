@@ -82,8 +82,8 @@ impl Php<'_> {
     }
 
     fn equality(&mut self, op: BinaryOp, left: Node, right: Node, span: Span) -> Expr {
-        let prefix = self.prefix_test(left, right, span);
-        match prefix.or_else(|| self.prefix_test(right, left, span)) {
+        let test = self.compared_call(left, right, span);
+        match test.or_else(|| self.compared_call(right, left, span)) {
             Some(test) if op == BinaryOp::Eq => test,
             Some(test) => not(test, span),
             None => binary(op, self.expression(left), self.expression(right), span),
