@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 
-use super::{FAILURE, Jobs, RuleFolders, print};
+use super::{FAILURE, Jobs, RuleFolders, print, tell};
 use crate::lang::Language;
 use crate::oracle::Native;
 use crate::oracle::check::{RegionSpec, Regions, Target, check};
@@ -54,6 +54,9 @@ pub(super) struct Check {
     /// Also show findings that are latent or do not cross the region
     #[arg(long)]
     all: bool,
+    /// Name every file that was skipped, on standard error
+    #[arg(long)]
+    verbose: bool,
     /// The output format
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
@@ -79,6 +82,9 @@ impl Check {
         let (regions, target) = (self.regions()?, self.target()?);
         let native = Native::new(rules.clone()).with_threats(&self.threat);
         let mut checked = check(&native, &target, &regions, &self.cwe, self.jobs.count())?;
+        for path in checked.skipped.iter().filter(|_| self.verbose) {
+            tell(&format!("skipped {}", path.escape_debug()));
+        }
         if !self.all {
             checked.judgement.keep_counted();
         }

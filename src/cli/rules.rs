@@ -24,6 +24,8 @@ pub(super) struct RulesCommand {
 enum Action {
     /// List every rule
     List,
+    /// Tabulate, in Markdown, which libraries have sources and sinks for each language and CWE
+    Coverage,
     /// Describe one rule
     Show {
         /// The rule's id
@@ -44,6 +46,7 @@ impl RulesCommand {
         let folders = &self.rules.folders;
         match self.action {
             Action::List => print(&report::rules::list(&Rules::load(folders)?))?,
+            Action::Coverage => print(&report::coverage::page(&Rules::load(folders)?))?,
             Action::Show { id } => {
                 let rules = Rules::load(folders)?;
                 let unknown = || format!("there is no rule `{id}`; see `secoracle rules list`");

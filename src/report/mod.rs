@@ -1,6 +1,7 @@
 //! Turns results into text for people and for programs.
 
 pub(crate) mod comparison;
+pub(crate) mod coverage;
 mod grid;
 pub(crate) mod json;
 mod progress;

@@ -39,6 +39,22 @@ pub enum Kind {
     All,
 }
 
+impl Kind {
+    /// The id of the rule for a sink of this kind.
+    pub fn rule(self) -> &'static str {
+        match self {
+            Kind::Path => "path-traversal",
+            Kind::Shell => "command-injection",
+            Kind::Html => "cross-site-scripting",
+            Kind::Code => "code-injection",
+            Kind::Deserialise => "unsafe-deserialisation",
+            Kind::Redirect => "open-redirect",
+            Kind::Request => "request-forgery",
+            Kind::Sql | Kind::SqlQuoted | Kind::All => "sql-injection",
+        }
+    }
+}
+
 /// A part of a call.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
@@ -88,6 +104,9 @@ pub struct Sink {
     /// It takes an address, which runs as a script unless its start is fixed.
     #[serde(default)]
     pub url: bool,
+    /// It is a sink for text alone. A record or a list is data or options to it.
+    #[serde(default)]
+    pub text: bool,
 }
 
 /// An operation that the analysis knows the meaning of. docs/flows.md gives the operands of each.

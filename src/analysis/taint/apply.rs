@@ -264,7 +264,7 @@ impl Machine<'_> {
                 Some(truth) => self.values.int((!truth).into()),
                 None => {
                     let [mut if_empty, otherwise] = self.outcomes(*value);
-                    if_empty.insert(*value, Safe::ALL);
+                    if_empty.extend(self.values.fact(*value, Safe::ALL));
                     self.values.test(otherwise, if_empty, span)
                 }
             },

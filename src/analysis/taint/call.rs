@@ -10,7 +10,7 @@ use super::value::{Facts, Id, Safe, Shape, learn};
 use crate::analysis::naming;
 use crate::ir::{CONSTRUCTOR, Call, Expr, ExprKind, Function, Name, Span};
 use crate::lang::Language;
-use crate::rules::Kind;
+use crate::rules::{Kind, Op};
 
 const SUPER: &str = "<super>";
 
@@ -86,7 +86,9 @@ impl Machine<'_> {
     }
 
     pub(super) fn value_call(&mut self, value: Id, mut site: Site) -> Option<Id> {
-        if let Shape::Closure(function, around) = self.values[value].shape.clone() {
+        if let Shape::Closure(function, around) = self.values[value].shape.clone()
+            && (!around.is_empty() || self.values[value].label != site.label)
+        {
             return self.project_call(&function, &around, &site);
         }
         if site.label.is_empty()
@@ -208,7 +210,13 @@ impl Machine<'_> {
             flow,
         ) {
             (Some(function), _) => self.project_call(&function, &[], &site),
-            (None, Some((flow, _))) => self.apply(flow, &site),
+            (None, Some((flow, _))) => {
+                // The flow knows the method's name alone, and the object may be anything.
+                if flow.cleans.is_empty() && matches!(flow.op, None | Some(Op::Get)) {
+                    self.guess_sinks(&site);
+                }
+                self.apply(flow, &site)
+            }
             (None, None) if is_module && !self.project.lineage(file, &site.label).is_empty() => {
                 self.named_call(Site {
                     receiver: None,
@@ -227,13 +235,23 @@ impl Machine<'_> {
             .into_iter()
             .chain(site.args.iter().map(|arg| Some(*arg)))
             .collect();
-        if traits.is_variadic && !params.is_empty() && given.len() >= params.len() {
+        let is_spare = |(name, _): &&(Name, Id)| params.iter().all(|param| param.name != *name);
+        let spare: Vec<&(Name, Id)> = site.keywords.iter().filter(is_spare).collect();
+        if traits.is_variadic
+            && !params.is_empty()
+            && (given.len() >= params.len() || !spare.is_empty())
+        {
+            given.resize(given.len().max(params.len() - 1), None);
             let rest = self.new_object("", site.span);
             given
                 .split_off(params.len() - 1)
                 .into_iter()
                 .flatten()
                 .for_each(|arg| self.put(rest, None, arg));
+            for (name, value) in spare {
+                let key = self.values.text(name);
+                self.put(rest, Some(key), *value);
+            }
             given.push(Some(rest));
         }
         given.resize(params.len(), None);
@@ -482,7 +500,14 @@ impl Machine<'_> {
         Some(match (site.label.as_str(), &site.args[..]) {
             ("<number>", [value]) => self.as_number(*value),
             ("<in>", [whole, part]) => self.contains(*whole, *part, site.span),
-            ("<key>", [collection]) => self.values.derived(vec![*collection], site.span),
+            ("<key>", [collection]) => {
+                let keys = self
+                    .entries(*collection)
+                    .map(|entries| entries.keys.clone())
+                    .unwrap_or_default();
+                self.values
+                    .derived([&keys[..], &[*collection]].concat(), site.span)
+            }
             ("<result>", [results, position]) => {
                 match (self.is_object(*results), self.values.as_int(*position)) {
                     (true, _) if self.values[*results].label.is_empty() => {

@@ -71,7 +71,11 @@ impl Machine<'_> {
             | ExprKind::AddressOf(inner)
             | ExprKind::Cast(inner)
             | ExprKind::Offset(inner, _) => self.evaluate(inner),
-            ExprKind::SizeOf(_) | ExprKind::Unknown => self.values.add(Shape::Unknown, span),
+            ExprKind::SizeOf(_) | ExprKind::Unknown => self.values.labelled(
+                Shape::Unknown,
+                type_label(&expr.ty).unwrap_or_default(),
+                span,
+            ),
         }
     }
 
@@ -166,6 +170,16 @@ impl Machine<'_> {
         } else {
             self.defined(name)
         };
+        let file = self.frame().function.span.file;
+        if let Some(function) = self
+            .project
+            .function(file, name, 0, false)
+            .filter(|_| defined.is_none() && self.language != crate::lang::Language::Php)
+        {
+            return self
+                .values
+                .labelled(Shape::Closure(function, Rc::new([])), name.clone(), span);
+        }
         let is_new = !self.members.contains_key(&(None, name.clone()));
         let value = defined
             .unwrap_or_else(|| self.named(None, name.clone(), std::slice::from_ref(name), span));
@@ -383,7 +397,11 @@ impl Machine<'_> {
     pub(super) fn put(&mut self, owner: Id, key: Option<Id>, value: Id) {
         let name = key.and_then(|key| self.values.as_key(key));
         let is_list = self.is_object(owner);
+        let untrusted = key.filter(|key| self.values[*key].tainted);
         self.change(owner, |entries| {
+            entries
+                .keys
+                .extend(untrusted.filter(|key| !entries.keys.contains(key)));
             let next = (key.is_none() && is_list && entries.rest.is_empty())
                 .then(|| entries.keyed.len().to_string().into());
             match name.clone().or(next) {

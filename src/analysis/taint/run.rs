@@ -218,7 +218,7 @@ impl Machine<'_> {
                 Shape::Source(_) | Shape::Member(..) | Shape::Merge(_)
             )
         {
-            when[0].insert(value, Safe::ALL);
+            when[0].extend(self.values.fact(value, Safe::ALL));
         }
         when
     }

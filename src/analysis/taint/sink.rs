@@ -161,16 +161,16 @@ impl Search<'_> {
     }
 }
 
-fn rule_of(kind: Kind) -> (&'static str, &'static str) {
+fn harm_of(kind: Kind) -> &'static str {
     match kind {
-        Kind::Path => ("path-traversal", "selects a file"),
-        Kind::Shell => ("command-injection", "becomes part of a command"),
-        Kind::Html => ("cross-site-scripting", "is written into a page"),
-        Kind::Code => ("code-injection", "is run as code"),
-        Kind::Deserialise => ("unsafe-deserialisation", "is deserialised"),
-        Kind::Redirect => ("open-redirect", "decides where the user is sent"),
-        Kind::Request => ("request-forgery", "decides where a request goes"),
-        Kind::Sql | Kind::SqlQuoted | Kind::All => ("sql-injection", "becomes part of a query"),
+        Kind::Path => "selects a file",
+        Kind::Shell => "becomes part of a command",
+        Kind::Html => "is written into a page",
+        Kind::Code => "is run as code",
+        Kind::Deserialise => "is deserialised",
+        Kind::Redirect => "decides where the user is sent",
+        Kind::Request => "decides where a request goes",
+        Kind::Sql | Kind::SqlQuoted | Kind::All => "becomes part of a query",
     }
 }
 
@@ -186,7 +186,14 @@ impl Machine<'_> {
         {
             return;
         }
-        let operands = self.operands(&sink.of, site);
+        let mut operands = self.operands(&sink.of, site);
+        let is_rows = |it: Id| match &self.values[it].shape {
+            Shape::Derived(from) if let [only] = from[..] => {
+                matches!(self.values[only].shape, Shape::Source(Threat::Stored))
+            }
+            shape => matches!(shape, Shape::Source(Threat::Stored)),
+        };
+        operands.retain(|it| !sink.text || !self.is_object(*it) && !is_rows(*it));
         let certainty = if sink.url {
             Certainty::Address
         } else {
@@ -358,7 +365,7 @@ impl Machine<'_> {
                     .map(|(_, span)| (*span, "this check does not make it safe".into())),
             );
         }
-        let (rule, harm) = rule_of(kind);
+        let (rule, harm) = (kind.rule(), harm_of(kind));
         let message = format!(
             "`{source}` {harm} in `{}`",
             site.name().trim_matches(['<', '>'])

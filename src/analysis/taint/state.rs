@@ -164,6 +164,13 @@ fn join_entries(values: &mut Values, states: &[State], object: Id, span: Span) -
                 joined.keyed.push((key.clone(), value));
             }
         }
+        joined.keys.extend(
+            entries
+                .keys
+                .iter()
+                .filter(|key| !joined.keys.contains(key))
+                .collect::<Vec<_>>(),
+        );
         for id in &entries.rest {
             let id = settled(values, *id, facts);
             joined

@@ -62,6 +62,8 @@ pub struct Entries {
     pub keyed: Vec<(Name, Id)>,
     /// Those whose keys are not known.
     pub rest: Vec<Id>,
+    /// The keys that are untrusted.
+    pub keys: Vec<Id>,
 }
 
 impl Entries {
@@ -315,6 +317,19 @@ impl Values {
         while let Some(next) = pending.pop() {
             if safe != Safe::NONE && self[next].tainted && facts.insert(next, safe).is_none() {
                 match &self[next].shape {
+                    Shape::Merge(options) => {
+                        let mut tainted: Vec<Id> = options
+                            .iter()
+                            .map(|(option, _)| *option)
+                            .filter(|option| self[*option].tainted)
+                            .collect();
+                        tainted.dedup();
+                        pending.extend(if let [only] = tainted[..] {
+                            Some(only)
+                        } else {
+                            None
+                        });
+                    }
                     Shape::Derived(from) if from.len() == 1 && safe != Safe::ALL => {
                         pending.extend(from)
                     }

@@ -9,7 +9,7 @@ pub use context::{
     number, parse, string, unknown,
 };
 pub use control::{Case, Logic, Lower};
-pub use project::{Index, Project, refusal};
+pub use project::{Index, Project, is_not_source, is_vendored, refusal};
 
 /// The builtin that gives some key of a collection.
 pub const KEY: &str = "<key>";

@@ -29,21 +29,27 @@ const VENDORED: [&str; 6] = [
 
 /// Finds the names that a file may define, without parsing it.
 static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?:function +&?|def |class |interface |enum |trait |type |const |func (?:\([^)\n]*\) *)?|define\( *['"]|exports\.)([A-Za-z0-9_]+)"#).expect("it is valid")
+    Regex::new(r#"(?:function +&?|class |interface |enum |trait |type |const |func (?:\([^)\n]*\) *)?|define\( *['"])([A-Za-z0-9_]+)"#).expect("it is valid")
 });
+
+/// Whether a path lies among other projects' code, or among what a build has made.
+pub fn is_vendored(path: &str) -> bool {
+    path.ends_with(".min.js") || path.split('/').any(|part| VENDORED.contains(&part))
+}
 
 /// Why a file is not read.
 pub fn refusal(source: &SourceFile) -> Option<&'static str> {
     match () {
+        _ if is_not_source(source) => Some("it is minified or binary"),
         _ if source.text.len() > MAX_BYTES => Some("it is larger than 1 MiB"),
-        _ if source.text.contains('\0') => Some("it is binary"),
-        _ if source.text.lines().any(|line| line.len() > MAX_LINE)
-            && source.text.len() > 200 * source.text.lines().count() =>
-        {
-            Some("it is minified")
-        }
         _ => None,
     }
+}
+
+pub fn is_not_source(source: &SourceFile) -> bool {
+    let text = &source.text;
+    text.contains('\0')
+        || text.lines().any(|line| line.len() > MAX_LINE) && text.len() > 200 * text.lines().count()
 }
 
 /// Which files define which names. It outlasts the versions of the main file.
@@ -75,6 +81,17 @@ fn lower(source: &SourceFile, file: FileId, language: Language) -> Option<Rc<Mod
 
 fn folder(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+/// The last part of the name by which a file is imported.
+fn module_name(path: &str) -> &str {
+    let mut parts = path
+        .rsplit_once('.')
+        .map_or(path, |(stem, _)| stem)
+        .rsplit('/');
+    parts
+        .find(|part| !matches!(*part, "index" | "__init__"))
+        .unwrap_or_default()
 }
 
 fn shared_folders(one: &str, other: &str) -> usize {
@@ -149,10 +166,7 @@ impl Project {
             paths.retain(|path| {
                 let is_kin =
                     Language::from_path(path).is_some_and(|it| it.mixes_with(self.language));
-                is_kin
-                    && *path != main.path
-                    && !path.ends_with(".min.js")
-                    && !path.split('/').any(|part| VENDORED.contains(&part))
+                is_kin && *path != main.path && !is_vendored(path)
             });
             paths.sort_by_key(|path| std::cmp::Reverse(shared_folders(path, &main.path)));
             let mut index: FxHashMap<Name, Vec<Rc<str>>> = FxHashMap::default();
@@ -163,13 +177,9 @@ impl Project {
                         .or_default()
                         .push(path.clone())
                 };
-                // A Java file is named after its class, so none has to be read.
-                if self.language == Language::Java {
-                    add(path
-                        .rsplit('/')
-                        .next()
-                        .unwrap_or_default()
-                        .trim_end_matches(".java"));
+                // Where a file is named after its class or its module, none has to be read.
+                if !matches!(self.language, Language::Php | Language::Go) {
+                    add(module_name(&path));
                 } else if let Some(source) = self
                     .noting(self.snapshot.read(&path))
                     .filter(|it| refusal(it).is_none())
@@ -189,29 +199,33 @@ impl Project {
         let (module, name) = label.rsplit_once('.').unwrap_or(("", label));
         let wanted = module.rsplit('.').next().unwrap_or_default();
         let is_in_module = |path: &str| {
-            path.rsplit_once('.')
-                .is_some_and(|(stem, _)| stem.rsplit('/').take(2).any(|part| part == wanted))
+            module_name(path) == wanted || folder(path).rsplit('/').next() == Some(wanted)
         };
         let is_visible = |path: &&Rc<str>| match (self.language, module) {
-            (Language::Php | Language::Java, "") => true,
             (Language::Go, "") => folder(path) == folder(&from.path),
-            (_, "") => false,
-            _ => is_in_module(path),
+            (Language::Go | Language::Php | Language::Java, _) => {
+                module.is_empty() || is_in_module(path)
+            }
+            _ => true,
         };
-        let could_be = !module.is_empty()
-            || matches!(self.language, Language::Php | Language::Java | Language::Go);
-        let is_name = could_be
-            && !name.is_empty()
-            && name.chars().all(|it| it.is_alphanumeric() || it == '_');
-        let known = is_name
-            .then(|| self.index().get(name.to_lowercase().as_str()))
-            .flatten();
-        let mut paths: Vec<Rc<str>> = known
+        let keys = match self.language {
+            Language::Python => vec![wanted],
+            // A module's default export has the module's name.
+            Language::JavaScript | Language::TypeScript => vec![wanted, name],
+            _ => vec![name],
+        };
+        let is_name = |key: &&str| {
+            !key.is_empty()
+                && key
+                    .chars()
+                    .all(|it| it.is_alphanumeric() || it == '_' || it == '-')
+        };
+        let keys: Vec<&str> = keys.into_iter().filter(is_name).collect();
+        let could_be = !keys.is_empty();
+        let known = keys
             .into_iter()
-            .flatten()
-            .filter(is_visible)
-            .cloned()
-            .collect();
+            .filter_map(|key| self.index().get(key.to_lowercase().as_str()));
+        let mut paths: Vec<Rc<str>> = known.flatten().filter(is_visible).cloned().collect();
         paths.dedup();
         paths.sort_by_key(|path| std::cmp::Reverse(shared_folders(path, &from.path)));
         paths

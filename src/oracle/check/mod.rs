@@ -18,7 +18,8 @@ pub(crate) struct Checked {
     pub judgement: Judgement,
     pub snapshot: Snapshot,
     pub region: Region,
-    /// Files that were passed over because they are not source code of the language asked for.
+    /// Files that were passed over because they are not source code of the language asked for, or
+    /// are vendored or minified.
     pub skipped: Vec<String>,
 }
 

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Selection, Target};
 use crate::lang::Language;
+use crate::lang::script::{is_not_source, is_vendored};
 use crate::source::{Change, LineRange, Patch, Region, Snapshot, WorkTree};
 
 /// `FILE:FIRST-LAST` or `FILE:LINE`, as a user writes it.
@@ -120,8 +121,18 @@ fn everything(target: &Target) -> Result<Selection> {
             selection.skipped.push(path);
             continue;
         }
+        let is_script = target.is_folder
+            && !matches!(
+                target.language_of(&path),
+                Some(Language::C | Language::Cpp) | None
+            );
+        if is_script && is_vendored(path.strip_prefix(&target.path).unwrap_or(&path)) {
+            selection.skipped.push(path);
+            continue;
+        }
         let source = target.snapshot.read(&path);
         match source.and_then(|source| source.context("it cannot be opened by its name")) {
+            Ok(source) if is_script && is_not_source(&source) => selection.skipped.push(path),
             Ok(source) => selection.change.region.add(&path, [source.all_lines()]),
             Err(cause) => selection.unreadable.push((path, format!("{cause:#}"))),
         }
