@@ -5,7 +5,7 @@ use tree_sitter::Node;
 use super::call::arguments;
 use super::expression::negated;
 use super::{Python, last_part, unwrapped};
-use crate::ir::{Expr, ExprKind, Span, Terminator, Type};
+use crate::ir::{BlockId, Expr, ExprKind, Span, Terminator, Type};
 use crate::lang::script::{Lower, children, field, number, string};
 
 /// `any` and `all` over a longer literal are not written out.
@@ -43,7 +43,7 @@ impl Python<'_> {
         if values.is_empty() || values.len() > MAX_UNROLLED || !self.substitutes.is_empty() {
             values = vec![over];
         }
-        let (is_all, [decided, after]) = (word == "all", self.blocks());
+        let (is_all, [decided]) = (word == "all", self.blocks());
         for value in values {
             let [next] = self.blocks();
             let (yes, no) = if is_all {
@@ -56,15 +56,20 @@ impl Python<'_> {
             self.substitutes.pop();
             self.cx.code().enter(next);
         }
-        let result = self.cx.code().temporary(Type::Unknown, span);
+        Some(self.outcome(is_all, decided, span))
+    }
+
+    /// A boolean that is `value` here, and its opposite for what jumps to `other`.
+    fn outcome(&mut self, value: bool, other: BlockId, span: Span) -> Expr {
+        let (result, [after]) = (self.cx.code().temporary(Type::Unknown, span), self.blocks());
         self.cx
-            .assign(result.clone(), number(is_all.into(), span), span);
+            .assign(result.clone(), number(value.into(), span), span);
         self.cx.code().jump(after);
-        self.cx.code().enter(decided);
+        self.cx.code().enter(other);
         self.cx
-            .assign(result.clone(), number((!is_all).into(), span), span);
+            .assign(result.clone(), number((!value).into(), span), span);
         self.cx.code().fall_into(after);
-        Some(result)
+        result
     }
 
     /// `isinstance(value, int)`
@@ -156,19 +161,11 @@ impl Python<'_> {
         let (address, hosts) = (self.expression(address), self.expression(right));
         let host = field(address.clone(), self.member(left)?.1, span);
         let test = self.compare(host, positive, hosts, span)?;
-        let (result, [known, after]) = (self.cx.hold(test), self.blocks());
-        self.cx
-            .code()
-            .end(Terminator::Branch(result.clone(), known, after));
-        self.cx.code().enter(known);
+        let [other] = self.blocks();
+        self.require(test, other);
         let valid = self.cx.builtin("<known-host>", vec![address], span);
-        self.cx.assign(result.clone(), valid, span);
-        self.cx.code().fall_into(after);
-        Some(if symbol == positive {
-            result
-        } else {
-            negated(result)
-        })
+        self.require(valid, other);
+        Some(self.outcome(symbol == positive, other, span))
     }
 
     /// `commonpath([base, path])` or `path.parent`, where it is compared with `base`.

@@ -99,7 +99,7 @@ impl Python<'_> {
         self.bind(name, value.clone(), span);
     }
 
-    fn require(&mut self, test: Expr, other: BlockId) {
+    pub(super) fn require(&mut self, test: Expr, other: BlockId) {
         let [passed] = self.blocks();
         self.cx.code().end(Terminator::Branch(test, passed, other));
         self.cx.code().enter(passed);

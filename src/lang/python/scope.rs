@@ -17,7 +17,7 @@ pub(super) struct Scope<'s> {
 }
 
 /// The statements and expressions of a scope in their order, without those of the scopes inside it.
-fn nodes_of(body: Node) -> Vec<Node> {
+pub(super) fn nodes_of(body: Node) -> Vec<Node> {
     let (mut all, mut pending) = (Vec::new(), vec![body]);
     while let Some(node) = pending.pop() {
         all.push(node);

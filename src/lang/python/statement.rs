@@ -2,9 +2,11 @@
 
 use tree_sitter::Node;
 
+use super::call::arguments;
 use super::literal::any_element;
+use super::scope::nodes_of;
 use super::{Python, first};
-use crate::ir::{BlockId, StmtKind, Terminator};
+use crate::ir::{BlockId, Expr, StmtKind, Terminator};
 use crate::lang::script::{Lower, children, field, fields, unknown};
 
 impl Python<'_> {
@@ -191,8 +193,24 @@ impl Python<'_> {
             .child_by_field_name("alias")
             .or_else(|| first(node)?.child_by_field_name("alias"));
         if let Some(alias) = alias {
-            self.bind(alias, unknown(span), span);
+            let given = self.attempted(node).unwrap_or_default();
+            let error = self.cx.builtin("<error>", given, span);
+            self.bind(alias, error, span);
         }
         self.clause(Some(node));
+    }
+
+    /// An error's message may quote what the `try` gave to a call.
+    fn attempted(&self, handler: Node) -> Option<Vec<Expr>> {
+        let body = handler.parent()?.child_by_field_name("body")?;
+        let calls = nodes_of(body).into_iter().filter(|it| it.kind() == "call");
+        let names = calls
+            .flat_map(arguments)
+            .filter(|it| it.kind() == "identifier");
+        Some(
+            names
+                .filter_map(|name| self.cx.variable(self.cx.text(name), self.cx.span(name)))
+                .collect(),
+        )
     }
 }
