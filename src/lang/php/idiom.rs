@@ -39,7 +39,7 @@ impl Php<'_> {
                 let result = self.cx.code().temporary(Type::Unknown, span);
                 let test = binary(BinaryOp::Eq, left, right, span);
                 self.cx.code().end(Terminator::Branch(test, same, other));
-                for (block, value) in [(same, number(0, span)), (other, unknown(span))] {
+                for (block, value) in [(same, number(0, span)), (other, number(1, span))] {
                     self.cx.code().enter(block);
                     self.cx.assign(result.clone(), value, span);
                     self.cx.code().jump(after);
@@ -50,22 +50,12 @@ impl Php<'_> {
             ("strncmp" | "strncasecmp", &[text, prefix, _]) => {
                 not(self.starts_with(text, prefix, span), span)
             }
-            ("preg_match" | "preg_match_all", &[pattern, text, ref rest @ ..]) => {
-                let operands = vec![self.pattern(pattern), self.expression(text)];
+            ("preg_match" | "preg_match_all", &[pattern, text, groups, ..]) => {
+                let operands = vec![self.expression(pattern), self.expression(text)];
                 let test = self.cx.builtin(name, operands.clone(), span);
-                if let Some(groups) = rest.first() {
-                    let found = self.cx.builtin("<groups>", operands, span);
-                    self.assign_to(*groups, found, span);
-                }
+                let found = self.cx.builtin("<groups>", operands, span);
+                self.assign_to(groups, found, span);
                 test
-            }
-            ("preg_replace", &[pattern, new, text]) => {
-                let operands = vec![
-                    self.pattern(pattern),
-                    self.expression(new),
-                    self.expression(text),
-                ];
-                self.cx.builtin(name, operands, span)
             }
             ("file_get_contents" | "fopen", &[path, ..])
                 if self
@@ -78,6 +68,10 @@ impl Php<'_> {
                 let (option, value) = (self.unaliased(option), self.expression(value));
                 self.cx
                     .builtin(&format!("{name}.{option}"), vec![value], span)
+            }
+            ("proc_open", &[words, ..]) if words.kind() == "array_creation_expression" => {
+                let words = self.expression(words);
+                self.cx.builtin("<spawn>", vec![words], span)
             }
             ("printf", [_, ..]) => {
                 let values = args.iter().map(|value| self.expression(*value)).collect();
@@ -111,11 +105,6 @@ impl Php<'_> {
             }
             _ => return None,
         })
-    }
-
-    fn pattern(&mut self, node: Node) -> Expr {
-        let (span, source) = (self.cx.span(node), self.expression(node));
-        self.cx.builtin("<pattern>", vec![source], span)
     }
 
     /// `exit` prints its argument first.
@@ -156,22 +145,33 @@ impl Php<'_> {
         self.cx.builtin(&label, vec![value], span)
     }
 
-    /// `isset($allowed[$key])` also tests the key against an allow-list.
     fn isset(&mut self, places: &[Node], span: Span) -> Expr {
-        let tests = places.iter().map(|place| {
-            let place = self.expression(*place);
-            match &place.kind {
-                ExprKind::Index(array, key)
-                    if !matches!(key.kind, ExprKind::Str(_) | ExprKind::Int(_)) =>
-                {
-                    let operands = vec![Expr::clone(array), Expr::clone(key)];
-                    self.cx.builtin("<in>", operands, span)
-                }
-                _ => not(self.cx.builtin("<unset>", vec![place], span), span),
+        let [unset, after] = self.blocks();
+        let result = self.cx.code().temporary(Type::Unknown, span);
+        for place in places {
+            let (place, [set]) = (self.expression(*place), self.blocks());
+            let test = self.cx.builtin("<unset>", vec![place.clone()], span);
+            self.cx.code().end(Terminator::Branch(test, unset, set));
+            self.cx.code().enter(set);
+            // `isset($allowed[$key])` also shows that the key is on an allow-list.
+            if let ExprKind::Index(array, key) = &place.kind
+                && !matches!(key.kind, ExprKind::Str(_) | ExprKind::Int(_))
+            {
+                let operands = vec![Expr::clone(array), Expr::clone(key)];
+                let test = self.cx.builtin("<in>", operands, span);
+                let [listed, impossible] = self.blocks();
+                self.cx
+                    .code()
+                    .end(Terminator::Branch(test, listed, impossible));
+                self.cx.code().enter(listed);
             }
-        });
-        let all = tests.reduce(|all, test| binary(BinaryOp::And, all, test, span));
-        all.unwrap_or(unknown(span))
+        }
+        self.cx.assign(result.clone(), number(1, span), span);
+        self.cx.code().jump(after);
+        self.cx.code().enter(unset);
+        self.cx.assign(result.clone(), number(0, span), span);
+        self.cx.code().fall_into(after);
+        result
     }
 
     fn starts_with(&mut self, text: Node, prefix: Node, span: Span) -> Expr {
