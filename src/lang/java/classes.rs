@@ -8,7 +8,7 @@ use super::functions::parameters;
 use super::names::{Member, Method, Owner, THIS};
 use super::{Java, child, children, has_modifier};
 use crate::ir::{CONSTRUCTOR, Class, Expr, Name, Span, Traits, Type};
-use crate::lang::script::{Lower, field, fields, global, named_type};
+use crate::lang::script::{Lower, field, fields, global, named_type, unknown};
 
 /// The variable that holds the object of an anonymous class while its initialiser runs.
 pub const ANONYMOUS: &str = "<anonymous>";
@@ -51,8 +51,10 @@ impl<'s> Java<'s> {
             is_enum: node.kind() == "enum_declaration",
         }));
         self.owners.push(owner);
-        if node.kind() == "record_declaration" {
-            self.record(node, &members);
+        match node.kind() {
+            "record_declaration" => self.record(node, &members),
+            "enum_declaration" => self.value_of(name, self.cx.span(node)),
+            _ => {}
         }
         for member in members {
             if self.member(node, member).is_none() {
@@ -152,6 +154,18 @@ impl<'s> Java<'s> {
                 self.getter(name, name, ty, self.cx.span(component));
             }
         }
+    }
+
+    /// An enum's `valueOf` gives one of its constants, whatever it is given.
+    fn value_of(&mut self, class: &str, span: Span) {
+        let traits = Traits {
+            owner: Some(class.into()),
+            ..Traits::default()
+        };
+        self.function("valueOf", named_type(class), traits, span, |it| {
+            it.cx.parameter("name", Type::Unknown, span);
+            it.cx.return_value(Some(unknown(span)), span);
+        });
     }
 
     /// The accessors that Lombok generates for a field.

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::names::{THIS, array, is_capitalised};
+use super::names::{THIS, array, is_capitalised, simple};
 use super::{Java, child, children, first, has_modifier};
 use crate::ir::{CONSTRUCTOR, Expr, Traits, Type};
 use crate::lang::script::{Lower, field, global, named_type};
@@ -19,6 +19,17 @@ const INSTANCE_PREFIXES: [&str; 9] = [
     "normalize",
     "delete",
     "exists",
+];
+
+/// A parameter of one of these types is data, as an array is, and no object with a behaviour.
+const CONTAINERS: [&str; 7] = [
+    "List",
+    "ArrayList",
+    "Set",
+    "Collection",
+    "Iterable",
+    "Map",
+    "HashMap",
 ];
 
 pub fn parameters(node: Node) -> Vec<Node> {
@@ -50,7 +61,11 @@ impl<'s> Java<'s> {
         let mut param_marks = Vec::new();
         for (position, parameter) in parameters.iter().enumerate() {
             let position = position + usize::from(receiver.is_some());
-            param_marks.extend(self.marks(*parameter).into_iter().map(|it| (position, it)));
+            param_marks.extend(
+                self.parameter_marks(node, *parameter)
+                    .into_iter()
+                    .map(|it| (position, it)),
+            );
         }
         let traits = Traits {
             owner: owner.map(Into::into),
@@ -75,7 +90,12 @@ impl<'s> Java<'s> {
 
     pub(super) fn parameter(&mut self, node: Node) -> Option<(&'s str, Expr)> {
         let (name, ty) = match node.kind() {
-            "formal_parameter" => (self.part(node, "name")?, self.declared_type(node, node)),
+            "formal_parameter" => match self.declared_type(node, node) {
+                Type::Record(class) if CONTAINERS.contains(&simple(&class.name)) => {
+                    (self.part(node, "name")?, array())
+                }
+                ty => (self.part(node, "name")?, ty),
+            },
             "spread_parameter" => {
                 let declarator = child(node, "variable_declarator")?;
                 (self.part(declarator, "name")?, array())
@@ -112,10 +132,9 @@ impl<'s> Java<'s> {
         let (owner, span) = (first(node)?, self.cx.span(node));
         let name = self.cx.text(node.children(&mut node.walk()).last()?);
         let written = self.cx.text(owner);
-        let simple = written.rsplit('.').next()?;
         let is_type = owner.kind().contains("type")
-            || is_capitalised(simple)
-                && simple.contains(char::is_lowercase)
+            || is_capitalised(simple(written))
+                && simple(written).contains(char::is_lowercase)
                 && matches!(owner.kind(), "identifier" | "field_access");
         let declared = (self.owners.iter().rev())
             .find(|it| written == THIS || written == it.name)

@@ -1,5 +1,6 @@
 //! The parts of the standard library whose meaning depends on the overload, which flows cannot tell.
 
+use super::names::simple;
 use crate::ir::{Expr, ExprKind, Span, Type};
 use crate::lang::script::{field, global, string};
 
@@ -19,10 +20,6 @@ const COLLECTIONS: [&str; 13] = [
     "Hashtable",
     "ConcurrentHashMap",
 ];
-
-fn simple(label: &str) -> &str {
-    label.rsplit('.').next().unwrap_or(label)
-}
 
 fn global_name(value: &Expr) -> Option<&str> {
     match &value.kind {

@@ -2,11 +2,30 @@
 
 use tree_sitter::Node;
 
+use super::names::simple;
 use super::{Java, child, children};
-use crate::ir::Name;
+use crate::ir::{Name, Type};
 
 /// Marks a handler whose result a browser takes for a page.
 const PAGE: &str = "<page>";
+
+/// How the types start that Spring supplies to a handler, with and without their packages.
+const SUPPLIED: [&str; 14] = [
+    "java",
+    "jakarta.",
+    "org.springframework.",
+    "Http",
+    "Servlet",
+    "WebRequest",
+    "Model",
+    "BindingResult",
+    "Errors",
+    "RedirectAttributes",
+    "Principal",
+    "Authentication",
+    "Locale",
+    "Pageable",
+];
 
 fn annotations(node: Node) -> Vec<Node> {
     let mut all = child(node, "modifiers").map(children).unwrap_or_default();
@@ -16,8 +35,7 @@ fn annotations(node: Node) -> Vec<Node> {
 
 impl<'s> Java<'s> {
     fn simple_name(&self, annotation: Node) -> &'s str {
-        let name = self.part(annotation, "name").unwrap_or_default();
-        name.rsplit('.').next().unwrap_or(name)
+        simple(self.part(annotation, "name").unwrap_or_default())
     }
 
     pub(super) fn marks(&self, node: Node) -> Vec<Name> {
@@ -67,7 +85,24 @@ impl<'s> Java<'s> {
             Some("String") => owner.returns_bodies || self.is_marked(method, &["ResponseBody"]),
             _ => false,
         };
+        is_body && is_html != Some(false) && self.is_mapped(method)
+    }
+
+    fn is_mapped(&self, method: Node) -> bool {
         let mut all = annotations(method).into_iter();
-        is_body && is_html != Some(false) && all.any(|it| self.simple_name(it).ends_with("Mapping"))
+        all.any(|it| self.simple_name(it).ends_with("Mapping"))
+    }
+
+    /// Spring fills an object from the request unless it is the framework's own, or marked otherwise.
+    pub(super) fn parameter_marks(&self, method: Node, parameter: Node) -> Vec<Name> {
+        let mut marks = self.marks(parameter);
+        if let Type::Record(class) = self.declared_type(parameter, parameter)
+            && self.is_mapped(method)
+            && marks.iter().all(|it| simple(it).starts_with("Valid"))
+            && !SUPPLIED.iter().any(|it| class.name.starts_with(it))
+        {
+            marks.push("ModelAttribute".into());
+        }
+        marks
     }
 }

@@ -66,6 +66,11 @@ pub struct Owner<'s> {
     pub produces: Option<&'s str>,
 }
 
+/// A label without its package.
+pub fn simple(label: &str) -> &str {
+    label.rsplit('.').next().unwrap_or(label)
+}
+
 pub fn array() -> Type {
     Type::Array(Type::Unknown.into(), None)
 }
@@ -115,7 +120,7 @@ impl<'s> Java<'s> {
             return array();
         }
         let label = self.type_label(node);
-        let simple = label.rsplit('.').next().unwrap_or_default();
+        let simple = simple(&label);
         let is_variable = label.len() == 1;
         if NUMBERS.contains(&simple) {
             Type::INT
