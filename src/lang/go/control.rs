@@ -8,7 +8,7 @@ use super::expression::unwrapped;
 use super::types::is_channel;
 use crate::ir::{BinaryOp, Expr, Terminator, Type};
 use crate::lang::script::{
-    Case, Logic, Lower, children, collection, fields, index, number, unknown,
+    Case, KEY, Logic, Lower, children, collection, fields, index, number, unknown,
 };
 
 /// The statements of a block or a case.
@@ -136,15 +136,30 @@ impl Go<'_> {
 
     fn if_statement(&mut self, node: Node) -> Option<()> {
         self.optional(node, "initializer");
-        let arm = |name| {
-            move |go: &mut Self| {
-                go.optional(node, name);
-                None
-            }
-        };
         let condition = node.child_by_field_name("condition")?;
-        self.choose(condition, arm("consequence"), arm("alternative"));
+        let yes = |go: &mut Self| {
+            go.mark_error(condition);
+            go.optional(node, "consequence");
+            None
+        };
+        self.choose(condition, yes, |go| {
+            go.optional(node, "alternative");
+            None
+        });
         Some(())
+    }
+
+    /// After `err != nil`, returning `err` is a failure, which a caller must not take for success.
+    fn mark_error(&mut self, test: Node) {
+        let (name, span) = (self.part(test, "left"), self.cx.span(test));
+        let is_set = self.part(test, "operator") == "!=" && self.part(test, "right") == "nil";
+        if is_set
+            && name.to_lowercase().contains("err")
+            && let Some(error) = self.cx.variable(name, span)
+        {
+            let marked = self.cx.builtin("<error>", vec![error.clone()], span);
+            self.cx.assign(error, marked, span);
+        }
     }
 
     fn for_statement(&mut self, node: Node) -> Option<()> {
@@ -165,18 +180,36 @@ impl Go<'_> {
 
     fn range(&mut self, clause: Node, body: Node) -> Option<()> {
         let over = self.expression(clause.child_by_field_name("right")?);
-        let ty = over.ty.clone();
-        self.for_each(over, |go, key, element| {
-            let values = if is_channel(&ty) {
+        let (over, span) = (self.cx.hold(over), self.cx.span(clause));
+        // The body runs unless there is no element, so what it checks holds for all of them.
+        let [some, after] = self.blocks();
+        let is_empty = self.cx.builtin("<empty>", vec![over.clone()], span);
+        self.cx
+            .code()
+            .end(Terminator::Branch(is_empty, after, some));
+        self.cx.code().enter(some);
+        let again = |go: &mut Self, start, end| {
+            go.cx
+                .code()
+                .end(Terminator::Branch(unknown(span), start, end));
+        };
+        let round = |go: &mut Self| {
+            let element = Expr {
+                ty: over.ty.clone(),
+                ..index(over.clone(), unknown(span), span)
+            };
+            let values = if is_channel(&over.ty) {
                 vec![element]
             } else {
-                vec![key, Expr { ty, ..element }]
+                vec![go.cx.builtin(KEY, vec![over.clone()], span), element]
             };
             for (target, value) in listed(clause, "left").into_iter().zip(values) {
                 go.store(target, value, clause);
             }
             go.statement(body);
-        });
+        };
+        self.repeat(true, again, round, |_| ());
+        self.cx.code().fall_into(after);
         Some(())
     }
 

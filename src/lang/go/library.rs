@@ -5,7 +5,7 @@ use tree_sitter::Node;
 
 use super::Go;
 use crate::ir::{Expr, ExprKind, Span};
-use crate::lang::script::{field, global, unknown};
+use crate::lang::script::{field, global, string, unknown};
 
 /// The label of the package `text/template`.
 pub const TEXT_TEMPLATE: &str = "text.template";
@@ -49,6 +49,11 @@ impl Go<'_> {
             ("filepath.Join" | "path.Join", _) => {
                 let joined = self.cx.call(target, args, Vec::new(), span);
                 self.cx.builtin("filepath.Clean", vec![joined], span)
+            }
+            ("strings.ContainsAny", [text, set]) if let ExprKind::Str(set) = &set.kind => {
+                let class = string(&format!("[{}]", regex::escape(set)), span);
+                self.cx
+                    .builtin("regexp.MatchString", vec![class, text.clone()], span)
             }
             (_, [writer, _, ..]) if self.renders_text(&target) => {
                 let writer = writer.clone();
