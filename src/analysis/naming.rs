@@ -265,7 +265,8 @@ pub fn role(name: &str) -> Option<Role> {
         }
         _ if has(&[
             "escape", "saniti", "purif", "antixss", "xss", "secure", "safe",
-        ]) || words.last().is_some_and(|it| it == "quote" || it == "esc") =>
+        ]) || words.last().is_some_and(|it| it == "quote" || it == "esc")
+            || has(&["strip"]) && has(&["tags", "html"]) =>
         {
             Some(Role::Sanitiser)
         }
@@ -281,7 +282,8 @@ pub fn role(name: &str) -> Option<Role> {
 
 /// Whether a label is that of a logger or an error, which only show their text.
 pub fn only_shows(label: &str) -> bool {
-    const WORDS: [&str; 11] = [
+    const WORDS: [&str; 12] = [
+        "assert",
         "log",
         "logger",
         "logging",

@@ -115,10 +115,18 @@ impl Machine<'_> {
         if !flow.sinks.is_empty() && flow.op == Some(Op::ContentType) {
             self.state.is_plain_response = is_plain;
         }
-        flow.into
-            .as_ref()
-            .inspect(|into| self.write_into(into, result, site));
-        Some(result)
+        let Some(into) = &flow.into else {
+            return Some(result);
+        };
+        self.write_into(into, result, site);
+        // In C such a function gives its buffer back, and elsewhere a count or an error.
+        let gives_buffer =
+            site.call.is_some_and(|call| call.target.is_none()) || *into == Operand::Receiver;
+        Some(if gives_buffer {
+            result
+        } else {
+            self.values.add(Shape::Unknown, span)
+        })
     }
 
     fn label_result(&mut self, value: Id, flow: &Flow, site: &Site) -> Id {
@@ -250,13 +258,22 @@ impl Machine<'_> {
             (Op::IndexOf, [whole, part, ..]) => {
                 self.values.add(Shape::Position(*whole, *part), span)
             }
+            (Op::StartsWith, [value, dots, ..])
+                if self.values.skeleton(*dots).starts_with("..")
+                    && self.values.is_canonical(*value) =>
+            {
+                self.values.test(
+                    self.values.fact(*value, Safe::of(&[Kind::Path])),
+                    Facts::default(),
+                    span,
+                )
+            }
             (Op::StartsWith | Op::Inside, [value, prefix, ..]) => {
                 self.values
                     .test(Facts::default(), self.starts_with(*value, *prefix), span)
             }
             (Op::Search | Op::Match | Op::FullMatch, _) => self.matches(op, operands, span)?,
             (Op::Valid, [value, ..]) => {
-                // What gives a value as well as passing or failing, as a parser does, gives a safe one.
                 let passed = self.values.fact(*value, Safe::of(&flow.cleans));
                 self.values.test(Facts::default(), passed, span)
             }
@@ -291,23 +308,11 @@ impl Machine<'_> {
             .clone()
             .unwrap_or_else(|| Rc::from(self.values[ty].label.as_str()))
             .to_lowercase();
-        let is_inert = [
-            "json",
-            "plain",
-            "octet",
-            "csv",
-            "pdf",
-            "png",
-            "jpeg",
-            "gif",
-            "javascript",
-            "css",
-            "zip",
-        ]
-        .iter()
-        .any(|it| name.contains(it));
-        self.state.is_plain_response =
-            !name.contains("html") && (is_inert || name == "text" || name == "txt");
+        let is_constant = self.values.as_text(ty).is_some();
+        // A type that is looked up belongs to a file that is served as what it is.
+        let is_rendered =
+            name.contains("html") || is_constant && (name.contains("xml") || name.contains("svg"));
+        self.state.is_plain_response = !is_rendered && self.values.as_int(ty).is_none();
     }
 
     fn header(&mut self, first: Id, value: Option<Id>, site: &Site) {
@@ -321,6 +326,8 @@ impl Machine<'_> {
         let value = value.filter(|_| !line.contains(':')).unwrap_or(first);
         if line.starts_with("content-type") {
             self.set_content_type(value);
+        } else if line.starts_with("content-disposition") {
+            self.state.is_plain_response |= !self.values.skeleton(value).contains("inline");
         } else if line.starts_with("location") {
             self.check(
                 value,

@@ -374,6 +374,13 @@ impl Machine<'_> {
             let shape = match () {
                 _ if is_enum => None,
                 _ if is_receiver => data.clone().filter(|_| self.is_fragment),
+                // A record of plain fields is data, as a request's body is.
+                _ if class.is_some_and(|class| {
+                    self.language == Language::Go && self.is_plain_record(function, class)
+                }) =>
+                {
+                    own.or(data.clone())
+                }
                 _ if class.is_some() => own,
                 _ => own.or(routed.clone()).or(data.clone()),
             };
@@ -398,6 +405,15 @@ impl Machine<'_> {
             )
         };
         shapes.into_iter().map(value).collect()
+    }
+
+    fn is_plain_record(&self, from: &Function, class: &str) -> bool {
+        let lineage = self.project.lineage(from.span.file, class);
+        !lineage.is_empty()
+            && lineage
+                .iter()
+                .flat_map(|class| &class.fields)
+                .all(|(_, ty)| type_label(ty).is_none())
     }
 
     /// Calls each function among the arguments, and gives their results.
@@ -496,6 +512,39 @@ impl Machine<'_> {
         result
     }
 
+    /// One of the several results of a function with several returns, each as its return knew it.
+    fn of_each_result(
+        &mut self,
+        results: Id,
+        options: &[(Id, Safe)],
+        position: i128,
+        span: Span,
+    ) -> Id {
+        let (key, known) = (
+            self.values.int(position),
+            self.returns.get(&results).cloned().unwrap_or_default(),
+        );
+        let none = Facts::default();
+        let elements: Vec<Id> = options
+            .iter()
+            .map(|(tuple, _)| self.element(*tuple, Some(key), span))
+            .collect();
+        let facts = |tuple: Id| {
+            known
+                .iter()
+                .find(|(it, _)| *it == tuple)
+                .map_or(&none, |(_, facts)| &**facts)
+        };
+        super::state::merge(
+            &mut self.values,
+            elements
+                .into_iter()
+                .zip(options.iter().map(|(tuple, _)| facts(*tuple)))
+                .collect(),
+            span,
+        )
+    }
+
     fn builtin(&mut self, site: &Site) -> Option<Id> {
         Some(match (site.label.as_str(), &site.args[..]) {
             ("<number>", [value]) => self.as_number(*value),
@@ -510,6 +559,11 @@ impl Machine<'_> {
             }
             ("<result>", [results, position]) => {
                 match (self.is_object(*results), self.values.as_int(*position)) {
+                    (true, Some(at))
+                        if let Shape::Merge(options) = self.values[*results].shape.clone() =>
+                    {
+                        self.of_each_result(*results, &options, at, site.span)
+                    }
                     (true, _) if self.values[*results].label.is_empty() => {
                         self.element(*results, Some(*position), site.span)
                     }

@@ -72,6 +72,8 @@ struct Machine<'m> {
     tested: FxHashSet<(Id, Span)>,
     /// The undefined names of loose statements.
     free: Vec<Id>,
+    /// For a result that is one of several collections: what was known where each was returned.
+    returns: FxHashMap<Id, Vec<(Id, Rc<Facts>)>>,
     fuel: usize,
     is_exhausted: bool,
     faults: Vec<Fault>,
@@ -128,6 +130,7 @@ pub fn analyse(
         faults,
         is_loading: false,
         frame_count: 0,
+        returns: FxHashMap::default(),
         free: Vec::new(),
         fuel: FUEL,
         is_exhausted: false,

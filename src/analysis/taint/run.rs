@@ -80,6 +80,16 @@ impl Machine<'_> {
             false if has_value => merge(&mut self.values, results, call),
             false => self.values.add(Shape::Unknown, call),
         };
+        if self.is_object(result) {
+            self.returns.insert(
+                result,
+                paths
+                    .exits
+                    .iter()
+                    .filter_map(|(state, value)| Some(((*value)?, state.facts.clone())))
+                    .collect(),
+            );
+        }
         let mut states: Vec<State> = paths.exits.into_iter().map(|(state, _)| state).collect();
         for state in states.iter_mut().filter(|_| function.nested.is_empty()) {
             Rc::make_mut(&mut state.slots)

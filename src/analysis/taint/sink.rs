@@ -24,6 +24,8 @@ static SQL: LazyLock<Regex> = LazyLock::new(|| {
 static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
     compiled(r"(?i)</\w+>|<(a|b|br|div|h\d|img|input|li|option|p|script|span|td|tr)\b[^<]*>")
 });
+static COMMAND: LazyLock<Regex> =
+    LazyLock::new(|| compiled(r"^[a-z/][a-z0-9_./-]+( [a-z0-9_-]+)* --?[a-zA-Z]"));
 static HOST: LazyLock<Regex> = LazyLock::new(|| {
     compiled(r"(?i)^(location: *)?((\w+:|\x01)?//[^/]+/|/[^/\\]|\x01.*/|[\w.-]+/)|[?#]")
 });
@@ -53,6 +55,10 @@ struct Search<'s> {
     known: Facts,
     /// The strongest source, with the values from it to the sink.
     best: Option<(Threat, Vec<Id>)>,
+}
+
+fn is_joined_path(skeleton: &str) -> bool {
+    skeleton.contains("\u{1}/\u{1}") && !skeleton.contains([' ', ':'])
 }
 
 fn is_quoted(prefix: &str) -> bool {
@@ -108,6 +114,11 @@ impl Search<'_> {
             {
                 self.best = Some((*threat, trail.iter().rev().copied().collect()));
             }
+            // A rooted path that is made canonical has lost every `..`.
+            Shape::Canonical(inner)
+                if self.kind == Kind::Path
+                    && !prefix.is_empty()
+                    && values.skeleton(*inner).starts_with('/') => {}
             Shape::Concat(parts) => {
                 let mut prefix = prefix.to_owned();
                 for part in parts {
@@ -133,7 +144,7 @@ impl Search<'_> {
                     part,
                     prefix,
                     is_built,
-                    is_decoded || matches!(other, Shape::Decoded(_)),
+                    is_decoded || matches!(other, Shape::Decoded(_)) && !is_address,
                     trail,
                 )
             }),
@@ -152,10 +163,12 @@ impl Search<'_> {
             (Threat::Parameters, Kind::Sql | Kind::Redirect | Kind::Request) => {
                 is_built && !prefix.is_empty()
             }
-            (Threat::Stored, kind) => matches!(
-                kind,
-                Kind::Html | Kind::Shell | Kind::Code | Kind::Deserialise
-            ),
+            (Threat::Stored, kind) => {
+                matches!(
+                    kind,
+                    Kind::Html | Kind::Shell | Kind::Code | Kind::Deserialise
+                ) || kind == Kind::Sql && is_quoted(prefix)
+            }
             _ => true,
         }
     }
@@ -266,7 +279,17 @@ impl Machine<'_> {
             let kind = match () {
                 _ if SQL.is_match(&text) => Kind::Sql,
                 _ if MARKUP.is_match(&text) => Kind::Html,
-                _ if naming::runs_command(site.name()) && text.contains(' ') => Kind::Shell,
+                _ if naming::runs_command(site.name()) && text.contains(' ')
+                    || COMMAND.is_match(&text) =>
+                {
+                    Kind::Shell
+                }
+                _ if self.is_fragment
+                    && is_joined_path(&text)
+                    && naming::role(site.name()).is_none() =>
+                {
+                    Kind::Path
+                }
                 _ => continue,
             };
             self.check(arg, kind, Certainty::Guessed, site);
@@ -300,9 +323,7 @@ impl Machine<'_> {
                 self.check(value, Kind::Html, Certainty::Guessed, &site);
             } else if SQL.is_match(text) {
                 self.check(value, Kind::Sql, Certainty::Guessed, &site);
-            } else if self.is_fragment
-                && naming::gives_path(&function.name)
-                && text.contains("\u{1}/\u{1}")
+            } else if self.is_fragment && naming::gives_path(&function.name) && is_joined_path(text)
             {
                 self.check(value, Kind::Path, Certainty::Guessed, &site);
             }

@@ -325,8 +325,16 @@ impl Names for Project {
     }
 
     fn method(&self, from: FileId, class: &str, name: &str, arity: usize) -> Option<Rc<Function>> {
+        // An interface's only implementation is by convention named after it.
+        let implementation = std::iter::once_with(|| {
+            format!("{}Impl", class.rsplit('.').next().unwrap_or_default())
+        });
+        let implementation = implementation
+            .filter(|_| self.language == Language::Java)
+            .flat_map(|name| self.classes(from, &name));
         self.classes(from, class)
             .into_iter()
+            .chain(implementation)
             .find_map(|(file, class)| {
                 let beside = || {
                     self.definers(file, name)
