@@ -181,12 +181,19 @@ impl Go<'_> {
     fn range(&mut self, clause: Node, body: Node) -> Option<()> {
         let over = self.expression(clause.child_by_field_name("right")?);
         let (over, span) = (self.cx.hold(over), self.cx.span(clause));
+        let element = Expr {
+            ty: over.ty.clone(),
+            ..index(over.clone(), unknown(span), span)
+        };
         // The body runs unless there is no element, so what it checks holds for all of them.
-        let [some, after] = self.blocks();
-        let is_empty = self.cx.builtin("<empty>", vec![over.clone()], span);
-        self.cx
-            .code()
-            .end(Terminator::Branch(is_empty, after, some));
+        let [some, none, after] = self.blocks();
+        for (tested, if_empty) in [(&over, none), (&element, after)] {
+            let is_empty = self.cx.builtin("<empty>", vec![tested.clone()], span);
+            self.cx
+                .code()
+                .end(Terminator::Branch(is_empty, if_empty, some));
+            self.cx.code().enter(if_empty);
+        }
         self.cx.code().enter(some);
         let again = |go: &mut Self, start, end| {
             go.cx
@@ -194,10 +201,6 @@ impl Go<'_> {
                 .end(Terminator::Branch(unknown(span), start, end));
         };
         let round = |go: &mut Self| {
-            let element = Expr {
-                ty: over.ty.clone(),
-                ..index(over.clone(), unknown(span), span)
-            };
             let values = if is_channel(&over.ty) {
                 vec![element]
             } else {
