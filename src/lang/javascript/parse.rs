@@ -43,11 +43,14 @@ pub fn parse(source: &SourceFile) -> Option<Parsed<'_>> {
         tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into(),
         tree_sitter_typescript::LANGUAGE_TSX.into(),
     ];
-    // The second grammar is for components in TypeScript, and for Flow's annotations.
-    let (grammar, other) = match &*ending {
+    let declared = ["ts", "tsx"].into_iter().find(|lang| {
+        let attributes = [format!("lang=\"{lang}\""), format!("lang='{lang}'")];
+        is_component && attributes.iter().any(|it| source.text.contains(it))
+    });
+    // The second grammar is for Flow's annotations.
+    let (grammar, other) = match declared.unwrap_or(&ending) {
         "ts" | "mts" | "cts" => (typed, None),
         "tsx" => (typed_jsx, None),
-        "vue" => (plain, Some(typed)),
         _ => (plain, Some(typed_jsx)),
     };
     let mut best = Parsed {
