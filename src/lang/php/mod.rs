@@ -10,6 +10,8 @@ mod names;
 mod operator;
 mod statement;
 
+use std::ops::Range;
+
 use tree_sitter::{Node, Tree};
 
 use super::script::{Context, Logic, Lower, parse};
@@ -19,6 +21,7 @@ use names::{ClassScope, Scope};
 
 const AS_STATEMENTS: (&str, &str) = ("<?php ", "\n");
 const AS_MEMBERS: (&str, &str) = ("<?php class Fragment { ", "\n}");
+const MAX_REPAIRS: usize = 3;
 
 struct Php<'s> {
     cx: Context<'s>,
@@ -34,8 +37,8 @@ struct Php<'s> {
 /// `None` if the parser gives up.
 pub fn lower(source: &SourceFile, file: FileId) -> Option<Module> {
     if !is_fragment(&source.text) {
-        let tree = parse(&source.text, tree_sitter_php::LANGUAGE_PHP)?;
-        return Some(lower_tree(&tree, &source.text, file, 0));
+        let (tree, text) = parse_php(source.text.clone())?;
+        return Some(lower_tree(&tree, &text, file, 0));
     }
     // The first wins a tie, and a bare `function` parses both ways.
     let wrappings = if source.text.contains("$this") {
@@ -44,11 +47,11 @@ pub fn lower(source: &SourceFile, file: FileId) -> Option<Module> {
         [AS_STATEMENTS, AS_MEMBERS]
     };
     let parses = wrappings.into_iter().filter_map(|(prefix, suffix)| {
-        let text = format!("{prefix}{}{suffix}", source.text);
-        let tree = parse(&text, tree_sitter_php::LANGUAGE_PHP)?;
+        let (tree, text) = parse_php(format!("{prefix}{}{suffix}", source.text))?;
         Some((tree, text, prefix.len()))
     });
-    let (tree, text, shift) = parses.min_by_key(|(tree, ..)| errors(tree.root_node()))?;
+    let unparsed = |tree: &Tree| -> usize { errors(tree).iter().map(|it| it.len().max(1)).sum() };
+    let (tree, text, shift) = parses.min_by_key(|(tree, ..)| unparsed(tree))?;
     Some(lower_tree(&tree, &text, file, shift))
 }
 
@@ -62,17 +65,40 @@ fn is_fragment(text: &str) -> bool {
         }
 }
 
-/// How many bytes did not parse.
-fn errors(root: Node) -> usize {
-    let (mut pending, mut bytes) = (vec![root], 0);
+/// The grammar lacks `<?= $a, $b ?>`, so such commas are changed to dots.
+fn parse_php(mut text: String) -> Option<(Tree, String)> {
+    let mut tree = parse(&text, tree_sitter_php::LANGUAGE_PHP)?;
+    for _ in 0..MAX_REPAIRS {
+        let commas: Vec<usize> = errors(&tree)
+            .into_iter()
+            .filter_map(|error| {
+                let before = text.get(..error.end)?.strip_suffix(',')?;
+                let tag = &before[before.rfind("<?")?..];
+                tag.starts_with("<?=").then_some(before.len())
+            })
+            .collect();
+        if commas.is_empty() {
+            break;
+        }
+        for comma in commas {
+            text.replace_range(comma..=comma, ".");
+        }
+        tree = parse(&text, tree_sitter_php::LANGUAGE_PHP)?;
+    }
+    Some((tree, text))
+}
+
+/// The bytes that did not parse.
+fn errors(tree: &Tree) -> Vec<Range<usize>> {
+    let (mut pending, mut found) = (vec![tree.root_node()], Vec::new());
     while let Some(node) = pending.pop() {
         if node.is_error() || node.is_missing() {
-            bytes += node.byte_range().len().max(1);
+            found.push(node.byte_range());
         } else {
             pending.extend(node.children(&mut node.walk()).filter(Node::has_error));
         }
     }
-    bytes
+    found
 }
 
 fn lower_tree(tree: &Tree, text: &str, file: FileId, shift: usize) -> Module {
