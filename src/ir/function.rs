@@ -114,6 +114,8 @@ pub struct Traits {
     pub is_private: bool,
     /// The last parameter collects all further arguments.
     pub is_variadic: bool,
+    /// The positions of the parameters that stand for the caller's variables.
+    pub by_reference: Vec<usize>,
     /// Decorators and annotations, by their dotted names.
     pub marks: Vec<Name>,
     /// The annotations of parameters, with their positions.

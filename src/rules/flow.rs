@@ -136,6 +136,8 @@ pub enum Op {
     Define,
     Call,
     Equals,
+    Compare,
+    CompareStart,
     Contains,
     IndexOf,
     StartsWith,

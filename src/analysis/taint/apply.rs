@@ -88,7 +88,10 @@ impl Machine<'_> {
             self.results.get(&key).filter(|_| is_repeatable),
             self.source(flow),
         ) {
-            (Some(known), _) => *known,
+            (Some(&known), _) => {
+                self.values.read_again(known, span);
+                known
+            }
             (None, source) => {
                 let made = match source {
                     Some(source) => self.values.add(source, span),
@@ -146,7 +149,7 @@ impl Machine<'_> {
         value
     }
 
-    fn write_into(&mut self, operand: &Operand, value: Id, site: &Site) {
+    pub(super) fn write_into(&mut self, operand: &Operand, value: Id, site: &Site) {
         let Some(call) = site.call else { return };
         let receiver = call.target.as_ref().and_then(|target| {
             if let ExprKind::Field(owner, _) = &target.kind {
@@ -254,6 +257,11 @@ impl Machine<'_> {
                 self.value_call(*function, Site::plain(label, None, args.to_vec(), span))?
             }
             (Op::Equals, [left, right, ..]) => self.binary(BinaryOp::Eq, *left, *right, span),
+            (Op::Compare, [left, right, ..]) => self.binary(BinaryOp::Ne, *left, *right, span),
+            (Op::CompareStart, [value, prefix, ..]) => {
+                self.values
+                    .test(self.starts_with(*value, *prefix), Facts::default(), span)
+            }
             (Op::Contains, [whole, part, ..]) => self.contains(*whole, *part, span),
             (Op::IndexOf, [whole, part, ..]) => {
                 self.values.add(Shape::Position(*whole, *part), span)

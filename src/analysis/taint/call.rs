@@ -6,11 +6,12 @@ use smol_str::format_smolstr;
 
 use super::Machine;
 use super::run::type_label;
+use super::state::Slot;
 use super::value::{Facts, Id, Safe, Shape, learn};
 use crate::analysis::naming;
 use crate::ir::{CONSTRUCTOR, Call, Expr, ExprKind, Function, Name, Span};
 use crate::lang::Language;
-use crate::rules::{Kind, Op};
+use crate::rules::{Kind, Op, Operand};
 
 const SUPER: &str = "<super>";
 
@@ -281,6 +282,7 @@ impl Machine<'_> {
         let is_summarised = !is_tainted
             && around.is_empty()
             && !traits.has_receiver
+            && traits.by_reference.is_empty()
             && !self.in_focus(function.span)
             && given.iter().flatten().all(|arg| !self.is_object(*arg));
         if let Some((result, facts)) = self.summaries.get(&key).filter(|_| is_summarised).cloned() {
@@ -301,7 +303,19 @@ impl Machine<'_> {
             );
         }
         let before = self.state.facts.clone();
+        let frame = self.frame_count + 1;
         let result = self.enter(function, around, &given, site.span);
+        for &position in &traits.by_reference {
+            let left = self
+                .state
+                .slots
+                .get(&Slot::Var(frame, position as u32))
+                .copied();
+            if let Some(value) = left.filter(|value| Some(*value) != given[position]) {
+                let operand = Operand::Arg(position - usize::from(traits.has_receiver));
+                self.write_into(&operand, value, site);
+            }
+        }
         if is_summarised && result.is_none_or(|result| !self.is_object(result)) {
             let gained = self
                 .state
@@ -332,88 +346,6 @@ impl Machine<'_> {
             };
         }
         Some(result)
-    }
-
-    /// The values with which a function is called by code that is not seen. `data` is what its
-    /// parameters without a class get.
-    pub(super) fn parameters(
-        &mut self,
-        function: &Function,
-        labels: &[String],
-        data: Option<Shape>,
-    ) -> Vec<Option<Id>> {
-        let marked = |marks: &mut dyn Iterator<Item = &Name>| {
-            marks
-                .filter_map(|mark| self.flows.mark(self.language, mark))
-                .find_map(|flow| self.source(flow))
-        };
-        let routed = marked(&mut function.traits.marks.iter());
-        let mut shapes = Vec::new();
-        for (position, var) in function
-            .vars
-            .iter()
-            .take(function.signature.params.len())
-            .enumerate()
-        {
-            let own = marked(
-                &mut function
-                    .traits
-                    .param_marks
-                    .iter()
-                    .filter(|(at, _)| *at == position)
-                    .map(|(_, mark)| mark),
-            );
-            let is_receiver = position == 0 && function.traits.has_receiver;
-            let class = type_label(&var.ty).filter(|class| !class.is_empty());
-            let is_enum = class.is_some_and(|class| {
-                self.project
-                    .lineage(function.span.file, class)
-                    .iter()
-                    .any(|it| it.is_enum)
-            });
-            let shape = match () {
-                _ if is_enum => None,
-                _ if is_receiver => data.clone().filter(|_| self.is_fragment),
-                // A record of plain fields is data, as a request's body is.
-                _ if class.is_some_and(|class| {
-                    self.language == Language::Go && self.is_plain_record(function, class)
-                }) =>
-                {
-                    own.or(data.clone())
-                }
-                _ if class.is_some() => own,
-                _ => own.or(routed.clone()).or(data.clone()),
-            };
-            let given = labels
-                .get(position)
-                .map(String::as_str)
-                .filter(|label| !label.is_empty());
-            shapes.push((
-                shape.filter(|_| given.is_none()),
-                Name::from(given.or(class).unwrap_or(&var.name)),
-                var.span,
-            ));
-        }
-        let value = |(shape, label, span): (Option<Shape>, Name, Span)| {
-            let modelled = self
-                .flows
-                .value(self.language, &label)
-                .and_then(|flow| self.source(flow));
-            Some(
-                self.values
-                    .labelled(modelled.or(shape).unwrap_or(Shape::Unknown), label, span),
-            )
-        };
-        shapes.into_iter().map(value).collect()
-    }
-
-    fn is_plain_record(&self, from: &Function, class: &str) -> bool {
-        let lineage = self.project.lineage(from.span.file, class);
-        !lineage.is_empty()
-            && lineage
-                .iter()
-                .flat_map(|class| &class.fields)
-                .all(|(_, ty)| type_label(ty).is_none())
     }
 
     /// Calls each function among the arguments, and gives their results.

@@ -8,7 +8,7 @@ use super::Machine;
 use super::call::Site;
 use super::run::type_label;
 use super::state::{Slot, State, merge};
-use super::value::{Entries, Facts, Id, Shape};
+use super::value::{ANY, Entries, Facts, Id, Shape};
 use crate::ir::{BinaryOp, Expr, ExprKind, Name, Span};
 use crate::rules::Threat;
 
@@ -204,8 +204,9 @@ impl Machine<'_> {
 
     /// A global or a member that nothing has set. It is the same value each time that it is read.
     fn named(&mut self, owner: Option<Id>, key: Name, labels: &[Name], span: Span) -> Id {
-        if let Some(known) = self.members.get(&(owner, key.clone())) {
-            return *known;
+        if let Some(&known) = self.members.get(&(owner, key.clone())) {
+            self.values.read_again(known, span);
+            return known;
         }
         let flow = labels
             .iter()
@@ -356,16 +357,19 @@ impl Machine<'_> {
                 entries.all().collect()
             });
         }
+        let key = name.unwrap_or_else(|| key.map_or(ANY.into(), |key| format_smolstr!("{key:?}")));
         if options.is_empty() || self.values[owner].tainted {
-            let key = name.unwrap_or_else(|| format_smolstr!("{key:?}"));
-            options.push(self.named(
-                Some(owner),
-                key.clone(),
-                &self.labels(owner, None, &key),
-                span,
-            ));
+            let labels = self.labels(owner, None, &key);
+            options.push(self.named(Some(owner), key.clone(), &labels, span));
         }
-        self.one_of(&options, span).unwrap_or(owner)
+        // The same choice under the same key is the same value, so that a check of it holds on.
+        let choice = (key, None, options);
+        if let Some(known) = self.results.get(&choice) {
+            return *known;
+        }
+        let value = self.one_of(&choice.2, span).unwrap_or(owner);
+        self.results.insert(choice, value);
+        value
     }
 
     pub(super) fn new_object(&mut self, label: &str, span: Span) -> Id {
@@ -428,7 +432,7 @@ impl Machine<'_> {
             .flat_map(|it| it.all().collect::<Vec<_>>())
             .collect();
         if self.values[collection].tainted || !self.is_object(collection) {
-            all.push(self.named(Some(collection), "None".into(), &[Name::default()], span));
+            all.push(self.named(Some(collection), ANY.into(), &[Name::default()], span));
         }
         all
     }

@@ -25,6 +25,13 @@ impl Machine<'_> {
         }
         let number = self.values.as_int(right);
         let [unequal, equal] = match (self.values[left].shape.clone(), op, number) {
+            // One character of a text says little of it: dots may stand elsewhere.
+            (_, Eq | Ne, _)
+                if let Some(character) = self.values.whole_of(left).and(self.character(right)) =>
+            {
+                let safe = Alphabet::of(&format!("{character}.")).safety();
+                [Facts::default(), self.values.fact(left, safe)]
+            }
             (Shape::Position(whole, part), Eq | Ne, Some(0)) => {
                 let [mut absent, mut present] = self.containment(whole, part);
                 // Only PHP says "absent" with a value that equals 0.
@@ -76,6 +83,18 @@ impl Machine<'_> {
         } else {
             self.values.test(unequal, equal, span)
         }
+    }
+
+    fn character(&self, value: Id) -> Option<char> {
+        let code = self
+            .values
+            .as_int(value)
+            .and_then(|code| u8::try_from(code).ok());
+        let written = self
+            .values
+            .as_text(value)
+            .and_then(|text| text.parse().ok());
+        written.or(code.map(char::from).filter(char::is_ascii_graphic))
     }
 
     fn if_equal(&self, value: Id, other: Id) -> Option<Facts> {

@@ -5,6 +5,7 @@
 
 mod apply;
 mod call;
+mod entry;
 mod evaluate;
 mod guard;
 mod pattern;
@@ -13,6 +14,7 @@ mod sink;
 mod state;
 mod text;
 mod value;
+mod witness;
 
 use std::rc::Rc;
 
@@ -87,54 +89,7 @@ pub fn analyse(
     entry: &Rc<Function>,
     is_public: bool,
 ) -> (Vec<Fault>, bool) {
-    let Setting {
-        project,
-        flows,
-        language,
-        threats,
-        focus,
-        is_fragment,
-    } = *setting;
-    let (
-        values,
-        state,
-        start,
-        loaded,
-        frames,
-        members,
-        results,
-        summaries,
-        closures,
-        entered,
-        tested,
-        faults,
-    ) = Default::default();
-    let mut machine = Machine {
-        project,
-        flows,
-        language,
-        threats,
-        focus,
-        is_fragment,
-        values,
-        state,
-        start,
-        loaded,
-        frames,
-        members,
-        results,
-        summaries,
-        closures,
-        entered,
-        tested,
-        faults,
-        is_loading: false,
-        frame_count: 0,
-        returns: FxHashMap::default(),
-        free: Vec::new(),
-        fuel: FUEL,
-        is_exhausted: false,
-    };
+    let mut machine = Machine::new(setting);
     match top {
         Some(top) if Rc::ptr_eq(top, entry) => machine.loaded.push(top.span.file),
         Some(top) => machine.load(top),
@@ -154,14 +109,43 @@ pub fn analyse(
             machine.enter_from_outside(
                 &function,
                 &around,
-                is_fragment || around.len() == 1 && entry.signature.params.is_empty(),
+                setting.is_fragment || around.len() == 1 && entry.signature.params.is_empty(),
             );
         }
     }
     (machine.faults, machine.is_exhausted)
 }
 
-impl Machine<'_> {
+impl<'m> Machine<'m> {
+    fn new(setting: &Setting<'m>) -> Self {
+        Machine {
+            project: setting.project,
+            flows: setting.flows,
+            language: setting.language,
+            threats: setting.threats,
+            focus: setting.focus,
+            is_fragment: setting.is_fragment,
+            values: Values::default(),
+            state: State::default(),
+            start: State::default(),
+            loaded: Vec::new(),
+            is_loading: false,
+            frames: Vec::new(),
+            frame_count: 0,
+            members: FxHashMap::default(),
+            results: FxHashMap::default(),
+            summaries: FxHashMap::default(),
+            closures: Vec::new(),
+            entered: FxHashSet::default(),
+            tested: FxHashSet::default(),
+            free: Vec::new(),
+            returns: FxHashMap::default(),
+            fuel: FUEL,
+            is_exhausted: false,
+            faults: Vec::new(),
+        }
+    }
+
     fn in_focus(&self, span: Span) -> bool {
         self.focus.iter().any(|part| part.overlaps(span))
     }

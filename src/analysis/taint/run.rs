@@ -5,7 +5,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::state::{Slot, State, merge};
-use super::value::{Id, Safe, Shape, learn};
+use super::value::{Facts, Id, Safe, Shape, common, learn};
 use super::{MAX_DEPTH, Machine};
 use crate::ir::{BlockId, Expr, Function, Span, StmtKind, Terminator, Type};
 
@@ -91,7 +91,8 @@ impl Machine<'_> {
             );
         }
         let mut states: Vec<State> = paths.exits.into_iter().map(|(state, _)| state).collect();
-        for state in states.iter_mut().filter(|_| function.nested.is_empty()) {
+        let is_over = function.nested.is_empty() && function.traits.by_reference.is_empty();
+        for state in states.iter_mut().filter(|_| is_over) {
             Rc::make_mut(&mut state.slots)
                 .retain(|slot, _| !matches!(slot, Slot::Var(frame, _) if *frame == number));
         }
@@ -114,11 +115,38 @@ impl Machine<'_> {
                 _ if done.contains(&id) => {}
                 Some(body) => {
                     let first = paths.incoming.get(&id).cloned().unwrap_or_default();
+                    let exit = function.blocks[id]
+                        .end
+                        .successors()
+                        .find(|to| !body.contains(to));
+                    let earlier =
+                        exit.map(|exit| (exit, paths.incoming.get(&exit).map_or(0, Vec::len)));
                     self.blocks(function, body, Some(id), nesting + 1, paths);
                     if let Some(again) = paths.incoming.get_mut(&id) {
+                        let of_all = self.shown_of_all(again);
                         again.extend(first);
                         if nesting < REPEATED_LOOPS {
                             self.blocks(function, body, Some(id), nesting + 1, paths);
+                        }
+                        // A loop that is left through its head alone has seen every element.
+                        if let Some((exit, earlier)) = earlier.filter(|_| !of_all.is_empty())
+                            && !body.iter().any(|other| {
+                                *other != id
+                                    && function.blocks[*other]
+                                        .end
+                                        .successors()
+                                        .any(|to| to == exit)
+                            })
+                        {
+                            for state in paths
+                                .incoming
+                                .get_mut(&exit)
+                                .into_iter()
+                                .flatten()
+                                .skip(earlier)
+                            {
+                                learn(Rc::make_mut(&mut state.facts), &of_all);
+                            }
                         }
                     }
                     paths.incoming.remove(&id);
@@ -127,6 +155,22 @@ impl Machine<'_> {
                 None => drop(self.block(function, id, paths)),
             }
         }
+    }
+
+    /// What every round that comes back to a loop's head has shown of an element, as facts about
+    /// the element's text or collection.
+    fn shown_of_all(&self, rounds: &[State]) -> Facts {
+        let each = rounds.iter().map(|state| Facts::clone(&state.facts));
+        let mut shown = Facts::default();
+        for (element, safe) in each
+            .reduce(|all, next| common(&all, &next))
+            .unwrap_or_default()
+        {
+            if let Some(whole) = self.values.whole_of(element) {
+                learn(&mut shown, &self.values.fact(whole, safe));
+            }
+        }
+        shown
     }
 
     fn block(&mut self, function: &Function, id: BlockId, paths: &mut Paths) -> Option<()> {
@@ -171,7 +215,9 @@ impl Machine<'_> {
                 .push(self.state.clone()),
             Terminator::Branch(condition, yes, no) => {
                 for (state, to) in self.branch(condition).into_iter().zip([no, yes]) {
-                    state.map(|state| paths.incoming.entry(*to).or_default().push(state));
+                    if let Some(state) = state {
+                        paths.incoming.entry(*to).or_default().push(state);
+                    }
                 }
             }
             Terminator::Return(value, span) => {
@@ -216,7 +262,7 @@ impl Machine<'_> {
     }
 
     /// What is known if a value is false, and if it is true. A false string is empty.
-    pub(super) fn outcomes(&self, value: Id) -> [super::value::Facts; 2] {
+    pub(super) fn outcomes(&self, value: Id) -> [Facts; 2] {
         let mut when = self.values[value]
             .when
             .as_deref()

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::Machine;
 use super::call::Site;
 use super::value::{Facts, HOLE, Id, Safe, Shape, parts};
-use crate::analysis::{Fault, Note, naming};
+use crate::analysis::naming;
 use crate::ir::Span;
 use crate::rules::{Kind, Sink, Threat};
 
@@ -174,19 +174,6 @@ impl Search<'_> {
     }
 }
 
-fn harm_of(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Path => "selects a file",
-        Kind::Shell => "becomes part of a command",
-        Kind::Html => "is written into a page",
-        Kind::Code => "is run as code",
-        Kind::Deserialise => "is deserialised",
-        Kind::Redirect => "decides where the user is sent",
-        Kind::Request => "decides where a request goes",
-        Kind::Sql | Kind::SqlQuoted | Kind::All => "becomes part of a query",
-    }
-}
-
 impl Machine<'_> {
     pub(super) fn sink(&mut self, sink: &Sink, site: &Site) {
         let mut is_set = |operand| {
@@ -347,66 +334,6 @@ impl Machine<'_> {
         let Some((threat, trail)) = search.best else {
             return;
         };
-        let (origin, confidence) = match threat {
-            Threat::Remote => ("comes from the request", 0.9),
-            Threat::Stored => ("comes from storage", 0.6),
-            Threat::Parameters => ("comes from the caller", 0.6),
-            Threat::Local => ("comes from the environment", 0.6),
-        };
-        let source = self.project.quote(self.values[trail[0]].span);
-        let mut steps: Vec<Note> =
-            vec![(self.values[trail[0]].span, format!("`{source}` {origin}"))];
-        let mut influences: Vec<Note> = Vec::new();
-        for id in &trail {
-            let value = &self.values[*id];
-            // A source's other uses led elsewhere.
-            let is_shared = matches!(value.shape, Shape::Source(_))
-                && trail.len() > 1
-                && matches!(self.values[trail[1]].shape, Shape::Member(..));
-            let is_open_call = |span: &Span| self.frames.iter().any(|frame| frame.call == *span);
-            let notes = value.notes.iter().filter(|(span, note)| {
-                !is_shared && (!note.starts_with("it is passed") || is_open_call(span))
-            });
-            steps.extend(notes.take(4).cloned());
-            if matches!(
-                value.shape,
-                Shape::Concat(_)
-                    | Shape::Derived(_)
-                    | Shape::Member(..)
-                    | Shape::Cleaned(..)
-                    | Shape::Decoded(_)
-                    | Shape::Canonical(_)
-            ) {
-                influences.push((value.span, "it is used here".into()));
-            }
-            influences.extend(
-                self.tested
-                    .iter()
-                    .filter(|(tested, _)| tested == id)
-                    .map(|(_, span)| (*span, "this check does not make it safe".into())),
-            );
-        }
-        let (rule, harm) = (kind.rule(), harm_of(kind));
-        let message = format!(
-            "`{source}` {harm} in `{}`",
-            site.name().trim_matches(['<', '>'])
-        );
-        let mut seen = FxHashSet::from_iter([site.span]);
-        steps.retain(|(span, _)| seen.insert(*span));
-        steps.push((site.span, message.clone()));
-        let confidence = confidence
-            - if certainty == Certainty::Guessed {
-                0.15
-            } else {
-                0.0
-            };
-        self.faults.push(Fault::new(
-            rule,
-            self.frame().function.name.clone(),
-            message,
-            confidence,
-            steps,
-            influences,
-        ));
+        self.report(threat, &trail, kind, certainty, site);
     }
 }

@@ -172,6 +172,13 @@ impl Machine<'_> {
                 "d" | "i" | "f" | "u" | "x" | "X" | "g" | "e" | "o" | "t"
             );
             let value = value.filter(|_| !is_number).map(|value| self.data(value));
+            // SQLite's formats escape their values. Go's `%q` does not, for SQL.
+            let escapes: &[Kind] = match (group("letter"), self.language) {
+                ("Q", Language::C | Language::Cpp) => &[Kind::Sql],
+                ("q", Language::C | Language::Cpp) => &[Kind::SqlQuoted],
+                _ => &[],
+            };
+            let value = value.map(|value| self.cleaned(value, escapes, span));
             parts.push(value.unwrap_or_else(|| self.values.add(Shape::Unknown, span)));
         }
         parts.push(self.values.text(&text[end..]));

@@ -112,6 +112,8 @@ pub enum Shape {
 
 /// Stands in a skeleton for text that is not known.
 pub const HOLE: char = '\u{1}';
+/// The key of an element that may be any.
+pub const ANY: &str = "<any>";
 const MAX_SKELETON: usize = 4000;
 
 #[derive(Clone, Debug)]
@@ -126,6 +128,8 @@ pub struct Value {
     pub when: Option<Rc<[Facts; 2]>>,
     /// Where it was stored or passed, and as what.
     pub notes: Vec<(Span, String)>,
+    /// Where it was read after `span`.
+    pub readings: Vec<Span>,
 }
 
 #[derive(Default)]
@@ -182,6 +186,7 @@ impl Values {
             skeleton,
             when: None,
             notes: Vec::new(),
+            readings: Vec::new(),
         });
         Id(self.all.len() as u32 - 1)
     }
@@ -190,6 +195,13 @@ impl Values {
         let id = self.add(shape, span);
         self[id].label = label.into();
         id
+    }
+
+    pub fn read_again(&mut self, id: Id, span: Span) {
+        let value = &mut self[id];
+        if value.tainted && value.readings.len() < 256 && !value.readings.contains(&span) {
+            value.readings.push(span);
+        }
     }
 
     fn constant(&mut self, key: Result<i128, Rc<str>>) -> Id {
@@ -341,6 +353,14 @@ impl Values {
             }
         }
         facts
+    }
+
+    /// The text or collection of which a value stands for any element.
+    pub fn whole_of(&self, element: Id) -> Option<Id> {
+        match &self[element].shape {
+            Shape::Member(whole, key) if key == ANY => Some(*whole),
+            _ => None,
+        }
     }
 
     /// Whether a path is known to hold no `..`.

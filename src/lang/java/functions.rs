@@ -68,6 +68,7 @@ impl<'s> Java<'s> {
             );
         }
         let traits = Traits {
+            by_reference: Vec::new(),
             owner: owner.map(Into::into),
             has_receiver: receiver.is_some(),
             is_private: has_modifier(node, "private"),

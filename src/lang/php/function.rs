@@ -36,6 +36,10 @@ impl<'s> Php<'s> {
         });
         Traits {
             is_variadic: all.iter().any(|last| last.kind() == "variadic_parameter"),
+            by_reference: (all.iter().zip(skipped..))
+                .filter(|(parameter, _)| child_of_kind(**parameter, "reference_modifier").is_some())
+                .map(|(_, at)| at)
+                .collect(),
             marks: self.attributes(function),
             param_marks: marked.collect(),
             ..traits

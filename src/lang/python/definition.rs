@@ -92,6 +92,7 @@ impl<'s> Python<'s> {
             None => is_top && matches!(self.cx.text(first.target), "self" | "cls"),
         });
         let traits = Traits {
+            by_reference: Vec::new(),
             owner: class.map(Name::from),
             has_receiver,
             is_private: name.starts_with('_') && !name.ends_with("__") && !self.is_fragment,

@@ -56,12 +56,17 @@ pub fn is_not_source(source: &SourceFile) -> bool {
 #[derive(Default)]
 pub struct Index(OnceCell<FxHashMap<Name, Vec<Rc<str>>>>);
 
+/// A file with its code, unless it is refused.
+type Opened = (Arc<SourceFile>, Option<Rc<Module>>);
+/// A class and its ancestors, each with the file that defines it.
+type Lineage = Vec<(FileId, Rc<Class>)>;
+
 pub struct Project {
     snapshot: Snapshot,
     language: Language,
     index: Rc<Index>,
-    files: RefCell<Vec<(Arc<SourceFile>, Option<Rc<Module>>)>>,
-    lineages: RefCell<FxHashMap<(FileId, Name), Vec<(FileId, Rc<Class>)>>>,
+    files: RefCell<Vec<Opened>>,
+    lineages: RefCell<FxHashMap<(FileId, Name), Lineage>>,
     /// The first failure to read a file. It must end the scan, or the result would vary.
     pub failure: RefCell<Option<anyhow::Error>>,
 }
@@ -241,7 +246,7 @@ impl Project {
             )
     }
 
-    fn classes(&self, from: FileId, label: &str) -> Vec<(FileId, Rc<Class>)> {
+    fn classes(&self, from: FileId, label: &str) -> Lineage {
         let key = (from, Name::from(label));
         if let Some(known) = self.lineages.borrow().get(&key) {
             return known.clone();

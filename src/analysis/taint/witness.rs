@@ -1,0 +1,126 @@
+//! Tells the way from a source to a sink as the steps of a fault.
+
+use rustc_hash::FxHashSet;
+
+use super::Machine;
+use super::call::Site;
+use super::sink::Certainty;
+use super::value::{Id, Shape};
+use crate::analysis::{Fault, Note};
+use crate::ir::Span;
+use crate::rules::{Kind, Threat};
+
+fn harm_of(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Path => "selects a file",
+        Kind::Shell => "becomes part of a command",
+        Kind::Html => "is written into a page",
+        Kind::Code => "is run as code",
+        Kind::Deserialise => "is deserialised",
+        Kind::Redirect => "decides where the user is sent",
+        Kind::Request => "decides where a request goes",
+        Kind::Sql | Kind::SqlQuoted | Kind::All => "becomes part of a query",
+    }
+}
+
+impl Machine<'_> {
+    /// A source is one value however often it is read. This is the reading that stands inside a
+    /// later part of the trail, if there is one; its other readings then have no part in the fault.
+    fn direct_reading(&self, trail: &[Id], at: usize, sink: Span) -> Option<Span> {
+        let is_read = |id: &&Id| {
+            matches!(
+                self.values[**id].shape,
+                Shape::Source(_) | Shape::Member(..)
+            )
+        };
+        let user = trail[at..].iter().find(|id| !is_read(id));
+        let around = user.map_or(sink, |id| self.values[*id].span);
+        let is_inside = |span: &Span| {
+            span.file == around.file && around.start <= span.start && span.end <= around.end
+        };
+        let value = &self.values[trail[at]];
+        let mut readings = [value.span]
+            .into_iter()
+            .chain(value.readings.iter().copied());
+        readings.find(is_inside).filter(|_| is_read(&&trail[at]))
+    }
+
+    /// `trail` leads from the source to the value that reaches the sink.
+    pub(super) fn report(
+        &mut self,
+        threat: Threat,
+        trail: &[Id],
+        kind: Kind,
+        certainty: Certainty,
+        site: &Site,
+    ) {
+        let (origin, confidence) = match threat {
+            Threat::Remote => ("comes from the request", 0.9),
+            Threat::Stored => ("comes from storage", 0.6),
+            Threat::Parameters => ("comes from the caller", 0.6),
+            Threat::Local => ("comes from the environment", 0.6),
+        };
+        let start = self
+            .direct_reading(trail, 0, site.span)
+            .unwrap_or(self.values[trail[0]].span);
+        let source = self.project.quote(start);
+        let mut steps: Vec<Note> = vec![(start, format!("`{source}` {origin}"))];
+        let mut influences: Vec<Note> = Vec::new();
+        for (at, id) in trail.iter().enumerate() {
+            let reading = self.direct_reading(trail, at, site.span);
+            let value = &self.values[*id];
+            // A source's other uses led elsewhere.
+            let is_shared = matches!(value.shape, Shape::Source(_))
+                && trail.len() > 1
+                && matches!(self.values[trail[1]].shape, Shape::Member(..));
+            let is_open_call = |span: &Span| self.frames.iter().any(|frame| frame.call == *span);
+            let notes = value.notes.iter().filter(|(span, note)| {
+                if note.starts_with("it is passed") {
+                    !is_shared && is_open_call(span)
+                } else {
+                    !is_shared && reading.is_none()
+                }
+            });
+            steps.extend(notes.take(4).cloned());
+            if matches!(
+                value.shape,
+                Shape::Concat(_)
+                    | Shape::Derived(_)
+                    | Shape::Member(..)
+                    | Shape::Cleaned(..)
+                    | Shape::Decoded(_)
+                    | Shape::Canonical(_)
+            ) {
+                influences.push((reading.unwrap_or(value.span), "it is used here".into()));
+            }
+            influences.extend(
+                self.tested
+                    .iter()
+                    .filter(|(tested, _)| tested == id)
+                    .map(|(_, span)| (*span, "this check does not make it safe".into())),
+            );
+        }
+        let (rule, harm) = (kind.rule(), harm_of(kind));
+        let message = format!(
+            "`{source}` {harm} in `{}`",
+            site.name().trim_matches(['<', '>'])
+        );
+        let mut seen = FxHashSet::from_iter([site.span]);
+        steps.retain(|(span, _)| seen.insert(*span));
+        steps.push((site.span, message.clone()));
+        let confidence = confidence
+            - if certainty == Certainty::Guessed {
+                0.15
+            } else {
+                0.0
+            };
+        self.faults.push(Fault::new(
+            rule,
+            self.frame().function.name.clone(),
+            message,
+            confidence,
+            steps,
+            influences,
+        ));
+    }
+}
