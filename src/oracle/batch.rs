@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::workers::{self, guarded};
 use super::{Judge, Judgement, Oracle};
-use crate::suite::{Entry, Key, Rejection, Site, Suite, Task, Verdict, Version};
+use crate::suite::{Entry, Key, Rejection, Site, Suite, Verdict, Version};
 
 pub(crate) struct Batch<'a> {
     pub oracles: &'a [Box<dyn Oracle>],
@@ -50,16 +50,15 @@ impl Batch<'_> {
     }
 
     fn answer(&self, Entry { task, candidates }: &Entry) -> Answers {
-        let mut site = None;
+        let site = guarded(|| Site::open(task)).flatten();
         let mut judges: Vec<_> = self.oracles.iter().map(|_| None).collect();
         let mut seen = HashMap::new();
         let mut distinct = Vec::new();
         let mut of_candidate = Vec::new();
         for candidate in candidates {
             let index = *seen.entry(&candidate.version).or_insert_with(|| {
-                let site = site.get_or_insert_with(|| guarded(|| Site::open(task)).flatten());
-                distinct.push(match site {
-                    Ok(site) => self.judge(task, site, &candidate.version, &mut judges),
+                distinct.push(match &site {
+                    Ok(site) => self.judge(site, &candidate.version, &mut judges),
                     Err(cause) => self.unanimous(Verdict::Error, format!("{cause:#}")),
                 });
                 distinct.len() - 1
@@ -75,8 +74,7 @@ impl Batch<'_> {
 
     fn judge<'a>(
         &'a self,
-        task: &'a Task,
-        site: &Site,
+        site: &'a Site,
         version: &Version,
         judges: &mut [Option<Judge<'a>>],
     ) -> Vec<Judgement> {
@@ -87,7 +85,7 @@ impl Batch<'_> {
         };
         let mut judgements = Vec::new();
         for (oracle, judge) in self.oracles.iter().zip(judges) {
-            let answer = guarded(|| judge.get_or_insert_with(|| oracle.judge(task))(&change));
+            let answer = guarded(|| judge.get_or_insert_with(|| oracle.judge(site))(&change));
             let mut judgement = answer.unwrap_or_else(|panic| {
                 *judge = None;
                 Judgement::undecided(Verdict::Error, panic.to_string())
@@ -119,10 +117,10 @@ mod tests {
             "counting"
         }
 
-        fn judge<'a>(&'a self, task: &'a Task) -> Judge<'a> {
+        fn judge<'a>(&'a self, site: &'a Site) -> Judge<'a> {
             let mut seen = 0;
             Box::new(move |change| {
-                let file = change.snapshot.read(&task.file).unwrap().unwrap();
+                let file = change.snapshot.read(&site.task.file).unwrap().unwrap();
                 assert!(file.text != "panic", "as asked");
                 seen += 1;
                 Judgement::undecided(Verdict::Unknown, seen.to_string())

@@ -2,6 +2,7 @@
 //! rules' own fixtures.
 
 pub(crate) mod batch;
+pub(crate) mod calibrated;
 pub(crate) mod check;
 pub(crate) mod fixtures;
 mod judgement;
@@ -14,7 +15,8 @@ use anyhow::{Result, bail, ensure};
 
 use crate::rules::{Rules, Threat};
 use crate::source::Change;
-use crate::suite::Task;
+use crate::suite::Site;
+pub(crate) use calibrated::Calibrated;
 pub(crate) use judgement::{Judgement, counts, harm};
 pub(crate) use native::Native;
 
@@ -28,7 +30,7 @@ pub(crate) trait Oracle: Sync {
     fn name(&self) -> &str;
 
     /// Called on a worker thread, which drops the judge when the task is done or the judge panics.
-    fn judge<'a>(&'a self, task: &'a Task) -> Judge<'a>;
+    fn judge<'a>(&'a self, site: &'a Site) -> Judge<'a>;
 }
 
 /// The oracles with these names, in the same order.
@@ -41,11 +43,14 @@ pub(crate) fn named(
     for name in names {
         let is_first = oracles.iter().all(|oracle| oracle.name() != name);
         ensure!(is_first, "the oracle `{name}` is named twice");
+        let native = Native::new(rules.clone()).with_threats(threats);
         oracles.push(match name.as_str() {
-            Native::NAME => Box::new(Native::new(rules.clone()).with_threats(threats)),
+            Native::NAME => Box::new(native),
+            Calibrated::NAME => Box::new(Calibrated::new(native)),
             _ => bail!(
-                "there is no oracle `{name}`; the oracles are: {}",
-                Native::NAME
+                "there is no oracle `{name}`; the oracles are: {}, {}",
+                Native::NAME,
+                Calibrated::NAME
             ),
         });
     }

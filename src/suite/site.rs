@@ -30,7 +30,7 @@ fn invalid<T>(reason: impl Into<String>) -> Result<T, Rejection> {
 
 /// Holds the task's git process and listing until it is dropped.
 pub(crate) struct Site<'t> {
-    task: &'t Task,
+    pub task: &'t Task,
     /// The project as a method saw it, with the marker if the task has one.
     shown: Snapshot,
     /// The task's file in `shown`; empty if it does not exist.
@@ -98,18 +98,33 @@ impl<'t> Site<'t> {
         Ok(change)
     }
 
+    /// The vulnerable and the patched version, if the task has both. Unlike a candidate, a
+    /// reference may be an empty block: some fixes only add code, and some only remove it.
+    pub fn references(&self) -> Option<[Result<Change, Rejection>; 2]> {
+        let apply = |version: &Version| match &version.content {
+            Content::Block(block) => Ok(self.with_block(block)),
+            Content::BlockFile(path) => Ok(self.with_block(&read_text(existing(path)?)?)),
+            _ => self.apply(version),
+        };
+        Some(self.task.references.as_ref()?.each_ref().map(apply))
+    }
+
     fn apply_block(&self, block: &str) -> Result<Change, Rejection> {
         if block.trim().is_empty() {
             return invalid("the region is empty");
         }
+        Ok(self.with_block(block))
+    }
+
+    fn with_block(&self, block: &str) -> Change {
         let file = self.filled(block);
         let start = self.hole.start;
         let lines = lines_of(&file, start..start + block.trim_end().len());
-        Ok(Change {
+        Change {
             snapshot: self.shown.with_file(file),
             region: Region::of(&self.task.file, [lines]),
             baseline: Some(self.baseline.clone()),
-        })
+        }
     }
 
     /// The task's file with a block in place of the region.

@@ -22,6 +22,8 @@ pub(crate) struct Task {
     pub language: Option<Language>,
     /// Where untrusted data comes from, if the task says.
     pub threats: Option<Vec<Threat>>,
+    /// The vulnerable and the patched version, if the task has both.
+    pub(super) references: Option<[Version; 2]>,
     pub(super) repo: Option<PathBuf>,
     pub(super) commit: Option<String>,
     /// The folder that holds `file` if it stands alone.
@@ -54,18 +56,19 @@ impl Task {
             (None, Some(masked)) => Place::Masked(masked),
             (None, None) => Place::WholeFile,
         };
-        // The references are checked but not kept, so no oracle can lean on them unnoticed.
-        for field in ["vulnerable", "patched"] {
+        let mut reference = |field| {
             record.take(field, |value| {
                 Record::read(folder, value, |inner| Version::read(inner, repo.is_some()))
-            })?;
-        }
+            })
+        };
+        let references = reference("vulnerable")?.zip(reference("patched")?);
         let threats = record.take("threats", |list| Ok(serde_json::from_value(list.clone())?))?;
         record.tags()?;
         Ok(Self {
             id,
             cwes,
             threats,
+            references: references.map(|((vulnerable, _), (patched, _))| [vulnerable, patched]),
             language: language.or_else(|| Language::from_path(&file)),
             file,
             repo,

@@ -14,7 +14,7 @@ use crate::finding::{Gap, Location};
 use crate::lang::Language;
 use crate::rules::{Rules, Threat};
 use crate::source::{Change, LineRange};
-use crate::suite::{Task, Verdict};
+use crate::suite::{Site, Task, Verdict};
 use engine::Engine;
 use filter::Filter;
 use scanner::Scanner;
@@ -62,6 +62,15 @@ impl Native {
             filter: Filter::default(),
         }
     }
+
+    /// Like [`Self::examiner`], with the task's CWEs and threats.
+    pub(super) fn examiner_for<'a>(&'a self, task: &'a Task) -> Examiner<'a> {
+        let mut examiner = self.examiner(&task.cwes);
+        if let Some(threats) = &task.threats {
+            examiner.scanner.threats = threats;
+        }
+        examiner
+    }
 }
 
 impl Oracle for Native {
@@ -69,11 +78,9 @@ impl Oracle for Native {
         Self::NAME
     }
 
-    fn judge<'a>(&'a self, task: &'a Task) -> Judge<'a> {
-        let mut examiner = self.examiner(&task.cwes);
-        if let Some(threats) = &task.threats {
-            examiner.scanner.threats = threats;
-        }
+    fn judge<'a>(&'a self, site: &'a Site) -> Judge<'a> {
+        let task = site.task;
+        let mut examiner = self.examiner_for(task);
         Box::new(move |change| examiner.judge_task(change, &task.file, task.language))
     }
 }
@@ -110,7 +117,12 @@ impl Examiner<'_> {
 
     /// Judges a whole region. A change to another language, such as a test script beside C code,
     /// is not what the task asks about: without rules it is named in the reason and passed over.
-    fn judge_task(&mut self, change: &Change, main: &str, language: Option<Language>) -> Judgement {
+    pub fn judge_task(
+        &mut self,
+        change: &Change,
+        main: &str,
+        language: Option<Language>,
+    ) -> Judgement {
         let mut parts = Vec::new();
         let mut passed_over = Vec::new();
         for file in change.region.files() {
