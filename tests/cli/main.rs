@@ -1,7 +1,7 @@
 //! Tests through the binary.
 //!
-//! Outside `memory`, they get their findings from query rules for a CWE that no built-in rule shares, so they test
-//! input, filtering and output whatever the analyses find.
+//! Those of input, filtering and output get their findings from query rules for a CWE that no
+//! built-in rule shares, so they hold whatever the analyses find.
 
 mod check;
 mod compare;
@@ -10,3 +10,4 @@ mod rules;
 mod run;
 mod sandbox;
 mod suites;
+mod taint;

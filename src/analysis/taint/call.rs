@@ -265,7 +265,9 @@ impl Machine<'_> {
         let data: Vec<Id> = given.iter().flatten().map(|arg| self.data(*arg)).collect();
         let is_tainted = data.iter().any(|arg| self.values[*arg].tainted);
         // With trusted arguments a callee matters only for the untrusted data that it fetches.
-        let is_near = self.frames.len() < super::TRUSTED_DEPTH || self.in_focus(function.span);
+        // The second half of the budget is kept for the callees that get some.
+        let is_near = self.frames.len() < super::TRUSTED_DEPTH && self.fuel > super::FUEL / 2
+            || self.in_focus(function.span);
         if !self.can_enter(function)
             || self.is_loading && self.frames.len() > 1
             || !is_tainted && !is_near

@@ -8,7 +8,7 @@ use super::expression::unwrapped;
 use super::types::is_channel;
 use crate::ir::{BinaryOp, Expr, Terminator, Type};
 use crate::lang::script::{
-    Case, KEY, Logic, Lower, children, collection, fields, index, number, unknown,
+    Case, Logic, Lower, children, collection, fields, index, number, unknown,
 };
 
 /// The statements of a block or a case.
@@ -180,39 +180,18 @@ impl Go<'_> {
 
     fn range(&mut self, clause: Node, body: Node) -> Option<()> {
         let over = self.expression(clause.child_by_field_name("right")?);
-        let (over, span) = (self.cx.hold(over), self.cx.span(clause));
-        let element = Expr {
-            ty: over.ty.clone(),
-            ..index(over.clone(), unknown(span), span)
-        };
-        // The body runs unless there is no element, so what it checks holds for all of them.
-        let [some, none, after] = self.blocks();
-        for (tested, if_empty) in [(&over, none), (&element, after)] {
-            let is_empty = self.cx.builtin("<empty>", vec![tested.clone()], span);
-            self.cx
-                .code()
-                .end(Terminator::Branch(is_empty, if_empty, some));
-            self.cx.code().enter(if_empty);
-        }
-        self.cx.code().enter(some);
-        let again = |go: &mut Self, start, end| {
-            go.cx
-                .code()
-                .end(Terminator::Branch(unknown(span), start, end));
-        };
-        let round = |go: &mut Self| {
-            let values = if is_channel(&over.ty) {
-                vec![element]
-            } else {
-                vec![go.cx.builtin(KEY, vec![over.clone()], span), element]
-            };
+        let ty = over.ty.clone();
+        self.for_each(over, |go, key, element| {
+            let has_keys = !is_channel(&ty);
+            let values = has_keys
+                .then_some(key)
+                .into_iter()
+                .chain([Expr { ty, ..element }]);
             for (target, value) in listed(clause, "left").into_iter().zip(values) {
                 go.store(target, value, clause);
             }
             go.statement(body);
-        };
-        self.repeat(true, again, round, |_| ());
-        self.cx.code().fall_into(after);
+        });
         Some(())
     }
 
