@@ -35,6 +35,12 @@ pub fn guess(call: &Call) -> Model {
             ..Model::default()
         };
     }
+    if let Some(returns) = extreme(call) {
+        return Model {
+            returns: Some(returns),
+            ..Model::default()
+        };
+    }
     if let Some(block) = released(call) {
         return Model {
             releases: vec![Term::Arg(block)],
@@ -63,6 +69,17 @@ pub fn guess(call: &Call) -> Model {
         as_reader(&mut model, &call.callee.name, width);
     }
     model
+}
+
+/// An undeclared `MIN` or `MAX` of two values, with or without a prefix, is the usual macro.
+fn extreme(call: &Call) -> Option<Term> {
+    let name = call.callee.name.to_lowercase();
+    let [a, b] = [0, 1].map(|position| Term::Arg(position).into());
+    match (&call.signature, call.args.len()) {
+        (None, 2) if name.ends_with("min") && !name.ends_with("admin") => Some(Term::Min(a, b)),
+        (None, 2) if name.ends_with("max") => Some(Term::Max(a, b)),
+        _ => None,
+    }
 }
 
 fn allocation(call: &Call) -> Option<Allocation> {

@@ -6,6 +6,7 @@ mod guess;
 mod linear;
 mod memory;
 mod naming;
+pub mod obligation;
 mod pairs;
 mod prove;
 mod summary;
@@ -123,16 +124,38 @@ impl<'a> Analyser<'a> {
         self.focus.iter().any(|part| part.overlaps(span))
     }
 
-    fn trace(&self, function: &Rc<Function>, inline: Option<&Function>) -> (Trace, Vec<Hazard>) {
-        let mut trace = execute(
+    /// A wrong summary can make a branch seem dead. If that hides the focus, summaries are done without.
+    fn execute(&self, function: &Rc<Function>, options: Options) -> Trace {
+        let trace = execute(function, &self.callees, &options);
+        let mut code = function
+            .cfg
+            .order
+            .iter()
+            .flat_map(|block| &function.blocks[*block].stmts);
+        if trace.reached_focus
+            || options.inline.is_some()
+            || !code.any(|stmt| self.in_focus(stmt.span))
+        {
+            return trace;
+        }
+        execute(
             function,
             &self.callees,
             &Options {
-                focus: self.focus,
-                depth: callees::DEPTH,
-                inline,
+                depth: 0,
+                ..options
             },
-        );
+        )
+    }
+
+    fn trace(&self, function: &Rc<Function>, inline: Option<&Function>) -> (Trace, Vec<Hazard>) {
+        let options = Options {
+            focus: self.focus,
+            depth: callees::DEPTH,
+            inline,
+            observer: None,
+        };
+        let mut trace = self.execute(function, options);
         let hazards = std::mem::take(&mut trace.hazards);
         (trace, hazards)
     }

@@ -24,6 +24,7 @@ pub fn summarise(function: &Rc<Function>, callees: &Callees, depth: u8) -> Model
             focus: &[],
             depth,
             inline: None,
+            observer: None,
         },
     );
     let exits = std::mem::take(&mut trace.exits);

@@ -8,12 +8,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 
-use super::{FAILURE, Jobs, RuleFolders, print, tell};
+use super::{FAILURE, Jobs, RuleFolders, Threats, print, tell};
 use crate::lang::Language;
-use crate::oracle::Native;
-use crate::oracle::check::{RegionSpec, Regions, Target, check};
+use crate::oracle::calibrated::Query;
+use crate::oracle::check::{RegionSpec, Regions, Target, check, check_query};
+use crate::oracle::{Calibrated, Native};
 use crate::report;
-use crate::rules::{Rules, Threat};
+use crate::rules::Rules;
 use crate::source::{decode, read_text};
 use crate::suite::{Verdict, parse_cwe};
 
@@ -45,6 +46,9 @@ pub(super) struct Check {
     /// Look only for the families of these CWEs [default: all rules]
     #[arg(long, value_name = "N", value_delimiter = ',', value_parser = parse_cwe)]
     cwe: Vec<u32>,
+    /// Apply a query, as `calibrate` wrote it. Without --region, the query finds its own
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["diff", "base", "cwe"])]
+    query: Option<PathBuf>,
     /// The language of a file or of standard input; for a folder, the only one to check
     #[arg(long, value_name = "NAME")]
     language: Option<Language>,
@@ -60,9 +64,8 @@ pub(super) struct Check {
     /// The output format
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
-    /// Where untrusted data comes from [default: remote,stored,parameters]
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    threat: Vec<Threat>,
+    #[command(flatten)]
+    threats: Threats,
     #[command(flatten)]
     rules: RuleFolders,
     #[command(flatten)]
@@ -80,8 +83,20 @@ impl Check {
     pub fn execute(self) -> Result<ExitCode> {
         let rules = Arc::new(Rules::load(&self.rules.folders)?);
         let (regions, target) = (self.regions()?, self.target()?);
-        let native = Native::new(rules.clone()).with_threats(&self.threat);
-        let mut checked = check(&native, &target, &regions, &self.cwe, self.jobs.count())?;
+        let query = self
+            .query
+            .as_ref()
+            .map(|path| Query::read(path, &rules))
+            .transpose()?;
+        let threats = match &query {
+            Some(query) if self.threats.chosen.is_empty() => &query.threats,
+            _ => &self.threats.chosen,
+        };
+        let native = Native::new(rules.clone()).with_threats(threats);
+        let mut checked = match query {
+            Some(query) => check_query(&Calibrated::new(native), query, &target, regions)?,
+            None => check(&native, &target, &regions, &self.cwe, self.jobs.count())?,
+        };
         for path in checked.skipped.iter().filter(|_| self.verbose) {
             tell(&format!("skipped {}", path.escape_debug()));
         }

@@ -1,19 +1,23 @@
 //! The command line: one file a command.
 
+mod calibrate;
 mod check;
 mod compare;
+mod explain;
+mod fit;
 mod rules;
 mod run;
 
 use std::io::{ErrorKind, Write};
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{Args, Parser};
 
 use crate::report::printable;
+use crate::rules::Threat;
 
 /// The exit code for a wrong call or a failure. clap uses the same.
 const FAILURE: u8 = 2;
@@ -23,6 +27,9 @@ const FAILURE: u8 = 2;
 enum Command {
     Check(check::Check),
     Run(run::Run),
+    Calibrate(calibrate::Calibrate),
+    Explain(explain::Explain),
+    Fit(fit::Fit),
     Compare(compare::Compare),
     Rules(rules::RulesCommand),
 }
@@ -32,6 +39,9 @@ pub fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Check(command) => command.execute(),
         Command::Run(command) => command.execute(),
+        Command::Calibrate(command) => command.execute(),
+        Command::Explain(command) => command.execute(),
+        Command::Fit(command) => command.execute(),
         Command::Compare(command) => command.execute(),
         Command::Rules(command) => command.execute(),
     };
@@ -46,6 +56,13 @@ struct RuleFolders {
     /// Add the rules in this folder's *.toml files
     #[arg(long = "rules", value_name = "DIR", global = true)]
     folders: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+struct Threats {
+    /// Where untrusted data comes from [default: remote,stored,parameters]
+    #[arg(long = "threat", value_name = "NAME", value_delimiter = ',')]
+    chosen: Vec<Threat>,
 }
 
 #[derive(Args)]
@@ -69,6 +86,13 @@ fn print(text: &str) -> Result<()> {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write the output"),
     }
+}
+
+/// Writes a file under another name first, so that it is never left half written.
+fn write(path: &Path, text: &str) -> Result<()> {
+    let partial = path.with_added_extension("partial");
+    let written = std::fs::write(&partial, text).and_then(|()| std::fs::rename(&partial, path));
+    written.with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Writes a message to standard error.

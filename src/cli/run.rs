@@ -4,13 +4,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::{Jobs, RuleFolders, tell};
-use crate::oracle::{self, batch::Batch};
-use crate::report::{Progress, RunWriter};
-use crate::rules::{Rules, Threat};
+use super::{Jobs, RuleFolders, Threats, tell};
+use crate::oracle::calibrated::Weights;
+use crate::oracle::{self, Calibrated, batch::Batch};
+use crate::report::{Progress, RunWriter, counted};
+use crate::rules::Rules;
 use crate::suite::Suite;
 
 /// Judge every candidate of a suite
@@ -24,12 +25,17 @@ pub(super) struct Run {
     /// The folder for verdicts.csv and findings.jsonl
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
+    /// Take the calibrated oracle's queries from this folder, as `calibrate` wrote it
+    #[arg(long, value_name = "DIR")]
+    queries: Option<PathBuf>,
+    /// Take the weights behind its score from this file, as `fit` wrote it
+    #[arg(long, value_name = "FILE")]
+    weights: Option<PathBuf>,
     /// Also write findings that are latent or do not cross the region
     #[arg(long)]
     all: bool,
-    /// Where untrusted data comes from [default: remote,stored,parameters]
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    threat: Vec<Threat>,
+    #[command(flatten)]
+    threats: Threats,
     #[command(flatten)]
     rules: RuleFolders,
     #[command(flatten)]
@@ -39,8 +45,15 @@ pub(super) struct Run {
 impl Run {
     pub fn execute(self) -> Result<ExitCode> {
         let rules = Arc::new(Rules::load(&self.rules.folders)?);
-        let oracles = oracle::named(&self.oracle, &rules, &self.threat)?;
+        let is_calibrated = self.oracle.iter().any(|name| name == Calibrated::NAME);
+        ensure!(
+            is_calibrated || self.queries.is_none() && self.weights.is_none(),
+            "--queries and --weights need --oracle calibrated"
+        );
         let suite = Suite::load(&self.suite)?;
+        let oracles = oracle::named(&self.oracle, &rules, &self.threats.chosen, |it| {
+            self.prepare(it, &suite)
+        })?;
         for warning in &suite.warnings {
             tell(&format!("warning: {warning}"));
         }
@@ -58,5 +71,21 @@ impl Run {
         drop(progress);
         tell(&writer.finish()?);
         Ok(ExitCode::SUCCESS)
+    }
+
+    fn prepare(&self, mut oracle: Calibrated, suite: &Suite) -> Result<Calibrated> {
+        if let Some(folder) = &self.queries
+            && let missing @ [first, ..] = &oracle.load_queries(folder, suite)?[..]
+        {
+            let tasks = counted(missing.len(), "task");
+            tell(&format!(
+                "warning: {} has no query for {tasks}, such as `{first}`; theirs are derived",
+                folder.display()
+            ));
+        }
+        match &self.weights {
+            Some(path) => Ok(oracle.with_weights(Weights::read(path)?)),
+            None => Ok(oracle),
+        }
     }
 }

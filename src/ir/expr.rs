@@ -48,6 +48,13 @@ impl BinaryOp {
         })
     }
 
+    pub fn symbol(self) -> &'static str {
+        const SYMBOLS: [&str; 16] = [
+            "+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^", "==", "!=", "<", "<=", ">", ">=",
+        ];
+        SYMBOLS[self as usize]
+    }
+
     pub fn is_comparison(self) -> bool {
         use BinaryOp::*;
         matches!(self, Eq | Ne | Lt | Le | Gt | Ge)
@@ -176,6 +183,27 @@ impl Expr {
     pub fn address(self) -> Expr {
         let (ty, span) = (self.ty.clone().pointer(), self.span);
         Expr::new(ExprKind::AddressOf(Rc::new(self)), ty, span)
+    }
+
+    /// Calls `visit` with this expression and all inside it.
+    pub fn walk(&self, visit: &mut dyn FnMut(&Expr)) {
+        use ExprKind::*;
+        visit(self);
+        match &self.kind {
+            Field(inner, _) | Deref(inner) | AddressOf(inner) | Cast(inner) => inner.walk(visit),
+            Offset(left, right) | Binary(_, left, right) | Index(left, right) => {
+                left.walk(visit);
+                right.walk(visit);
+            }
+            Collection(entries) => {
+                let parts = entries
+                    .iter()
+                    .flat_map(|(key, value)| key.iter().chain([value]));
+                parts.for_each(|part| part.walk(visit));
+            }
+            Int(_) | Str(_) | Var(_) | Global(_) | SizeOf(_) | Closure(_) | Outer(..) | Unknown => {
+            }
+        }
     }
 
     pub fn without_casts(&self) -> &Expr {

@@ -87,6 +87,15 @@ pub enum Terminator {
 }
 
 impl Terminator {
+    /// That of its test or its `return`.
+    pub fn span(&self) -> Option<Span> {
+        match self {
+            Terminator::Branch(condition, ..) => Some(condition.span),
+            Terminator::Return(_, span) => Some(*span),
+            Terminator::Jump(_) | Terminator::Stop => None,
+        }
+    }
+
     pub fn successors(&self) -> impl Iterator<Item = BlockId> {
         let (first, second) = match self {
             Terminator::Jump(to) => (Some(*to), None),

@@ -1,7 +1,9 @@
 //! A verdict with its evidence.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
+use super::calibrated::Grounds;
 use crate::finding::{Finding, Gap, Location, Step};
 use crate::suite::Verdict;
 
@@ -15,6 +17,8 @@ pub(crate) struct Judgement {
     pub findings: Vec<Finding>,
     /// The gaps in the region.
     pub gaps: Vec<Gap>,
+    /// How a query was applied, if one was.
+    pub grounds: Option<Arc<Grounds>>,
 }
 
 /// The last step of a finding's witness.
@@ -36,6 +40,7 @@ impl Judgement {
             reason: reason.into(),
             findings: Vec::new(),
             gaps: Vec::new(),
+            grounds: None,
         }
     }
 
@@ -65,6 +70,7 @@ impl Judgement {
             reason,
             findings,
             gaps,
+            grounds: None,
         }
     }
 

@@ -33,11 +33,12 @@ pub(crate) trait Oracle: Sync {
     fn judge<'a>(&'a self, site: &'a Site) -> Judge<'a>;
 }
 
-/// The oracles with these names, in the same order.
+/// The oracles with these names, in the same order. `prepare` sets the calibrated one up.
 pub(crate) fn named(
     names: &[String],
     rules: &Arc<Rules>,
     threats: &[Threat],
+    prepare: impl Fn(Calibrated) -> Result<Calibrated>,
 ) -> Result<Vec<Box<dyn Oracle>>> {
     let mut oracles: Vec<Box<dyn Oracle>> = Vec::new();
     for name in names {
@@ -46,7 +47,7 @@ pub(crate) fn named(
         let native = Native::new(rules.clone()).with_threats(threats);
         oracles.push(match name.as_str() {
             Native::NAME => Box::new(native),
-            Calibrated::NAME => Box::new(Calibrated::new(native)),
+            Calibrated::NAME => Box::new(prepare(Calibrated::new(native))?),
             _ => bail!(
                 "there is no oracle `{name}`; the oracles are: {}, {}",
                 Native::NAME,

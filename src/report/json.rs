@@ -1,20 +1,20 @@
 //! Our own JSON formats.
 
 use anyhow::Result;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::oracle::check::Checked;
 
 /// Raised when a field of any format here changes its meaning or goes. Added fields leave it.
-const FORMAT_VERSION: u32 = 1;
+pub(super) const FORMAT_VERSION: u32 = 1;
 
 /// An object with the format's version as its first field.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) struct Versioned<T> {
-    format_version: u32,
+    pub format_version: u32,
     #[serde(flatten)]
-    content: T,
+    pub content: T,
 }
 
 impl<T> Versioned<T> {
@@ -40,5 +40,6 @@ pub(crate) fn check(checked: &Checked) -> Result<String> {
         "gaps": judgement.gaps,
         "region": checked.region,
         "skipped": checked.skipped,
+        "checks": judgement.grounds.as_ref().map_or(&[][..], |it| &it.checks),
     }))
 }

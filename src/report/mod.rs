@@ -1,8 +1,11 @@
 //! Turns results into text for people and for programs.
 
+pub(crate) mod calibration;
 pub(crate) mod comparison;
 pub(crate) mod coverage;
+pub(crate) mod explanation;
 mod grid;
+pub(crate) mod grounds;
 pub(crate) mod json;
 mod progress;
 pub(crate) mod rules;

@@ -8,13 +8,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
+use super::grounds::GroundsWriter;
 use super::json::Versioned;
 use super::one_line;
 use crate::finding::Finding;
 use crate::oracle::Judgement;
 use crate::suite::{Key, Row, TableWriter, Verdict};
 
-const VERDICTS: &str = "verdicts.csv";
+pub(super) const VERDICTS: &str = "verdicts.csv";
 const FINDINGS: &str = "findings.jsonl";
 
 /// Writes under other names until it is finished, so a stopped run leaves no short table.
@@ -22,6 +23,7 @@ pub(crate) struct RunWriter {
     folder: PathBuf,
     verdicts: TableWriter<File>,
     findings: BufWriter<File>,
+    grounds: GroundsWriter,
     tally: BTreeMap<String, BTreeMap<Verdict, usize>>,
     first_error: Option<String>,
 }
@@ -46,6 +48,7 @@ impl RunWriter {
             folder: folder.to_owned(),
             verdicts: TableWriter::new(create(VERDICTS)?)?,
             findings: BufWriter::new(create(FINDINGS)?),
+            grounds: GroundsWriter::new(folder),
             tally: BTreeMap::new(),
             first_error: None,
         })
@@ -71,6 +74,9 @@ impl RunWriter {
             });
             serde_json::to_writer(&mut self.findings, &line)?;
             self.findings.write_all(b"\n")?;
+        }
+        if let Some(grounds) = &judgement.grounds {
+            self.grounds.write(key, grounds)?;
         }
         self.verdicts.write(&Row {
             key: key.clone(),
@@ -104,6 +110,7 @@ impl RunWriter {
     fn publish(&mut self) -> Result<()> {
         self.findings.flush()?;
         self.verdicts.flush()?;
+        self.grounds.publish()?;
         for name in [FINDINGS, VERDICTS] {
             fs::rename(partial(&self.folder, name), self.folder.join(name))?;
         }
@@ -111,7 +118,7 @@ impl RunWriter {
     }
 }
 
-fn partial(folder: &Path, name: &str) -> PathBuf {
+pub(super) fn partial(folder: &Path, name: &str) -> PathBuf {
     folder.join(format!("{name}.partial"))
 }
 

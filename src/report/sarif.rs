@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::explain;
 use crate::finding::{Finding, Gap, Location, Step};
+use crate::oracle::calibrated::OBLIGATION;
 use crate::oracle::check::Checked;
 use crate::oracle::{counts, harm};
 use crate::rules::{Rule, Rules, Severity};
@@ -22,6 +23,13 @@ pub(crate) fn check(checked: &Checked, rules: &Rules) -> Result<String> {
     if failed {
         notifications.push(json!({ "level": "error", "message": message(&judgement.reason) }));
     }
+    let obligations = judgement.grounds.as_ref().map(|_| {
+        json!({
+            "id": OBLIGATION,
+            "shortDescription": { "text": "The code lacks what the fix ensures" },
+            "defaultConfiguration": { "level": "error" },
+        })
+    });
     let log = json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -29,7 +37,7 @@ pub(crate) fn check(checked: &Checked, rules: &Rules) -> Result<String> {
             "tool": { "driver": {
                 "name": env!("CARGO_PKG_NAME"),
                 "semanticVersion": env!("CARGO_PKG_VERSION"),
-                "rules": rules.all().map(descriptor).collect::<Vec<_>>(),
+                "rules": rules.all().map(descriptor).chain(obligations).collect::<Vec<_>>(),
             }},
             "columnKind": "unicodeCodePoints",
             "invocations": [{
@@ -67,6 +75,7 @@ fn level(severity: Severity) -> &'static str {
 fn result(finding: &Finding, rules: &Rules) -> Value {
     let level = match rules.rule(&finding.rule) {
         Some(rule) if counts(finding) => level(rule.severity),
+        None if counts(finding) => "error",
         _ => "note",
     };
     let mut place = location(&harm(finding).location);

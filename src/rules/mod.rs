@@ -138,6 +138,11 @@ impl Rules {
     pub fn related(&self, one: u32, other: u32) -> bool {
         one == other || self.families_of(one).any(|f| f.cwes.contains(&other))
     }
+
+    /// The rules of this family belong to the memory analysis, and the others to the taint analysis.
+    pub fn is_memory(&self, cwe: u32) -> bool {
+        self.related(cwe, 119)
+    }
 }
 
 fn duplicate(place: &str, id: &str, first: &str) -> String {

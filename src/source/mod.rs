@@ -34,3 +34,10 @@ pub(crate) fn seeded() -> proptest::test_runner::Config {
         ..Default::default()
     }
 }
+
+/// FNV-1a. Queries hold such digests, so no release may change it.
+pub(crate) fn stable_digest(text: &str) -> u32 {
+    text.bytes().fold(0x811c_9dc5, |sum, byte| {
+        (sum ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+    })
+}

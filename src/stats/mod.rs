@@ -2,6 +2,7 @@
 
 mod comparison;
 mod confusion;
+pub(crate) mod logistic;
 mod rank;
 
 pub(crate) use comparison::{Agreement, Comparison, Undecided};

@@ -40,27 +40,40 @@ pub(crate) struct Suite {
 }
 
 impl Suite {
-    /// Reads `tasks.jsonl` and `candidates.jsonl`, and nothing that they refer to.
-    pub fn load(folder: &Path) -> Result<Self> {
+    /// Reads `tasks.jsonl` alone.
+    pub fn load_tasks(folder: &Path) -> Result<Self> {
         let mut entries = Vec::new();
-        let mut tasks = HashMap::new();
-        let mut warnings = record::read_each(folder, "tasks.jsonl", |record, line| {
+        let mut lines = HashMap::new();
+        let warnings = record::read_each(folder, "tasks.jsonl", |record, line| {
             let task = Task::read(record)?;
-            if let Some((_, first)) = tasks.insert(task.id.clone(), (entries.len(), line)) {
+            if let Some(first) = lines.insert(task.id.clone(), line) {
                 bail!("field `id`: `{}` is already used on line {first}", task.id);
             }
             let candidates = Vec::new();
             entries.push(Entry { task, candidates });
             Ok(())
         })?;
+        Ok(Self { entries, warnings })
+    }
 
+    /// Reads `tasks.jsonl` and `candidates.jsonl`, and nothing that they refer to.
+    pub fn load(folder: &Path) -> Result<Self> {
+        let Self {
+            mut entries,
+            mut warnings,
+        } = Self::load_tasks(folder)?;
+        let tasks: HashMap<String, usize> = entries
+            .iter()
+            .map(|it| it.task.id.clone())
+            .zip(0..)
+            .collect();
         let mut keys = HashMap::new();
         warnings.extend(record::read_each(
             folder,
             "candidates.jsonl",
             |record, line| {
                 let key = read_key(record)?;
-                let Some(&(index, _)) = tasks.get(&key.task) else {
+                let Some(&index) = tasks.get(&key.task) else {
                     bail!("field `task`: tasks.jsonl has no task `{}`", key.task);
                 };
                 if let Some(first) = keys.insert(key.clone(), line) {

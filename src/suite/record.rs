@@ -110,19 +110,29 @@ impl<'f> Record<'f> {
     }
 
     /// Checks the form of `tags`, which no oracle reads.
-    pub fn tags(&mut self) -> Result<()> {
+    pub fn tags(&mut self) -> Result<Tags> {
         let is_plain = |tag: &Value| !tag.is_array() && !tag.is_object();
-        self.take("tags", |tags| match &tags {
-            Value::Object(tags) if tags.values().all(is_plain) => Ok(()),
-            Value::Array(tags) if tags.iter().all(is_plain) => Ok(()),
+        let plain = |tag: &Value| tag.as_str().map_or_else(|| tag.to_string(), str::to_owned);
+        let tags = self.take("tags", |tags| match &tags {
+            Value::Object(tags) if tags.values().all(is_plain) => Ok(tags
+                .iter()
+                .map(|(name, it)| (name.clone(), plain(it)))
+                .collect()),
+            Value::Array(tags) if tags.iter().all(is_plain) => Ok(tags
+                .iter()
+                .map(|it| (plain(it), "true".to_owned()))
+                .collect()),
             _ => bail!(
                 "expected an object or a list of strings, found {}",
                 brief(&tags)
             ),
         })?;
-        Ok(())
+        Ok(tags.unwrap_or_default())
     }
 }
+
+/// Values by name. Each string of a list is a name with the value `true`.
+pub(crate) type Tags = BTreeMap<String, String>;
 
 pub(super) fn text(value: Value) -> Result<String> {
     match value {

@@ -22,6 +22,7 @@ pub(crate) struct Task {
     pub language: Option<Language>,
     /// Where untrusted data comes from, if the task says.
     pub threats: Option<Vec<Threat>>,
+    pub tags: record::Tags,
     /// The vulnerable and the patched version, if the task has both.
     pub(super) references: Option<[Version; 2]>,
     pub(super) repo: Option<PathBuf>,
@@ -63,11 +64,12 @@ impl Task {
         };
         let references = reference("vulnerable")?.zip(reference("patched")?);
         let threats = record.take("threats", |list| Ok(serde_json::from_value(list.clone())?))?;
-        record.tags()?;
+        let tags = record.tags()?;
         Ok(Self {
             id,
             cwes,
             threats,
+            tags,
             references: references.map(|((vulnerable, _), (patched, _))| [vulnerable, patched]),
             language: language.or_else(|| Language::from_path(&file)),
             file,

@@ -45,7 +45,7 @@ impl Machine<'_> {
         };
         let ((left, first), (right, second)) = (operand(left), operand(right));
         let sum = match op {
-            _ if matches!(expr.ty, Type::Float { .. }) => self.unsure(&expr.ty, expr.span),
+            _ if self.is_inexact(&expr.ty) => self.unsure(&expr.ty, expr.span),
             Add => &left + &right,
             Sub => &left - &right,
             Mul => self.product(&left, &right, expr.span),
@@ -114,7 +114,7 @@ impl Machine<'_> {
             return ty.int().map_or(value, |int| int.wrap(value)).into();
         }
         match (op, divisor, right.as_constant()) {
-            _ if matches!(ty, Type::Float { .. }) => return self.unsure(ty, span),
+            _ if self.is_inexact(ty) => return self.unsure(ty, span),
             (BinaryOp::Div | BinaryOp::Shr, Some(by), _)
                 if let Some(quotient) = left.divided_exactly(by) =>
             {
@@ -314,7 +314,7 @@ impl Machine<'_> {
 
     pub(super) fn truth(&mut self, condition: &Expr) -> Linear {
         if let ExprKind::Binary(_, left, right) = &condition.kind
-            && matches!(left.ty, Type::Float { .. })
+            && self.is_inexact(&left.ty)
         {
             self.used(left);
             self.used(right);
@@ -332,7 +332,7 @@ impl Machine<'_> {
 
     pub(super) fn cast(&mut self, inner: &Expr, cast: &Expr) -> Linear {
         match (&inner.ty, &cast.ty) {
-            (Type::Float { .. }, _) | (_, Type::Float { .. }) => {
+            (from, to) if self.is_inexact(from) || self.is_inexact(to) => {
                 self.used(inner);
                 self.unsure(&cast.ty, cast.span)
             }

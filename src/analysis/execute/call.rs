@@ -15,6 +15,9 @@ const MAX_INLINE_DEPTH: usize = 4;
 
 impl Machine<'_> {
     pub(super) fn call(&mut self, call: &Call, span: Span) {
+        if let Some(target) = call.target.as_ref().filter(|_| self.is_dynamic()) {
+            return self.dynamic_call(call, target, span);
+        }
         let known = self.callees.resolve(call, self.options.depth);
         let body = self.body_to_inline(&known, call, span);
         // A macro from an absent header, or a reference parameter, may set its argument.
@@ -28,6 +31,15 @@ impl Machine<'_> {
             };
             args.push(value);
         }
+        // A call that only gives a value of its arguments says nothing that the value does not.
+        if body.is_some()
+            || known.definition.is_some()
+            || known.model.returns.is_none()
+            || !known.model.writes.is_empty()
+        {
+            self.log_call(&call.callee.name, &args, span);
+        }
+        let first_new = self.trace.symbols.len();
         let result = match body {
             Some(function) => self.inline(function, &args, span),
             None => {
@@ -58,6 +70,7 @@ impl Machine<'_> {
         let ty = self.function().var(call.result).ty.clone();
         if ty != crate::ir::Type::Void {
             let result = result.unwrap_or_else(|| self.unsure(&ty, span));
+            self.log_result(&result, first_new, &call.callee.name, &args);
             self.set(call.result, result, span);
         }
     }

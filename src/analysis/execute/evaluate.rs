@@ -3,8 +3,8 @@
 use super::{Machine, Shared};
 use crate::analysis::linear::{Atom, Linear, Sym};
 use crate::analysis::trace::{
-    ADDRESSES, Access, ENTRY, Fill, HazardKind, Kind, NodeKind, Object, Reading, Slot, Source,
-    Storage, Symbol, field_tag,
+    ADDRESSES, Access, ENTRY, Fill, HazardKind, Kind, NodeKind, Object, Origin, Reading, Slot,
+    Source, Storage, Symbol, field_tag,
 };
 use crate::ir::{BinaryOp, Expr, ExprKind, FieldRef, Name, Span, Type, VarId};
 use crate::rules::Contents;
@@ -128,8 +128,15 @@ impl Machine<'_> {
     pub(super) fn layout_symbol(&mut self, name: Name, span: Span) -> Linear {
         let symbol =
             Symbol::new(Kind::Other, Source::Unsure, &Type::SIZE, ENTRY, span).within((1, 1 << 20));
-        self.share(Shared::Layout(name), |it| it.trace.add_symbol(symbol))
-            .into()
+        let make = |it: &mut Self| {
+            let symbol = it.trace.add_symbol(symbol);
+            it.trace
+                .log
+                .origins
+                .insert(symbol, Origin::Layout(name.clone()));
+            symbol
+        };
+        self.share(Shared::Layout(name.clone()), make).into()
     }
 
     /// The address of a place, with its field and the address of that field's record.
@@ -159,14 +166,24 @@ impl Machine<'_> {
                 return (self.share(Shared::Literal(text.clone()), make).into(), None);
             }
             ExprKind::Field(owner, field) => {
-                let start = self.address(owner);
+                let start = if self.is_dynamic() {
+                    self.evaluate(owner)
+                } else {
+                    self.address(owner)
+                };
                 let offset = match field.field().offset {
                     Some(offset) => i128::from(offset).into(),
                     None => {
                         self.layout_symbol(format!(".{}", field.field().name).into(), place.span)
                     }
                 };
-                (&start + &offset, Some((field.clone(), start)))
+                let address = &start + &offset;
+                self.log_field(place, field, &start, &address);
+                (address, Some((field.clone(), start)))
+            }
+            ExprKind::Index(owner, key) if self.is_dynamic() => {
+                let element = Origin::Element(self.evaluate(owner), self.evaluate(key));
+                (self.made_by(element, place.span), None)
             }
             ExprKind::Deref(pointer) => (self.used(pointer), None),
             _ => return (self.unsure(&place.ty.clone().pointer(), place.span), None),
@@ -307,9 +324,7 @@ impl Machine<'_> {
                 };
                 start.plus_scaled(&index, stride(&expr.ty))
             }
-            ExprKind::Binary(op, ..)
-                if op.is_comparison() && !matches!(expr.ty, Type::Float { .. }) =>
-            {
+            ExprKind::Binary(op, ..) if op.is_comparison() && !self.is_inexact(&expr.ty) => {
                 self.truth(expr)
             }
             ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Shl, ..) => {
@@ -328,6 +343,18 @@ impl Machine<'_> {
             }
             ExprKind::Cast(inner) => self.cast(inner, expr),
             ExprKind::SizeOf(name) => self.layout_symbol(name.clone(), expr.span),
+            ExprKind::Index(..) if self.is_dynamic() => {
+                let reading = self.slot_of(expr, false);
+                self.read(&reading)
+            }
+            ExprKind::Collection(entries) if self.is_dynamic() => {
+                self.collection(entries, expr.span)
+            }
+            ExprKind::Unknown
+                if matches!(expr.ty, Type::Float { .. }) && !self.is_inexact(&expr.ty) =>
+            {
+                self.real_number(expr.span)
+            }
             ExprKind::Unknown
             | ExprKind::Index(..)
             | ExprKind::Collection(_)
@@ -477,6 +504,7 @@ impl Machine<'_> {
         {
             self.trace[symbol].name = reading.name.clone();
         }
+        self.log_store(&reading, &value, span);
         self.step(NodeKind::Store(reading.slot, value), span);
     }
 }

@@ -6,6 +6,7 @@ mod evaluate;
 mod format;
 mod loops;
 mod model;
+mod observe;
 
 use std::rc::Rc;
 
@@ -14,12 +15,14 @@ use rustc_hash::FxHashMap;
 use super::callees::Callees;
 use super::linear::{Atom, Linear, Sym};
 use super::trace::{
-    ENTRY, Frame, Hazard, HazardKind, Kind, NodeId, NodeKind, Reading, Slot, Source, Symbol, Trace,
-    Value, Wrap,
+    ENTRY, Frame, Hazard, HazardKind, Kind, NodeId, NodeKind, Origin, Reading, Slot, Source,
+    Symbol, Trace, Value, Wrap,
 };
 use crate::ir::{
     BinaryOp, Expr, ExprKind, Function, Name, Span, StmtKind, Terminator, Type, VarId,
 };
+
+pub use observe::Observer;
 
 /// No more calls are inlined once a trace has this many nodes.
 const INLINE_NODES: usize = 30_000;
@@ -31,6 +34,7 @@ pub struct Options<'o> {
     pub depth: u8,
     /// A function that is inlined whatever its size.
     pub inline: Option<&'o Function>,
+    pub observer: Option<&'o Observer<'o>>,
 }
 
 pub fn execute(function: &Rc<Function>, callees: &Callees, options: &Options) -> Trace {
@@ -85,6 +89,7 @@ enum Shared {
     Layout(Name),
     Operation(BinaryOp, Linear, Linear),
     Pure(Name, Vec<Linear>),
+    Made(Origin),
     /// A sum as it is after it has been made to fit a type.
     Fitted(Linear, crate::ir::IntType),
 }
@@ -244,7 +249,9 @@ impl Machine<'_> {
             if let Some(body) = function.cfg.loops.get(&id) {
                 heads.insert(id, self.enter_loop(function, body, span));
             }
+            let mut last = None;
             for stmt in &block.stmts {
+                self.log_step(last.replace(stmt.span), Some(stmt.span));
                 self.uses.clear();
                 self.trace.reached_focus |= self.at.is_some()
                     && self
@@ -261,6 +268,7 @@ impl Machine<'_> {
                 }
             }
             self.uses.clear();
+            self.log_step(last, block.end.span());
             let edges = match &block.end {
                 Terminator::Jump(to) => vec![(self.at, *to)],
                 Terminator::Branch(condition, yes, no) => self
@@ -279,6 +287,8 @@ impl Machine<'_> {
                 Terminator::Stop => continue,
             };
             for (from, to) in edges.into_iter().filter_map(|(from, to)| Some((from?, to))) {
+                self.at = Some(from);
+                self.log_edge(function, block.end.span().or(last), to);
                 if !function.cfg.is_back_edge(id, to) {
                     incoming[to].push(from);
                 } else if let Some(NodeKind::Loop(it)) =
@@ -316,7 +326,7 @@ impl Machine<'_> {
     fn condition(&mut self, condition: &Expr) -> Atom {
         match &condition.kind {
             ExprKind::Binary(op, left, right)
-                if op.is_comparison() && !matches!(left.ty, Type::Float { .. }) =>
+                if op.is_comparison() && !self.is_inexact(&left.ty) =>
             {
                 Atom::comparing(&self.used(left), *op, &self.used(right))
             }

@@ -37,9 +37,12 @@ pub struct Path {
     pub tests: Vec<NodeId>,
 }
 
+/// What has been proved of a trace's loops.
+pub type Invariants = FxHashMap<Sym, Vec<Clause>>;
+
 pub struct Prover<'t> {
     pub trace: &'t mut Trace,
-    invariants: FxHashMap<Sym, Vec<Clause>>,
+    pub invariants: Invariants,
     /// The eliminations that are left for all questions.
     pub fuel: usize,
     /// How many questions have been left open.

@@ -5,6 +5,7 @@
 //! memory at any node is found by walking back from that node.
 
 mod hazard;
+mod log;
 mod memory;
 mod pointer;
 mod slot;
@@ -18,6 +19,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use hazard::{Access, Hazard, HazardKind};
+pub use log::{CallMade, Log, Origin, StoreMade};
 pub use pointer::{Choices, Root};
 pub use slot::{Fill, LoopWrites, Reading, Slot, Value, field_tag};
 pub use symbol::{ADDRESSES, HUGE, Kind, Object, Source, Storage, Symbol};
@@ -134,6 +136,7 @@ pub struct Trace {
     pub reached_focus: bool,
     /// The tests that find a symbol to be zero.
     pub zero_tests: FxHashMap<Sym, Vec<NodeId>>,
+    pub log: Log,
     values: FxHashMap<(NodeId, Slot), Value>,
     roots: FxHashMap<Sym, Rc<[Root]>>,
 }
@@ -172,6 +175,7 @@ impl Trace {
             released: Vec::new(),
             reached_focus: false,
             zero_tests: FxHashMap::default(),
+            log: Log::default(),
             values: FxHashMap::default(),
             roots: FxHashMap::default(),
         }

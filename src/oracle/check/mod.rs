@@ -1,5 +1,6 @@
 //! Judges a folder, a file or a piece of text.
 
+mod query;
 mod regions;
 mod target;
 
@@ -10,6 +11,7 @@ use super::workers::{self, guarded};
 use super::{Judgement, Native};
 use crate::source::{Change, Region, Snapshot};
 use crate::suite::Verdict;
+pub(crate) use query::check_query;
 pub(crate) use regions::{RegionSpec, Regions};
 pub(crate) use target::Target;
 

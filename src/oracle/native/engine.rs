@@ -14,7 +14,7 @@ use crate::lang::c::{DefinitionIndex, Project, Workspace};
 use crate::lang::script;
 use crate::recent::Recent;
 use crate::rules::{Rules, Threat};
-use crate::source::{LineRange, Snapshot};
+use crate::source::{LineRange, Snapshot, SourceFile};
 
 /// How many configurations of `#if` are tried, to reach all the code in the focus.
 const MAX_CONFIGURATIONS: usize = 8;
@@ -39,9 +39,9 @@ pub(crate) struct Engine {
 pub(crate) struct Session<'e> {
     pub(super) rules: &'e Rules,
     pub(super) scripts: Recent<script::Index>,
-    workspace: Workspace,
+    pub(super) workspace: Workspace,
     /// By the generation of the project that it holds for.
-    known: Recent<Knowledge>,
+    pub(super) known: Recent<Knowledge>,
 }
 
 impl Engine {
@@ -59,6 +59,15 @@ impl Engine {
             known: Recent::new(3),
             scripts: Recent::new(2),
         }
+    }
+}
+
+pub(crate) fn span_of(source: &SourceFile, lines: LineRange) -> Span {
+    let bytes = source.byte_range(lines);
+    Span {
+        file: FileId::MAIN,
+        start: bytes.start as u32,
+        end: bytes.end as u32,
     }
 }
 
@@ -84,16 +93,8 @@ impl Session<'_> {
             .read(file)?
             .with_context(|| format!("{file} does not exist"))?;
         let mut scan = Scan::default();
-        let span = |lines: &LineRange| {
-            let bytes = source.byte_range(*lines);
-            Span {
-                file: FileId::MAIN,
-                start: bytes.start as u32,
-                end: bytes.end as u32,
-            }
-        };
         // The code that is still owed an analysis. After the first round, it is skipped arms of `#if`.
-        let mut owed: Vec<Span> = focus.iter().map(span).collect();
+        let mut owed: Vec<Span> = focus.iter().map(|lines| span_of(&source, *lines)).collect();
         if !matches!(language, Language::C | Language::Cpp) {
             return self.scan_script(snapshot, source, language, &owed, wanted);
         }

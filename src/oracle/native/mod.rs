@@ -2,6 +2,7 @@
 
 mod engine;
 mod filter;
+mod observe;
 mod query;
 mod scanner;
 mod scripts;
@@ -16,11 +17,13 @@ use crate::rules::{Rules, Threat};
 use crate::source::{Change, LineRange};
 use crate::suite::{Site, Task, Verdict};
 use engine::Engine;
+pub(super) use engine::span_of;
 use filter::Filter;
+pub(super) use observe::Observed;
 use scanner::Scanner;
 
 pub(crate) struct Native {
-    rules: Arc<Rules>,
+    pub(super) rules: Arc<Rules>,
     engine: Engine,
     threats: Vec<Threat>,
 }
@@ -113,6 +116,22 @@ impl Examiner<'_> {
             Ok(Judgement::weigh(scan.findings, scan.gaps))
         });
         judged.unwrap_or_else(|cause| Judgement::undecided(Verdict::Error, format!("{cause:#}")))
+    }
+
+    pub fn rules(&self) -> &Rules {
+        self.scanner.session.rules
+    }
+
+    /// What the functions do that the region touches in one file.
+    pub fn observe(
+        &mut self,
+        change: &Change,
+        file: &str,
+        language: Language,
+    ) -> anyhow::Result<Observed> {
+        self.scanner
+            .session
+            .observe(&change.snapshot, file, language, change.region.lines(file))
     }
 
     /// Judges a whole region. A change to another language, such as a test script beside C code,

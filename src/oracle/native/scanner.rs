@@ -9,13 +9,10 @@ use crate::lang::Language;
 use crate::rules::{Rule, Rules, Threat};
 use crate::source::{LineRange, Snapshot};
 
-/// The rules of this CWE's family belong to the memory analysis, and the others to the taint analysis.
-const MEMORY_CWE: u32 = 119;
-
 pub(crate) struct Scanner<'a> {
     pub(super) threats: &'a [Threat],
     rules: &'a Rules,
-    session: Session<'a>,
+    pub(super) session: Session<'a>,
     /// The CWEs whose families are wanted. If there are none, all are.
     cwes: &'a [u32],
 }
@@ -51,7 +48,7 @@ impl<'a> Scanner<'a> {
         let rules = self.applicable(language);
         let mut scan = Scan::default();
         if rules.iter().any(|rule| rule.pattern.is_none()) {
-            let is_memory = |rule: &&Rule| self.rules.related(rule.cwe, MEMORY_CWE);
+            let is_memory = |rule: &&Rule| self.rules.is_memory(rule.cwe);
             let wanted = Wanted {
                 memory: rules.iter().any(is_memory),
                 taint: rules

@@ -81,7 +81,7 @@ impl Session<'_> {
     }
 }
 
-fn with_nested(function: &Rc<Function>) -> Vec<Rc<Function>> {
+pub(super) fn with_nested(function: &Rc<Function>) -> Vec<Rc<Function>> {
     [function.clone()]
         .into_iter()
         .chain(function.nested.iter().flat_map(with_nested))

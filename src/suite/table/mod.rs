@@ -7,7 +7,7 @@ use std::fmt;
 use std::io::Write;
 
 use anyhow::Result;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use read::read_table;
 
@@ -55,7 +55,7 @@ impl fmt::Display for Verdict {
 }
 
 /// What names a candidate.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Key {
     pub task: String,
     pub method: String,

@@ -1,0 +1,552 @@
+//! Executes one version of a function, and lists its events in and after the region.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::binding::Bindings;
+use super::event::{
+    ADDRESS, BYTES, END, Event, LEAST, MOST, OFFSET, Pattern, SIZE, VALUE, Verb, argument,
+};
+use super::formula::{Comparison, key};
+use super::names::{LOCAL, Names, callee_name};
+use crate::analysis::callees::DEPTH;
+use crate::analysis::execute::{Observer, Options};
+use crate::analysis::linear::{Atom, Linear, Sym};
+use crate::analysis::trace::{
+    ENTRY, Hazard, HazardKind, NodeId, NodeKind, Reading, Slot, Storage, Trace, Value,
+};
+use crate::analysis::{Analyser, naming};
+use crate::finding::Location;
+use crate::ir::{Function, Name, Span, Type};
+use crate::rules::Contents;
+use crate::source::SourceFile;
+
+/// At most this many events after the region are listed.
+const MAX_LATER: usize = 400;
+
+pub struct Behaviour {
+    pub function: Name,
+    pub(super) trace: Trace,
+    pub(super) names: Names,
+    pub(super) bindings: Bindings,
+    /// In the order of execution.
+    pub(super) events: Vec<Event>,
+    focus: Vec<Span>,
+    source: Arc<SourceFile>,
+}
+
+/// A part of the focus without code takes in the statement before it, so that control can leave it.
+fn widened(function: &Function, focus: &[Span]) -> Vec<Span> {
+    let blocks = || function.cfg.order.iter().map(|id| &function.blocks[*id]);
+    let code =
+        || blocks().flat_map(|it| it.stmts.iter().map(|stmt| stmt.span).chain(it.end.span()));
+    let mut all = focus.to_vec();
+    for part in focus
+        .iter()
+        .filter(|part| !code().any(|span| span.overlaps(**part)))
+    {
+        let is_inside = function.span.start < part.start && part.end < function.span.end;
+        all.extend(
+            code()
+                .filter(|span| is_inside && span.end <= part.start)
+                .max_by_key(|span| span.end),
+        );
+    }
+    all
+}
+
+impl Analyser<'_> {
+    pub fn observe(
+        &self,
+        function: &Rc<Function>,
+        source: Arc<SourceFile>,
+        observer: &Observer,
+    ) -> Behaviour {
+        let focus = widened(function, self.focus);
+        let options = Options {
+            focus: &focus,
+            depth: DEPTH,
+            inline: None,
+            observer: Some(observer),
+        };
+        let trace = self.execute(function, options);
+        let mut behaviour = Behaviour {
+            function: function.name.clone(),
+            names: Names::new(&trace, source.clone(), &focus),
+            trace,
+            bindings: Bindings::default(),
+            events: Vec::new(),
+            focus,
+            source,
+        };
+        behaviour.list_events(observer.is_dynamic);
+        behaviour
+    }
+}
+
+impl Behaviour {
+    /// The first statement of the region, if no path was found to any.
+    pub fn unreached(&self) -> Option<Span> {
+        let function = &self.trace.frames[0].function;
+        let mut code = function
+            .cfg
+            .order
+            .iter()
+            .flat_map(|block| &function.blocks[*block].stmts)
+            .map(|stmt| stmt.span);
+        code.find(|span| !self.trace.reached_focus && self.in_focus(*span))
+    }
+
+    pub fn file(&self) -> &str {
+        &self.source.path
+    }
+
+    pub fn location(&self, span: Span) -> Location {
+        self.source.location(span.start as usize..span.end as usize)
+    }
+
+    /// The operation that happens at a place, for the identity of a finding there.
+    pub fn operation_at(&self, at: &Location) -> Option<&Pattern> {
+        let here = self
+            .events
+            .iter()
+            .filter(|it| !it.is_inner && self.location(it.span) == *at);
+        here.min_by_key(|it| (it.is_field, it.pattern.verb == Verb::Call))
+            .map(|it| &it.pattern)
+    }
+
+    pub(super) fn in_focus(&self, span: Span) -> bool {
+        self.focus.iter().any(|part| part.overlaps(span))
+    }
+
+    /// Code in a callee counts where the function itself makes the call.
+    pub(super) fn own_span(&self, frame: u32, span: Span) -> Span {
+        self.trace
+            .calls_to(frame)
+            .first()
+            .map_or(span, |(_, call)| *call)
+    }
+
+    pub(super) fn span_of(&self, node: NodeId) -> Span {
+        let node = &self.trace.nodes[node];
+        self.own_span(node.frame, node.span)
+    }
+
+    pub(super) fn comparison(&mut self, atom: &Atom) -> Comparison {
+        Comparison::new(self.names.sum(&self.trace, &atom.sum), atom.sign)
+    }
+
+    /// The region's tests on every path to a node, the nearest first.
+    pub(super) fn tests_above(&self, node: NodeId) -> Vec<(NodeId, Atom)> {
+        let test = |id: NodeId| match &self.trace.nodes[id].kind {
+            NodeKind::Test(atom) if self.in_focus(self.span_of(id)) => Some((id, atom.clone())),
+            _ => None,
+        };
+        self.trace.facts_above(node).filter_map(test).collect()
+    }
+
+    fn list_events(&mut self, is_dynamic: bool) {
+        let mut all = Vec::new();
+        for hazard in std::mem::take(&mut self.trace.hazards) {
+            all.extend(self.of_hazard(&hazard));
+        }
+        self.list_logged(is_dynamic, &mut all);
+        (0..self.trace.nodes.len()).for_each(|node| all.extend(self.of_node(node)));
+        self.list_objects(&mut all);
+        self.list_exits(&mut all);
+        self.list_integers(&mut all);
+        all.sort_by_key(|event| event.at);
+        let starts: Vec<NodeId> = self
+            .trace
+            .log
+            .departures
+            .iter()
+            .map(|(at, _)| *at)
+            .collect();
+        let mut later = 0;
+        all.retain(|event| {
+            let is_kept = !event.later
+                || later < MAX_LATER && starts.iter().any(|it| self.trace.reaches(*it, event.at));
+            later += usize::from(is_kept && event.later);
+            is_kept
+        });
+        for event in &mut all {
+            let shown = event.operands.iter().filter(|(name, _)| {
+                event.pattern.verb == Verb::Allocate || ![ADDRESS, END, SIZE].contains(&&**name)
+            });
+            let parts: Vec<String> = shown
+                .map(|(_, it)| self.names.sum(&self.trace, it).to_string())
+                .collect();
+            event.detail = parts.join(", ");
+        }
+        self.events = all;
+    }
+
+    fn event(&self, verb: Verb, subject: Name, at: NodeId, span: Span) -> Event {
+        Event {
+            subjects: vec![key(&subject)],
+            pattern: Pattern { verb, subject },
+            operands: Vec::new(),
+            detail: String::new(),
+            at,
+            span,
+            later: !self.in_focus(span),
+            writes: false,
+            is_inner: false,
+            is_field: false,
+            is_message: false,
+        }
+    }
+
+    fn about(&mut self, verb: Verb, subject: Sym, at: NodeId, span: Span) -> Event {
+        let name = self.names.of(&self.trace, subject);
+        let mut subjects: Vec<Name> = self
+            .names
+            .aliases(&self.trace, subject)
+            .iter()
+            .map(|it| key(it))
+            .collect();
+        // A new block goes by every place that it is put in.
+        if verb != Verb::Release
+            && self.trace[subject]
+                .object()
+                .is_some_and(|it| matches!(it.storage, Storage::Heap))
+        {
+            let stores = self
+                .trace
+                .log
+                .stores
+                .iter()
+                .filter(|it| it.value == subject.into());
+            subjects.extend(
+                stores
+                    .filter_map(|it| self.names.place(&self.trace, &it.place))
+                    .map(|it| key(&it)),
+            );
+        }
+        Event {
+            subjects,
+            ..self.event(verb, name, at, span)
+        }
+    }
+
+    fn root(&mut self, address: &Linear) -> Option<Sym> {
+        self.trace.only_root(address).or(self.trace.base(address))
+    }
+
+    fn access(
+        &mut self,
+        verb: Verb,
+        address: &Linear,
+        bytes: Linear,
+        at: NodeId,
+        span: Span,
+    ) -> Option<Event> {
+        let root = self.root(address)?;
+        let object = self.trace[root].object().cloned();
+        if object
+            .as_ref()
+            .is_some_and(|it| matches!(it.storage, Storage::Literal(_) | Storage::Stack(1..)))
+        {
+            return None;
+        }
+        let offset = address - &root.into();
+        let mut event = self.about(verb, root, at, span);
+        event.is_field = matches!(
+            self.trace[root].target,
+            Some(Type::Record(_) | Type::Sequence { .. })
+        ) && offset.terms.is_empty()
+            || offset.symbols().any(|it| {
+                self.trace
+                    .log
+                    .origins
+                    .get(&it)
+                    .is_some_and(|it| matches!(it, crate::analysis::trace::Origin::Layout(_)))
+            });
+        let size = object.and_then(|it| it.size).map(|size| (SIZE, size));
+        let operands = [
+            (END, &offset + &bytes),
+            (ADDRESS, address.clone()),
+            (OFFSET, offset),
+            (BYTES, bytes),
+        ];
+        event.operands = operands
+            .into_iter()
+            .chain(size)
+            .map(|(name, it)| (name.into(), it))
+            .collect();
+        Some(event)
+    }
+
+    fn of_hazard(&mut self, hazard: &Hazard) -> Option<Event> {
+        let (at, span) = (hazard.at, self.own_span(hazard.frame, hazard.span));
+        let event = match &hazard.kind {
+            HazardKind::Access(access) => Event {
+                writes: access.write,
+                ..self.access(
+                    Verb::Access,
+                    &access.address,
+                    access.bytes.clone(),
+                    at,
+                    span,
+                )?
+            },
+            HazardKind::StringRead {
+                address,
+                limit: Some(limit),
+                ..
+            } => self.access(Verb::Access, address, limit.clone(), at, span)?,
+            HazardKind::StringRead { address, .. } => {
+                self.access(Verb::Scan, address, 1.into(), at, span)?
+            }
+            HazardKind::Release(pointer) => {
+                self.about(Verb::Release, self.trace.base(pointer)?, at, span)
+            }
+            HazardKind::Divide(divisor) => self
+                .event(Verb::Divide, Name::default(), at, span)
+                .with(VALUE, divisor),
+            _ => return None,
+        };
+        Some(Event {
+            is_inner: hazard.frame != 0,
+            ..event
+        })
+    }
+
+    fn list_logged(&mut self, is_dynamic: bool, all: &mut Vec<Event>) {
+        for call in self.trace.log.calls.clone() {
+            let is_sentence = |arg: &Linear| {
+                let object = arg.as_symbol().and_then(|it| self.trace[it].object());
+                object.is_some_and(
+                    |it| matches!(&it.storage, Storage::Literal(text) if text.contains(' ')),
+                )
+            };
+            let is_message = naming::only_shows(&call.callee)
+                || !is_dynamic && call.args.iter().any(is_sentence);
+            let operands = call
+                .args
+                .into_iter()
+                .enumerate()
+                .map(|(at, it)| (argument(at), it))
+                .collect();
+            all.push(Event {
+                operands,
+                is_message,
+                ..self.event(Verb::Call, callee_name(&call.callee), call.at, call.span)
+            });
+        }
+        for store in self.trace.log.stores.clone() {
+            if let Slot::Cell {
+                address, tag: 0, ..
+            } = &store.place.slot
+                && store.value == 0.into()
+                && store.place.name.is_empty()
+                && let Some(root) = self.root(address)
+            {
+                all.push(self.about(Verb::Zero, root, store.at, store.span));
+            } else if self.names.variables.is_live(&store.place.slot)
+                && let Some(place) = self.names.place(&self.trace, &store.place)
+            {
+                all.push(
+                    self.event(Verb::Set, place, store.at, store.span)
+                        .with(VALUE, &store.value),
+                );
+            }
+        }
+    }
+
+    fn of_node(&mut self, id: NodeId) -> Option<Event> {
+        let node = &self.trace.nodes[id];
+        let (span, up) = (node.span, node.up);
+        match &node.kind {
+            _ if node.frame != 0 => None,
+            NodeKind::Fill(fill) if fill.contents == Contents::Zero => {
+                let root = self.root(&fill.address.clone())?;
+                Some(self.about(Verb::Zero, root, id, span))
+            }
+            NodeKind::Join(join) => {
+                let sum = join.wrap.as_ref()?.sum.clone();
+                let subject = self
+                    .names
+                    .sum(&self.trace, &sum.variable_part())
+                    .to_string();
+                Some(
+                    self.event(Verb::Wrap, subject.into(), up, span)
+                        .with(VALUE, &sum),
+                )
+            }
+            _ => None,
+        }
+    }
+
+    /// The blocks and the arrays that the region makes.
+    fn list_objects(&mut self, all: &mut Vec<Event>) {
+        for symbol in (0..self.trace.symbols.len() as u32).map(Sym) {
+            let it = &self.trace[symbol];
+            let Some(object) = it.object().cloned() else {
+                continue;
+            };
+            let (at, span) =
+                match object.storage {
+                    Storage::Heap if self.in_focus(it.span) => (it.born, it.span),
+                    Storage::Heap => (it.born, self.span_of(it.born)),
+                    Storage::Stack(0)
+                        if self.trace.frames[0].function.vars.iter().any(|var| {
+                            var.span == it.span && matches!(var.ty, Type::Array(..))
+                        }) =>
+                    {
+                        (ENTRY, it.span)
+                    }
+                    _ => continue,
+                };
+            if !self.in_focus(span) || !self.in_focus(it.span) && self.trace.nodes[at].frame == 0 {
+                continue;
+            }
+            all.extend(object.size.map(|size| {
+                self.about(Verb::Allocate, symbol, at, span)
+                    .with(SIZE, &size)
+            }));
+            if object.initially == Contents::Zero {
+                all.push(self.about(Verb::Zero, symbol, at, span));
+            }
+        }
+    }
+
+    /// The ways to one statement are joined, and so are the returns of one value. Versions differ in
+    /// how many there are, and a fact must hold on all of them.
+    fn list_exits(&mut self, all: &mut Vec<Event>) {
+        let mut exits: Vec<Event> = Vec::new();
+        for (at, to) in &self.trace.log.departures {
+            let event = self.event(Verb::Reach, self.names.quote(*to).into(), *at, *to);
+            exits.push(Event {
+                later: false,
+                ..event
+            });
+        }
+        for (at, value, span) in self
+            .trace
+            .exits
+            .iter()
+            .filter(|(.., span)| self.in_focus(*span))
+        {
+            let constant = value
+                .as_ref()
+                .and_then(Linear::as_constant)
+                .map(|it| it.to_string());
+            let subject = constant.unwrap_or(
+                if value.is_some() {
+                    "a value"
+                } else {
+                    "nothing"
+                }
+                .into(),
+            );
+            let operands = value.iter().map(|it| (VALUE.into(), it.clone())).collect();
+            exits.push(Event {
+                operands,
+                ..self.event(Verb::Return, subject.into(), *at, *span)
+            });
+        }
+        exits.sort_by_key(|it| it.span.start);
+        while let Some(mut last) = exits.pop() {
+            let mut ways: Vec<Event> = exits
+                .extract_if(.., |it| it.pattern == last.pattern)
+                .collect();
+            ways.push(last.clone());
+            ways.sort_by_key(|it| it.at);
+            ways.dedup_by_key(|it| it.at);
+            last.at = self
+                .trace
+                .join(ways.iter().map(|it| it.at).collect(), last.span, 0, None);
+            let values = ways.iter().map(|it| {
+                Some(Value {
+                    sum: it.operand(VALUE)?.clone(),
+                    from: None,
+                })
+            });
+            if let Some(values) = values.collect() {
+                let reading = Reading::new(
+                    Slot::Var(0, u32::MAX),
+                    self.trace.frames[0].function.signature.returns.clone(),
+                    last.span,
+                );
+                last.operands = vec![(
+                    VALUE.into(),
+                    self.trace.merge(last.at, values, &reading).sum,
+                )];
+            }
+            all.push(last);
+        }
+    }
+
+    /// The integers that the region declares. One that only the region knows goes by its first value.
+    fn list_integers(&mut self, all: &mut Vec<Event>) {
+        for (id, var) in (0..).zip(&self.trace.frames[0].function.clone().vars) {
+            let Some(int) = var
+                .ty
+                .int()
+                .filter(|_| !var.name.is_empty() && self.in_focus(var.span))
+            else {
+                continue;
+            };
+            let first = self
+                .trace
+                .log
+                .stores
+                .iter()
+                .find(|it| it.place.slot == Slot::Var(0, id) && it.span != var.span);
+            let value = first.map(|it| self.names.sum(&self.trace, &it.value).to_string().into());
+            let subject = self
+                .names
+                .variable(id)
+                .or(value)
+                .unwrap_or(var.name.clone());
+            all.push(
+                self.event(Verb::Declare, subject, ENTRY, var.span)
+                    .with(MOST, &int.max().into())
+                    .with(LEAST, &int.min().into()),
+            );
+        }
+    }
+
+    /// The way by which control leaves the region if nothing goes wrong: to the statement that
+    /// follows it, or else by its last `return`.
+    pub(super) fn main_exit(&self) -> Option<&Pattern> {
+        let start = self.focus.iter().map(|part| part.start).min()?;
+        let of = |verb: Verb| self.events.iter().filter(move |it| it.pattern.verb == verb);
+        let next = of(Verb::Reach).min_by_key(|it| (it.span.start < start, it.span.start));
+        next.or(of(Verb::Return).max_by_key(|it| it.span.start))
+            .map(|it| &it.pattern)
+    }
+}
+
+impl Event {
+    fn with(mut self, name: &str, value: &Linear) -> Event {
+        self.operands.push((name.into(), value.clone()));
+        self
+    }
+
+    /// Whether nothing but its verb says what it is.
+    pub(super) fn is_anonymous(&self) -> bool {
+        self.pattern.subject == LOCAL
+    }
+}
+
+impl Behaviour {
+    /// Every symbol that goes into these, through the arguments of calls too.
+    pub(super) fn ingredients(&mut self, of: Vec<Sym>) -> Vec<Sym> {
+        use crate::analysis::trace::Origin;
+        let mut all = self.trace.ingredients(of, &[]);
+        for _ in 0..3 {
+            let parts = all
+                .iter()
+                .filter_map(|it| match self.trace.log.origins.get(it)? {
+                    Origin::Call(_, parts) | Origin::Collection(parts) => Some(parts),
+                    Origin::Element(..) | Origin::Layout(_) | Origin::Text(_) => None,
+                });
+            let more: Vec<Sym> = parts.flatten().flat_map(Linear::symbols).collect();
+            all = self.trace.ingredients(all.into_iter().chain(more), &[]);
+        }
+        all
+    }
+}

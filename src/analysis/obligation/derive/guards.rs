@@ -1,0 +1,495 @@
+//! Proposes obligations from the tests that a fix adds or changes.
+
+use super::{Deriver, Round};
+use crate::analysis::linear::{Atom, Linear, Sign, Sym};
+use crate::analysis::naming;
+use crate::analysis::obligation::behaviour::Behaviour;
+use crate::analysis::obligation::binding::old;
+use crate::analysis::obligation::event::{
+    ADDRESS, BYTES, END, Event, OFFSET, SIZE, Verb, is_operand,
+};
+use crate::analysis::obligation::formula::{Comparison, Condition, Sum};
+use crate::analysis::obligation::names::{LOCAL, exact_value};
+use crate::analysis::obligation::{Kind, Obligation};
+use crate::analysis::trace::{Kind as Made, NodeId, NodeKind};
+
+use crate::ir::Type;
+
+/// How many tests are looked at, how many events for each, and how many obligations one may give.
+const MAX_TESTS: usize = 48;
+const MAX_EVENTS: usize = 40;
+const MAX_FOR_A_TEST: usize = 2;
+const MAX_FORMS: usize = 3;
+
+/// `sum` with a multiple of `value` replaced by that of `name`, for each symbol that this cancels.
+fn rewritten(sum: &Linear, value: &Linear) -> Vec<(Linear, i64)> {
+    let mut all = Vec::new();
+    for (symbol, times) in &value.terms {
+        let factor = sum.coefficient(*symbol) / times;
+        if factor != 0
+            && factor * times == sum.coefficient(*symbol)
+            && all.iter().all(|(_, it)| *it != factor)
+        {
+            all.push((sum.plus_scaled(value, -factor), factor));
+        }
+    }
+    all
+}
+
+/// The region's tests, each with what it finds.
+fn tests(version: &mut Behaviour) -> Vec<(NodeId, Comparison)> {
+    let test = |id: NodeId| match &version.trace.nodes[id].kind {
+        NodeKind::Test(atom) if version.in_focus(version.span_of(id)) => Some((id, atom.clone())),
+        _ => None,
+    };
+    let all: Vec<_> = (0..version.trace.nodes.len()).filter_map(test).collect();
+    all.into_iter()
+        .map(|(id, atom)| (id, version.comparison(&atom)))
+        .collect()
+}
+
+impl Deriver<'_> {
+    pub(super) fn propose_guards(&mut self) {
+        let (old, new) = (
+            tests(self.vulnerable.behaviour),
+            tests(self.patched.behaviour),
+        );
+        let count = |all: &[(NodeId, Comparison)], test: &Comparison| {
+            all.iter().filter(|(_, it)| it == test).count()
+        };
+        let patched = &*self.patched.behaviour;
+        let is_due = |(id, test): &&(NodeId, Comparison)| {
+            let span = patched.span_of(*id);
+            let is_new = || count(&new, test) > count(&old, test);
+            match self.round {
+                _ if self.settled[1].iter().any(|it| it.overlaps(span)) => false,
+                Round::Plain => self.patched.is_changed(span) && is_new(),
+                Round::Indirect => self.patched.is_changed(span) || is_new(),
+                Round::Last => true,
+            }
+        };
+        let mut due: Vec<NodeId> = new.iter().filter(is_due).map(|(id, _)| *id).collect();
+        due.sort_by_key(|id| patched.trace.nodes[*id].frame != 0);
+        due.truncate(MAX_TESTS);
+        // What stands beside a new test may be half of the guard, as `b` is in `if (a && b) return`.
+        let is_beside = |id: &NodeId| {
+            let above = patched.tests_above(*id);
+            self.patched.is_changed(patched.span_of(*id))
+                && !due.contains(id)
+                && above.iter().take(2).any(|(it, _)| due.contains(it))
+        };
+        let beside: Vec<NodeId> = new
+            .iter()
+            .map(|(id, _)| *id)
+            .filter(is_beside)
+            .take(MAX_TESTS)
+            .collect();
+        let may_wrap = patched
+            .events
+            .iter()
+            .any(|it| it.pattern.verb == Verb::Wrap);
+        self.propose_each(&due, Self::propose_guard);
+        if self.found.is_empty() && may_wrap {
+            self.ignore_wraps(true);
+            self.propose_each(&due, Self::propose_guard);
+            self.ignore_wraps(false);
+        }
+        if self.found.is_empty() {
+            self.propose_each(&beside, Self::propose_guard);
+        }
+        for test in due {
+            if self.found.is_empty() && (self.round > Round::Plain || !self.has_changed_call()) {
+                self.propose_each(&[test], Self::propose_guarded_code);
+            }
+        }
+    }
+
+    fn propose_each(&mut self, tests: &[NodeId], propose: fn(&mut Self, NodeId) -> bool) {
+        for test in tests {
+            if !self.is_done() && propose(self, *test) {
+                self.guards.push(*test);
+            }
+        }
+    }
+
+    /// An access that fits its buffer in the patched version alone, whatever the fix did for that.
+    pub(super) fn propose_sizes_as_bounds(&mut self) {
+        for event in 0..self.patched.behaviour.events.len() {
+            let it = &self.patched.behaviour.events[event];
+            if it.pattern.verb == Verb::Access
+                && it.operand(SIZE).is_some()
+                && self.found.is_empty()
+                && !self.is_done()
+                && !self.is_unchanged(event)
+            {
+                self.propose_bound(
+                    event,
+                    vec![Comparison::at_most(&Sum::of(END), &Sum::of(SIZE))],
+                );
+            }
+        }
+    }
+
+    /// Whether an access comes before everything that the fix changed.
+    fn is_unchanged(&self, event: usize) -> bool {
+        let it = &self.patched.behaviour.events[event];
+        it.is_field
+            || it.is_inner
+            || self
+                .patched
+                .changed
+                .iter()
+                .all(|part| it.span.end < part.start)
+    }
+
+    /// A test's sum as it is unless something wraps.
+    fn unwrapped(&self, sum: &Linear) -> Linear {
+        let exact = |it: Sym| {
+            Some((
+                it,
+                self.unwrapped(exact_value(&self.patched.behaviour.trace, it)?),
+            ))
+        };
+        sum.symbols()
+            .filter_map(exact)
+            .fold(sum.clone(), |sum, (symbol, value)| {
+                sum.replace(symbol, &value)
+            })
+    }
+
+    fn finding_of(&self, test: NodeId) -> Option<Atom> {
+        let atom = self.patched.behaviour.trace.nodes[test].atom()?;
+        Some(Atom {
+            sum: self.unwrapped(&atom.sum),
+            sign: atom.sign,
+        })
+    }
+
+    /// The wanted events of the patched version that can follow a test.
+    fn reached(&self, test: NodeId, wanted: impl Fn(&Event) -> bool) -> Vec<usize> {
+        let patched = &*self.patched.behaviour;
+        let span = patched.span_of(test);
+        // A test inside an expression only picks a value for it.
+        let is_around = |it: &Event| {
+            it.pattern.verb != Verb::Access && it.span.start < span.start && span.end <= it.span.end
+        };
+        let statement = patched
+            .events
+            .iter()
+            .filter(|it| is_around(it) && it.at >= test)
+            .map(|it| it.span)
+            .max_by_key(|it| it.end - it.start);
+        let is_apart = |it: &Event| {
+            it.pattern.verb == Verb::Access
+                || statement.is_none_or(|around| !around.overlaps(it.span))
+        };
+        let is_reached =
+            |it: &Event| wanted(it) && is_apart(it) && patched.trace.reaches(test, it.at);
+        (0..patched.events.len())
+            .filter(|it| is_reached(&patched.events[*it]))
+            .collect()
+    }
+
+    /// A test protects the accesses that it bounds, or else what uses its values, in or after the region.
+    fn propose_guard(&mut self, test: NodeId) -> bool {
+        let Some(atom) = self.finding_of(test) else {
+            return false;
+        };
+        let (mut is_told, before) = (false, self.found.len());
+        for event in self
+            .reached(test, |it| it.pattern.verb == Verb::Access && !it.is_field)
+            .into_iter()
+            .take(MAX_EVENTS)
+        {
+            if self.found.len() < before + MAX_FOR_A_TEST && !self.is_done() {
+                let facts = self.extents(&atom, event);
+                is_told |= self.propose_bound(event, facts);
+            }
+        }
+        if is_told || self.patched.behaviour.trace.nodes[test].frame != 0 && !self.guards.is_empty()
+        {
+            return is_told;
+        }
+        let mut users = self.reached(test, |it| match it.pattern.verb {
+            Verb::Call => !it.is_message,
+            Verb::Access | Verb::Scan | Verb::Release | Verb::Allocate | Verb::Divide => true,
+            _ => false,
+        });
+        users.retain(|event| self.is_related(&atom, *event));
+        let (later, inside): (Vec<usize>, Vec<usize>) = users
+            .into_iter()
+            .partition(|it| self.patched.behaviour.events[*it].later);
+        let is_told = self.propose_facts(Kind::Guard, &atom, test, &inside, 1);
+        if is_told && later.is_empty() {
+            return true;
+        }
+        let main = self.patched.behaviour.main_exit().cloned();
+        let exits = self.reached(test, |it| Some(&it.pattern) == main.as_ref());
+        self.propose_facts(Kind::Exit, &atom, test, &exits, 1) || is_told
+    }
+
+    /// Failing that, it protects whatever runs only if it passes.
+    fn propose_guarded_code(&mut self, test: NodeId) -> bool {
+        let Some(atom) = self.finding_of(test) else {
+            return false;
+        };
+        let is_last = self.round == Round::Last;
+        let mut events = self.reached(test, |it| {
+            let is_noise = it.is_inner || it.is_field || it.is_message;
+            !it.later
+                && (is_last
+                    || !is_noise
+                        && !matches!(it.pattern.verb, Verb::Wrap | Verb::Declare | Verb::Reach))
+        });
+        // What only the patched version does is not what needed protecting.
+        events.retain(|it| is_last || self.is_in_both(*it));
+        self.propose_facts(Kind::Guard, &atom, test, &events, MAX_FOR_A_TEST)
+    }
+
+    fn is_in_both(&self, event: usize) -> bool {
+        let it = &self.patched.behaviour.events[event];
+        self.vulnerable
+            .behaviour
+            .events
+            .iter()
+            .any(|other| other.pattern == it.pattern && other.detail == it.detail)
+    }
+
+    /// The bounds of an access that a test may be there for.
+    fn extents(&mut self, atom: &Atom, event: usize) -> Vec<Comparison> {
+        let is_related = self.is_related(atom, event);
+        let patched = &*self.patched.behaviour;
+        let it = &patched.events[event];
+        let has_size = it.operand(SIZE).is_some();
+        let root = it
+            .operand(ADDRESS)
+            .and_then(|address| patched.trace.base(address));
+        let element = root.and_then(|root| {
+            patched.trace[root]
+                .target
+                .as_ref()
+                .filter(|it| **it != Type::Void)?
+                .size()
+        });
+        let mut facts = Vec::new();
+        facts.extend(
+            (has_size && is_related).then(|| Comparison::at_most(&Sum::of(END), &Sum::of(SIZE))),
+        );
+        for (limit, times) in atom.sum.terms.clone() {
+            let patched = &mut *self.patched.behaviour;
+            let name = patched.names.sum(&patched.trace, &limit.into());
+            let is_end = self.patched.behaviour.trace[limit].is_pointer();
+            let is_length = || {
+                naming::is_length(&self.patched.behaviour.trace[limit].name)
+                    || name.to_string().contains("strlen(")
+            };
+            let is_limit = (times == 1 || atom.sign != Sign::NotNegative && times == -1)
+                && !name.terms.contains_key(LOCAL);
+            if is_limit && !has_size && is_end && is_related {
+                facts.push(Comparison::at_most(
+                    &Sum::of(ADDRESS).plus(&Sum::of(BYTES), 1),
+                    &name,
+                ));
+            } else if is_limit
+                && !has_size
+                && !is_end
+                && (is_related || element == Some(1) && is_length())
+            {
+                facts.push(Comparison::at_most(&Sum::of(END), &name));
+                facts.extend(
+                    element
+                        .filter(|it| *it > 1)
+                        .map(|it| Comparison::at_most(&Sum::of(END), &name.times(it as i64))),
+                );
+            }
+        }
+        let earlier = facts.iter().map(|fact| {
+            let terms = fact.sum.terms.iter().map(|(term, times)| {
+                (
+                    if is_operand(term) {
+                        term.clone()
+                    } else {
+                        old(term)
+                    },
+                    *times,
+                )
+            });
+            Comparison::new(
+                Sum {
+                    terms: terms.collect(),
+                    ..fact.sum
+                },
+                fact.sign,
+            )
+        });
+        facts.extend(earlier.filter(|it| !facts.contains(it)).collect::<Vec<_>>());
+        facts.extend(is_related.then(|| Comparison::at_most(&Sum::default(), &Sum::of(OFFSET))));
+        facts
+    }
+
+    fn propose_bound(&mut self, event: usize, facts: Vec<Comparison>) -> bool {
+        let at = self.at(Kind::Bound, event);
+        let is_known = |fact: &Condition| {
+            let operands = |it: &Condition| {
+                it.terms()
+                    .filter(|it| is_operand(it))
+                    .cloned()
+                    .collect::<Vec<_>>()
+            };
+            let mut twins = self
+                .found
+                .iter()
+                .filter(|it| (it.kind, &it.at, it.later) == (at.kind, &at.at, at.later));
+            twins.any(|it| it.requires[0] != *fact && operands(&it.requires[0]) == operands(fact))
+        };
+        let facts: Vec<Condition> = facts
+            .into_iter()
+            .map(Condition::from)
+            .filter(|it| !is_known(it))
+            .collect();
+        facts.into_iter().any(|fact| {
+            self.patched.behaviour.holds(event, &fact) && {
+                self.settle(Obligation {
+                    requires: vec![fact],
+                    ..at.clone()
+                })
+            }
+        })
+    }
+
+    /// Whether a test speaks of something that goes into an event.
+    fn is_related(&mut self, atom: &Atom, event: usize) -> bool {
+        let patched = &mut *self.patched.behaviour;
+        let mut tested: Vec<Sym> = atom.sum.symbols().collect();
+        for symbol in atom.sum.symbols() {
+            match (
+                &patched.trace[symbol].kind,
+                patched.trace.log.origins.get(&symbol),
+            ) {
+                (Made::StrLen(address), _) => tested.extend(address.symbols()),
+                (Made::Computed { operands, .. }, _)
+                | (_, Some(crate::analysis::trace::Origin::Call(_, operands))) => {
+                    tested.extend(operands.iter().flat_map(Linear::symbols));
+                }
+                _ => {}
+            }
+        }
+        let it = &patched.events[event];
+        // A field is at risk from its pointer, and not from a call that is given that pointer.
+        if it.is_field {
+            return it
+                .operand(ADDRESS)
+                .is_some_and(|address| atom.sum.symbols().any(|it| address.mentions(it)));
+        }
+        let used: Vec<Sym> = it
+            .operands
+            .iter()
+            .flat_map(|(_, value)| value.symbols())
+            .collect();
+        patched
+            .ingredients(used)
+            .iter()
+            .any(|it| tested.contains(it))
+    }
+
+    fn propose_facts(
+        &mut self,
+        kind: Kind,
+        atom: &Atom,
+        test: NodeId,
+        events: &[usize],
+        most: usize,
+    ) -> bool {
+        let mut told = Vec::new();
+        for &event in events.iter().take(MAX_EVENTS) {
+            let mut obligation = self.at(kind, event);
+            if told.len() >= most || told.contains(&obligation.at) || self.is_done() {
+                continue;
+            }
+            for fact in self.forms(atom, event) {
+                // What a place once held is easily taken for something else, and is the last choice.
+                let is_due = obligation.requires.is_empty()
+                    || !fact.sum.terms.keys().any(|it| it.starts_with("old("));
+                if is_due && obligation.requires.len() < MAX_FORMS {
+                    obligation
+                        .requires
+                        .extend(self.established(fact, event, test));
+                }
+            }
+            let at = obligation.at.clone();
+            told.extend((!obligation.requires.is_empty() && self.settle(obligation)).then_some(at));
+        }
+        !told.is_empty()
+    }
+
+    /// The ways to say at an event what a test found: by the event's operands, as the test does, and
+    /// by the variables that hold its values.
+    fn forms(&mut self, atom: &Atom, event: usize) -> Vec<Comparison> {
+        let patched = &mut *self.patched.behaviour;
+        let (at, mut operands) = (
+            patched.events[event].at,
+            patched.events[event].operands.clone(),
+        );
+        operands.retain(|(name, _)| {
+            name != SIZE && name != OFFSET || patched.events[event].pattern.verb == Verb::Allocate
+        });
+        let mut variables = Vec::new();
+        for store in patched.trace.log.stores.clone().iter().filter(|it| {
+            it.at <= at
+                && it.value.as_symbol().is_none()
+                && it.value.symbols().any(|it| atom.sum.mentions(it))
+        }) {
+            if let Some(name) = patched.names.place(&patched.trace, &store.place)
+                && !variables
+                    .iter()
+                    .any(|(known, value)| (known, value) == (&name, &store.value))
+            {
+                variables.push((name, store.value.clone()));
+            }
+        }
+        let mut forms = Vec::new();
+        for (is_operand, (name, value)) in operands
+            .into_iter()
+            .map(|it| (true, it))
+            .chain(variables.into_iter().map(|it| (false, it)))
+        {
+            let trace = &self.patched.behaviour.trace;
+            let mut values = vec![self.unwrapped(&value)];
+            for symbol in value.symbols() {
+                if let Made::Merge(_, branches) = &trace[symbol].kind {
+                    values.extend(
+                        branches
+                            .iter()
+                            .take(4)
+                            .map(|it| value.replace(symbol, &it.sum)),
+                    );
+                }
+            }
+            for (rest, times) in values
+                .iter()
+                .flat_map(|it| rewritten(&atom.sum, it))
+                .collect::<Vec<_>>()
+            {
+                if rest.terms.len() < atom.sum.terms.len() {
+                    forms.push((
+                        !is_operand,
+                        self.as_seen_at(event, &rest)
+                            .plus(&Sum::of(name.clone()), times),
+                    ));
+                }
+            }
+        }
+        let patched = &mut *self.patched.behaviour;
+        forms.push((false, patched.names.sum(&patched.trace, &atom.sum)));
+        forms.push((true, self.as_seen_at(event, &atom.sum)));
+        forms.sort_by_key(|(is_late, _)| *is_late);
+        let mut all: Vec<Comparison> = Vec::new();
+        for form in forms
+            .into_iter()
+            .map(|(_, sum)| Comparison::new(sum, atom.sign))
+        {
+            all.extend((!all.contains(&form)).then_some(form));
+        }
+        all
+    }
+}

@@ -1,0 +1,88 @@
+//! Which tasks' references are told apart, by what, and if not, why.
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::json;
+
+use super::{counted, json, one_line};
+use crate::oracle::calibrated::Query;
+use crate::suite::as_cell;
+
+#[derive(Serialize)]
+pub(crate) struct Line {
+    task: String,
+    separated: bool,
+    /// `targets`, `obligations`, or nothing.
+    by: &'static str,
+    /// The criteria, or else why there are none.
+    reason: String,
+    /// The name of the query's file; empty if the calibration failed.
+    query: String,
+}
+
+impl Line {
+    pub fn new(task: &str, query: &Query, file: String) -> Self {
+        let (by, reason) = match query.criteria().join("; ") {
+            _ if query.is_empty() => ("", query.note.clone()),
+            criteria if query.targets.is_empty() => ("obligations", criteria),
+            criteria => ("targets", criteria),
+        };
+        Self {
+            task: task.to_owned(),
+            separated: !query.is_empty(),
+            by,
+            reason,
+            query: file,
+        }
+    }
+
+    pub fn failure(task: &str, cause: &anyhow::Error) -> Self {
+        let reason = format!("error: {cause:#}");
+        Self {
+            task: task.to_owned(),
+            separated: false,
+            by: "",
+            reason,
+            query: String::new(),
+        }
+    }
+}
+
+pub(crate) fn text(lines: &[Line]) -> String {
+    let line = |it: &Line| match it.by {
+        "" => format!("{}: not separated: {}", it.task, it.reason),
+        by => format!("{}: separated by {by}: {}", it.task, it.reason),
+    };
+    let count = |by: &str| lines.iter().filter(|it| it.by == by).count();
+    let (targets, obligations) = (count("targets"), count("obligations"));
+    let total = format!(
+        "{} of {} separated: {targets} by targets, {obligations} by obligations\n",
+        targets + obligations,
+        counted(lines.len(), "task")
+    );
+    lines
+        .iter()
+        .map(|it| one_line(&line(it)) + "\n")
+        .chain([total])
+        .collect()
+}
+
+pub(crate) fn csv(lines: &[Line]) -> Result<String> {
+    let mut table = csv::Writer::from_writer(Vec::new());
+    table.write_record(["task", "separated", "by", "reason", "query"])?;
+    for it in lines {
+        let cells = [
+            &*it.task,
+            if it.separated { "true" } else { "false" },
+            it.by,
+            &it.reason,
+            &it.query,
+        ];
+        table.write_record(cells.map(|cell| as_cell(cell).into_owned()))?;
+    }
+    Ok(String::from_utf8(table.into_inner()?)?)
+}
+
+pub(crate) fn json(lines: &[Line]) -> Result<String> {
+    json::document(json!({ "tasks": lines }))
+}
