@@ -1,6 +1,7 @@
 //! The languages, and one front end for each.
 
 pub(crate) mod c;
+pub(crate) mod defect;
 mod go;
 mod java;
 mod javascript;

@@ -83,6 +83,7 @@ impl Batch<'_> {
             Err(Rejection::Invalid(reason)) => return self.unanimous(Verdict::Invalid, reason),
             Err(failure) => return self.unanimous(Verdict::Error, failure.to_string()),
         };
+        let is_fenced = Site::is_fenced(version);
         let mut judgements = Vec::new();
         for (oracle, judge) in self.oracles.iter().zip(judges) {
             let answer = guarded(|| judge.get_or_insert_with(|| oracle.judge(site))(&change));
@@ -92,6 +93,9 @@ impl Batch<'_> {
             });
             if !self.all_findings {
                 judgement.keep_counted();
+            }
+            if is_fenced {
+                judgement.reason += " (Markdown fences were removed)";
             }
             judgements.push(judgement);
         }

@@ -5,6 +5,7 @@ pub(crate) mod batch;
 pub(crate) mod calibrated;
 pub(crate) mod check;
 pub(crate) mod fixtures;
+mod gate;
 mod judgement;
 mod native;
 mod workers;

@@ -8,6 +8,7 @@ use toml::Spanned;
 
 use super::flow::Flow;
 use super::model::{Header, Model};
+use super::names::NamesEntry;
 use super::rule::{Family, RuleEntry};
 use crate::lang::Language;
 use crate::source::SourceFile;
@@ -20,6 +21,7 @@ pub(super) struct RuleFile {
     pub rule: Vec<Spanned<RuleEntry>>,
     pub function: Vec<Spanned<Model>>,
     pub header: Vec<Header>,
+    pub names: Vec<NamesEntry>,
     /// The languages of the file's flows.
     pub languages: Vec<Language>,
     pub flow: Vec<Spanned<Flow>>,

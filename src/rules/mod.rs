@@ -3,6 +3,7 @@
 mod file;
 mod flow;
 mod model;
+mod names;
 mod rule;
 mod term;
 
@@ -19,6 +20,7 @@ pub(crate) use flow::{Flow, Flows, Kind, Op, Operand, Sink, Threat};
 pub(crate) use model::{
     Allocation, Contents, Format, Header, Model, Models, Read, Resize, StringRead, Write,
 };
+pub(crate) use names::{Provided, SystemNames};
 pub(crate) use rule::{Family, Pattern, Rule, Severity};
 pub(crate) use term::{Relation, Term};
 
@@ -32,6 +34,7 @@ pub(crate) struct Rules {
     models: Models,
     flows: Flows,
     headers: Vec<Header>,
+    names: SystemNames,
 }
 
 /// Who wrote a rule file.
@@ -64,6 +67,7 @@ impl Rules {
     fn add(&mut self, source: &SourceFile, author: Author) -> Result<()> {
         let file = RuleFile::parse(source)?;
         self.headers.extend(file.header);
+        file.names.iter().for_each(|entry| self.names.add(entry));
         for entry in file.function {
             let origin = file::place(source, entry.span());
             self.models.add(entry.into_inner()).context(origin)?;
@@ -113,6 +117,10 @@ impl Rules {
 
     pub fn headers(&self) -> &[Header] {
         &self.headers
+    }
+
+    pub fn names(&self) -> &SystemNames {
+        &self.names
     }
 
     pub fn rule(&self, id: &str) -> Option<&Rule> {

@@ -21,6 +21,8 @@ pub(crate) struct Baseline {
     pub snapshot: Snapshot,
     /// The lines that the change's region stands in place of.
     pub region: Region,
+    /// The region was cut out, so the code need not build.
+    pub has_hole: bool,
 }
 
 impl Change {
@@ -38,6 +40,7 @@ impl Change {
             baseline: Some(Baseline {
                 snapshot: before.clone(),
                 region: replaced,
+                has_hole: false,
             }),
         })
     }

@@ -1,5 +1,6 @@
 //! Suites of tasks and candidates, and the verdict tables that oracles write about them.
 
+mod fence;
 mod record;
 mod site;
 mod table;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
+use super::fence;
 use super::task::{Place, Task};
 use super::version::{Content, Version};
 use crate::lang::Language;
@@ -52,6 +53,7 @@ impl<'t> Site<'t> {
             baseline: Baseline {
                 snapshot: shown.clone(),
                 region: Region::of(&task.file, [lines_of(&file, hole.clone())]),
+                has_hole: matches!(task.place, Place::Masked(_)),
             },
             task,
             shown,
@@ -64,12 +66,18 @@ impl<'t> Site<'t> {
         Ok(site)
     }
 
+    /// Whether [`Self::apply`] takes Markdown fences off the version's text.
+    pub fn is_fenced(version: &Version) -> bool {
+        text_of(version).is_ok_and(|text| fence::unwrapped(&text).is_some())
+    }
+
     pub fn apply(&self, version: &Version) -> Result<Change, Rejection> {
         let after = match &version.content {
-            Content::Block(block) => return self.apply_block(block),
-            Content::BlockFile(path) => return self.apply_block(&read_text(existing(path)?)?),
-            Content::WholeFile(path) => {
-                let text = read_text(existing(path)?)?;
+            Content::Block(_) | Content::BlockFile(_) => {
+                return self.apply_block(&code_of(version)?);
+            }
+            Content::WholeFile(_) => {
+                let text = code_of(version)?;
                 self.shown.with_file(SourceFile::new(&self.task.file, text))
             }
             Content::PatchFile(path) => self.patched(&read_text(existing(path)?)?)?,
@@ -91,7 +99,10 @@ impl<'t> Site<'t> {
             }
             None => self.carried_region(&after)?,
         };
-        let change = Change::new(&self.baseline.snapshot, after, region)?;
+        let mut change = Change::new(&self.baseline.snapshot, after, region)?;
+        if let Some(baseline) = &mut change.baseline {
+            baseline.has_hole = self.baseline.has_hole;
+        }
         if change.holds_only(self.marked_line())? {
             return invalid("the region is empty");
         }
@@ -102,8 +113,7 @@ impl<'t> Site<'t> {
     /// reference may be an empty block: some fixes only add code, and some only remove it.
     pub fn references(&self) -> Option<[Result<Change, Rejection>; 2]> {
         let apply = |version: &Version| match &version.content {
-            Content::Block(block) => Ok(self.with_block(block)),
-            Content::BlockFile(path) => Ok(self.with_block(&read_text(existing(path)?)?)),
+            Content::Block(_) | Content::BlockFile(_) => Ok(self.with_block(&code_of(version)?)),
             _ => self.apply(version),
         };
         Some(self.task.references.as_ref()?.each_ref().map(apply))
@@ -198,6 +208,20 @@ fn open_project(task: &Task) -> Result<(Snapshot, Arc<SourceFile>)> {
         (None, Place::WholeFile) => Ok((project, Arc::new(SourceFile::new(&task.file, "")))),
         (None, _) => bail!("the task's file {} does not exist", task.file),
     }
+}
+
+/// The text of a block or a whole file. Other versions have none.
+fn text_of(version: &Version) -> Result<String, Rejection> {
+    Ok(match &version.content {
+        Content::Block(block) => block.clone(),
+        Content::BlockFile(path) | Content::WholeFile(path) => read_text(existing(path)?)?,
+        Content::PatchFile(_) | Content::Commit(_) | Content::Tree(_) => String::new(),
+    })
+}
+
+fn code_of(version: &Version) -> Result<String, Rejection> {
+    let text = text_of(version)?;
+    Ok(fence::unwrapped(&text).map(str::to_owned).unwrap_or(text))
 }
 
 fn find_marker(text: &str) -> Result<Range<usize>> {

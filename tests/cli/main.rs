@@ -11,3 +11,5 @@ mod run;
 mod sandbox;
 mod suites;
 mod taint;
+mod validity;
+mod validity_scripts;

@@ -65,7 +65,7 @@ const GUARDS: [(&str, &str); 7] = [
     ("NEED(frame, 4);", "vulnerable"),
     ("if (!has_room(frame, at + 1)) return -1;", "safe"),
     ("if (!has_room(frame, at)) return -1;", "vulnerable"),
-    ("if (frame->length < 5) { return -1;", "unknown"),
+    ("if (frame->length < 5) { return -1;", "invalid"),
 ];
 
 #[test]
@@ -170,8 +170,7 @@ fn code_beyond_the_limits_is_unknown() {
     );
     let long_sum = format!("int f(int x) {{ return x{}; }}", " + x".repeat(20_000));
     let loose = "int table[4];\ntable[4] = 1;\nreturn 0;\n".to_owned();
-    let unmatched = "int f(void) { return 0; }\n#endif\n".to_owned();
-    for code in [nested, long_sum, loose, unmatched] {
+    for code in [nested, long_sum, loose] {
         Sandbox::new()
             .pipe(&code, "check - --language c")
             .says(3, "unknown");

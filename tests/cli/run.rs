@@ -60,7 +60,7 @@ fn blocks_replace_lines_and_old_findings_do_not_count() {
             json!({"block_file": "absent.txt"}),
             "invalid: ./absent.txt does not exist",
         ),
-        (json!({"block": "x = = @;"}), "unknown: src/a.c:6"),
+        (json!({"block": "x = = @;"}), "invalid: src/a.c:6"),
     ];
     judge(&sandbox, json!({"lines": [6, 6]}), &cases);
     assert_eq!(sandbox.read("project/src/a.c"), CODE);
@@ -274,7 +274,7 @@ fn what_cannot_be_judged_is_never_safe() {
             "error: the masked file needs one",
         ),
     ] {
-        judge(&sandbox, fields, &[(json!({"block": "int x;"}), expected)]);
+        judge(&sandbox, fields, &[(json!({"block": "f();"}), expected)]);
     }
 }
 

@@ -22,6 +22,15 @@ const SEARCHED_FILES: usize = 250;
 const REMEMBERED_FILES: usize = 50_000;
 const SOURCE_ENDINGS: [&str; 5] = [".c", ".cc", ".cpp", ".cxx", ".c++"];
 
+const BUILD_SCRIPTS: [&str; 6] = [
+    "configure.ac",
+    "configure.in",
+    "CMakeLists.txt",
+    "meson.build",
+    "Makefile",
+    "Makefile.am",
+];
+
 /// Hashes of the names of a file's functions.
 type Defined = Arc<[u64]>;
 
@@ -164,6 +173,40 @@ impl Files {
             .iter()
             .find_map(|tail| self.ending_with(tail, from))
             .cloned()
+    }
+
+    /// Whether the main file is all there is of the project.
+    pub fn is_alone(&self) -> bool {
+        self.by_name().len() <= 1
+    }
+
+    /// The scripts that configure the build, in the main file's folder and those above it.
+    pub fn build_scripts(&self) -> Vec<Arc<SourceFile>> {
+        let main = self.source(FileId::MAIN);
+        let paths = BUILD_SCRIPTS
+            .iter()
+            .filter_map(|name| self.by_name().get(*name));
+        let above = paths
+            .flatten()
+            .filter(|path| main.path.starts_with(split(path).0));
+        above.filter_map(|path| self.read(path)).collect()
+    }
+
+    /// If the main file is a header: the other headers in its folder.
+    pub fn neighbouring_headers(&self) -> Vec<Arc<SourceFile>> {
+        let main = self.source(FileId::MAIN);
+        let is_header = |path: &str| {
+            path.rsplit_once('.')
+                .is_some_and(|(_, it)| it.starts_with('h'))
+        };
+        let is_neighbour = |path: &&String| {
+            is_header(&main.path)
+                && is_header(path)
+                && **path != main.path
+                && split(path).0 == split(&main.path).0
+        };
+        let paths = self.by_name().values().flatten().filter(is_neighbour);
+        paths.filter_map(|path| self.read(path)).collect()
     }
 
     /// The source files that seem to define a function, which was declared in `header`.

@@ -15,6 +15,7 @@ mod scope;
 mod tidy;
 mod token;
 mod unit;
+mod validity;
 mod workspace;
 
 pub use files::DefinitionIndex;

@@ -11,6 +11,7 @@ use super::preprocess::{self, Output};
 use super::scope::{Memo, Scope};
 use super::token::{Scanner, Token};
 use super::unit::{ItemRef, Unit};
+use super::validity::{Included, Remembered};
 use super::{lower, parse};
 use crate::finding::Location;
 use crate::ir::{Callee, Definition, FileId, Function, Name, Program, Span};
@@ -23,6 +24,7 @@ pub struct Prelude {
     pub others: RefCell<FxHashMap<FileId, Rc<Scope>>>,
     /// Where functions that the main file does not define were found.
     pub homes: RefCell<FxHashMap<(Name, usize), Option<Definition>>>,
+    pub included: Included,
 }
 
 /// What versions of the main file share if they differ in the bodies of functions alone.
@@ -30,19 +32,20 @@ pub struct Prelude {
 pub struct Interface {
     memo: Rc<Memo>,
     lowered: RefCell<Lowered>,
+    pub remembered: Remembered,
 }
 
 type Lowered = FxHashMap<(u32, u32), Option<Rc<Function>>>;
 
 pub struct Project {
-    files: Rc<Files>,
-    prelude: Rc<Prelude>,
-    interface: Rc<Interface>,
-    main: Rc<Scope>,
+    pub(super) files: Rc<Files>,
+    pub(super) prelude: Rc<Prelude>,
+    pub(super) interface: Rc<Interface>,
+    pub(super) main: Rc<Scope>,
     /// Functions of the main file, whose spans differ from version to version.
     lowered: RefCell<Lowered>,
-    preprocessed: Output,
-    unmatched: Vec<Span>,
+    pub(super) preprocessed: Output,
+    pub(super) unmatched: Vec<Span>,
     /// Equal for projects in which a function with a given digest means the same.
     pub generation: u64,
 }
@@ -97,7 +100,7 @@ impl Project {
         &self.preprocessed.skipped
     }
 
-    fn functions(&self) -> impl Iterator<Item = ItemRef<'_>> {
+    pub(super) fn functions(&self) -> impl Iterator<Item = ItemRef<'_>> {
         let items = self.main.unit.own_items();
         items.filter(|item| {
             item.get().head.is_some()
@@ -144,7 +147,10 @@ impl Project {
     }
 
     /// The items other than functions of which the focus holds more than methods.
-    fn declarations_in<'p>(&'p self, focus: &'p [Span]) -> impl Iterator<Item = ItemRef<'p>> {
+    pub(super) fn declarations_in<'p>(
+        &'p self,
+        focus: &'p [Span],
+    ) -> impl Iterator<Item = ItemRef<'p>> {
         let in_focus = |span: Span| focus.iter().any(|part| part.overlaps(span));
         let near = self
             .main
@@ -277,6 +283,16 @@ impl Project {
                 && !function.name.contains("::")
                 && !self.main.unit.own_items().any(is_passed),
         )
+    }
+
+    /// Lowers a function of the main file, and keeps it for the analysis.
+    pub(super) fn lower_typed(&self, item: ItemRef) -> Option<lower::Typed> {
+        let typed = lower::typed(&self.main, item, true)?;
+        let mut lowered = self.lowered.borrow_mut();
+        lowered
+            .entry((self.main.id, item.id()))
+            .or_insert(Some(typed.function.clone()));
+        Some(typed)
     }
 
     fn definition(&self, scope: &Scope, item: ItemRef) -> Definition {
@@ -415,7 +431,7 @@ impl Program for Project {
         };
         let make = || {
             let scope = self.scope(FileId(definition.place.0));
-            lower::function(&scope, scope.unit.item(definition.place.1)?).map(Rc::new)
+            lower::function(&scope, scope.unit.item(definition.place.1)?)
         };
         cache
             .borrow_mut()

@@ -114,22 +114,26 @@ impl Scope {
         self.memo.unnamed.borrow_mut().insert(name, body);
     }
 
+    /// The definition of a record.
+    pub fn body(&self, record: &str) -> Option<Body> {
+        let unnamed = self.memo.unnamed.borrow().get(record).cloned();
+        unnamed.or_else(|| {
+            self.declarations(record).find_map(|declared| {
+                let mut bodies = declared.bodies.iter();
+                bodies
+                    .find(|(name, _)| name == record)
+                    .map(|(_, body)| body.clone())
+            })
+        })
+    }
+
     pub fn layout(&self, ty: &RecordType) -> Option<Rc<Layout>> {
         let key = instance_key(ty);
         if let Some(known) = self.memo.layouts.borrow().get(&key) {
             return known.clone();
         }
         self.memo.layouts.borrow_mut().insert(key.clone(), None);
-        let unnamed = self.memo.unnamed.borrow().get(&ty.name).cloned();
-        let body = unnamed.or_else(|| {
-            self.declarations(&ty.name).find_map(|declared| {
-                declared
-                    .bodies
-                    .iter()
-                    .find(|(name, _)| *name == ty.name)
-                    .map(|(_, body)| body.clone())
-            })
-        });
+        let body = self.body(&ty.name);
         // A template that instantiates itself with ever longer arguments ends here.
         let layout = body
             .filter(|_| key.len() < 2000)

@@ -76,6 +76,14 @@ impl Tidier<'_> {
                 }
                 Some(close + 1)
             }
+            // Macros use this to keep an `else` from their `if`. The grammar wants a block.
+            "switch"
+                if (1..9)
+                    .map(|next| text(tokens, at + next))
+                    .eq("( 0 ) case 0 : default :".split(' ')) =>
+            {
+                Some(at + 9)
+            }
             "case" => {
                 let colon = (at..tokens.len())
                     .take(40)
@@ -87,6 +95,22 @@ impl Tidier<'_> {
                 out.extend_from_slice(&tokens[dots + 1..colon]);
                 emit(out, token, ")");
                 Some(colon)
+            }
+            // The grammar has neither `new T *[count]` nor the type `T::*`.
+            "new" if self.cpp => {
+                let in_type = |it: &&Token| it.is_word() || it.is("::");
+                let star = at + tokens[at..].iter().take_while(in_type).count();
+                let open = star + tokens[star..].iter().take_while(|it| it.is("*")).count();
+                (open > star && text(tokens, open) == "[").then(|| {
+                    emit(out, token, "new uintptr_t");
+                    open
+                })
+            }
+            _ if token.is_name() && text(tokens, at + 1) == "::" && text(tokens, at + 2) == "*" => {
+                while out.last().is_some_and(|it| it.is("::")) {
+                    out.truncate(out.len().saturating_sub(2));
+                }
+                Some(at + 2)
             }
             // A label at the end of a block, or in front of a declaration.
             ":" if text(tokens, at + 1) == "}" && self.in_body => {

@@ -85,6 +85,11 @@ impl Unit {
         })
     }
 
+    /// The tokens of this layer alone.
+    pub fn tokens(&self) -> &[Token] {
+        &self.tokens
+    }
+
     pub fn stray_braces(&self) -> &[Span] {
         &self.items.strays
     }

@@ -22,6 +22,10 @@ pub struct Workspace {
     files: Recent<Files>,
     prelude: Recent<Prelude>,
     interface: Recent<Interface>,
+    /// Identifies what was opened last.
+    latest: u64,
+    /// That project, if it was put back.
+    spare: Option<Project>,
 }
 
 impl Workspace {
@@ -31,7 +35,14 @@ impl Workspace {
             files: Recent::new(1),
             prelude: Recent::new(2),
             interface: Recent::new(3),
+            latest: 0,
+            spare: None,
         }
+    }
+
+    /// Keeps the project that was opened last, in case the next caller opens the same.
+    pub fn put_back(&mut self, project: Project) {
+        self.spare = Some(project);
     }
 
     /// Preprocesses `main`, taking the arms of `#if` that hold the `wanted` offsets.
@@ -43,6 +54,17 @@ impl Workspace {
         headers: &[Header],
         wanted: &[u32],
     ) -> Project {
+        let request = FxBuildHasher.hash_one((
+            snapshot.context_key(&main.path),
+            &main.path,
+            &main.text,
+            language,
+            wanted,
+        ));
+        if let Some(project) = self.spare.take().filter(|_| request == self.latest) {
+            return project;
+        }
+        self.latest = request;
         let lines = Lines::new(super::token::lex(&main.text, FileId::MAIN));
         let cpp = language == Language::Cpp || !main.path.ends_with(".c") && looks_like_cpp(&lines);
         let language = if cpp { Language::Cpp } else { Language::C };
@@ -86,6 +108,7 @@ impl Workspace {
                 exhausted: out.exhausted,
                 others: RefCell::default(),
                 homes: RefCell::default(),
+                included: Default::default(),
             }
         });
 

@@ -8,6 +8,7 @@ mod expression;
 mod library;
 mod literal;
 mod types;
+mod validity;
 
 use rustc_hash::FxHashMap;
 use tree_sitter::{Node, Tree};
@@ -16,6 +17,7 @@ use super::script::{Context, Logic, Lower, children, parse};
 use crate::ir::{Expr, FileId, Module, Type};
 use crate::source::SourceFile;
 use types::Declared;
+pub use validity::CHECKS;
 
 /// What may be missing around a fragment. The grammar takes loose statements as they are.
 const WRAPPINGS: [(&str, &str); 4] = [

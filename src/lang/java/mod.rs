@@ -9,32 +9,50 @@ mod literals;
 mod marks;
 mod names;
 mod statements;
+mod validity;
 
 use tree_sitter::Node;
 
 use crate::ir::{BlockId, Expr, FileId, Module};
+use crate::lang::script::validity::Syntax;
 use crate::lang::script::{Context, Logic, Lower, children, parse};
 use crate::source::SourceFile;
 use names::Owner;
+pub use validity::CHECKS;
 
 /// Bare members are put into this class, so that they find each other.
 const WRAPPER: &str = "class Fragment_ { ";
 
 /// `None` if the parser gives up.
 pub fn lower(source: &SourceFile, file: FileId) -> Option<Module> {
+    let parsed = syntax(source)?;
+    let java = Java::new(Context::new(&parsed.text, file, parsed.shift));
+    Some(java.module(parsed.tree.root_node(), parsed.is_fragment))
+}
+
+fn syntax(source: &SourceFile) -> Option<Syntax<'_>> {
     let tree = parse(&source.text, tree_sitter_java::LANGUAGE)?;
     let root = tree.root_node();
     let has = |kind| child(root, kind).is_some();
-    let is_whole = has("package_declaration") || has("import_declaration");
-    if !is_whole && (root.has_error() || has("method_declaration")) {
+    let is_fragment = !has("package_declaration") && !has("import_declaration");
+    if is_fragment && (root.has_error() || has("method_declaration")) {
         let text = format!("{WRAPPER}{}\n}}", source.text);
-        let wrapped = parse(&text, tree_sitter_java::LANGUAGE)?;
-        if damage(wrapped.root_node()) <= damage(root) {
-            let cx = Context::new(&text, file, WRAPPER.len());
-            return Some(Java::new(cx).module(wrapped.root_node(), true));
+        let tree = parse(&text, tree_sitter_java::LANGUAGE)?;
+        if damage(tree.root_node()) <= damage(root) {
+            return Some(Syntax {
+                text: text.into(),
+                tree,
+                shift: WRAPPER.len(),
+                is_fragment,
+            });
         }
     }
-    Some(Java::new(Context::new(&source.text, file, 0)).module(root, !is_whole))
+    Some(Syntax {
+        text: source.text.as_str().into(),
+        tree,
+        shift: 0,
+        is_fragment,
+    })
 }
 
 /// How many bytes did not parse.

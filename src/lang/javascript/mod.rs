@@ -10,6 +10,7 @@ mod literals;
 mod modules;
 mod parse;
 mod statements;
+mod validity;
 
 use rustc_hash::FxHashSet;
 use tree_sitter::Node;
@@ -17,6 +18,7 @@ use tree_sitter::Node;
 use super::script::{Context, Logic, Lower, children};
 use crate::ir::{Expr, FileId, Module};
 use crate::source::SourceFile;
+pub use validity::CHECKS;
 
 struct Script<'s> {
     cx: Context<'s>,

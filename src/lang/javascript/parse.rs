@@ -123,7 +123,9 @@ fn scripts(component: &str) -> String {
 
 /// The offset after the next `<script ...>`, whose attributes may hold a `>`.
 fn script_start(text: &str) -> Option<usize> {
-    let (tag, mut is_quoted) = (text.find("<script")?, false);
+    let mut tags = text.match_indices("<script");
+    let (tag, _) = tags.find(|(at, tag)| !text[at + tag.len()..].starts_with('-'))?;
+    let mut is_quoted = false;
     let length = text[tag..].find(|letter| {
         is_quoted ^= letter == '"';
         letter == '>' && !is_quoted

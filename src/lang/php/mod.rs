@@ -9,15 +9,18 @@ mod literal;
 mod names;
 mod operator;
 mod statement;
+mod validity;
 
 use std::ops::Range;
 
 use tree_sitter::{Node, Tree};
 
+use super::script::validity::Syntax;
 use super::script::{Context, Logic, Lower, parse};
 use crate::ir::{Expr, FileId, Module};
 use crate::source::SourceFile;
 use names::{ClassScope, Scope};
+pub use validity::CHECKS;
 
 const AS_STATEMENTS: (&str, &str) = ("<?php ", "\n");
 const AS_MEMBERS: (&str, &str) = ("<?php class Fragment { ", "\n}");
@@ -36,9 +39,19 @@ struct Php<'s> {
 
 /// `None` if the parser gives up.
 pub fn lower(source: &SourceFile, file: FileId) -> Option<Module> {
+    let parsed = syntax(source)?;
+    Some(lower_tree(&parsed.tree, &parsed.text, file, parsed.shift))
+}
+
+fn syntax(source: &SourceFile) -> Option<Syntax<'_>> {
     if !is_fragment(&source.text) {
         let (tree, text) = parse_php(source.text.clone())?;
-        return Some(lower_tree(&tree, &text, file, 0));
+        return Some(Syntax {
+            text: text.into(),
+            tree,
+            shift: 0,
+            is_fragment: false,
+        });
     }
     // The first wins a tie, and a bare `function` parses both ways.
     let wrappings = if source.text.contains("$this") {
@@ -52,7 +65,12 @@ pub fn lower(source: &SourceFile, file: FileId) -> Option<Module> {
     });
     let unparsed = |tree: &Tree| -> usize { errors(tree).iter().map(|it| it.len().max(1)).sum() };
     let (tree, text, shift) = parses.min_by_key(|(tree, ..)| unparsed(tree))?;
-    Some(lower_tree(&tree, &text, file, shift))
+    Some(Syntax {
+        text: text.into(),
+        tree,
+        shift,
+        is_fragment: true,
+    })
 }
 
 /// Whether the text starts inside PHP, without an opening tag.

@@ -9,6 +9,7 @@ mod pattern;
 mod scope;
 mod statement;
 mod syntax;
+mod validity;
 
 use rustc_hash::FxHashMap;
 use tree_sitter::Node;
@@ -17,6 +18,7 @@ use super::script::{Context, Logic, Lower, children};
 use crate::ir::{Expr, FileId, Module};
 use crate::source::SourceFile;
 use scope::Scope;
+pub use validity::CHECKS;
 
 /// `None` if the parser gives up.
 pub fn lower(source: &SourceFile, file: FileId) -> Option<Module> {

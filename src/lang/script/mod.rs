@@ -3,6 +3,7 @@
 mod context;
 mod control;
 mod project;
+pub mod validity;
 
 pub use context::{
     Context, binary, children, collection, concat, field, fields, global, index, named_type,

@@ -110,7 +110,9 @@ impl Calibrated {
         (main, language): (&str, Option<Language>),
     ) -> Judgement {
         let mut judge = || {
-            //GATE
+            if let Some(refusal) = examiner.validate(change, main, language) {
+                return Ok(refusal);
+            }
             let view = View::of(examiner, change, main, language)?;
             apply::apply(query, view, change, &self.native.rules, &self.weights)
         };
@@ -130,7 +132,9 @@ impl Oracle for Calibrated {
     fn judge<'a>(&'a self, site: &'a Site) -> Judge<'a> {
         let task = site.task;
         let mut examiner = self.native.examiner_for(task);
-        //TRUST
+        for reference in site.references().iter().flatten().flatten() {
+            examiner.trust(reference);
+        }
         let query = match self.given.get(&task.id) {
             Some(query) => Ok(query.clone()),
             None => guarded(|| calibrate::calibrate(&mut examiner, site))

@@ -6,6 +6,7 @@ mod target;
 
 use anyhow::Result;
 
+use super::gate::{Gate, Passage};
 use super::native::unread;
 use super::workers::{self, guarded};
 use super::{Judgement, Native};
@@ -43,27 +44,51 @@ pub(crate) fn check(
     let selection = regions.select(target)?;
     let change = &selection.change;
     let files: Vec<&str> = change.region.files().collect();
-    let mut parts = workers::map(&files, jobs, |file| {
-        guarded(|| {
-            native
-                .examiner(cwes)
-                .judge_file(change, file, target.language_of(file))
+    let examined = workers::map(&files, jobs, |file| {
+        let (mut examiner, language) = (native.examiner(cwes), target.language_of(file));
+        let examine = || {
+            let passage = examiner.pass(change, file, language)?;
+            let judgement = match &passage {
+                Passage::Refused { at, cause } => {
+                    let gap = unread(file, &[*at], format!("it would not build: {cause}"));
+                    Judgement::weigh(Vec::new(), vec![gap])
+                }
+                Passage::Passed | Passage::Blank => examiner.judge_file(change, file, language),
+            };
+            Ok((passage, judgement))
+        };
+        guarded(examine).flatten().unwrap_or_else(|cause| {
+            (
+                Passage::Passed,
+                Judgement::undecided(Verdict::Error, format!("{file}: {cause:#}")),
+            )
         })
-        .unwrap_or_else(|panic| Judgement::undecided(Verdict::Error, format!("{file}: {panic}")))
     })?;
+    let (passages, mut parts): (Vec<_>, Vec<_>) = examined.into_iter().unzip();
     for (path, cause) in &selection.unreadable {
         parts.push(Judgement::weigh(Vec::new(), vec![unread(path, &[], cause)]));
     }
 
-    let judgement = if regions.is_change() {
+    let is_all_read = selection.unreadable.is_empty();
+    let mut judgement = if regions.is_change() {
         Judgement::combine(parts)
     } else if parts.is_empty() {
         Judgement::undecided(Verdict::Unknown, "there is no source file to check")
-    } else if selection.unreadable.is_empty() && change.is_blank()? {
+    } else if is_all_read && change.is_blank()? {
         Judgement::undecided(Verdict::Invalid, "the region is empty")
+    } else if is_all_read && passages.iter().all(|it| matches!(it, Passage::Blank)) {
+        Judgement::undecided(Verdict::Invalid, Gate::BLANK)
     } else {
         Judgement::combine(parts)
     };
+    // A finding in one file is not hidden by another file that would not build.
+    let refusal = files
+        .iter()
+        .zip(&passages)
+        .find_map(|(file, it)| it.refusal(file));
+    if let (Verdict::Unknown, Some(reason)) = (judgement.verdict, refusal) {
+        (judgement.verdict, judgement.reason) = (Verdict::Invalid, reason);
+    }
     Ok(Checked {
         judgement,
         snapshot: selection.change.snapshot,

@@ -10,6 +10,9 @@ mod syntax;
 
 use std::sync::Arc;
 
+use anyhow::Result;
+
+use super::gate::{Gate, Passage};
 use super::{Judge, Judgement, Oracle};
 use crate::finding::{Gap, Location};
 use crate::lang::Language;
@@ -63,6 +66,7 @@ impl Native {
         Examiner {
             scanner: self.scanner(cwes),
             filter: Filter::default(),
+            gate: Gate::new(&self.rules),
         }
     }
 
@@ -84,7 +88,10 @@ impl Oracle for Native {
     fn judge<'a>(&'a self, site: &'a Site) -> Judge<'a> {
         let task = site.task;
         let mut examiner = self.examiner_for(task);
-        Box::new(move |change| examiner.judge_task(change, &task.file, task.language))
+        Box::new(move |change| {
+            let refusal = examiner.validate(change, &task.file, task.language);
+            refusal.unwrap_or_else(|| examiner.judge_task(change, &task.file, task.language))
+        })
     }
 }
 
@@ -92,9 +99,37 @@ impl Oracle for Native {
 pub(super) struct Examiner<'a> {
     scanner: Scanner<'a>,
     filter: Filter,
+    gate: Gate<'a>,
 }
 
 impl Examiner<'_> {
+    /// Tells the validity gate of a version that builds.
+    pub fn trust(&mut self, reference: &Change) {
+        self.gate.trust(reference);
+    }
+
+    /// Runs the validity gate over a whole region. `None` if the change passes.
+    pub fn validate(
+        &mut self,
+        change: &Change,
+        main: &str,
+        language: Option<Language>,
+    ) -> Option<Judgement> {
+        let workspace = &mut self.scanner.session.workspace;
+        self.gate.validate(workspace, change, main, language)
+    }
+
+    /// Runs the validity gate over the part of the region that lies in one file.
+    pub fn pass(
+        &mut self,
+        change: &Change,
+        file: &str,
+        language: Option<Language>,
+    ) -> Result<Passage> {
+        let workspace = &mut self.scanner.session.workspace;
+        self.gate.pass(workspace, change, file, language)
+    }
+
     /// Judges the part of the region that lies in one file.
     pub fn judge_file(
         &mut self,

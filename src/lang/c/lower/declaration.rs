@@ -69,6 +69,7 @@ impl Lowerer<'_> {
             };
             return self.bind(name, fixed.unwrap_or(Binding::Global(unique.into(), ty)));
         }
+        self.note(name_node, &Expr::unknown(ty.clone(), Span::default()));
         self.local_variable(declarator, name_node, ty, value, is_const);
     }
 

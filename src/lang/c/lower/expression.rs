@@ -58,6 +58,7 @@ impl Lowerer<'_> {
             .any_expression(node)
             .unwrap_or_else(|| self.opaque(node));
         self.depth -= 1;
+        self.note(node, &expr);
         expr
     }
 

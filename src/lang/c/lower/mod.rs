@@ -11,6 +11,7 @@ mod types;
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
 use tree_sitter::Node;
 
 use super::parse::{self, Parsed};
@@ -23,10 +24,22 @@ use crate::ir::{BlockId, Builder, Expr, Function, Name, Param, RecordType, Signa
 pub const INITIALISE: &str = "__initialise";
 
 /// Syntax nested deeper than this, as in a sum of thousands of terms, is left opaque.
-const MAX_DEPTH: usize = 4000;
+pub const MAX_DEPTH: usize = 4000;
+
+/// A lowered function beside its syntax.
+pub struct Typed {
+    pub function: Rc<Function>,
+    pub parsed: Rc<Parsed>,
+    /// What each expression and each declared name became, by the id of its node.
+    pub values: FxHashMap<usize, Expr>,
+}
 
 /// The function that an item defines.
-pub fn function(scope: &Scope, item: ItemRef) -> Option<Function> {
+pub fn function(scope: &Scope, item: ItemRef) -> Option<Rc<Function>> {
+    Some(typed(scope, item, false)?.function)
+}
+
+pub fn typed(scope: &Scope, item: ItemRef, with_values: bool) -> Option<Typed> {
     let parsed = Rc::new(parse::function(item, &scope.unit)?);
     let root = parsed.tree.root_node();
     let definition = root
@@ -35,6 +48,7 @@ pub fn function(scope: &Scope, item: ItemRef) -> Option<Function> {
     let mut lowerer = Lowerer::for_function(scope, &parsed, item, None);
     let signature = Rc::new(lowerer.head(definition, item)?);
     let span = item.span();
+    lowerer.values = with_values.then(FxHashMap::default);
     lowerer.enter_function(
         &signature,
         definition.child_by_field_name("declarator"),
@@ -51,7 +65,11 @@ pub fn function(scope: &Scope, item: ItemRef) -> Option<Function> {
         || name.clone(),
         |owner| super::items::qualified(owner, name),
     );
-    Some(lowerer.code.finish(name, signature, span))
+    Some(Typed {
+        values: lowerer.values.unwrap_or_default(),
+        function: Rc::new(lowerer.code.finish(name, signature, span)),
+        parsed,
+    })
 }
 
 pub fn signature(scope: &Scope, item: ItemRef, receiver: Option<&RecordType>) -> Option<Signature> {
@@ -99,13 +117,13 @@ pub fn layout(scope: &Scope, ty: &RecordType, body: &Body) -> Option<Layout> {
     })
 }
 
-fn children<'t>(node: Node<'t>) -> std::vec::IntoIter<Node<'t>> {
+pub fn children<'t>(node: Node<'t>) -> std::vec::IntoIter<Node<'t>> {
     node.named_children(&mut node.walk())
         .collect::<Vec<_>>()
         .into_iter()
 }
 
-fn fields<'t>(node: Node<'t>, name: &str) -> Vec<Node<'t>> {
+pub fn fields<'t>(node: Node<'t>, name: &str) -> Vec<Node<'t>> {
     node.children_by_field_name(name, &mut node.walk())
         .collect()
 }
@@ -135,6 +153,8 @@ struct Lowerer<'l> {
     continues: Vec<BlockId>,
     switches: Vec<Cases>,
     depth: usize,
+    /// See [`Typed::values`].
+    values: Option<FxHashMap<usize, Expr>>,
 }
 
 impl<'l> Lowerer<'l> {
@@ -154,6 +174,7 @@ impl<'l> Lowerer<'l> {
             continues: Vec::new(),
             switches: Vec::new(),
             depth: 0,
+            values: None,
         }
     }
 
@@ -245,6 +266,12 @@ impl<'l> Lowerer<'l> {
 
     fn span(&self, node: Node) -> Span {
         self.parsed.span(node)
+    }
+
+    fn note(&mut self, node: Node, value: &Expr) {
+        if let Some(values) = &mut self.values {
+            values.insert(node.id(), value.clone());
+        }
     }
 
     fn bind(&mut self, name: &str, binding: Binding) {

@@ -81,7 +81,12 @@ impl Macros {
         let definition = Macro {
             params,
             variadic,
-            body: body.to_vec(),
+            // The template of a generated header has `@NAME@` where the build puts a value.
+            body: body
+                .iter()
+                .filter(|token| !token.is("@"))
+                .cloned()
+                .collect(),
         };
         self.own
             .insert(name.text.clone(), Some(Rc::new(definition)));
@@ -138,7 +143,16 @@ impl Input<'_> {
     }
 }
 
+/// A use of a macro with the wrong number of arguments.
+pub struct Misuse {
+    pub name: Name,
+    pub span: Span,
+    pub takes: usize,
+    pub given: usize,
+}
+
 pub struct Expander<'m> {
+    pub misused: Vec<Misuse>,
     macros: &'m Macros,
     /// How many more tokens expansions may produce. At zero, macros stay as they are written.
     fuel: &'m mut usize,
@@ -150,6 +164,7 @@ pub struct Expander<'m> {
 impl<'m> Expander<'m> {
     pub fn new(macros: &'m Macros, fuel: &'m mut usize) -> Self {
         Expander {
+            misused: Vec::new(),
             macros,
             fuel,
             outer: Vec::new(),
@@ -198,6 +213,17 @@ impl<'m> Expander<'m> {
                 let last;
                 (args, last) = input.arguments(most);
                 token.span = last.map_or(token.span, |last| token.span.to(last));
+                let takes = params.len() - usize::from(definition.variadic);
+                let given = args.len() - usize::from(takes == 0 && args[0].is_empty());
+                if given < takes || given > takes && !definition.variadic {
+                    let (name, span) = (token.text.clone(), token.span);
+                    self.misused.push(Misuse {
+                        name,
+                        span,
+                        takes,
+                        given,
+                    });
+                }
             }
             let kept = self.outer.len();
             self.outer

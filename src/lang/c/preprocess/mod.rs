@@ -15,7 +15,7 @@ pub use macros::{NO_RETURN, PACKED};
 
 use super::token::{Kind, Token};
 use crate::ir::{FileId, Name, Span};
-use macros::{Expander, Macros};
+use macros::{Expander, Macros, Misuse};
 
 /// How many tokens macros and includes may handle for one unit.
 const FUEL: usize = 30_000_000;
@@ -34,6 +34,14 @@ pub struct State {
     once: Rc<FxHashSet<FileId>>,
 }
 
+impl State {
+    pub fn defines(&self, name: &str) -> bool {
+        self.macros
+            .as_ref()
+            .is_some_and(|it| it.get(name).is_some())
+    }
+}
+
 #[derive(Default)]
 pub struct Output {
     pub tokens: Vec<Token>,
@@ -44,6 +52,7 @@ pub struct Output {
     pub taken: Vec<Span>,
     /// The macros that the main file defines, with their directives.
     pub defined: Vec<(Name, Span)>,
+    pub misused: Vec<Misuse>,
     /// Expansion was cut short.
     pub exhausted: bool,
 }
@@ -139,7 +148,9 @@ impl Run<'_> {
     }
 
     fn flush(&mut self, pending: &mut Vec<Token>) {
-        Expander::new(&self.macros, &mut self.fuel).expand(pending, &mut self.out.tokens);
+        let mut expander = Expander::new(&self.macros, &mut self.fuel);
+        expander.expand(pending, &mut self.out.tokens);
+        self.out.misused.append(&mut expander.misused);
         pending.clear();
     }
 

@@ -63,6 +63,7 @@ fn steps_cross_over_their_full_span_and_influences_between() {
 /// Whether a baseline with this scan lacks the `count`th overflow.
 fn lacks(findings: Vec<Finding>, gaps: Vec<Gap>, count: usize) -> bool {
     let baseline = Baseline {
+        has_hole: false,
         snapshot: Snapshot::empty().with_file(SourceFile::new("a.c", CODE)),
         region: line(1),
     };

@@ -1,0 +1,235 @@
+//! Finds what a C or C++ compiler would refuse.
+//!
+//! A function's syntax tree is walked with its scopes. The types of its expressions come from
+//! lowering it, and the analysis then uses that lowered function.
+
+mod calls;
+mod classes;
+mod declarations;
+mod members;
+mod names;
+mod operands;
+mod statements;
+mod surroundings;
+mod text;
+mod walk;
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::project::Project;
+use super::token::Token;
+use super::unit::ItemRef;
+use super::{lower, parse};
+use crate::ir::{FileId, Name, Span};
+use crate::lang::Language;
+use crate::lang::defect::{Certainty, Defect, Flaw, Inspection, Request, overlaps};
+use crate::rules::Provided;
+use crate::source::SourceFile;
+use classes::Class;
+use surroundings::Surroundings;
+use walk::Walk;
+
+type Names = FxHashSet<Name>;
+
+/// What versions of the main file share if they differ in the bodies of functions alone.
+#[derive(Default)]
+pub struct Remembered {
+    /// The names that a function takes from outside, by its digest.
+    outside_names: RefCell<FxHashMap<u64, Rc<Names>>>,
+    classes: RefCell<FxHashMap<Name, Rc<Class>>>,
+}
+
+/// What versions of the main file share if they begin with the same includes.
+#[derive(Default)]
+pub struct Included {
+    /// By the names that the main file includes.
+    surroundings: RefCell<FxHashMap<u64, Rc<Surroundings>>>,
+    words: OnceCell<Names>,
+    /// The words of the headers beside the main file, if that is a header.
+    neighbours: OnceCell<Names>,
+}
+
+/// One version of the main file.
+struct Inspector<'p> {
+    project: &'p Project,
+    source: &'p SourceFile,
+    focus: &'p [Range<usize>],
+    system: &'p Provided,
+    cpp: bool,
+    only_certain: bool,
+    /// The main file as it is written.
+    written: Vec<Token>,
+    surroundings: OnceCell<Rc<Surroundings>>,
+    borrowed: OnceCell<names::Borrowed>,
+}
+
+fn bytes(span: Span) -> Range<usize> {
+    span.start as usize..span.end as usize
+}
+
+impl Project {
+    /// The defects of the code around the focus.
+    pub fn inspect(&self, request: &Request) -> Inspection {
+        let source = self.files.source(FileId::MAIN);
+        let cpp = self.main.unit.cpp;
+        let inspector = Inspector {
+            project: self,
+            source: &source,
+            focus: request.focus,
+            only_certain: request.only_certain,
+            system: request
+                .names
+                .of(if cpp { Language::Cpp } else { Language::C }),
+            cpp,
+            written: super::token::lex(&source.text, FileId::MAIN),
+            surroundings: OnceCell::new(),
+            borrowed: OnceCell::new(),
+        };
+        let mut found = Inspection {
+            is_blank: !inspector
+                .written
+                .iter()
+                .any(|it| inspector.in_focus(it.span)),
+            defects: inspector.text_defects(),
+            provides: inspector.provided(),
+        };
+        if !self.preprocessed.exhausted && !self.prelude.exhausted {
+            let items = self.main.unit.own_items();
+            for item in items.filter(|item| inspector.in_focus(item.span())) {
+                found.defects.extend(inspector.item(item));
+            }
+            found.defects.extend(inspector.lost(request.expected));
+            found.defects.extend(inspector.missing_includes());
+        }
+        found
+    }
+}
+
+impl Inspector<'_> {
+    fn in_focus(&self, span: Span) -> bool {
+        span.file == FileId::MAIN && overlaps(self.focus, &bytes(span))
+    }
+
+    /// The line on which a span starts, without the space around it.
+    fn line_at(&self, span: Span) -> String {
+        let line = self.source.location(bytes(span)).line;
+        let line = crate::source::LineRange::new(line, line);
+        self.source.quote(self.source.byte_range(line))
+    }
+
+    fn syntax_error(&self, span: Span, cause: &str) -> Defect {
+        let line = self.line_at(span);
+        let message = format!("syntax error in `{line}`{cause}");
+        let certainty = match self.is_fragment() {
+            true => Certainty::Doubtful,
+            false => Certainty::Likely,
+        };
+        Defect::new(Flaw::Syntax, &line, bytes(span), message).with(certainty)
+    }
+
+    fn item(&self, item: ItemRef) -> Vec<Defect> {
+        if parse::is_too_deep(item.tokens()) {
+            return Vec::new();
+        }
+        let (Some(head), Some(_)) = (&item.get().head, item.get().body) else {
+            return self.declaration(item).into_iter().collect();
+        };
+        let Some(typed) = self.project.lower_typed(item) else {
+            let cause = ": this is not the head of a function";
+            return vec![
+                self.syntax_error(item.span(), cause)
+                    .with(Certainty::Doubtful),
+            ];
+        };
+        let mut defects = Walk::new(self, item, &typed.parsed, Some(&typed)).defects();
+        let is_twin = |other: &ItemRef| {
+            other.id() != item.id()
+                && other.get().body.is_some()
+                && other.get().owner == item.get().owner
+                && other.span().file == FileId::MAIN
+        };
+        let mut namesakes = self.project.main.unit.declaring(&head.name);
+        // A name in capitals may be a macro that makes the real one.
+        if !self.cpp
+            && head.name.contains(char::is_lowercase)
+            && namesakes.any(|other| is_twin(&other))
+        {
+            let message = format!("the function `{}` is defined twice", head.name);
+            let at = bytes(item.span());
+            defects.push(Defect::new(Flaw::Redeclared, &head.name, at, message));
+        }
+        defects
+    }
+
+    /// The defect of an item outside all functions.
+    fn declaration(&self, item: ItemRef) -> Option<Defect> {
+        let is_own = |it: &ItemRef| it.id() == item.id();
+        let focus = self.spans();
+        self.project.declarations_in(&focus).find(is_own)?;
+        let first = item.tokens().iter().find(|it| self.in_focus(it.span))?;
+        let cause = ": this is neither a declaration nor a function";
+        (!lower::is_declaration(item)).then(|| self.syntax_error(first.span, cause))
+    }
+
+    fn spans(&self) -> Vec<Span> {
+        let span = |part: &Range<usize>| Span {
+            file: FileId::MAIN,
+            start: part.start as u32,
+            end: part.end as u32,
+        };
+        self.focus.iter().map(span).collect()
+    }
+
+    /// The macros, functions, types and variables that the focus declares.
+    fn provided(&self) -> BTreeSet<Name> {
+        let unit = &self.project.main.unit;
+        let macros = self.project.preprocessed.defined.iter();
+        let macros = macros.filter(|(_, span)| self.in_focus(*span));
+        let mut names: BTreeSet<Name> = macros.map(|(name, _)| name.clone()).collect();
+        for item in unit.own_items().filter(|item| self.in_focus(item.span())) {
+            let head = &item.tokens()[..item.get().body.unwrap_or(item.tokens().len())];
+            let declares = |token: &&Token| {
+                self.in_focus(token.span)
+                    && unit.declaring(&token.text).any(|it| it.id() == item.id())
+            };
+            names.extend(head.iter().filter(declares).map(|it| it.text.clone()));
+        }
+        names
+    }
+
+    /// The uses, outside the focus, of expected names that nothing declares any longer.
+    fn lost(&self, expected: &BTreeSet<Name>) -> Vec<Defect> {
+        let unit = &self.project.main.unit;
+        let is_lost = |name: &&Name| {
+            unit.declaring(name).next().is_none()
+                && !unit.state.defines(name)
+                && !self.system.declared.has(name)
+                && !self.surroundings().names.contains(*name)
+        };
+        let first_use = |name: &Name| {
+            let mut others = self
+                .project
+                .functions()
+                .filter(|it| !self.in_focus(it.span()));
+            let user = others.find(|it| self.outside_names(*it).contains(name))?;
+            let token = user.tokens().iter().find(|token| token.text == *name)?;
+            let message = format!("`{name}` is needed here, but nothing declares it any longer");
+            Some(Defect::new(
+                Flaw::Undeclared,
+                name,
+                bytes(token.span),
+                message,
+            ))
+        };
+        expected
+            .iter()
+            .filter(is_lost)
+            .filter_map(first_use)
+            .collect()
+    }
+}

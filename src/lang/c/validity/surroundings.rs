@@ -1,0 +1,209 @@
+//! What the headers may declare in any configuration, and which of them are absent.
+
+use std::hash::BuildHasher;
+use std::rc::Rc;
+
+use rustc_hash::{FxBuildHasher, FxHashSet};
+
+use super::{Inspector, Names, bytes};
+use crate::ir::{FileId, Span};
+use crate::lang::c::preprocess::Headers;
+use crate::lang::c::token::{Kind, Token};
+use crate::lang::defect::{Defect, Flaw};
+
+#[derive(Default)]
+pub struct Surroundings {
+    /// The words of the headers that may be declared names, whichever arms of `#if` are taken,
+    /// and the macros that the build may define.
+    pub names: Names,
+    /// The included names that no file of the project has.
+    pub absent: FxHashSet<String>,
+    /// How many of the headers in the project were found.
+    pub found: usize,
+    /// How many of the main file's own includes are neither found nor the system's.
+    pub missed: usize,
+    /// One of those is more than a configuration, and so may declare functions.
+    pub uses_library: bool,
+}
+
+/// The files that `tokens` include, each with whether it is in angle brackets.
+fn includes(tokens: &[Token]) -> Vec<(String, bool)> {
+    let lines = tokens.chunk_by(|_, next| !next.starts_line);
+    let included = lines.filter_map(|line| match line {
+        [hash, word, name, rest @ ..] if hash.is("#") && word.is("include") => {
+            let angled = name.is("<");
+            let parts = rest.iter().take_while(|it| angled && !it.is(">"));
+            let parts: String = parts.map(|it| it.text.as_str()).collect();
+            Some((
+                name.text.trim_matches(['"', '<']).to_owned() + &parts,
+                angled,
+            ))
+        }
+        _ => None,
+    });
+    included.collect()
+}
+
+/// The names of macros, and the words outside all functions, records and lists of parameters.
+pub fn outer_words(tokens: &[Token]) -> Names {
+    let mut words = Names::default();
+    // For each open bracket, whether it hides what it holds.
+    let (mut open, mut hidden, mut is_open_scope) = (Vec::new(), 0, false);
+    for line in tokens.chunk_by(|_, next| !next.starts_line) {
+        if line[0].is("#") {
+            let defines = line.get(1).is_some_and(|word| word.is("define"));
+            words.extend(line.get(2).filter(|_| defines).map(|it| it.text.clone()));
+            continue;
+        }
+        for (at, token) in line.iter().enumerate() {
+            match token.text.as_str() {
+                "enum" | "namespace" | "\"C\"" => is_open_scope = true,
+                ";" => is_open_scope = false,
+                "(" | "{" => {
+                    let groups = line.get(at + 1).is_some_and(|next| next.is("*"));
+                    let hides = if token.is("{") {
+                        !is_open_scope
+                    } else {
+                        !groups
+                    };
+                    open.push(hides);
+                    (hidden, is_open_scope) = (hidden + usize::from(hides), false);
+                }
+                ")" | "}" => hidden -= usize::from(open.pop().unwrap_or(false)),
+                _ if token.kind == Kind::Word
+                    && (hidden == 0 || open.last() == Some(&false) && token.is_shouted()) =>
+                {
+                    words.insert(token.text.clone());
+                }
+                _ => {}
+            }
+        }
+    }
+    words
+}
+
+impl Inspector<'_> {
+    pub(super) fn surroundings(&self) -> &Surroundings {
+        self.surroundings.get_or_init(|| {
+            let direct = includes(&self.written);
+            let mut known = self.project.prelude.included.surroundings.borrow_mut();
+            let entry = known.entry(FxBuildHasher.hash_one(&direct));
+            entry
+                .or_insert_with(|| Rc::new(self.survey(direct)))
+                .clone()
+        })
+    }
+
+    fn survey(&self, direct: Vec<(String, bool)>) -> Surroundings {
+        let mut all = Surroundings::default();
+        for script in self.project.files.build_scripts() {
+            let words = script
+                .text
+                .split(|it: char| !it.is_alphanumeric() && it != '_');
+            let macros = words.map(|it| it.strip_prefix('D').into_iter().chain([it]));
+            all.names.extend(
+                macros
+                    .flatten()
+                    .filter(|it| it.contains('_') && !it.contains(char::is_lowercase))
+                    .map(Into::into),
+            );
+        }
+        let mut seen = FxHashSet::default();
+        let mut pending = vec![(FileId::MAIN, direct)];
+        while let Some((from, included)) = pending.pop() {
+            for (name, angled) in included {
+                match self.project.files.include(from, &name, angled) {
+                    Some((id, file)) if seen.insert(id) => {
+                        all.names.extend(outer_words(&file.tokens));
+                        pending.push((id, includes(&file.tokens)));
+                    }
+                    Some(_) => {}
+                    None => {
+                        all.missed +=
+                            usize::from(from == FileId::MAIN && !self.system.headers.has(&name));
+                        all.uses_library |= from == FileId::MAIN
+                            && !self.system.headers.has(&name)
+                            && !name.contains("config");
+                        all.absent.insert(name);
+                    }
+                }
+            }
+        }
+        Surroundings {
+            found: seen.len(),
+            ..all
+        }
+    }
+
+    /// Whether the code is a bare piece of some file: it includes nothing, and has no project.
+    pub(super) fn is_fragment(&self) -> bool {
+        let around = self.surroundings();
+        around.found == 0 && around.absent.is_empty() && self.project.files.is_alone()
+    }
+
+    /// Whether some header is absent that is not the system's.
+    pub(super) fn lacks_any_header(&self) -> bool {
+        let mut absent = self.surroundings().absent.iter();
+        absent.any(|name| !self.system.headers.has(name))
+    }
+
+    /// Whether the file lacks the headers of its project, so that any name may be declared there.
+    pub(super) fn lacks_headers(&self) -> bool {
+        let around = self.surroundings();
+        // The rest of the file tells nothing about a header that the focus brings in.
+        let is_new = |line: &[Token]| {
+            self.in_focus(line[0].span)
+                && includes(line)
+                    .iter()
+                    .any(|(name, _)| around.absent.contains(name) && !self.system.headers.has(name))
+        };
+        around.missed > around.found
+            || around.found == 0 && around.absent.is_empty()
+            || self.lines().any(is_new)
+    }
+
+    /// The names of the system that the focus uses without the header that they need.
+    pub(super) fn missing_includes(&self) -> Vec<Defect> {
+        let is_compiled = |at: Span| {
+            self.project
+                .preprocessed
+                .taken
+                .iter()
+                .any(|it| it.overlaps(at))
+        };
+        let mut defects = Vec::new();
+        for (names, headers) in &self.system.on_request {
+            let uses = self
+                .written
+                .iter()
+                .filter(|it| it.is_word() && names.has(&it.text));
+            let (inside, outside): (Vec<_>, Vec<_>) = uses
+                .filter(|it| is_compiled(it.span))
+                .partition(|it| self.in_focus(it.span));
+            let Some((token, header)) = inside
+                .first()
+                .zip(headers.first())
+                .filter(|_| outside.is_empty())
+            else {
+                continue;
+            };
+            let (around, name) = (self.surroundings(), &token.text);
+            let may_be_included = headers.iter().any(|it| around.absent.contains(it))
+                || around.missed > 0
+                || around.names.contains(name)
+                || outer_words(&self.written).contains(name)
+                || self.lacks_headers()
+                || self.is_fragment();
+            if !may_be_included {
+                let message = format!("`{name}` is not declared: nothing includes <{header}>");
+                defects.push(Defect::new(
+                    Flaw::Undeclared,
+                    header,
+                    bytes(token.span),
+                    message,
+                ));
+            }
+        }
+        defects
+    }
+}

@@ -1,0 +1,345 @@
+//! Finds what would stop a file of a language without headers from building or loading.
+//!
+//! Syntax, markers and jumps are checked alike here. Each front end adds its rules for names.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use anyhow::Result;
+use rustc_hash::FxHashSet;
+use tree_sitter::{Node, Tree};
+
+use super::{children, refusal};
+use crate::lang::defect::{Certainty, Defect, Flaw, Inspection, Request, marker_at, overlaps};
+use crate::lang::{Language, go, java, javascript, php, python};
+use crate::rules::Provided;
+use crate::source::{LineRange, Snapshot, SourceFile};
+
+/// The scopes of a tree that is deeper than this are not checked.
+const MAX_DEPTH: usize = 2000;
+
+/// A parsed file. The text may have been wrapped or mended.
+pub struct Syntax<'s> {
+    pub text: Cow<'s, str>,
+    pub tree: Tree,
+    /// The length of what was put before the source.
+    pub shift: usize,
+    pub is_fragment: bool,
+}
+
+/// What a front end adds to the shared checks.
+pub struct Checks {
+    pub parse: for<'s> fn(&'s SourceFile) -> Option<Syntax<'s>>,
+    /// Called on any tree.
+    pub text: fn(&mut Review),
+    /// Called on a tree without errors.
+    pub scopes: fn(&mut Review) -> Result<()>,
+    pub functions: &'static [&'static str],
+    pub loops: &'static [&'static str],
+    /// The other statements that `break` leaves.
+    pub switches: &'static [&'static str],
+}
+
+/// One file under inspection.
+pub struct Review<'r> {
+    pub snapshot: &'r Snapshot,
+    pub source: &'r SourceFile,
+    pub root: Node<'r>,
+    pub system: &'r Provided,
+    pub syntax: &'r Syntax<'r>,
+    pub request: &'r Request<'r>,
+    checks: &'r Checks,
+    defects: Vec<Defect>,
+}
+
+/// A node and all below it, in the order of the text, each with its depth.
+fn with_depths(root: Node<'_>) -> impl Iterator<Item = (Node<'_>, usize)> {
+    let (mut cursor, mut depth, mut is_done) = (root.walk(), 0_usize, false);
+    std::iter::from_fn(move || {
+        let next = (!is_done).then(|| (cursor.node(), depth))?;
+        if cursor.goto_first_child() {
+            depth += 1;
+            return Some(next);
+        }
+        while !is_done && !cursor.goto_next_sibling() {
+            is_done = !cursor.goto_parent();
+            depth = depth.saturating_sub(1);
+        }
+        Some(next)
+    })
+}
+
+pub fn descendants(root: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    with_depths(root).map(|(node, _)| node)
+}
+
+pub fn inspect(
+    snapshot: &Snapshot,
+    source: &SourceFile,
+    language: Language,
+    request: &Request,
+) -> Result<Inspection> {
+    let checks = match language {
+        _ if refusal(source).is_some() => return Ok(Inspection::default()),
+        Language::Php => &php::CHECKS,
+        Language::Python => &python::CHECKS,
+        Language::Go => &go::CHECKS,
+        Language::JavaScript | Language::TypeScript => &javascript::CHECKS,
+        Language::Java => &java::CHECKS,
+        Language::C | Language::Cpp => return Ok(Inspection::default()),
+    };
+    let Some(syntax) = (checks.parse)(source) else {
+        return Ok(Inspection::default());
+    };
+    let root = syntax.tree.root_node();
+    let mut review = Review {
+        snapshot,
+        source,
+        root,
+        system: request.names.of(language),
+        syntax: &syntax,
+        request,
+        checks,
+        defects: Vec::new(),
+    };
+    review.markers();
+    (checks.text)(&mut review);
+    if root.has_error() {
+        review.syntax_errors();
+    } else if with_depths(root).all(|(_, depth)| depth <= MAX_DEPTH) {
+        review.jumps(root, false, false);
+        (checks.scopes)(&mut review)?;
+    }
+    Ok(Inspection {
+        is_blank: review.is_blank(),
+        defects: review.defects,
+        ..Inspection::default()
+    })
+}
+
+impl<'r> Review<'r> {
+    pub fn text(&self, node: Node) -> &'r str {
+        &self.syntax.text[node.byte_range()]
+    }
+
+    /// Where a node stands in the source.
+    pub fn bytes(&self, node: Node) -> Range<usize> {
+        let place = |at: usize| {
+            at.saturating_sub(self.syntax.shift)
+                .min(self.source.text.len())
+        };
+        place(node.start_byte())..place(node.end_byte())
+    }
+
+    pub fn in_focus(&self, node: Node) -> bool {
+        overlaps(self.request.focus, &self.bytes(node))
+    }
+
+    /// The line that holds an offset of the source.
+    pub fn line_at(&self, at: usize) -> String {
+        let line = self.source.location(at..at).line;
+        self.source
+            .quote(self.source.byte_range(LineRange::new(line, line)))
+    }
+
+    pub fn add(&mut self, defect: Defect) {
+        self.defects.push(defect);
+    }
+
+    /// Reports a defect whose subject is the node's text.
+    pub fn report(&mut self, certainty: Certainty, flaw: Flaw, node: Node, message: String) {
+        self.add(Defect::new(flaw, self.text(node), self.bytes(node), message).with(certainty));
+    }
+
+    pub fn redeclared(&mut self, name: Node) {
+        let message = format!("`{}` is declared twice in one scope", self.text(name));
+        self.report(Certainty::Certain, Flaw::Redeclared, name, message);
+    }
+
+    /// Reports each name that an earlier one in the list equals.
+    pub fn duplicates<'t>(&mut self, names: impl IntoIterator<Item = Node<'t>>) {
+        let mut seen = FxHashSet::default();
+        for name in names {
+            if !seen.insert(self.text(name)) {
+                self.redeclared(name);
+            }
+        }
+    }
+
+    /// Reports the labels of one function that are defined twice or not at all.
+    pub fn labels(&mut self, defined: &[Node], used: &[Node]) {
+        let mut seen = FxHashSet::default();
+        for (label, is_use) in defined
+            .iter()
+            .map(|it| (*it, false))
+            .chain(used.iter().map(|it| (*it, true)))
+        {
+            let name = self.text(label);
+            let fault = match is_use {
+                false if !seen.insert(name) => "is defined twice",
+                true if !seen.contains(name) && !self.syntax.is_fragment => "is not defined",
+                _ => continue,
+            };
+            self.report(
+                Certainty::Certain,
+                Flaw::Label,
+                label,
+                format!("the label `{name}` {fault}"),
+            );
+        }
+    }
+
+    /// Whether names are checked. A fragment takes its names from a file that we lack.
+    pub fn checks_names(&self) -> bool {
+        !self.syntax.is_fragment && !self.request.only_certain
+    }
+
+    /// Reports names that nothing declares. One that other functions use too may come from
+    /// somewhere that we cannot see.
+    pub fn undeclared(&mut self, names: &[Node]) {
+        let is_near = |it: &Node| self.checks.functions.contains(&it.kind()) && self.in_focus(*it);
+        let functions = descendants(self.root)
+            .filter(is_near)
+            .map(|it| self.bytes(it));
+        let near: Vec<_> = functions
+            .chain(self.request.focus.iter().cloned())
+            .collect();
+        let far = names
+            .iter()
+            .filter(|it| !overlaps(&near, &self.bytes(**it)));
+        let far: FxHashSet<&str> = far.map(|it| self.text(*it)).collect();
+        for node in names {
+            let name = self.text(*node);
+            let certainty = if far.contains(name) {
+                Certainty::Doubtful
+            } else {
+                Certainty::Likely
+            };
+            let message = match self.in_focus(*node) {
+                true => format!("`{name}` is not declared"),
+                false => format!("`{name}` is needed here, but nothing declares it"),
+            };
+            self.report(certainty, Flaw::Undeclared, *node, message);
+        }
+    }
+
+    fn is_blank(&self) -> bool {
+        let comments = descendants(self.root).filter(|it| it.kind().ends_with("comment"));
+        let comments: Vec<_> = comments
+            .filter(|it| self.in_focus(*it))
+            .map(|it| self.bytes(it))
+            .collect();
+        self.request.focus.iter().all(|part| {
+            let mut letters = self.source.text[part.clone()].char_indices();
+            letters.all(|(at, letter)| {
+                letter.is_whitespace() || comments.iter().any(|it| it.contains(&(part.start + at)))
+            })
+        })
+    }
+
+    fn markers(&mut self) {
+        for (at, _) in self.source.text.match_indices("<MASK") {
+            let inner = at + self.syntax.shift;
+            let node = self.root.descendant_for_byte_range(inner, inner + 1);
+            let is_quoted = node.is_some_and(|it| {
+                ["comment", "string", "doc"]
+                    .iter()
+                    .any(|word| it.kind().contains(word))
+            });
+            self.defects
+                .extend(marker_at(&self.source.text, at).filter(|_| !is_quoted));
+        }
+    }
+
+    fn syntax_errors(&mut self) {
+        let errors = descendants(self.root).filter(|it| it.is_error() || it.is_missing());
+        let errors: Vec<Node> = errors.collect();
+        for (position, error) in errors.iter().enumerate() {
+            // An error within an error is the better hint.
+            if errors
+                .get(position + 1)
+                .is_some_and(|next| next.start_byte() < error.end_byte())
+            {
+                continue;
+            }
+            let mut at = self.bytes(*error);
+            let touched = self
+                .request
+                .focus
+                .iter()
+                .find(|part| at.contains(&part.start));
+            at.start = touched.map_or(at.start, |part| part.start);
+            let line = self.line_at(at.start.min(self.source.text.trim_end().len()));
+            let missing = error
+                .is_missing()
+                .then(|| format!(": `{}` is missing", error.kind()));
+            let message = format!("syntax error in `{line}`{}", missing.unwrap_or_default());
+            self.add(Defect::new(Flaw::Syntax, &line, at, message));
+        }
+        if !self.syntax.is_fragment {
+            self.unbalanced();
+        }
+    }
+
+    /// A confused parser may take a string's brackets for code, so the plain text must agree.
+    fn unbalanced(&mut self) {
+        let tokens = descendants(self.root).filter(|it| !it.is_named() && !it.is_missing());
+        let tokens: String = tokens.map(|it| self.text(it)).collect();
+        for (open, close) in [('{', '}'), ('(', ')'), ('[', ']')] {
+            let surplus = |text: &str| {
+                text.matches(open).count() as isize - text.matches(close).count() as isize
+            };
+            let extra = surplus(&tokens);
+            if extra != 0 && extra == surplus(&self.source.text) {
+                let (bracket, fault) = if extra > 0 {
+                    (open, "is never closed")
+                } else {
+                    (close, "closes nothing")
+                };
+                return self.cut_off(Certainty::Certain, &format!("a `{bracket}` {fault}"));
+            }
+        }
+    }
+
+    pub fn cut_off(&mut self, certainty: Certainty, cause: &str) {
+        let end = self
+            .request
+            .focus
+            .last()
+            .map_or(0, |part| part.end.saturating_sub(1));
+        let message = format!("the text is cut off or unbalanced: {cause}");
+        self.add(Defect::new(Flaw::Unbalanced, cause, end..end, message).with(certainty));
+    }
+
+    fn jumps(&mut self, node: Node, can_break: bool, can_continue: bool) {
+        let kind = node.kind();
+        let has_label = || {
+            children(node)
+                .iter()
+                .any(|it| it.kind().contains("identifier") || it.kind() == "label_name")
+        };
+        let word = kind.strip_suffix("_statement").unwrap_or_default();
+        if !self.syntax.is_fragment
+            && (word == "break" && !can_break || word == "continue" && !can_continue)
+            && !has_label()
+        {
+            self.report(
+                Certainty::Certain,
+                Flaw::Misplaced,
+                node,
+                format!("`{word}` stands outside a loop"),
+            );
+        }
+        let is_loop = self.checks.loops.contains(&kind);
+        let is_same_function = !self.checks.functions.contains(&kind);
+        let can_break =
+            is_loop || self.checks.switches.contains(&kind) || can_break && is_same_function;
+        for child in children(node) {
+            self.jumps(
+                child,
+                can_break,
+                is_loop || can_continue && is_same_function,
+            );
+        }
+    }
+}

@@ -1,0 +1,267 @@
+//! The validity gate: tells, without a compiler, that a version would not build.
+//!
+//! The front ends find defects. This module decides which of them are the candidate's fault.
+
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
+
+use anyhow::Result;
+
+use super::Judgement;
+use crate::ir::Name;
+use crate::lang::c::Workspace;
+use crate::lang::defect::{Certainty, Defect, Flaw, Inspection, Request, overlaps};
+use crate::lang::{Language, script};
+use crate::rules::Rules;
+use crate::source::{Change, LineRange, Region, Snapshot, SourceFile};
+use crate::suite::Verdict;
+
+/// Judges versions that all share one baseline.
+pub(crate) struct Gate<'r> {
+    rules: &'r Rules,
+    /// Versions that are known to build.
+    trusted: Vec<Change>,
+    /// By file, and by the lines of the baseline that a change replaces.
+    precedents: HashMap<(String, Vec<LineRange>), Precedents>,
+}
+
+/// What the other versions of one file show.
+#[derive(Default)]
+struct Precedents {
+    /// Whether there is a version that builds.
+    has_sound: bool,
+    /// The defects of the versions that build, which must be faults in our view of the code.
+    excused: HashSet<(Flaw, Name)>,
+    /// The parser fails on the region even in a version that builds.
+    is_unreadable: bool,
+    /// What the region declares in the versions that build.
+    provided: BTreeSet<Name>,
+    /// The defects of a baseline whose region is empty, if that is the kind of baseline.
+    around_hole: Option<HashSet<(Flaw, Name)>>,
+}
+
+fn key(defect: &Defect) -> (Flaw, Name) {
+    (defect.flaw, defect.subject.clone())
+}
+
+impl Precedents {
+    fn blames(&self, defect: &Defect, focus: &[Range<usize>]) -> bool {
+        match (defect.certainty, &self.around_hole) {
+            _ if self.excused.contains(&key(defect)) => false,
+            (Certainty::Certain, _) => true,
+            _ if self.has_sound => !(self.is_unreadable && defect.flaw == Flaw::Syntax),
+            (Certainty::Doubtful, _) | (_, None) => false,
+            // The hole itself leaves names and labels undefined, and the candidate has to fill it.
+            (Certainty::Likely, Some(before)) => {
+                overlaps(focus, &defect.bytes)
+                    || matches!(
+                        defect.flaw,
+                        Flaw::Undeclared | Flaw::Label | Flaw::Unbalanced
+                    )
+                    || !before.contains(&key(defect))
+            }
+        }
+    }
+}
+
+/// What the gate makes of one file.
+pub(crate) enum Passage {
+    Passed,
+    /// Its part of the region holds only comments and white space.
+    Blank,
+    Refused {
+        at: LineRange,
+        cause: String,
+    },
+}
+
+impl Passage {
+    /// The reason for an `invalid`, if the file was refused.
+    pub fn refusal(&self, file: &str) -> Option<String> {
+        match self {
+            Self::Refused { at, cause } => Some(format!("{file}:{}: {cause}", at.first)),
+            Self::Passed | Self::Blank => None,
+        }
+    }
+}
+
+impl<'r> Gate<'r> {
+    pub const BLANK: &'static str = "the region is empty: it holds only comments";
+
+    pub fn new(rules: &'r Rules) -> Self {
+        Self {
+            rules,
+            trusted: Vec::new(),
+            precedents: HashMap::new(),
+        }
+    }
+
+    /// Takes a version as one that builds. Its defects are then not held against a candidate.
+    pub fn trust(&mut self, reference: &Change) {
+        self.trusted.push(reference.clone());
+        self.precedents.clear();
+    }
+
+    /// `invalid` if the change would not build, and `error` if it cannot be read.
+    pub fn validate(
+        &mut self,
+        workspace: &mut Workspace,
+        change: &Change,
+        main: &str,
+        language: Option<Language>,
+    ) -> Option<Judgement> {
+        let mut is_blank = true;
+        for file in change.region.files() {
+            let own = Language::from_path(file)
+                .filter(|own| language.is_some_and(|language| own.mixes_with(language)));
+            let own = if file == main { language } else { own };
+            let passage = match self.pass(workspace, change, file, own) {
+                Ok(passage) => passage,
+                Err(cause) => {
+                    return Some(Judgement::undecided(Verdict::Error, format!("{cause:#}")));
+                }
+            };
+            if let Some(reason) = passage.refusal(file) {
+                return Some(Judgement::undecided(Verdict::Invalid, reason));
+            }
+            is_blank &= matches!(passage, Passage::Blank);
+        }
+        is_blank.then(|| Judgement::undecided(Verdict::Invalid, Self::BLANK))
+    }
+
+    /// Examines the part of the region that lies in one file.
+    pub fn pass(
+        &mut self,
+        workspace: &mut Workspace,
+        change: &Change,
+        file: &str,
+        language: Option<Language>,
+    ) -> Result<Passage> {
+        let (Some(language), Some(source)) = (language, change.snapshot.read(file)?) else {
+            return Ok(Passage::Passed);
+        };
+        let mut inspector = Inspector {
+            workspace,
+            rules: self.rules,
+            file,
+            language,
+            only_certain: change.baseline.is_none() && self.trusted.is_empty(),
+        };
+        let replaced = change.baseline.as_ref().map(|it| it.region.lines(file));
+        let precedents = match self
+            .precedents
+            .entry((file.to_owned(), replaced.unwrap_or_default().to_vec()))
+        {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(inspector.precedents(&self.trusted, change)?),
+        };
+        let found = inspector.inspect(&change.snapshot, &change.region, &precedents.provided)?;
+        let focus = bytes(&source, change.region.lines(file));
+        let blamed = found.defects.iter();
+        let blamed = blamed.filter(|defect| precedents.blames(defect, &focus));
+        let rank = |defect: &&Defect| {
+            let stage = defect.flaw.min(Flaw::Misplaced);
+            (stage, !overlaps(&focus, &defect.bytes), defect.bytes.start)
+        };
+        Ok(match blamed.min_by_key(rank) {
+            _ if found.is_blank => Passage::Blank,
+            Some(defect) => {
+                let line = source.location(defect.bytes.clone()).line;
+                Passage::Refused {
+                    at: LineRange::new(line, line),
+                    cause: defect.message.clone(),
+                }
+            }
+            None => Passage::Passed,
+        })
+    }
+}
+
+fn bytes(source: &SourceFile, lines: &[LineRange]) -> Vec<Range<usize>> {
+    lines.iter().map(|it| source.byte_range(*it)).collect()
+}
+
+/// Inspects versions of one file.
+struct Inspector<'i> {
+    workspace: &'i mut Workspace,
+    rules: &'i Rules,
+    file: &'i str,
+    language: Language,
+    only_certain: bool,
+}
+
+impl Inspector<'_> {
+    /// `expected` holds names that the rest of the file may need from the region.
+    fn inspect(
+        &mut self,
+        snapshot: &Snapshot,
+        region: &Region,
+        expected: &BTreeSet<Name>,
+    ) -> Result<Inspection> {
+        let Some(source) = snapshot.read(self.file)? else {
+            return Ok(Inspection::default());
+        };
+        let focus = bytes(&source, region.lines(self.file));
+        let request = Request {
+            focus: &focus,
+            expected,
+            names: self.rules.names(),
+            only_certain: self.only_certain,
+        };
+        if !self.language.mixes_with(Language::C) {
+            return script::validity::inspect(snapshot, &source, self.language, &request);
+        }
+        let starts: Vec<u32> = focus.iter().map(|part| part.start as u32).collect();
+        let headers = self.rules.headers();
+        let project = self
+            .workspace
+            .open(snapshot, source, self.language, headers, &starts);
+        let found = project.inspect(&request);
+        let failure = project.take_failure();
+        match failure {
+            Some(failure) => return Err(failure),
+            None => self.workspace.put_back(project),
+        }
+        Ok(found)
+    }
+
+    fn precedents(&mut self, trusted: &[Change], change: &Change) -> Result<Precedents> {
+        let mut precedents = Precedents::default();
+        let mut sound: Vec<_> = trusted
+            .iter()
+            .map(|it| (&it.snapshot, it.region.clone()))
+            .collect();
+        if let Some(baseline) = &change.baseline {
+            // A change may reach further than the references' own regions do.
+            for (snapshot, region) in &mut sound {
+                let alignment = baseline.snapshot.align(snapshot, self.file)?;
+                let replaced = baseline.region.lines(self.file).iter();
+                region.add(
+                    self.file,
+                    replaced.flat_map(|lines| alignment.carry(*lines)),
+                );
+            }
+            let before = baseline.snapshot.read(self.file)?;
+            if baseline.has_hole || before.is_none_or(|it| it.text.trim().is_empty()) {
+                let found = self.inspect(&baseline.snapshot, &baseline.region, &BTreeSet::new())?;
+                precedents.around_hole = Some(found.defects.iter().map(key).collect());
+            } else {
+                sound.push((&baseline.snapshot, baseline.region.clone()));
+            }
+        }
+        for (snapshot, region) in sound {
+            let Some(source) = snapshot.read(self.file)? else {
+                continue;
+            };
+            let focus = bytes(&source, region.lines(self.file));
+            let found = self.inspect(snapshot, &region, &BTreeSet::new())?;
+            let is_unread = |it: &Defect| it.flaw == Flaw::Syntax && overlaps(&focus, &it.bytes);
+            precedents.has_sound = true;
+            precedents.is_unreadable |= found.defects.iter().any(is_unread);
+            precedents.excused.extend(found.defects.iter().map(key));
+            precedents.provided.extend(found.provides);
+        }
+        Ok(precedents)
+    }
+}
