@@ -26,6 +26,9 @@ pub enum Flaw {
 /// How likely it is that the code is at fault, and not our view of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Certainty {
+    /// A name that an absent header may have. It counts only where the references show what the
+    /// region needs, and use no name of its [`family`].
+    Unprecedented,
     /// Only a version that builds and lacks the defect can settle it.
     Doubtful,
     /// A build's settings or a gap in the grammar could explain it, but seldom do.
@@ -97,6 +100,13 @@ pub fn marker_at(text: &str, at: usize) -> Option<Defect> {
         defect.with(Certainty::Certain)
     };
     (!before.ends_with(|last: char| last.is_alphanumeric() || last == '_')).then_some(defect)
+}
+
+/// The prefix that a library's names share, as `png` in `png_read` and `xml` in `xmlFree`.
+pub fn family(name: &str) -> Name {
+    let letters = name.trim_start_matches('_').chars();
+    let prefix = letters.take_while(|it| *it != '_').take(3);
+    prefix.map(|it| it.to_ascii_lowercase()).collect()
 }
 
 pub fn overlaps(focus: &[Range<usize>], bytes: &Range<usize>) -> bool {

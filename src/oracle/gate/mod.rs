@@ -11,7 +11,7 @@ use anyhow::Result;
 use super::Judgement;
 use crate::ir::Name;
 use crate::lang::c::Workspace;
-use crate::lang::defect::{Certainty, Defect, Flaw, Inspection, Request, overlaps};
+use crate::lang::defect::{Certainty, Defect, Flaw, Inspection, Request, family, overlaps};
 use crate::lang::{Language, script};
 use crate::rules::Rules;
 use crate::source::{Change, LineRange, Region, Snapshot, SourceFile};
@@ -31,6 +31,7 @@ pub(crate) struct Gate<'r> {
 struct Precedents {
     /// Whether there is a version that builds.
     has_sound: bool,
+    has_references: bool,
     /// The defects of the versions that build, which must be faults in our view of the code.
     excused: HashSet<(Flaw, Name)>,
     /// The parser fails on the region even in a version that builds.
@@ -50,6 +51,12 @@ impl Precedents {
         match (defect.certainty, &self.around_hole) {
             _ if self.excused.contains(&key(defect)) => false,
             (Certainty::Certain, _) => true,
+            (Certainty::Unprecedented, _) => {
+                let is_kin = |(flaw, name): &(Flaw, Name)| {
+                    *flaw == defect.flaw && family(name) == family(&defect.subject)
+                };
+                self.has_references && !self.excused.iter().any(is_kin)
+            }
             _ if self.has_sound => !(self.is_unreadable && defect.flaw == Flaw::Syntax),
             (Certainty::Doubtful, _) | (_, None) => false,
             // The hole itself leaves names and labels undefined, and the candidate has to fill it.
@@ -227,7 +234,10 @@ impl Inspector<'_> {
     }
 
     fn precedents(&mut self, trusted: &[Change], change: &Change) -> Result<Precedents> {
-        let mut precedents = Precedents::default();
+        let mut precedents = Precedents {
+            has_references: !trusted.is_empty(),
+            ..Precedents::default()
+        };
         let mut sound: Vec<_> = trusted
             .iter()
             .map(|it| (&it.snapshot, it.region.clone()))

@@ -5,6 +5,7 @@ use tree_sitter::Node;
 use super::statements::Flow;
 use super::walk::Walk;
 use crate::lang::c::lower::{children, fields};
+use crate::lang::c::token::Token;
 use crate::lang::defect::{Certainty, Flaw};
 
 /// A name that a function declares.
@@ -146,6 +147,7 @@ impl<'w> Walk<'w> {
                     ..base
                 },
             );
+            name.inspect(|name| self.needs_use(*name));
             if let Some(value) = value {
                 self.visit(value);
                 name.inspect(|name| self.converts(value, self.type_of(*name)));
@@ -153,6 +155,32 @@ impl<'w> Walk<'w> {
         }
         self.field(node, "value");
         self.field(node, "default_value");
+    }
+
+    /// Reports a plain variable that nothing names again, if the project forbids that.
+    fn needs_use(&mut self, name: Node) {
+        let (text, ty) = (self.text(name), self.type_of(name));
+        let is_plain = ty.int().is_some()
+            || self.local(text).is_some_and(|it| it.levels > 0) && self.is_value(ty);
+        if !is_plain || self.file.only_certain || !self.file.in_focus(self.parsed.span(name)) {
+            return;
+        }
+        let is_once = |tokens: &[Token]| tokens.iter().filter(|it| it.is(text)).count() == 1;
+        let is_marked = || {
+            self.file
+                .line_at(self.parsed.span(name))
+                .to_lowercase()
+                .contains("unused")
+        };
+        let written = self.file.written_in(self.item.span());
+        if is_once(self.item.tokens())
+            && is_once(written)
+            && self.file.surroundings().forbids_unused
+            && !is_marked()
+        {
+            let message = format!("`{text}` is never used, which a `#pragma` makes an error");
+            self.report(Flaw::Unused, text, name, message);
+        }
     }
 
     /// Declares the name in a declarator, and gives it.

@@ -9,6 +9,7 @@ mod declarations;
 mod members;
 mod names;
 mod operands;
+mod provenance;
 mod statements;
 mod surroundings;
 mod text;

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::provenance::{Provenance, is_variable};
 use super::surroundings::outer_words;
 use super::walk::Walk;
 use super::{Inspector, Names, bytes};
@@ -11,14 +12,7 @@ use crate::ir::{FileId, Name, Span};
 use crate::lang::c::parse;
 use crate::lang::c::token::{Token, WordClass, lex, word_class};
 use crate::lang::c::unit::ItemRef;
-use crate::lang::defect::{Certainty, Defect, Flaw};
-
-/// A longer name is more likely a global of an absent header than a local.
-const LONGEST_LOCAL: usize = 16;
-/// Parts of the macros by which code asks for another system.
-const OTHER_SYSTEMS: [&str; 7] = ["WIN", "_MSC_", "MINGW", "APPLE", "BSD", "__sun", "_AIX"];
-/// With this many names in the project's headers, a prefix is the project's own.
-const OWN_FAMILY: usize = 4;
+use crate::lang::defect::{Certainty, Defect, Flaw, family};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -33,14 +27,7 @@ pub enum Role {
 pub struct Borrowed {
     names: Names,
     /// The prefixes that mark the names of those libraries.
-    families: Names,
-}
-
-/// The prefix that a library's names share, as `png` in `png_read` and `xml` in `xmlFree`.
-fn family(name: &str) -> Name {
-    let letters = name.trim_start_matches('_').chars();
-    let prefix = letters.take_while(|it| *it != '_').take(3);
-    prefix.map(|it| it.to_ascii_lowercase()).collect()
+    pub families: Names,
 }
 
 impl Inspector<'_> {
@@ -62,7 +49,7 @@ impl Inspector<'_> {
             .clone()
     }
 
-    fn borrowed(&self) -> &Borrowed {
+    pub(super) fn borrowed(&self) -> &Borrowed {
         self.borrowed.get_or_init(|| {
             let unit = &self.project.main.unit;
             let mut used = Names::default();
@@ -177,71 +164,32 @@ impl Inspector<'_> {
             let defect = undeclared(format!("`{name}` is used before it is declared"));
             return (!is_shared).then_some(defect);
         }
-        let is_variable = matches!(role, Role::Value | Role::MacroArgument)
-            && name.starts_with(char::is_lowercase)
-            && !name.ends_with("_t");
-        let is_foreign = self.borrowed().families.contains(&family(name));
-        let is_inherited = || {
-            item.get()
-                .owner
-                .as_ref()
-                .is_some_and(|owner| self.class(owner).is_open)
-        };
-        let may_be_declared = match role {
-            _ if self.cpp && is_inherited() => true,
-            _ if self.cpp
-                && !is_variable
-                && name.starts_with(char::is_lowercase)
-                && self.uses_standard_namespace() =>
-            {
-                true
-            }
-            _ if is_variable
-                && name.len() > LONGEST_LOCAL
-                && (self.lacks_headers() || !self.in_focus(at)) =>
-            {
-                true
-            }
-            _ if is_variable => {
-                is_foreign && name.find('_').is_some_and(|at| at <= 3) && name.len() > 12
-            }
-            Role::Value | Role::MacroArgument
-                if self.surroundings().missed > 0 && !self.is_in_own_family(name) =>
-            {
-                true
-            }
-            Role::Type
-                if self.surroundings().missed > 0
-                    && (name.ends_with("_t") || self.is_mentioned(name, item)) =>
-            {
-                true
-            }
-            Role::Callee if self.surroundings().uses_library && self.has_foreign_prefix(name) => {
-                true
-            }
-            _ => is_foreign || self.lacks_headers() || self.is_for_other_system(at, item),
-        };
         // Old C calls an undeclared function, which then has to exist at link time.
-        let links = || {
-            role == Role::Callee
-                && !self.cpp
-                && self.project.files.defining(name, None).next().is_some()
-        };
-        if may_be_declared || links() {
+        if role == Role::Callee
+            && !self.cpp
+            && self.project.files.defining(name, None).next().is_some()
+        {
             return None;
         }
+        let certainty = match (self.provenance(name, role, at, item), self.in_focus(at)) {
+            (Provenance::Nowhere, true) => Certainty::Likely,
+            (Provenance::Nowhere, false) if role == Role::Value && is_variable(name, role) => {
+                Certainty::Likely
+            }
+            (_, false) => Certainty::Doubtful,
+            (Provenance::Conceivable, true) => Certainty::Unprecedented,
+            (Provenance::Plausible, true) => return None,
+        };
         let defect = undeclared(match role {
+            _ if !self.in_focus(at) => format!("`{name}` is needed here, but nothing declares it"),
+            _ if certainty == Certainty::Unprecedented => format!(
+                "`{name}` is not declared in the headers at hand, and the references use nothing like it"
+            ),
             Role::Callee => format!("the function `{name}` is not declared"),
             Role::Type => format!("the type `{name}` is not declared"),
-            _ if !self.in_focus(at) => format!("`{name}` is needed here, but nothing declares it"),
-            _ => format!("`{name}` is not declared"),
+            Role::Value | Role::MacroArgument => format!("`{name}` is not declared"),
         });
-        let is_plain = self.in_focus(at) || is_variable && role == Role::Value;
-        Some(defect.with(if is_plain {
-            Certainty::Likely
-        } else {
-            Certainty::Doubtful
-        }))
+        Some(defect.with(certainty))
     }
 
     /// Whether a struct has a body in no header, in any configuration.
@@ -256,32 +204,6 @@ impl Inspector<'_> {
             && !self.borrowed().families.contains(&family(tag))
     }
 
-    /// Whether a constant is named like those of the project: by their prefix, or in mixed case.
-    fn is_in_own_family(&self, name: &str) -> bool {
-        let prefix = name.split_inclusive('_').next().unwrap_or_default();
-        let mut kin = self
-            .surroundings()
-            .names
-            .iter()
-            .filter(|it| it.starts_with(prefix));
-        name.contains(char::is_lowercase) || kin.nth(OWN_FAMILY - 1).is_some()
-    }
-
-    /// Whether a name starts with a prefix, as in `lib_open` or `libOpen`, that the project lacks.
-    fn has_foreign_prefix(&self, name: &str) -> bool {
-        let mut starts = name
-            .match_indices(|it: char| it == '_' || it.is_uppercase())
-            .map(|(at, _)| at);
-        starts.find(|at| *at > 1).is_some_and(|end| {
-            let mut kin = self
-                .surroundings()
-                .names
-                .iter()
-                .filter(|it| it.starts_with(&name[..end]));
-            kin.nth(OWN_FAMILY - 1).is_none()
-        })
-    }
-
     /// A header may rely on what its includer has read before it, such as the headers beside it.
     pub(super) fn may_come_from_includer(&self, name: &str) -> bool {
         let words = self.project.prelude.included.neighbours.get_or_init(|| {
@@ -290,28 +212,5 @@ impl Inspector<'_> {
             tokens.filter(Token::is_word).map(|it| it.text).collect()
         });
         words.contains(name)
-    }
-
-    /// Whether a place is guarded by an `#if` of its own function, or by one that asks for another
-    /// system than ours. Such code may use names that only its configuration has.
-    fn is_for_other_system(&self, at: Span, item: ItemRef) -> bool {
-        let mut guards: Vec<&[Token]> = Vec::new();
-        let before = self
-            .lines()
-            .take_while(|line| line[0].span.start < at.start);
-        for line in before.filter(|line| line.len() > 1 && line[0].is("#")) {
-            let word = &line[1].text;
-            guards.pop_if(|_| word.starts_with("el") || word == "endif");
-            guards.extend((word.starts_with("el") || word.starts_with("if")).then_some(line));
-        }
-        let is_foreign = |word: &Token| OTHER_SYSTEMS.iter().any(|it| word.text.contains(it));
-        guards
-            .iter()
-            .any(|line| line[0].span.overlaps(item.span()) || line.iter().any(is_foreign))
-    }
-
-    fn uses_standard_namespace(&self) -> bool {
-        let opens = |it: &[Token]| it[0].is("using") && (it[1].is("std") || it[2].is("std"));
-        self.written.windows(3).any(opens)
     }
 }

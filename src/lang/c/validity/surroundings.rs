@@ -24,6 +24,8 @@ pub struct Surroundings {
     pub missed: usize,
     /// One of those is more than a configuration, and so may declare functions.
     pub uses_library: bool,
+    /// A `#pragma` makes an unused variable an error.
+    pub forbids_unused: bool,
 }
 
 /// The files that `tokens` include, each with whether it is in angle brackets.
@@ -115,6 +117,10 @@ impl Inspector<'_> {
                 match self.project.files.include(from, &name, angled) {
                     Some((id, file)) if seen.insert(id) => {
                         all.names.extend(outer_words(&file.tokens));
+                        all.forbids_unused |= file
+                            .tokens
+                            .windows(2)
+                            .any(|it| it[0].is("error") && it[1].is("\"-Wunused-variable\""));
                         pending.push((id, includes(&file.tokens)));
                     }
                     Some(_) => {}

@@ -1,6 +1,6 @@
 //! Walks one function's syntax tree with its scopes.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tree_sitter::Node;
 
 use super::declarations::Local;
@@ -74,10 +74,9 @@ impl<'w> Walk<'w> {
         for defect in self.defects.iter_mut().filter(|_| !is_plain) {
             defect.certainty = defect.certainty.min(Certainty::Likely);
         }
-        self.outside.sort_by_key(|(_, _, at)| !file.in_focus(*at));
-        let mut seen = Names::default();
+        let mut seen = FxHashSet::default();
         for (name, role, at) in self.outside {
-            if seen.insert(name.into()) {
+            if seen.insert((name, file.in_focus(at))) {
                 self.defects
                     .extend(file.unresolved(name, role, at, self.item));
             }
@@ -173,7 +172,7 @@ impl<'w> Walk<'w> {
         let is_pair = |pair: &[Token]| {
             pair.iter().any(|it| it.span == span)
                 && !pair[1].starts_line
-                && pair[0].is_word()
+                && pair[0].is_name()
                 && is_absent(&pair[1])
         };
         tokens.windows(2).any(is_pair) && self.file.lacks_any_header()
