@@ -26,6 +26,8 @@ pub enum Flaw {
 /// How likely it is that the code is at fault, and not our view of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Certainty {
+    /// It never counts. In a version that builds, it shows what an absent header declares.
+    Unlikely,
     /// A name that an absent header may have. It counts only where the references show what the
     /// region needs, and use no name of its [`family`].
     Unprecedented,

@@ -51,6 +51,7 @@ impl Precedents {
         match (defect.certainty, &self.around_hole) {
             _ if self.excused.contains(&key(defect)) => false,
             (Certainty::Certain, _) => true,
+            (Certainty::Unlikely, _) => false,
             (Certainty::Unprecedented, _) => {
                 let is_kin = |(flaw, name): &(Flaw, Name)| {
                     *flaw == defect.flaw && family(name) == family(&defect.subject)

@@ -143,8 +143,11 @@ impl Inspector<'_> {
         item: ItemRef,
     ) -> Option<Defect> {
         let undeclared = |message| Defect::new(Flaw::Undeclared, name, bytes(at), message);
-        if self.only_certain || self.is_declared_for(name, item) || self.is_fragment() {
+        if self.only_certain || self.is_declared_for(name, item) {
             return None;
+        }
+        if self.is_fragment() {
+            return Some(undeclared(String::new()).with(Certainty::Unlikely));
         }
         let before = Span {
             start: 0,
@@ -178,7 +181,7 @@ impl Inspector<'_> {
             }
             (_, false) => Certainty::Doubtful,
             (Provenance::Conceivable, true) => Certainty::Unprecedented,
-            (Provenance::Plausible, true) => return None,
+            (Provenance::Plausible, true) => Certainty::Unlikely,
         };
         let defect = undeclared(match role {
             _ if !self.in_focus(at) => format!("`{name}` is needed here, but nothing declares it"),
