@@ -186,6 +186,14 @@ pub fn frees(name: &str) -> bool {
     })
 }
 
+/// Whether a function's name says that its object is of no use afterwards.
+pub fn ends_use(name: &str) -> bool {
+    tears_down(name)
+        || has_word(name, |word| {
+            matches!(word, "drop" | "dtor" | "unref" | "discard")
+        })
+}
+
 /// Whether a function's name says that it takes something apart.
 pub fn tears_down(name: &str) -> bool {
     const WORDS: [&str; 17] = [

@@ -3,8 +3,10 @@
 //! Those of input, filtering and output get their findings from query rules for a CWE that no
 //! built-in rule shares, so they hold whatever the analyses find.
 
+mod calibrated;
 mod check;
 mod compare;
+mod fixes;
 mod memory;
 mod rules;
 mod run;

@@ -37,7 +37,7 @@ impl Machine<'_> {
             || known.model.returns.is_none()
             || !known.model.writes.is_empty()
         {
-            self.log_call(&call.callee.name, &args, span);
+            self.log_call(&call.callee.name, &args, &[], span);
         }
         let first_new = self.trace.symbols.len();
         let result = match body {

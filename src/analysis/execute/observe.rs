@@ -59,12 +59,19 @@ impl Machine<'_> {
         }
     }
 
-    pub(super) fn log_call(&mut self, callee: &Name, args: &[Linear], span: Span) {
+    pub(super) fn log_call(
+        &mut self,
+        callee: &Name,
+        args: &[Linear],
+        keywords: &[Name],
+        span: Span,
+    ) {
         if let Some(at) = self.logged_node() {
             let (callee, args) = (callee.clone(), args.to_vec());
             self.trace.log.calls.push(CallMade {
                 callee,
                 args,
+                keywords: keywords.to_vec(),
                 at,
                 span,
             });
@@ -171,7 +178,7 @@ impl Machine<'_> {
         };
         let args = receiver.into_iter().chain(&call.args);
         let args: Vec<Linear> = args.map(|arg| self.evaluate(arg)).collect();
-        self.log_call(&callee, &args, span);
+        self.log_call(&callee, &args, &call.keywords, span);
         if self.options.observer.is_some_and(|it| (it.stops)(&callee)) {
             self.at = None;
         }

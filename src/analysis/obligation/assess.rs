@@ -4,7 +4,7 @@ use super::behaviour::Behaviour;
 use super::binding::Truth;
 use super::event::{Event, Verb, is_operand};
 use super::formula::{Comparison, Condition, Sum, key};
-use super::{Kind, Obligation};
+use super::{Kind, Obligation, Pattern};
 use crate::analysis::linear::Sign;
 use crate::finding::Location;
 use crate::ir::Name;
@@ -84,6 +84,7 @@ impl Behaviour {
         let mut all: Vec<usize> = (0..self.events.len())
             .filter(|it| is_hazard(&self.events[*it]))
             .collect();
+        all.retain(|event| self.takes(*event, obligation, None));
         all.retain(|event| obligation.when.iter().all(|it| self.holds(*event, it)));
         all
     }
@@ -95,14 +96,44 @@ impl Behaviour {
                 .reaches(self.events[first].at, self.events[second].at)
     }
 
+    /// Whether an obligation's data, if it names any, goes into an event other than through `barrier`.
+    fn takes(&mut self, event: usize, obligation: &Obligation, barrier: Option<&Pattern>) -> bool {
+        let Some(data) = obligation.data.as_deref().map(key) else {
+            return true;
+        };
+        let parts = self.ingredients(event, barrier);
+        parts.into_iter().any(|part| {
+            self.names
+                .aliases(&self.trace, part)
+                .iter()
+                .any(|it| key(it) == data)
+        })
+    }
+
+    fn follows(&mut self, event: usize, earlier: &Pattern, obligation: &Obligation) -> bool {
+        (0..event).any(|it| {
+            earlier.matches(&self.events[it])
+                && self.precedes(it, event)
+                && self.takes(it, obligation, None)
+        })
+    }
+
     pub(super) fn is_at_fault(&mut self, event: usize, obligation: &Obligation) -> bool {
-        let is_early = obligation.after.as_ref().map(|before| {
-            !(0..event).any(|it| before.matches(&self.events[it]) && self.precedes(it, event))
-        });
-        match &obligation.requires[..] {
-            [] => is_early.unwrap_or(true),
-            any => is_early == Some(true) || !any.iter().any(|it| self.holds(event, it)),
-        }
+        obligation.needs().is_empty()
+            || obligation
+                .after
+                .as_ref()
+                .is_some_and(|it| !self.follows(event, it, obligation))
+            || obligation
+                .before
+                .as_ref()
+                .is_some_and(|it| self.follows(event, it, obligation))
+            || obligation
+                .through
+                .as_ref()
+                .is_some_and(|it| self.takes(event, obligation, Some(it)))
+            || !obligation.requires.is_empty()
+                && !obligation.requires.iter().any(|it| self.holds(event, it))
     }
 
     /// The least amount by which a bound must be loosened to hold.
@@ -172,8 +203,8 @@ impl Behaviour {
         let deed = self.deed(event);
         let is_met = obligation.requires.iter().any(|it| self.holds(event, it));
         let Some(condition) = obligation.requires.first().filter(|_| !is_met) else {
-            return match &obligation.after {
-                Some(before) => format!("{deed}; the fix requires `{before}` first"),
+            return match obligation.needs().last() {
+                Some(need) => format!("{deed}; the fix requires {need}"),
                 None => format!("{deed}, which the fix removed"),
             };
         };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::binding::Bindings;
 use super::event::{
-    ADDRESS, BYTES, END, Event, LEAST, MOST, OFFSET, Pattern, SIZE, VALUE, Verb, argument,
+    ADDRESS, BYTES, END, Event, LEAST, MOST, OFFSET, Pattern, SIZE, VALUE, Verb, argument, keyword,
 };
 use super::formula::{Comparison, key};
 use super::names::{LOCAL, Names, callee_name};
@@ -13,7 +13,7 @@ use crate::analysis::callees::DEPTH;
 use crate::analysis::execute::{Observer, Options};
 use crate::analysis::linear::{Atom, Linear, Sym};
 use crate::analysis::trace::{
-    ENTRY, Hazard, HazardKind, NodeId, NodeKind, Reading, Slot, Storage, Trace, Value,
+    ENTRY, Hazard, HazardKind, NodeId, NodeKind, Origin, Reading, Slot, Storage, Trace, Value,
 };
 use crate::analysis::{Analyser, naming};
 use crate::finding::Location;
@@ -95,6 +95,10 @@ impl Behaviour {
             .flat_map(|block| &function.blocks[*block].stmts)
             .map(|stmt| stmt.span);
         code.find(|span| !self.trace.reached_focus && self.in_focus(*span))
+    }
+
+    pub(super) fn returns_nothing(&self) -> bool {
+        self.trace.exits.iter().all(|(_, value, _)| value.is_none())
     }
 
     pub fn file(&self) -> &str {
@@ -261,7 +265,7 @@ impl Behaviour {
                     .log
                     .origins
                     .get(&it)
-                    .is_some_and(|it| matches!(it, crate::analysis::trace::Origin::Layout(_)))
+                    .is_some_and(|it| matches!(it, Origin::Layout(_)))
             });
         let size = object.and_then(|it| it.size).map(|size| (SIZE, size));
         let operands = [
@@ -323,12 +327,11 @@ impl Behaviour {
             };
             let is_message = naming::only_shows(&call.callee)
                 || !is_dynamic && call.args.iter().any(is_sentence);
-            let operands = call
-                .args
-                .into_iter()
-                .enumerate()
-                .map(|(at, it)| (argument(at), it))
-                .collect();
+            let named = call.keywords.iter().map(|it| keyword(it));
+            let names = (0..call.args.len().saturating_sub(call.keywords.len()))
+                .map(argument)
+                .chain(named);
+            let operands = names.zip(call.args).collect();
             all.push(Event {
                 operands,
                 is_message,
@@ -336,7 +339,21 @@ impl Behaviour {
             });
         }
         for store in self.trace.log.stores.clone() {
-            if let Slot::Cell {
+            if let Slot::Cell { address, .. } = &store.place.slot
+                && let Some(Origin::Element(owner, key)) = address
+                    .as_symbol()
+                    .and_then(|it| self.trace.log.origins.get(&it))
+            {
+                let operands = [owner, key, &store.value]
+                    .into_iter()
+                    .enumerate()
+                    .map(|(at, it)| (argument(at), it.clone()))
+                    .collect();
+                all.push(Event {
+                    operands,
+                    ..self.event(Verb::Call, "[]".into(), store.at, store.span)
+                });
+            } else if let Slot::Cell {
                 address, tag: 0, ..
             } = &store.place.slot
                 && store.value == 0.into()
@@ -529,24 +546,5 @@ impl Event {
     /// Whether nothing but its verb says what it is.
     pub(super) fn is_anonymous(&self) -> bool {
         self.pattern.subject == LOCAL
-    }
-}
-
-impl Behaviour {
-    /// Every symbol that goes into these, through the arguments of calls too.
-    pub(super) fn ingredients(&mut self, of: Vec<Sym>) -> Vec<Sym> {
-        use crate::analysis::trace::Origin;
-        let mut all = self.trace.ingredients(of, &[]);
-        for _ in 0..3 {
-            let parts = all
-                .iter()
-                .filter_map(|it| match self.trace.log.origins.get(it)? {
-                    Origin::Call(_, parts) | Origin::Collection(parts) => Some(parts),
-                    Origin::Element(..) | Origin::Layout(_) | Origin::Text(_) => None,
-                });
-            let more: Vec<Sym> = parts.flatten().flat_map(Linear::symbols).collect();
-            all = self.trace.ingredients(all.into_iter().chain(more), &[]);
-        }
-        all
     }
 }

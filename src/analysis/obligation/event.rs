@@ -23,9 +23,14 @@ pub fn argument(position: usize) -> Name {
     format!("${}", position + 1).into()
 }
 
+/// The name of a named argument.
+pub fn keyword(name: &str) -> Name {
+    format!("$.{}", name.replace(|it: char| !it.is_alphanumeric(), "_")).into()
+}
+
 fn is_argument(term: &str) -> bool {
     term.strip_prefix('$')
-        .is_some_and(|it| it.parse::<u16>().is_ok())
+        .is_some_and(|it| it.starts_with('.') || it.parse::<u16>().is_ok())
 }
 
 /// Whether a term names an operand of the event, and not a value of the function.

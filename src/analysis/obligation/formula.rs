@@ -319,3 +319,63 @@ impl TryFrom<String> for Condition {
             .map_err(|cause: String| format!("the condition `{text}` cannot be read: {cause}"))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn read(text: &str) -> Result<String, String> {
+        Condition::try_from(text.to_owned()).map(String::from)
+    }
+
+    #[test]
+    fn equal_comparisons_are_written_alike() {
+        for text in [
+            "p->len > 5",
+            "6<=p->len",
+            "p->len - 0x6 >= 0",
+            "-5 + p->len > 0",
+        ] {
+            assert_eq!(read(text).unwrap(), "p->len >= 6");
+        }
+        assert_eq!(
+            read("n*2 > $end || 0 == f(a - b, \"||\")").unwrap(),
+            "$end <= 2*n - 1 || f(a - b, \"||\") == 0"
+        );
+    }
+
+    #[test]
+    fn what_is_no_condition_is_refused() {
+        for text in [
+            "",
+            "a",
+            "a < b < c",
+            "a * b > 0",
+            "f(a > 0",
+            "a > 0 && b > 0",
+            "a b > 0",
+            "a > 1e9",
+        ] {
+            assert!(read(text).is_err(), "{text}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_condition_reads_back(
+            terms in prop::collection::btree_map(r#"[a-c0-9 ()<>=!|&*+`"\\\[\]é-]{0,6}"#, 1..9i64, 1..4),
+            constant in -99..99i128,
+            sign in prop::sample::select(&[Sign::NotNegative, Sign::Zero, Sign::NotZero][..]),
+        ) {
+            let add = |sum: Sum, (name, times): (&String, &i64)| sum.plus(&Sum::of(term(name)), times - 5);
+            let condition = Condition::from(Comparison::new(terms.iter().fold(Sum::number(constant), add), sign));
+            prop_assume!(condition.terms().next().is_some());
+            prop_assert_eq!(Condition::try_from(condition.to_string()), Ok(condition));
+        }
+    }
+}

@@ -9,6 +9,7 @@ mod behaviour;
 mod binding;
 mod derive;
 mod event;
+mod flow;
 mod formula;
 mod names;
 
@@ -52,8 +53,8 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// Each event that matches `at` is a hazard. It is at fault unless `requires` and `after` hold
-/// there; without either, it always is, unless `at_least` asks for such events.
+/// Each event that matches `at` is a hazard. It is at fault unless `requires`, `after`, `before`
+/// and `through` hold there. Without any, it always is, unless `at_least` asks for such events.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Obligation {
@@ -76,6 +77,14 @@ pub struct Obligation {
     pub ignores_wraps: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub after: Option<Pattern>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub before: Option<Pattern>,
+    /// Only an event into which this value goes is meant, here and in `after`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub data: Option<String>,
+    /// The data gets there only as the result of such a call.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub through: Option<Pattern>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub at_least: usize,
     /// The operands of hazards that the patched version has at fault too.
@@ -117,6 +126,9 @@ impl Obligation {
             requires: Vec::new(),
             ignores_wraps: false,
             after: None,
+            before: None,
+            data: None,
+            through: None,
             at_least: 0,
             except: Vec::new(),
             tolerates: 0,
@@ -131,12 +143,42 @@ impl Obligation {
 
     /// Whether it only asks that its events are there.
     fn is_a_wish(&self) -> bool {
-        self.at_least > 0 && self.requires.is_empty() && self.after.is_none()
+        self.at_least > 0 && self.needs().is_empty()
+    }
+
+    /// What must hold at a hazard, in words.
+    fn needs(&self) -> Vec<String> {
+        let data = self.data.as_deref().unwrap_or_default();
+        let on = if data.is_empty() {
+            String::new()
+        } else {
+            format!(" on `{data}`")
+        };
+        [
+            self.requires.first().map(Condition::to_string),
+            self.after.as_ref().map(|it| format!("`{it}`{on} first")),
+            self.before
+                .as_ref()
+                .map(|it| format!("that it comes before `{it}`")),
+            self.through
+                .as_ref()
+                .map(|it| format!("that `{data}` passes through `{it}`")),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
     }
 
     /// Why an edited obligation makes no sense, if it does not.
     pub fn defect(&self) -> Option<String> {
-        let mut terms = self.requires.iter().flat_map(Condition::terms);
+        if self.through.is_some() && self.data.is_none() {
+            return Some("`through` needs `data`".to_owned());
+        }
+        let mut terms = self
+            .requires
+            .iter()
+            .chain(&self.when)
+            .flat_map(Condition::terms);
         let foreign = terms.find(|it| event::is_operand(it) && !self.at.verb.has_operand(it))?;
         Some(format!("`{}` has no operand `{foreign}`", self.at))
     }
@@ -145,13 +187,7 @@ impl Obligation {
 impl std::fmt::Display for Obligation {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         let (at, place) = (&self.at, if self.later { " after the region" } else { "" });
-        let needs: Vec<String> = self
-            .requires
-            .first()
-            .map(Condition::to_string)
-            .into_iter()
-            .chain(self.after.iter().map(|before| format!("`{before}` first")))
-            .collect();
+        let needs = self.needs();
         match (self.at_least, self.tolerates) {
             _ if !needs.is_empty() => write!(out, "`{at}`{place} requires {}", needs.join(" and ")),
             (1, _) => write!(out, "`{at}` is needed"),

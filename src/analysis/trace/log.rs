@@ -10,6 +10,8 @@ use crate::ir::{FieldRef, Name, Span};
 pub struct CallMade {
     pub callee: Name,
     pub args: Vec<Linear>,
+    /// The names of the last arguments.
+    pub keywords: Vec<Name>,
     /// The last node before the callee runs.
     pub at: NodeId,
     pub span: Span,

@@ -111,7 +111,8 @@ impl Calibrated {
     ) -> Judgement {
         let mut judge = || {
             if let Some(refusal) = examiner.validate(change, main, language) {
-                return Ok(refusal);
+                let grounds = Some(Arc::new(Grounds::new(query, change)?));
+                return Ok(Judgement { grounds, ..refusal });
             }
             let view = View::of(examiner, change, main, language)?;
             apply::apply(query, view, change, &self.native.rules, &self.weights)

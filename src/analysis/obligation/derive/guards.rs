@@ -216,11 +216,25 @@ impl Deriver<'_> {
             _ => false,
         });
         users.retain(|event| self.is_related(&atom, *event));
-        let (later, inside): (Vec<usize>, Vec<usize>) = users
+        let (later, mut inside): (Vec<usize>, Vec<usize>) = users
             .into_iter()
             .partition(|it| self.patched.behaviour.events[*it].later);
+        inside.sort_by_key(|it| self.patched.behaviour.events[*it].pattern.verb == Verb::Call);
         let is_told = self.propose_facts(Kind::Guard, &atom, test, &inside, 1);
         if is_told && later.is_empty() {
+            return true;
+        }
+        // If nothing follows the region, to skip its work is as good as to leave early.
+        let mut work = self.reached(test, |it| {
+            matches!(it.pattern.verb, Verb::Call | Verb::Access)
+                && !it.is_message
+                && !it.is_inner
+                && !it.is_field
+        });
+        work.retain(|it| self.is_in_both(*it));
+        let is_last = self.patched.behaviour.events.iter().all(|it| !it.later)
+            && self.patched.behaviour.returns_nothing();
+        if is_last && self.propose_facts(Kind::Guard, &atom, test, &work, MAX_FOR_A_TEST) {
             return true;
         }
         let main = self.patched.behaviour.main_exit().cloned();
@@ -271,6 +285,15 @@ impl Deriver<'_> {
                 .filter(|it| **it != Type::Void)?
                 .size()
         });
+        // A test that asks for just the elements that the access needs is there for it.
+        let needed = it
+            .operand(END)
+            .and_then(Linear::as_constant)
+            .zip(element)
+            .map(|(end, size)| end / i128::from(size.max(1)));
+        let is_snug = atom.sum.terms.len() == 1
+            && !it.is_inner
+            && needed.is_some_and(|it| it > 1 && it == -atom.sum.constant);
         let mut facts = Vec::new();
         facts.extend(
             (has_size && is_related).then(|| Comparison::at_most(&Sum::of(END), &Sum::of(SIZE))),
@@ -293,7 +316,7 @@ impl Deriver<'_> {
             } else if is_limit
                 && !has_size
                 && !is_end
-                && (is_related || element == Some(1) && is_length())
+                && (is_related || is_snug || element == Some(1) && is_length())
             {
                 facts.push(Comparison::at_most(&Sum::of(END), &name));
                 facts.extend(
@@ -381,13 +404,8 @@ impl Deriver<'_> {
                 .operand(ADDRESS)
                 .is_some_and(|address| atom.sum.symbols().any(|it| address.mentions(it)));
         }
-        let used: Vec<Sym> = it
-            .operands
-            .iter()
-            .flat_map(|(_, value)| value.symbols())
-            .collect();
         patched
-            .ingredients(used)
+            .ingredients(event, None)
             .iter()
             .any(|it| tested.contains(it))
     }
@@ -433,12 +451,15 @@ impl Deriver<'_> {
         operands.retain(|(name, _)| {
             name != SIZE && name != OFFSET || patched.events[event].pattern.verb == Verb::Allocate
         });
+        operands.retain(|_| !patched.events[event].is_field);
         let mut variables = Vec::new();
-        for store in patched.trace.log.stores.clone().iter().filter(|it| {
+        let stores = patched.trace.log.stores.iter().filter(|it| {
             it.at <= at
-                && it.value.as_symbol().is_none()
+                && (it.value.as_symbol().is_none()
+                    || patched.names.variables.is_live(&it.place.slot))
                 && it.value.symbols().any(|it| atom.sum.mentions(it))
-        }) {
+        });
+        for store in stores.cloned().collect::<Vec<_>>() {
             if let Some(name) = patched.names.place(&patched.trace, &store.place)
                 && !variables
                     .iter()

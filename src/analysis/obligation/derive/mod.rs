@@ -168,7 +168,13 @@ impl Deriver<'_> {
     /// Keeps an obligation if it tells the references apart, and says whether it does.
     fn settle(&mut self, mut obligation: Obligation) -> bool {
         let is_twin = |it: &Obligation| {
-            (&it.at, it.later, &it.after) == (&obligation.at, obligation.later, &obligation.after)
+            (&it.at, it.later, &it.after, &it.data)
+                == (
+                    &obligation.at,
+                    obligation.later,
+                    &obligation.after,
+                    &obligation.data,
+                )
                 && (it.requires.is_empty() && obligation.requires.is_empty()
                     || it
                         .requires
@@ -191,9 +197,7 @@ impl Deriver<'_> {
             obligation
                 .requires
                 .retain(|it| !hazards.iter().all(|event| vulnerable.holds(*event, it)));
-            let asks = !obligation.requires.is_empty()
-                || obligation.after.is_some()
-                || obligation.kind == Kind::Removal;
+            let asks = !obligation.needs().is_empty() || obligation.kind == Kind::Removal;
             asks && flaw::isolate(&mut obligation, vulnerable, patched)
  // Versions differ in how often they do a thing, so a count is the last resort.
  && (obligation.tolerates == 0 || self.round > Round::Plain || matches!(obligation.kind, Kind::Bound | Kind::Removal))

@@ -2,9 +2,12 @@
 
 use super::{Deriver, Round};
 
+use crate::analysis::linear::Sym;
+use crate::analysis::naming;
 use crate::analysis::obligation::behaviour::Behaviour;
 use crate::analysis::obligation::event::{ADDRESS, END, Event, MOST, OFFSET, SIZE, VALUE, Verb};
 use crate::analysis::obligation::formula::{Comparison, Sum};
+use crate::analysis::obligation::names::LOCAL;
 use crate::analysis::obligation::{Kind, Obligation};
 use crate::analysis::trace::ENTRY;
 use crate::ir::Span;
@@ -24,6 +27,8 @@ const PRECEDENCE: [Verb; 10] = [
 ];
 /// A region with more events than this is not searched for a changed order.
 const MAX_ORDERED: usize = 200;
+/// How many calls are asked whether they take a value.
+const MAX_USERS: usize = 24;
 
 /// The region's events that the other version does not have as often.
 fn surplus(one: &Behaviour, other: &Behaviour, is_changed: impl Fn(Span) -> bool) -> Vec<usize> {
@@ -210,10 +215,12 @@ impl Deriver<'_> {
         let mut is_told = false;
         for (name, value) in &event.operands {
             let vulnerable = &mut *self.vulnerable.behaviour;
-            let Some(before) = vulnerable.events[old].operand(name) else {
-                continue;
+            let before = match vulnerable.events[old].operand(name) {
+                Some(before) => vulnerable.names.sum(&vulnerable.trace, before),
+                // Nothing is known of the value that an omitted argument has.
+                None if event.pattern.verb == Verb::Call => Sum::of("&"),
+                None => continue,
             };
-            let before = vulnerable.names.sum(&vulnerable.trace, before);
             let patched = &mut *self.patched.behaviour;
             let plain = patched.names.sum(&patched.trace, value);
             let is_text =
@@ -301,36 +308,54 @@ impl Deriver<'_> {
         self.settle(obligation)
     }
 
-    /// A new call, such as one to a validator, must come before the last call that takes its data.
+    /// A new call cleans or checks a value for the last call that takes that value.
     fn propose_precaution(&mut self, new: usize) -> bool {
         let patched = &mut *self.patched.behaviour;
-        let symbols = |event: &Event| {
-            event
-                .operands
-                .iter()
-                .flat_map(|(_, it)| it.symbols())
-                .collect::<Vec<_>>()
-        };
-        let mut given = symbols(&patched.events[new]);
-        given.retain(|it| patched.trace[*it].object().is_none());
-        let users = (0..patched.events.len()).rev().filter(|it| {
+        let precaution = patched.events[new].pattern.clone();
+        let mut given: Vec<Sym> = patched.events[new]
+            .operands
+            .iter()
+            .rev()
+            .flat_map(|(_, it)| it.symbols())
+            .collect();
+        given.retain(|it| {
+            patched.trace[*it].object().is_none() && patched.names.of(&patched.trace, *it) != LOCAL
+        });
+        let is_user = |it: &usize| {
             let event = &patched.events[*it];
-            event.pattern.verb == Verb::Call
-                && !event.later
-                && !event.is_message
-                && patched.precedes(new, *it)
+            let takes =
+                matches!(event.pattern.verb, Verb::Call | Verb::Return) && !event.is_message;
+            takes && patched.precedes(new, *it)
+        };
+        // Those in the region come first, and of them the last.
+        let mut users: Vec<usize> = (0..patched.events.len()).filter(is_user).collect();
+        users.sort_by_key(|it| {
+            if patched.events[*it].later {
+                (1, *it)
+            } else {
+                (0, usize::MAX - it)
+            }
         });
-        let mut users: Vec<usize> = users.take(12).collect();
-        users.retain(|it| {
-            patched
-                .ingredients(symbols(&patched.events[*it]))
-                .iter()
-                .any(|it| given.contains(it))
-        });
-        users.into_iter().any(|user| {
-            let after = Some(self.patched.behaviour.events[new].pattern.clone());
+        let mut proposals = Vec::new();
+        for data in given {
+            for &user in users.iter().take(MAX_USERS) {
+                if patched.ingredients(user, None).contains(&data) {
+                    let is_raw = patched.ingredients(user, Some(&precaution)).contains(&data);
+                    proposals.push((
+                        user,
+                        patched.names.of(&patched.trace, data).to_string(),
+                        is_raw,
+                    ));
+                }
+            }
+        }
+        proposals.into_iter().any(|(user, data, is_raw)| {
+            let [after, through] =
+                [is_raw, !is_raw].map(|is_due| is_due.then(|| precaution.clone()));
             self.settle(Obligation {
                 after,
+                through,
+                data: Some(data),
                 ..self.at(Kind::Action, user)
             })
         })
@@ -388,11 +413,22 @@ impl Deriver<'_> {
             )
         });
         for (first, second) in pairs {
-            let after = Some(self.patched.behaviour.events[first].pattern.clone());
-            if self.settle(Obligation {
-                after,
-                ..self.at(Kind::Order, second)
-            }) {
+            let [early, late] =
+                [first, second].map(|it| self.patched.behaviour.events[it].pattern.clone());
+            // A use may be left out to keep it from coming after the end. A preparation may not.
+            let ends = late.verb == Verb::Release
+                || late.verb == Verb::Call && naming::ends_use(&late.subject);
+            let obligation = match ends {
+                true => Obligation {
+                    before: Some(late),
+                    ..self.at(Kind::Order, first)
+                },
+                false => Obligation {
+                    after: Some(early),
+                    ..self.at(Kind::Order, second)
+                },
+            };
+            if self.settle(obligation) {
                 return;
             }
         }
