@@ -126,9 +126,17 @@ fn the_arm_that_holds_the_region_is_the_one_analysed() {
 
 #[test]
 fn a_region_that_no_path_reaches_is_unknown() {
-    let masked =
-        "static void stop(void) { abort(); }\nvoid f(char *p) {\n  stop();\n  // <MASK>\n}\n";
+    let masked = "void f(char *p) {\n  abort();\n  // <MASK>\n}\n";
     assert_eq!(judge(masked, &["p[0] = 0;"]).0, ["unknown"]);
+}
+
+#[test]
+fn a_region_that_only_a_summary_hides_is_analysed() {
+    let masked = "static void stop(void) { abort(); }\nvoid f(void) {\n  char p[2];\n  stop();\n  // <MASK>\n}\n";
+    assert_eq!(
+        judge(masked, &["p[1] = 0;", "p[2] = 0;"]).0,
+        ["safe", "vulnerable"]
+    );
 }
 
 #[test]

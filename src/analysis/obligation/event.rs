@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::formula::key;
+use super::names::LOCAL;
 use crate::analysis::linear::Linear;
 use crate::analysis::trace::NodeId;
 use crate::ir::{Name, Span};
@@ -162,6 +163,16 @@ pub struct Event {
 }
 
 impl Event {
+    pub fn with(mut self, name: &str, value: &Linear) -> Event {
+        self.operands.push((name.into(), value.clone()));
+        self
+    }
+
+    /// Whether nothing but its verb says what it is.
+    pub fn is_anonymous(&self) -> bool {
+        self.pattern.subject == LOCAL
+    }
+
     pub fn operand(&self, name: &str) -> Option<&Linear> {
         self.operands
             .iter()

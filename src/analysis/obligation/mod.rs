@@ -11,6 +11,7 @@ mod derive;
 mod event;
 mod flow;
 mod formula;
+mod listing;
 mod names;
 
 use serde::{Deserialize, Serialize};

@@ -3,6 +3,7 @@
 //! Candidates for them are proposed freely from what differs. One is kept only if the patched
 //! version meets it and the vulnerable one breaks it, by the very test that candidates will face.
 
+mod facts;
 mod flaw;
 mod guards;
 mod operations;
@@ -140,9 +141,7 @@ impl Deriver<'_> {
                 && !patched.trace.dominates(*test, at)
         });
         let mut condition = Condition::from(fact);
-        if condition.terms().next().is_none() {
-            return None;
-        }
+        condition.terms().next()?;
         if patched.holds(event, &condition) {
             return Some(condition);
         }
