@@ -16,6 +16,9 @@ pub(super) struct NamesEntry {
     /// Likewise, the members of the library's types.
     #[serde(default)]
     members: String,
+    /// Base types from which a class inherits no variable.
+    #[serde(default)]
+    fieldless: String,
     /// The headers that the names come from.
     #[serde(default)]
     headers: String,
@@ -27,21 +30,31 @@ pub(super) struct NamesEntry {
 #[derive(Default)]
 pub struct Words {
     whole: FxHashSet<String>,
-    prefixes: Vec<String>,
+    /// By their first letter.
+    prefixes: FxHashMap<Option<char>, Vec<String>>,
 }
 
 impl Words {
     fn add(&mut self, list: &str) {
         for word in list.split_whitespace() {
             match word.strip_suffix('*') {
-                Some(prefix) => self.prefixes.push(prefix.to_owned()),
+                Some(prefix) => self
+                    .prefixes
+                    .entry(prefix.chars().next())
+                    .or_default()
+                    .push(prefix.to_owned()),
                 None => drop(self.whole.insert(word.to_owned())),
             }
         }
     }
 
     pub fn has(&self, word: &str) -> bool {
-        self.whole.contains(word) || self.prefixes.iter().any(|it| word.starts_with(it))
+        let mut prefixes = self
+            .prefixes
+            .get(&word.chars().next())
+            .into_iter()
+            .flatten();
+        self.whole.contains(word) || prefixes.any(|it| word.starts_with(it))
     }
 }
 
@@ -50,6 +63,7 @@ impl Words {
 pub struct Provided {
     pub declared: Words,
     pub members: Words,
+    pub fieldless: Words,
     /// The headers whose names are all listed.
     pub headers: Words,
     /// Names with the headers of which one must be included.
@@ -67,6 +81,7 @@ impl SystemNames {
         for language in &entry.languages {
             let provided = self.by_language.entry(*language).or_default();
             provided.members.add(&entry.members);
+            provided.fieldless.add(&entry.fieldless);
             provided.headers.add(&entry.headers);
             provided.declared.add(&entry.declared);
             if entry.need_include {

@@ -154,6 +154,7 @@ fn c_members_arguments_and_types_must_fit() {
         ("total = frame->size;", "no member `size`", "total = frame->head.size;"),
         ("total = frame.head.size;", "needs `->`", "total = (*frame).head.size;"),
         ("total = frame->head->size;", "needs `.`", "total = (&frame->head)->size;"),
+        ("total = offsetof(struct frame, );", "syntax error", "total = offsetof(struct frame, head.size);"),
         ("total = count.size;", "is not a struct", "total = count;"),
         ("frame_room(frame);", "takes 2 arguments, not 1", "frame_room(frame, 1);"),
         ("frame->send(frame);", "takes 2 arguments, not 1", "frame->send(frame, 1);"),
@@ -207,6 +208,7 @@ template <typename T> int Reader<T>::read(T &source, Base *other, int count) {
         ("other->get();", "takes 1 argument, not 0", "other->get(1); other->get(1, 2);"),
         ("other.get(1);", "needs `->`", "Base copy(*other); copy.get(1);"),
         ("int twice(int n) { return n; }", "defined inside another", "auto twice = [&](int n) { return n; };"),
+        ("count = items.operator[](0;", "never closed", "int Base::*part = &Base::shared; count = (*other).*part + items.operator[](0);"),
         ("namespace inner {}", "cannot stand inside", "Base **all = new Base *[count];"),
         ("switch (count) { case 0: int n = 1; case 1: ; }", "passes the initialisation of `n`", "switch (count) { case 0: { int n = 1; } case 1: ; }"),
     ]);
@@ -225,8 +227,41 @@ int decode(Codec *codec) {
     assert_masked(&[("decode.c", source)], &[
         ("codec_log(context, CODEC_ERROR);", "`context` is not declared", "codec_log(codec->anything, CODEC_ERROR);"),
         ("codec->width = last_width;", "`last_width`", "codec->width = default_width;"),
+        ("use(list);", "`list`", "LIST_OF(Codec) *list = 0; use(list);"),
+        ("codec->mode = (1 >);", "syntax error", "codec_expect(codec->mode, >, 1);"),
         ("use(bits);", "`bits`", "DECLARE_BITS(bits); use(bits);"),
     ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_pragma_can_make_an_unused_variable_an_error() {
+    let strict = format!("#pragma GCC diagnostic error \"-Wunused-variable\"\n{HEADER}");
+    assert_masked(&[PROJECT[0], ("frame.h", &strict)], &[
+        ("int spare = 1;", "`spare` is never used", "int spare = 1; total = spare;"),
+    ]);
+}
+
+#[test]
+fn the_references_show_which_names_of_an_absent_library_are_needed() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "a.c",
+        "#include <codec.h>\nint f(int mode) {\n// <MASK>\n}\n",
+    );
+    let task = json!({
+        "file": "a.c", "masked": "a.c",
+        "vulnerable": {"block": "return mode;"}, "patched": {"block": "return CODEC_OK;"},
+    });
+    let invented = "return MAX_MODES;";
+    let answer = said(&sandbox, "native", task.clone(), &blocks(&[invented]));
+    assert!(answer[0].starts_with("safe"), "{}", answer[0]);
+    let cases = [(
+        invented,
+        "the references use nothing like it",
+        "return CODEC_FAILED;",
+    )];
+    assert_twins(&sandbox, "calibrated", task, &cases);
 }
 
 #[test]

@@ -56,6 +56,11 @@ fn java() {
         ("Object file = Paths.get(name);", "`Paths` is not declared", "Object file = java.nio.file.Paths.get(name);"),
         ("File file = root; continue;", "outside a loop", "File file = root; for (File f : root.listFiles()) continue;"),
     ]);
+    let heir = source.replace("class Store", "class Store extends Base");
+    let base = "package a;\nclass Base implements Runnable { protected String home; }\n";
+    assert_masked(&[("a/Store.java", &heir), ("a/Base.java", base)], &[
+        ("Object file = folder;", "`folder` is not declared", "Object file = home;"),
+    ]);
 }
 
 #[test]

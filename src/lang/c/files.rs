@@ -56,6 +56,11 @@ fn split(path: &str) -> (&str, &str) {
     path.rsplit_once('/').unwrap_or(("", path))
 }
 
+fn is_header(path: &str) -> bool {
+    path.rsplit_once('.')
+        .is_some_and(|(_, ending)| ending.starts_with('h'))
+}
+
 /// Orders paths by how near they lie to `from`.
 fn distance(path: &str, from: &str) -> (Reverse<usize>, usize) {
     let (folder, from) = (split(path).0, split(from).0);
@@ -192,13 +197,14 @@ impl Files {
         above.filter_map(|path| self.read(path)).collect()
     }
 
+    /// Whether the main file is a header, which may rely on what its includer has read.
+    pub fn is_in_header(&self) -> bool {
+        is_header(&self.source(FileId::MAIN).path)
+    }
+
     /// If the main file is a header: the other headers in its folder.
     pub fn neighbouring_headers(&self) -> Vec<Arc<SourceFile>> {
         let main = self.source(FileId::MAIN);
-        let is_header = |path: &str| {
-            path.rsplit_once('.')
-                .is_some_and(|(_, it)| it.starts_with('h'))
-        };
         let is_neighbour = |path: &&String| {
             is_header(&main.path)
                 && is_header(path)

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::files::{Files, SYSTEM};
-use super::preprocess::{self, Output};
+use super::preprocess::{self, Lines, Output};
 use super::scope::{Memo, Scope};
 use super::token::{Scanner, Token};
 use super::unit::{ItemRef, Unit};
@@ -45,7 +45,8 @@ pub struct Project {
     /// Functions of the main file, whose spans differ from version to version.
     lowered: RefCell<Lowered>,
     pub(super) preprocessed: Output,
-    pub(super) unmatched: Vec<Span>,
+    /// The main file as it is written.
+    pub(super) written: Lines,
     /// Equal for projects in which a function with a given digest means the same.
     pub generation: u64,
 }
@@ -60,7 +61,7 @@ impl Project {
         interface: Rc<Interface>,
         unit: Rc<Unit>,
         preprocessed: Output,
-        unmatched: Vec<Span>,
+        written: Lines,
         generation: u64,
     ) -> Project {
         let main = Rc::new(Scope {
@@ -75,7 +76,7 @@ impl Project {
             main,
             lowered: RefCell::default(),
             preprocessed,
-            unmatched,
+            written,
             generation,
         }
     }
@@ -220,7 +221,7 @@ impl Project {
             count("{") > count("}")
         };
         let place = |span: &Span| self.location(*span).line;
-        let reason = match (self.unmatched.first(), stray) {
+        let reason = match (self.written.unmatched.first(), stray) {
             _ if self.preprocessed.exhausted || self.prelude.exhausted => {
                 "macros and includes expand beyond the limit".into()
             }

@@ -96,6 +96,25 @@ impl Tidier<'_> {
                 emit(out, token, ")");
                 Some(colon)
             }
+            // The grammar takes only a plain member there.
+            "offsetof" if called => {
+                let close = closing(tokens, at + 1);
+                (close - 2..close)
+                    .all(|before| text(tokens, before) != ",")
+                    .then(|| {
+                        emit(out, token, &format!("sizeof ( {INFERRED} )"));
+                        close + 1
+                    })
+            }
+            "operator" if self.cpp && text(tokens, at + 1) == "[" && self.in_body => {
+                emit(out, token, "__element");
+                Some(at + 3)
+            }
+            // The grammar lacks `object.*member`, which reads much like an element.
+            "." if self.cpp && text(tokens, at + 1) == "*" && tokens.get(at + 2)?.is_name() => {
+                emit(out, token, &format!("[ {} ]", tokens[at + 2].text));
+                Some(at + 3)
+            }
             // The grammar has neither `new T *[count]` nor the type `T::*`.
             "new" if self.cpp => {
                 let in_type = |it: &&Token| it.is_word() || it.is("::");
@@ -139,6 +158,13 @@ impl Tidier<'_> {
         };
         let next = tokens.get(after)?;
         let is_control = word_class(&next.text) == Some(WordClass::Control);
+        // `LIST_OF(item) *name = ...` declares a variable.
+        let is_declared = tokens.get(after + 1).is_some_and(Token::is_name)
+            && matches!(text(tokens, after + 2), "=" | ";");
+        if called && token.is_shouted() && next.is("*") && !next.starts_line && is_declared {
+            emit(out, token, INFERRED);
+            return Some(after);
+        }
         let (before, behind) = match next.text.as_str() {
             "{" if called => ("while (", ")"),
             "{" if token.is_shouted() && text(tokens, at - 1) != ")" => ("if (", ")"),

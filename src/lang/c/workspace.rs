@@ -128,7 +128,7 @@ impl Workspace {
         ));
         key = FxBuildHasher.hash_one((key, unit.interface_digest()));
         let interface = self.interface.get_or_make(key, Interface::default);
-        Project::new(files, prelude, interface, unit, out, lines.unmatched, key)
+        Project::new(files, prelude, interface, unit, out, lines, key)
     }
 }
 

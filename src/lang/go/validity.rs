@@ -131,6 +131,11 @@ fn imports<'r>(review: &mut Review<'r>, outside: &mut Vec<(Node<'r>, bool)>) -> 
         let name = alias
             .or(path.rsplit('/').find(|part| !is_version(part)))
             .unwrap_or_default();
+        let name = name
+            .trim_start_matches("go-")
+            .split(['.', '-'])
+            .find(|it| !it.is_empty())
+            .unwrap_or(name);
         let is_sure = alias.is_some() || review.system.headers.has(path);
         let before = outside.len();
         outside.retain(|(it, _)| review.text(*it) != name);

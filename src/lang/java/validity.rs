@@ -7,7 +7,7 @@ use tree_sitter::Node;
 
 use super::child;
 use crate::lang::script::validity::{Checks, Review, descendants};
-use crate::lang::script::{children, fields};
+use crate::lang::script::{children, fields, parse};
 
 pub const CHECKS: Checks = Checks {
     parse: super::syntax,
@@ -41,23 +41,18 @@ struct Walk<'w, 'r> {
     scopes: Vec<Scope<'r>>,
     /// The names that no scope declares, each with whether it may be inherited.
     outside: Vec<(Node<'r>, bool)>,
-    /// The names that any method declares.
-    locals: FxHashSet<&'r str>,
 }
 
 fn scopes(review: &mut Review) -> Result<()> {
     let root = review.root;
-    let (scopes, outside, locals) = Default::default();
+    let (scopes, outside) = Default::default();
     let mut walk = Walk {
         review,
         scopes,
         outside,
-        locals,
     };
     walk.in_scope(Scope::default(), |it| it.all(root));
-    let Walk {
-        outside, locals, ..
-    } = walk;
+    let Walk { outside, .. } = walk;
     if !review.checks_names() {
         return Ok(());
     }
@@ -109,16 +104,74 @@ fn scopes(review: &mut Review) -> Result<()> {
                         .iter()
                         .any(|it| it.rsplit('/').next() == Some(&file))
             }
-            _ => {
-                is_variable
-                    && (!(may_be_inherited || has_statics)
-                        || locals.contains(name) && !review.system.members.has(name))
-            }
+            _ => is_variable && !has_statics && !(may_be_inherited && may_inherit(review, name)?),
         };
         undeclared.extend(is_missing.then_some(node));
     }
     review.undeclared(&undeclared);
     Ok(())
+}
+
+/// The simple names of the types that the classes of a file extend or implement.
+fn parents(root: Node, text: &str) -> Vec<String> {
+    let is_anonymous =
+        |it: &Node| it.kind() == "object_creation_expression" && child(*it, "class_body").is_some();
+    let mut names = Vec::new();
+    for node in descendants(root) {
+        let types = match node.kind() {
+            "superclass" => children(node),
+            "super_interfaces" | "extends_interfaces" => {
+                children(node).into_iter().flat_map(children).collect()
+            }
+            _ if is_anonymous(&node) => fields(node, "type"),
+            _ => continue,
+        };
+        let plain = types
+            .into_iter()
+            .filter_map(|it| text[it.byte_range()].split('<').next()?.rsplit('.').next());
+        names.extend(plain.map(|it| it.trim().to_owned()));
+    }
+    names
+}
+
+/// Whether an ancestor of one of the file's classes mentions a name, or is not in the project.
+fn may_inherit(review: &Review, name: &str) -> Result<bool> {
+    let paths = review.snapshot.paths()?;
+    let (mut pending, mut seen) = (
+        parents(review.root, &review.syntax.text),
+        FxHashSet::default(),
+    );
+    while let Some(class) = pending.pop() {
+        if review.system.fieldless.has(&class) || !seen.insert(class.clone()) {
+            continue;
+        }
+        let file = format!("{class}.java");
+        let homes: Vec<_> = paths
+            .iter()
+            .filter(|it| it.rsplit('/').next() == Some(&file))
+            .collect();
+        if homes.is_empty() {
+            return Ok(true);
+        }
+        for path in homes {
+            let Some(source) = review.snapshot.read(path)? else {
+                return Ok(true);
+            };
+            if source
+                .text
+                .split(|it: char| !it.is_alphanumeric() && it != '_')
+                .any(|word| word == name)
+            {
+                return Ok(true);
+            }
+            let tree = parse(&source.text, tree_sitter_java::LANGUAGE);
+            pending.extend(
+                tree.iter()
+                    .flat_map(|it| parents(it.root_node(), &source.text)),
+            );
+        }
+    }
+    Ok(false)
 }
 
 impl<'r> Walk<'_, 'r> {
@@ -143,7 +196,6 @@ impl<'r> Walk<'_, 'r> {
         }
         if let Some(scope) = self.scopes.last_mut().filter(|scope| !scope.is_class) {
             scope.names.insert(text, false);
-            self.locals.insert(text);
         }
     }
 

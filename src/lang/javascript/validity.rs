@@ -32,6 +32,9 @@ pub const CHECKS: Checks = Checks {
 };
 
 fn syntax(source: &SourceFile) -> Option<Syntax<'_>> {
+    if source.path.ends_with(".vue") && !source.text.contains("<script") {
+        return None;
+    }
     let parsed = parse::parse(source)?;
     let is_module = |line: &str| {
         line.starts_with("import ") || !line.starts_with([' ', '\t']) && line.contains("require(")

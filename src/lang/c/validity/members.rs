@@ -106,12 +106,18 @@ impl<'w> Walk<'w> {
         places.extend(
             Some(body.parsed.span(definition)).filter(|it| it.file != crate::ir::FileId::MAIN),
         );
-        let is_conditional = places.into_iter().any(|place| {
-            let source = project.files.source(place.file);
-            let written = source.text.get(bytes(place)).unwrap_or_default();
-            let has = |word: &str| Scanner::new(written).any(|it| written[it.bytes] == *word);
-            has("#") && (has(text) || has("include"))
-        });
+        let is_skipped = || {
+            let arms = project.preprocessed.skipped.iter();
+            arms.flat_map(|arm| self.file.written_in(*arm).windows(2))
+                .any(|it| it[1].is(text) && !it[0].is("->") && !it[0].is("."))
+        };
+        let is_conditional = record.name.starts_with('<') && is_skipped()
+            || places.into_iter().any(|place| {
+                let source = project.files.source(place.file);
+                let written = source.text.get(bytes(place)).unwrap_or_default();
+                let has = |word: &str| Scanner::new(written).any(|it| written[it.bytes] == *word);
+                has("#") && (has(text) || has("include"))
+            });
         let is_nested = body
             .parsed
             .text(definition)
@@ -161,11 +167,18 @@ impl<'w> Walk<'w> {
         let class = self.file.class(owner);
         if class.has(self.text(name)) {
             args.inspect(|args| self.method_call(owner, name, args.len()));
-        } else if class.is_open || class.is_generic {
+        } else if class.is_open || class.is_generic || args.is_some() && self.lacks_methods(owner) {
             self.member_of_unknown(name);
         } else {
             self.no_member(owner, name);
         }
+    }
+
+    /// Whether a record is a struct of C. Types are resolved without namespaces, so if a method
+    /// of one is called, a class that wraps it under the same name may be meant.
+    fn lacks_methods(&self, record: &str) -> bool {
+        let mut items = self.file.project.main.unit.declaring(record);
+        items.all(|item| item.get().holes.is_empty())
     }
 
     /// A member of a type that is not known must at least be named somewhere.

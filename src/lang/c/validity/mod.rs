@@ -64,7 +64,9 @@ struct Inspector<'p> {
     cpp: bool,
     only_certain: bool,
     /// The main file as it is written.
-    written: Vec<Token>,
+    written: &'p [Token],
+    /// The words of that which may be declared names, each with where it first stands.
+    outer_words: OnceCell<FxHashMap<Name, u32>>,
     surroundings: OnceCell<Rc<Surroundings>>,
     borrowed: OnceCell<names::Borrowed>,
 }
@@ -87,7 +89,8 @@ impl Project {
                 .names
                 .of(if cpp { Language::Cpp } else { Language::C }),
             cpp,
-            written: super::token::lex(&source.text, FileId::MAIN),
+            written: &self.written.tokens,
+            outer_words: OnceCell::new(),
             surroundings: OnceCell::new(),
             borrowed: OnceCell::new(),
         };
@@ -173,8 +176,25 @@ impl Inspector<'_> {
         let focus = self.spans();
         self.project.declarations_in(&focus).find(is_own)?;
         let first = item.tokens().iter().find(|it| self.in_focus(it.span))?;
+        let unit = &self.project.main.unit;
+        let is_macro = |it: &[Token]| {
+            it[0].is_shouted() && it[1].is("(") && unit.declaring(&it[0].text).next().is_none()
+        };
+        if item.tokens()[1..].windows(2).any(is_macro) && self.lacks_any_header() {
+            return None;
+        }
         let cause = ": this is neither a declaration nor a function";
-        (!lower::is_declaration(item)).then(|| self.syntax_error(first.span, cause))
+        let defect =
+            (!lower::is_declaration(item)).then(|| self.syntax_error(first.span, cause))?;
+        // Templates and macros in a long type are beyond the grammar more often than statements are.
+        let is_type = ["typedef", "struct", "class", "union", "enum"]
+            .iter()
+            .any(|it| item.tokens()[0].is(it));
+        Some(if is_type {
+            defect.with(Certainty::Doubtful)
+        } else {
+            defect
+        })
     }
 
     fn spans(&self) -> Vec<Span> {

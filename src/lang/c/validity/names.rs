@@ -5,7 +5,6 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::provenance::{Provenance, is_variable};
-use super::surroundings::outer_words;
 use super::walk::Walk;
 use super::{Inspector, Names, bytes};
 use crate::ir::{FileId, Name, Span};
@@ -149,15 +148,10 @@ impl Inspector<'_> {
         if self.is_fragment() {
             return Some(undeclared(String::new()).with(Certainty::Unlikely));
         }
-        let before = Span {
-            start: 0,
-            end: item.span().start,
-            ..at
-        };
         let is_possible = self.system.declared.has(name)
             || self.surroundings().names.contains(name)
             || self.is_in_other_arm(name, item)
-            || outer_words(self.written_in(before)).contains(name)
+            || self.is_written_before(name, item.span())
             || self.borrowed().names.contains(name);
         if is_possible {
             return None;

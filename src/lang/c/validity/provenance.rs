@@ -42,9 +42,11 @@ impl Inspector<'_> {
             let is_long = name.len() > LONGEST_LOCAL;
             let is_prefixed =
                 name.find('_').is_some_and(|end| end <= 3) && name.len() > SHORTEST_GLOBAL;
+            let is_exported =
+                around.uses_library && name.contains('_') && name.contains(char::is_uppercase);
             (
-                is_foreign && is_prefixed,
-                is_long && (self.lacks_headers() || !self.in_focus(at)),
+                is_foreign && (is_prefixed || !self.in_focus(at) && name.contains('_')),
+                is_long && (self.lacks_headers() || !self.in_focus(at)) || is_exported,
             )
         } else {
             let is_standard =
@@ -67,7 +69,10 @@ impl Inspector<'_> {
                     || is_standard
                     || is_library_type
                     || self.is_for_other_system(at, item),
-                is_library_name || self.lacks_headers(),
+                is_library_name
+                    || around.lacks_generated
+                    || self.lacks_headers()
+                    || self.project.files.is_in_header(),
             )
         };
         match (is_plausible, is_conceivable) {
@@ -93,14 +98,16 @@ impl Inspector<'_> {
         let mut starts = name
             .match_indices(|it: char| it == '_' || it.is_uppercase())
             .map(|(at, _)| at);
-        starts.find(|at| *at > 1).is_some_and(|end| {
-            let mut kin = self
-                .surroundings()
-                .names
-                .iter()
-                .filter(|it| it.starts_with(&name[..end]));
-            kin.nth(OWN_FAMILY - 1).is_none()
-        })
+        starts
+            .find(|at| *at > 0 && (*at > 1 || name[1..].starts_with('_')))
+            .is_some_and(|end| {
+                let mut kin = self
+                    .surroundings()
+                    .names
+                    .iter()
+                    .filter(|it| it.starts_with(&name[..end]));
+                kin.nth(OWN_FAMILY - 1).is_none()
+            })
     }
 
     /// Whether a place is guarded by an `#if` of its own function, or by one that asks for another

@@ -22,39 +22,66 @@ pub struct Surroundings {
     pub found: usize,
     /// How many of the main file's own includes are neither found nor the system's.
     pub missed: usize,
-    /// One of those is more than a configuration, and so may declare functions.
+    /// A header is absent that is more than a configuration, and so may declare functions.
     pub uses_library: bool,
+    /// Such a header is in quotes, as the project's own are. The build may generate it.
+    pub lacks_generated: bool,
     /// A `#pragma` makes an unused variable an error.
     pub forbids_unused: bool,
 }
 
-/// The files that `tokens` include, each with whether it is in angle brackets.
-fn includes(tokens: &[Token]) -> Vec<(String, bool)> {
-    let lines = tokens.chunk_by(|_, next| !next.starts_line);
-    let included = lines.filter_map(|line| match line {
-        [hash, word, name, rest @ ..] if hash.is("#") && word.is("include") => {
-            let angled = name.is("<");
-            let parts = rest.iter().take_while(|it| angled && !it.is(">"));
-            let parts: String = parts.map(|it| it.text.as_str()).collect();
-            Some((
-                name.text.trim_matches(['"', '<']).to_owned() + &parts,
-                angled,
-            ))
+#[derive(Hash)]
+struct Include {
+    name: String,
+    angled: bool,
+    /// How many `#if` are open around it.
+    depth: usize,
+}
+
+fn includes(tokens: &[Token]) -> Vec<Include> {
+    let (mut found, mut depth) = (Vec::new(), 0_usize);
+    for line in tokens.chunk_by(|_, next| !next.starts_line) {
+        match line {
+            [hash, ..] if !hash.is("#") => {}
+            [_, word, name, rest @ ..] if word.is("include") => {
+                let angled = name.is("<");
+                let parts = rest.iter().take_while(|it| angled && !it.is(">"));
+                let parts: String = parts.map(|it| it.text.as_str()).collect();
+                let name = name.text.trim_matches(['"', '<']).to_owned() + &parts;
+                found.push(Include {
+                    name,
+                    angled,
+                    depth,
+                });
+            }
+            [_, word, ..] if word.text.starts_with("if") => depth += 1,
+            [_, word, ..] if word.is("endif") => depth = depth.saturating_sub(1),
+            _ => {}
         }
-        _ => None,
-    });
-    included.collect()
+    }
+    found
+}
+
+impl Surroundings {
+    fn note_absent(&mut self, include: &Include, is_direct: bool) {
+        let is_configuration = include.name.to_lowercase().contains("config");
+        // A header's own guard is one `#if`.
+        let is_needed = !is_configuration && (is_direct || include.depth <= 1);
+        self.missed += usize::from(is_direct);
+        self.uses_library |= is_needed;
+        self.lacks_generated |= is_needed && is_direct && !include.angled && include.depth == 0;
+    }
 }
 
 /// The names of macros, and the words outside all functions, records and lists of parameters.
-pub fn outer_words(tokens: &[Token]) -> Names {
-    let mut words = Names::default();
+fn outer_words(tokens: &[Token]) -> Vec<&Token> {
+    let mut words = Vec::new();
     // For each open bracket, whether it hides what it holds.
     let (mut open, mut hidden, mut is_open_scope) = (Vec::new(), 0, false);
     for line in tokens.chunk_by(|_, next| !next.starts_line) {
         if line[0].is("#") {
             let defines = line.get(1).is_some_and(|word| word.is("define"));
-            words.extend(line.get(2).filter(|_| defines).map(|it| it.text.clone()));
+            words.extend(line.get(2).filter(|_| defines));
             continue;
         }
         for (at, token) in line.iter().enumerate() {
@@ -75,7 +102,7 @@ pub fn outer_words(tokens: &[Token]) -> Names {
                 _ if token.kind == Kind::Word
                     && (hidden == 0 || open.last() == Some(&false) && token.is_shouted()) =>
                 {
-                    words.insert(token.text.clone());
+                    words.push(token);
                 }
                 _ => {}
             }
@@ -87,7 +114,7 @@ pub fn outer_words(tokens: &[Token]) -> Names {
 impl Inspector<'_> {
     pub(super) fn surroundings(&self) -> &Surroundings {
         self.surroundings.get_or_init(|| {
-            let direct = includes(&self.written);
+            let direct = includes(self.written);
             let mut known = self.project.prelude.included.surroundings.borrow_mut();
             let entry = known.entry(FxBuildHasher.hash_one(&direct));
             entry
@@ -96,7 +123,7 @@ impl Inspector<'_> {
         })
     }
 
-    fn survey(&self, direct: Vec<(String, bool)>) -> Surroundings {
+    fn survey(&self, direct: Vec<Include>) -> Surroundings {
         let mut all = Surroundings::default();
         for script in self.project.files.build_scripts() {
             let words = script
@@ -106,17 +133,22 @@ impl Inspector<'_> {
             all.names.extend(
                 macros
                     .flatten()
-                    .filter(|it| it.contains('_') && !it.contains(char::is_lowercase))
+                    .filter(|it| it.len() > 4 && !it.contains(char::is_lowercase))
                     .map(Into::into),
             );
         }
         let mut seen = FxHashSet::default();
         let mut pending = vec![(FileId::MAIN, direct)];
         while let Some((from, included)) = pending.pop() {
-            for (name, angled) in included {
-                match self.project.files.include(from, &name, angled) {
+            for include in included {
+                match self
+                    .project
+                    .files
+                    .include(from, &include.name, include.angled)
+                {
                     Some((id, file)) if seen.insert(id) => {
-                        all.names.extend(outer_words(&file.tokens));
+                        all.names
+                            .extend(outer_words(&file.tokens).iter().map(|it| it.text.clone()));
                         all.forbids_unused |= file
                             .tokens
                             .windows(2)
@@ -125,12 +157,10 @@ impl Inspector<'_> {
                     }
                     Some(_) => {}
                     None => {
-                        all.missed +=
-                            usize::from(from == FileId::MAIN && !self.system.headers.has(&name));
-                        all.uses_library |= from == FileId::MAIN
-                            && !self.system.headers.has(&name)
-                            && !name.contains("config");
-                        all.absent.insert(name);
+                        if !self.system.headers.has(&include.name) {
+                            all.note_absent(&include, from == FileId::MAIN);
+                        }
+                        all.absent.insert(include.name);
                     }
                 }
             }
@@ -139,6 +169,15 @@ impl Inspector<'_> {
             found: seen.len(),
             ..all
         }
+    }
+
+    /// Whether the main file may declare a name before a place, whichever arms of `#if` are taken.
+    pub(super) fn is_written_before(&self, name: &str, place: Span) -> bool {
+        let first = self.outer_words.get_or_init(|| {
+            let words = outer_words(self.written).into_iter().rev();
+            words.map(|it| (it.text.clone(), it.span.start)).collect()
+        });
+        first.get(name).is_some_and(|start| *start < place.start)
     }
 
     /// Whether the code is a bare piece of some file: it includes nothing, and has no project.
@@ -159,9 +198,9 @@ impl Inspector<'_> {
         // The rest of the file tells nothing about a header that the focus brings in.
         let is_new = |line: &[Token]| {
             self.in_focus(line[0].span)
-                && includes(line)
-                    .iter()
-                    .any(|(name, _)| around.absent.contains(name) && !self.system.headers.has(name))
+                && includes(line).iter().any(|Include { name, .. }| {
+                    around.absent.contains(name) && !self.system.headers.has(name)
+                })
         };
         around.missed > around.found
             || around.found == 0 && around.absent.is_empty()
@@ -178,7 +217,15 @@ impl Inspector<'_> {
                 .any(|it| it.overlaps(at))
         };
         let mut defects = Vec::new();
+        let focus = self.spans();
         for (names, headers) in &self.system.on_request {
+            if !focus
+                .iter()
+                .flat_map(|part| self.written_in(*part))
+                .any(|it| names.has(&it.text))
+            {
+                continue;
+            }
             let uses = self
                 .written
                 .iter()
@@ -195,10 +242,11 @@ impl Inspector<'_> {
             };
             let (around, name) = (self.surroundings(), &token.text);
             let may_be_included = headers.iter().any(|it| around.absent.contains(it))
-                || around.missed > 0
                 || around.names.contains(name)
-                || outer_words(&self.written).contains(name)
+                || self.is_written_before(name, token.span)
                 || self.lacks_headers()
+                || self.project.files.is_in_header()
+                || around.uses_library
                 || self.is_fragment();
             if !may_be_included {
                 let message = format!("`{name}` is not declared: nothing includes <{header}>");

@@ -56,7 +56,7 @@ fn unpartnered<'t>(tokens: impl Iterator<Item = &'t Token>) -> Option<(&'t Token
 impl Inspector<'_> {
     pub(super) fn text_defects(&self) -> Vec<Defect> {
         let mut defects: Vec<Defect> = self.unbalanced().into_iter().collect();
-        defects.extend(self.project.unmatched.first().map(|span| {
+        defects.extend(self.project.written.unmatched.first().map(|span| {
             let message = format!("`{}` has no partner", self.line_at(*span));
             Defect::new(Flaw::Unbalanced, "#", bytes(*span), message).with(Certainty::Certain)
         }));
