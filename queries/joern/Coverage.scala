@@ -9,6 +9,8 @@ final case class Span(file: String, first: Int, last: Int)
 
 /** What the graph really holds, and so where the absence of a finding means something. */
 final class Coverage(cpg: Cpg, language: Language, tree: SourceTree) {
+  private val NotCode = """(?s)/\*.*?\*/|//[^\n]*|"(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]|\\.)'""".r
+
   private val methodsByFile = cpg.method.filter(m => !m.isExternal && tree.files.contains(m.filename)).toList.groupBy(_.filename)
 
   val files: List[String] = methodsByFile.keys.toList.sorted
@@ -20,7 +22,7 @@ final class Coverage(cpg: Cpg, language: Language, tree: SourceTree) {
     val (usable, useless) = defined.partition(hasFlow)
     val missing = useless.filterNot(_.name == "<module>").flatMap(extent(_, lines)).toSet ++
       unparsed(file, lines) ++
-      (if (language.isNative) inactive(defined, lines) else Nil)
+      (if (language.isNative) dropped(defined, lines) else Nil)
     usable.flatMap(method => runs(extent(method, lines).filterNot(missing)).map(Span(file, _, _)))
   }.distinct.sortBy(span => (span.file, span.first, span.last))
 
@@ -64,13 +66,18 @@ final class Coverage(cpg: Cpg, language: Language, tree: SourceTree) {
         else node.lineNumber.toList.flatMap(first => first to first + node.code.count(_ == '\n'))
       }
 
-  /** The lines of preprocessor branches that hold statements, none of which is in the graph. */
-  private def inactive(methods: List[Method], lines: Vector[String]): Seq[Int] = {
-    val present    = methods.flatMap(_.block.ast.lineNumber).toSet
-    val directives = (1 to lines.size).filter(n => lines(n - 1).matches("""(?s)\s*#\s*(if|el|endif).*"""))
-    directives.zip(directives.drop(1)).map((open, close) => open + 1 until close)
-      .filter(branch => !branch.exists(present) && branch.exists(n => lines(n - 1).contains(';')))
-      .flatten
+  /** The lines of C statements that left no node: those in a preprocessor branch that was not
+    * taken, and those that the parser skipped.
+    */
+  private def dropped(methods: List[Method], lines: Vector[String]): Seq[Int] = {
+    val present = methods.flatMap(_.ast.lineNumber).toSet
+    val code    = NotCode.replaceAllIn(lines.mkString("\n"), _.matched.filter(_ == '\n')).split("\n", -1).map(_.trim)
+    val ends    = (1 to code.length).filter(n => code(n - 1).startsWith("#") || code(n - 1).exists(";{}".contains(_)))
+    (0 +: ends).zip(ends).flatMap { (previous, end) =>
+      val statement = (previous + 1 to end).dropWhile(n => code(n - 1).isEmpty)
+      val hasCode   = code(end - 1).contains(';') && statement.exists(n => code(n - 1).exists(_.isLetter))
+      if (hasCode && !statement.exists(present) && !code(end - 1).startsWith("}")) statement else Nil
+    }
   }
 
   private def runs(lines: Seq[Int]): List[(Int, Int)] = lines.foldRight(List.empty[(Int, Int)]) {

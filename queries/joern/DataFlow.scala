@@ -16,6 +16,7 @@ final class DataFlow(cpg: Cpg, names: Names, library: Library) {
   val context: EngineContext = EngineContext(FrontEnd.semantics)
 
   separateArguments()
+  joinAccesses()
 
   /** Paths that avoid `barriers`. Nothing leaves a barrier, and `checked` values receive nothing. */
   def paths(sources: Seq[CfgNode], sinks: Seq[CfgNode], barriers: Set[CfgNode], checked: Set[CfgNode] = Set.empty): Seq[Trace] = {
@@ -42,6 +43,16 @@ final class DataFlow(cpg: Cpg, names: Names, library: Library) {
     // `text.append(a).append(b)` and `strcpy(text + n, b)` both write b to `text`.
     for (value <- written; call <- value.inCall; target <- Some(variableBehind(value)) if target != value)
       call.argument.filter(_ != value).foreach(diff.addEdge(_, target, EdgeTypes.REACHING_DEF, target.code))
+  }
+
+  /** Joern carries taint from `a` to `a.b`, but not on to `a.b[c]`, nor from `p` to `*p`. */
+  private def joinAccesses(): Unit = change { diff =>
+    for {
+      access <- cpg.call.name("<operator>.(.*(ield|ndex)Access|indirection)")
+      base   <- access.argumentOption(1).map(unwrapped)
+      if base.isInstanceOf[Call] || access.name == Operators.indirection
+      if !access._reachingDefIn.contains(base)
+    } diff.addEdge(base, access, EdgeTypes.REACHING_DEF, base.code)
   }
 
   private def variableBehind(value: Expression): Expression = value match {

@@ -8,14 +8,23 @@ import scala.collection.mutable
 /** Finds the values that a dominating test has dealt with. */
 final class Guards(names: Names, library: Library) {
 
-  /** The uses of a variable that can be reached only after it has passed one of `checks`. */
+  /** The uses of a variable that can be reached only after its value has passed one of `checks`. */
   def validated(method: Method, checks: Seq[Check]): List[Expression] =
     for {
       (condition, branch) <- branches(method)
       outcome             <- List(true, false)
       subjects = passed(condition, outcome, checks) if subjects.nonEmpty
-      node <- onlyAfter(method, condition, branch, outcome) if subjects(node.code)
+      guarded  = onlyAfter(method, condition, branch, outcome)
+      subject <- subjects
+      changed = reachable(guarded.filter(writes(_, subject)), (_, next) => next != condition)
+      node <- guarded if node.code == subject && !changed(node)
     } yield node
+
+  private def writes(node: CfgNode, variable: String): Boolean = node match {
+    case call: Call if call.name.matches("<operators?>.assignment.*") => call.argumentOption(1).exists(_.code == variable)
+    case call: Call => library.writers.exists(use => names.is(call, use.api) && names.values(call, use.slot).exists(_.code == variable))
+    case _          => false
+  }
 
   /** The conditions, with what runs when each is true. An assertion has no other way on. */
   private def branches(method: Method): List[(Expression, Option[AstNode])] = {
@@ -32,13 +41,13 @@ final class Guards(names: Names, library: Library) {
     val whenTrue = branch.map(_.ast.toSet)
     val test     = condition.ast.toSet
     def taken(from: CfgNode, to: CfgNode) = test(from) && !test(to) && whenTrue.forall(_(to)) == outcome
-    val otherwise = reachable(method, !taken(_, _))
-    reachable(method, (_, _) => true).iterator.filterNot(otherwise).collectAll[Expression].toList
+    val otherwise = reachable(List(method), !taken(_, _))
+    reachable(List(method), (_, _) => true).iterator.filterNot(otherwise).collectAll[Expression].toList
   }
 
-  private def reachable(method: Method, follow: (CfgNode, CfgNode) => Boolean): collection.Set[CfgNode] = {
-    val seen    = mutable.Set[CfgNode](method)
-    val pending = mutable.Stack[CfgNode](method)
+  private def reachable(starts: List[CfgNode], follow: (CfgNode, CfgNode) => Boolean): collection.Set[CfgNode] = {
+    val seen    = mutable.Set.from(starts)
+    val pending = mutable.Stack.from(starts)
     while (pending.nonEmpty) {
       val node = pending.pop()
       pending.pushAll(successors(node).filter(next => follow(node, next) && seen.add(next)))
@@ -108,12 +117,19 @@ final class Guards(names: Names, library: Library) {
     comparisons.getOrElseUpdate(use.method, table).getOrElse(use.code, Nil).exists(dominates(_, use))
   }
 
-  /** Whether the whole condition that holds `test` comes before `node` on every way to it. */
+  /** Whether the whole condition that holds `test` comes before `node` on every way to it, and
+    * after the last assignment to `node` that does so too.
+    */
   def dominates(test: Expression, node: CfgNode): Boolean = {
     val whole = test.inAst.collectAll[Expression].takeWhile {
       case call: Call => call == test || call.name.matches("<operator>.logical.*")
       case _          => false
     }.toSet[CfgNode]
-    Iterator.iterate(Option(node))(_.flatMap(_._dominateIn.collectAll[CfgNode].nextOption())).takeWhile(_.nonEmpty).flatten.exists(whole)
+    def replaces(earlier: CfgNode) = earlier match {
+      case call: Call => call.name == Operators.assignment && call.argumentOption(1).exists(_.code == node.code)
+      case _          => false
+    }
+    val dominators = Iterator.unfold(node)(_._dominateIn.collectAll[CfgNode].nextOption().map(next => (next, next)))
+    dominators.takeWhile(!replaces(_)).exists(whole)
   }
 }

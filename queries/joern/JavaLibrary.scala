@@ -25,8 +25,9 @@ object JavaLibrary {
   private val commands = Injection(
     cwe = 78,
     sinks = Seq(
-      Use("(Runtime|getRuntime\\(\\))\\.exec|CommandLine\\.parse|ProcessBuilder\\.(<init>|command)", At(1)),
-      Use("ProcessBuilder\\.(<init>|command)", From(2), When.ShellProgram)
+      Use("(Runtime|getRuntime\\(\\))\\.exec|CommandLine\\.parse|ProcessBuilder\\.(<init>|command)", Program),
+      Use("(Runtime|getRuntime\\(\\))\\.exec", At(2)),
+      Use("(Runtime|getRuntime\\(\\))\\.exec|ProcessBuilder\\.(<init>|command)", From(1), When.ShellProgram)
     ),
     sanitisers = Seq(Api("encodeForOS|escapeXSI"))
   )

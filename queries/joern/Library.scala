@@ -16,6 +16,9 @@ enum Slot {
   case At(index: Int, keyword: String = "")
   case From(index: Int)
   case Result
+
+  /** The first argument or, if that is an array written in place, its first element. */
+  case Program
 }
 
 /** What must also hold for a call to be a sink. */

@@ -14,6 +14,9 @@ final class Names(cpg: Cpg, language: Language) {
   private val MaxDepth     = 6
   private val MaxSpellings = 12
 
+  private val Construction = """new\s+([\w.]+)""".r
+  private val Declaration  = """([\w.]+)(?:<.*>)?\s+\w+$""".r
+
   private val imported: Map[String, List[String]] =
     if (language != Language.Python) Map.empty
     else cpg.imports.flatMap(i => i.importedAs.zip(i.importedEntity)).toList.groupMap(_._1)(_._2)
@@ -36,6 +39,11 @@ final class Names(cpg: Cpg, language: Language) {
   def values(call: Call, slot: Slot): List[Expression] = slot match {
     case Slot.Result      => List(call)
     case Slot.From(index) => call.argument.filter(_.argumentIndex >= index).toList
+    case Slot.Program =>
+      values(call, Slot.At(1)).flatMap {
+        case array: Call if array.name == Operators.arrayInitializer => array.argumentOption(1)
+        case other                                                   => Some(other)
+      }
     case Slot.At(index, keyword) =>
       call.argument.filter(value => value.argumentName.fold(value.argumentIndex == index)(_.matches(keyword))).toList
   }
@@ -71,7 +79,8 @@ final class Names(cpg: Cpg, language: Language) {
         if (owner.nonEmpty) member(owner, call.name).padTo(1, s"?.${call.name}")
         else if (language == Language.Java) List(call.code.takeWhile(_ != '(').trim)
         else call.name.replace("::", ".") :: imported.getOrElse(call.name, Nil)
-      written ++ declared
+      val constructed = Construction.findPrefixMatchOf(call.code).filter(_ => call.name == "<init>").map(_.group(1) + ".<init>")
+      written ++ declared ++ constructed
     }
   }
 
@@ -79,10 +88,15 @@ final class Names(cpg: Cpg, language: Language) {
     case _ if depth <= 0 => List("?")
     case name: Identifier =>
       val typed = Option.when(language != Language.Python && name.typeFullName != "ANY")(name.typeFullName.stripSuffix("*"))
-      name.name :: imported.getOrElse(name.name, Nil) ++ typed ++ assigned(name).take(3).flatMap(spell(_, depth - 1))
+      // A bare Java method has no imports, so its types are known only as they are written.
+      val declared = name.refsTo.collectAll[AstNode].filter(_ => language == Language.Java).flatMap(d => Declaration.findFirstMatchIn(d.code))
+      name.name :: imported.getOrElse(name.name, Nil) ++ typed ++ declared.map(_.group(1)) ++
+        assigned(name).take(3).flatMap(spell(_, depth - 1))
     case call: Call if call.name == Operators.fieldAccess => callee(call, depth) :+ call.typeFullName
     case call: Call                                       => callee(call, depth).map(_ + "()")
-    case block: Block => block.astChildren.collectAll[Expression].toList.takeRight(1).flatMap(spell(_, depth))
+    case block: Block =>
+      block.astChildren.collectAll[Expression].toList.takeRight(1).flatMap(spell(_, depth)) ++
+        block.astChildren.isCall.nameExact("<init>").flatMap(call => Construction.findPrefixMatchOf(call.code)).map(_.group(1))
     case _            => List("?")
   }
 }

@@ -59,7 +59,7 @@ object PythonLibrary {
     cwe = 89,
     sinks = Seq(
       Use("\\w*(\\(\\))?\\.(execute|executemany|executescript|exec_driver_sql)|read_sql|read_sql_query", At(1, "sql|query|operation|statement")),
-      Use("objects\\..*raw|RawSQL|sqlalchemy\\.(sql\\.)?text|(db|conn|connection)\\.(query|fetch|fetchrow|fetchval)", At(1, "sql|raw_query|text"))
+      Use("objects\\..*raw|RawSQL|sqlalchemy\\.(sql\\.)?text|(db|conn|connection)\\.(query|exec|fetch|fetchrow|fetchval)", At(1, "sql|raw_query|text"))
     ),
     sanitisers = Seq(Api("escape_string|real_escape_string|mogrify|quote_ident|quote_name|sql\\.(Identifier|Literal)"))
   )
