@@ -20,6 +20,15 @@ if [ "${1-}" = --version ]; then
     exit
 fi
 
-exec "${JAVA_HOME:+$JAVA_HOME/bin/}java" -XX:MaxRAMPercentage=70 \
+# The console hands its front ends a heap size in this form.
+heap=-XX:MaxRAMPercentage=70
+case ${1-} in
+    -J-Xmx*)
+        heap=${1#-J}
+        shift
+        ;;
+esac
+
+exec "${JAVA_HOME:+$JAVA_HOME/bin/}java" "$heap" \
     -Djava.util.logging.config.file="$root/logging.properties" \
     -cp "$root/lib/*" "$main" "$@"
