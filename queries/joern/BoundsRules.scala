@@ -11,17 +11,24 @@ final class BoundsRules(scan: Scan) {
   def all: Seq[Rule] = Seq(
     Rule("unbounded-copy", 120, "Untrusted text is copied with no limit on its length.")(() => unboundedCopies),
     Rule("unchecked-copy-length", 787, "A copy's length is not kept within its destination.")(() => copyLengths),
-    Rule("unchecked-write-index", 787, "An element is written at an index that is not kept in bounds.")(() => indexes.filter(isWrite)),
-    Rule("unchecked-read-index", 125, "An element is read at an index that is not kept in bounds.")(() => indexes.filterNot(isWrite)),
-    Rule("allocation-size-overflow", 190, "Arithmetic on an unchecked value can overflow an allocation's size.")(() => allocationSizes)
+    Rule("unchecked-write-index", 787, "An element is written at an index that is not kept in bounds.")(() =>
+      indexes.filter(isWrite)
+    ),
+    Rule("unchecked-read-index", 125, "An element is read at an index that is not kept in bounds.")(() =>
+      indexes.filterNot(isWrite)
+    ),
+    Rule("allocation-size-overflow", 190, "Arithmetic on an unchecked value can overflow an allocation's size.")(() =>
+      allocationSizes
+    )
   )
 
   private def unboundedCopies: Seq[Trace] = {
     val copied = names.calls(CMemory.stringCopies).flatMap(call => call.argumentOption(2).map(_ -> call)) ++
       names.calls(CMemory.formats).flatMap(call => formattedStrings(call).map(_ -> call))
     val unmeasured = copied.filterNot((text, call) => measured(text, call))
-    val scanned    = names.calls(CMemory.scans).filter(_.argument.isLiteral.exists(_.code.matches("(?s).*(?<!%)%(s|\\[).*")))
-    val numbers    = scan.library.harmless.flatMap(names.calls).toSet[CfgNode]
+    val scanned =
+      names.calls(CMemory.scans).filter(_.argument.isLiteral.exists(_.code.matches("(?s).*(?<!%)%(s|\\[).*")))
+    val numbers = scan.library.harmless.flatMap(names.calls).toSet[CfgNode]
     (names.calls(CMemory.lineReads) ++ scanned).map(List(_)) ++ reaching(unmeasured, numbers, Set.empty)
   }
 
@@ -37,8 +44,9 @@ final class BoundsRules(scan: Scan) {
   /** Whether the text's length was compared before the copy, or gave the destination its size. */
   private def measured(text: Expression, copy: Call): Boolean = {
     def measures(value: Expression) = names.ingredients(value).exists {
-      case length: Call => names.is(length, CMemory.lengths) && variables(length).exists(v => variables(text).exists(_.code == v.code))
-      case _            => false
+      case length: Call =>
+        names.is(length, CMemory.lengths) && variables(length).exists(v => variables(text).exists(_.code == v.code))
+      case _ => false
     }
     copy.argumentOption(1).toList.flatMap(allocatedSizes).exists(measures) ||
     copy.method.call.name("<operator>.(less|greater).*").exists(test => measures(test) && guards.dominates(test, copy))
@@ -52,7 +60,10 @@ final class BoundsRules(scan: Scan) {
       length <- call.argumentOption(copy.length)
     } yield (call, target, length)
     val tooLong = copies.flatMap { (call, target, length) =>
-      for ((array, size) <- fixedArray(target) if array.typeFullName.matches("(.*char|u?int8_t) ?\\[\\d+]") && constant(length).exists(_ > size))
+      for (
+        (array, size) <- fixedArray(target)
+        if array.typeFullName.matches("(.*char|u?int8_t) ?\\[\\d+]") && constant(length).exists(_ > size)
+      )
         yield List(array, call)
     }
     val unsized = copies.filterNot { (_, target, length) =>
@@ -65,7 +76,9 @@ final class BoundsRules(scan: Scan) {
   private lazy val indexes: Seq[Trace] = {
     val accesses = for {
       access <- cpg.call.nameExact(Operators.indirectIndexAccess, Operators.indexAccess).toList
-      if !access.inAstMinusLeaf.isCall.exists(_.name == Operators.sizeOf) && !access.inCall.exists(_.name == Operators.addressOf)
+      if !access.inAstMinusLeaf.isCall.exists(_.name == Operators.sizeOf) && !access.inCall.exists(
+        _.name == Operators.addressOf
+      )
       base  <- access.argumentOption(1)
       index <- access.argumentOption(2)
     } yield (access, base, index)
@@ -79,8 +92,9 @@ final class BoundsRules(scan: Scan) {
   }
 
   private def isWrite(trace: Trace): Boolean = trace.last match {
-    case access: Call => access.argumentIndex == 1 && access.inCall.exists(_.name.matches("<operators?>.(assignment.*|.*crement)"))
-    case _            => false
+    case access: Call =>
+      access.argumentIndex == 1 && access.inCall.exists(_.name.matches("<operators?>.(assignment.*|.*crement)"))
+    case _ => false
   }
 
   private def allocationSizes: Seq[Trace] = {
@@ -98,7 +112,11 @@ final class BoundsRules(scan: Scan) {
 
   /** Paths on which input reaches a number without being compared, masked or limited. */
   private def unchecked(sinks: Seq[(Expression, Call)], bounded: List[Call] = Nil): Seq[Trace] =
-    reaching(sinks.filterNot((value, _) => variables(value).isEmpty && value.ast.isCall.forall(isOperator)), (limited ++ bounded).toSet, compared)
+    reaching(
+      sinks.filterNot((value, _) => variables(value).isEmpty && value.ast.isCall.forall(isOperator)),
+      (limited ++ bounded).toSet,
+      compared
+    )
 
   private lazy val limited: List[Call] = names.calls(CMemory.limits) ++ cpg.call.nameExact(Operators.sizeOf)
 
@@ -126,7 +144,8 @@ final class BoundsRules(scan: Scan) {
   } yield (local, length)
 
   private def constant(value: Expression): Option[Long] = value match {
-    case literal: Literal => scala.util.Try(java.lang.Long.decode(literal.code.replaceAll("[uUlL]+$", "")).longValue).toOption
-    case _                => None
+    case literal: Literal =>
+      scala.util.Try(java.lang.Long.decode(literal.code.replaceAll("[uUlL]+$", "")).longValue).toOption
+    case _ => None
   }
 }

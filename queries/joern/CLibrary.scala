@@ -7,7 +7,10 @@ object CLibrary {
   private val paths = Injection(
     cwe = 22,
     sinks = Seq(
-      Use("f?open(64)?|freopen|creat|opendir|unlink|remove|remove_all|rmdir|mkdir|chmod|chown|truncate|rename|[io]?fstream", At(1)),
+      Use(
+        "f?open(64)?|freopen|creat|opendir|unlink|remove|remove_all|rmdir|mkdir|chmod|chown|truncate|rename|[io]?fstream",
+        At(1)
+      ),
       Use("openat|unlinkat|mkdirat|rename|link|symlink", At(2))
     ),
     sanitisers = Seq(Api("basename|g_path_get_basename|filename")),
@@ -35,7 +38,12 @@ object CLibrary {
 
   private val statements = Injection(
     cwe = 89,
-    sinks = Seq(Use("sqlite3_(exec|prepare(_v[23])?|get_table)|mysql_(real_)?query|mysql_stmt_prepare|PQ(exec|execParams|sendQuery)", At(2))),
+    sinks = Seq(
+      Use(
+        "sqlite3_(exec|prepare(_v[23])?|get_table)|mysql_(real_)?query|mysql_stmt_prepare|PQ(exec|execParams|sendQuery)",
+        At(2)
+      )
+    ),
     sanitisers = Seq(Api("PQescape(Literal|Identifier)")),
     formatters = Some(Api("sqlite3_mprintf"))
   )
@@ -49,7 +57,10 @@ object CLibrary {
       Use("fscanf", From(3))
     ),
     writers = Seq(
-      Use("str[nl]?(cpy|cat)|stpn?cpy|wcsn?(cpy|cat)|mem(cpy|move)|v?(sn?|as)printf|g_(snprintf|strlcpy|strlcat)", At(1)),
+      Use(
+        "str[nl]?(cpy|cat)|stpn?cpy|wcsn?(cpy|cat)|mem(cpy|move)|v?(sn?|as)printf|g_(snprintf|strlcpy|strlcat)",
+        At(1)
+      ),
       Use("realpath", At(2)),
       Use("sscanf", From(3)),
       Use("append|assign|insert|push_back|emplace_back", At(0)),
@@ -76,18 +87,22 @@ object CMemory {
     Copy(Api("fread"), target = 1, length = 3)
   )
 
-  val stringCopies: Api  = Api("strcpy|strcat|stpcpy|wcscpy|wcscat")
-  val formats: Api       = Api("v?sprintf")
-  val scans: Api         = Api("[fs]?scanf")
-  val lineReads: Api     = Api("gets")
-  val lengths: Api       = Api("strn?len|wcslen|size|length")
-  val limits: Api        = Api("(?i:\\w*(min|clamp|clip))|<operator>.(and|modulo)")
-  val allocators: Api    = Api("malloc|calloc|realloc|reallocarray|aligned_alloc|strn?dup")
-  val releases: Api      = Api("free|g_free|<operator>.delete")
-  val assertions: Api    = Api("(?i:\\w*assert\\w*)")
-  val sizes: Seq[Use]    = Seq(Use("malloc|alloca|g_malloc0?", At(1)), Use("calloc", From(1)), Use("realloc|g_realloc|aligned_alloc", At(2)))
+  val stringCopies: Api = Api("strcpy|strcat|stpcpy|wcscpy|wcscat")
+  val formats: Api      = Api("v?sprintf")
+  val scans: Api        = Api("[fs]?scanf")
+  val lineReads: Api    = Api("gets")
+  val lengths: Api      = Api("strn?len|wcslen|size|length")
+  val limits: Api       = Api("(?i:\\w*(min|clamp|clip))|<operator>.(and|modulo)")
+  val allocators: Api   = Api("malloc|calloc|realloc|reallocarray|aligned_alloc|strn?dup")
+  val releases: Api     = Api("free|g_free|<operator>.delete")
+  val assertions: Api   = Api("(?i:\\w*assert\\w*)")
+  val sizes: Seq[Use] =
+    Seq(Use("malloc|alloca|g_malloc0?", At(1)), Use("calloc", From(1)), Use("realloc|g_realloc|aligned_alloc", At(2)))
   val dereferences: Seq[Use] = Seq(
-    Use("<operator>.(indirection|indirectFieldAccess|indirectIndexAccess)|memset|strlen|v?sprintf|v?snprintf|fread|fgets", At(1)),
+    Use(
+      "<operator>.(indirection|indirectFieldAccess|indirectIndexAccess)|memset|strlen|v?sprintf|v?snprintf|fread|fgets",
+      At(1)
+    ),
     Use("mem(cpy|move|cmp)|strn?(cpy|cat|cmp)", At(1)),
     Use("mem(cpy|move|cmp)|strn?(cpy|cat|cmp)", At(2))
   )

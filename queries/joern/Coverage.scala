@@ -11,20 +11,24 @@ final case class Span(file: String, first: Int, last: Int)
 final class Coverage(cpg: Cpg, language: Language, tree: SourceTree) {
   private val NotCode = """(?s)/\*.*?\*/|//[^\n]*|"(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]|\\.)'""".r
 
-  private val methodsByFile = cpg.method.filter(m => !m.isExternal && tree.files.contains(m.filename)).toList.groupBy(_.filename)
+  private val methodsByFile =
+    cpg.method.filter(m => !m.isExternal && tree.files.contains(m.filename)).toList.groupBy(_.filename)
 
   val files: List[String] = methodsByFile.keys.toList.sorted
 
   /** Each method with control and data flow. One that is partly missing is listed in pieces. */
-  val methods: List[Span] = files.flatMap { file =>
-    val lines             = tree.files(file).lines
-    val defined           = methodsByFile(file).filter(isCode)
-    val (usable, useless) = defined.partition(hasFlow)
-    val missing = useless.filterNot(_.name == "<module>").flatMap(extent(_, lines)).toSet ++
-      unparsed(file, lines) ++
-      (if (language.isNative) dropped(defined, lines) else Nil)
-    usable.flatMap(method => runs(extent(method, lines).filterNot(missing)).map(Span(file, _, _)))
-  }.distinct.sortBy(span => (span.file, span.first, span.last))
+  val methods: List[Span] = files
+    .flatMap { file =>
+      val lines             = tree.files(file).lines
+      val defined           = methodsByFile(file).filter(isCode)
+      val (usable, useless) = defined.partition(hasFlow)
+      val missing = useless.filterNot(_.name == "<module>").flatMap(extent(_, lines)).toSet ++
+        unparsed(file, lines) ++
+        (if (language.isNative) dropped(defined, lines) else Nil)
+      usable.flatMap(method => runs(extent(method, lines).filterNot(missing)).map(Span(file, _, _)))
+    }
+    .distinct
+    .sortBy(span => (span.file, span.first, span.last))
 
   private def isTopLevel(method: Method) = method.name == "<global>" || method.name == "<module>"
 
@@ -58,7 +62,9 @@ final class Coverage(cpg: Cpg, language: Language, tree: SourceTree) {
 
   /** The lines of statements that the parser gave up on. */
   private def unparsed(file: String, lines: Vector[String]): List[Int] =
-    methodsByFile(file).flatMap(_.ast.collectAll[Unknown]).distinct
+    methodsByFile(file)
+      .flatMap(_.ast.collectAll[Unknown])
+      .distinct
       .filter(_.parserTypeName.matches(".*(Problem|ErrorStatement).*"))
       .flatMap { node =>
         // Python's parser does not say how much it skipped, so the whole method is in doubt.

@@ -19,7 +19,12 @@ final class DataFlow(cpg: Cpg, names: Names, library: Library) {
   joinAccesses()
 
   /** Paths that avoid `barriers`. Nothing leaves a barrier, and `checked` values receive nothing. */
-  def paths(sources: Seq[CfgNode], sinks: Seq[CfgNode], barriers: Set[CfgNode], checked: Set[CfgNode] = Set.empty): Seq[Trace] = {
+  def paths(
+      sources: Seq[CfgNode],
+      sinks: Seq[CfgNode],
+      barriers: Set[CfgNode],
+      checked: Set[CfgNode] = Set.empty
+  ): Seq[Trace] = {
     def open(node: CfgNode) = !barriers(node) && !checked(node)
     val (from, to)          = (sources.filter(open), sinks.filter(open))
     if (from.isEmpty || to.isEmpty) return Nil

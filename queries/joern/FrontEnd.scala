@@ -34,7 +34,9 @@ object FrontEnd {
         pysrc2cpg.Py2CpgOnFileSystem().createCpg(config.withInputPath(input).withOutputPath(""))
       case Language.Java =>
         val config = javasrc2cpg.Config().withJdkPath(javaTypes.toString).withCacheJdkTypeSolver(true)
-        javasrc2cpg.JavaSrc2Cpg().createCpg(config.withDelombokMode("no-delombok").withInputPath(input).withOutputPath(""))
+        javasrc2cpg
+          .JavaSrc2Cpg()
+          .createCpg(config.withDelombokMode("no-delombok").withInputPath(input).withOutputPath(""))
     }).get
     X2Cpg.applyDefaultOverlays(cpg)
     if (language == Language.Python) postProcessingPasses(cpg, XTypeRecoveryConfig()).foreach(_.createAndApply())
@@ -48,15 +50,16 @@ object FrontEnd {
   private lazy val javaTypes: Path = {
     val folder  = Files.createDirectories(Server.state.resolve("java-types"))
     val runtime = FileSystems.getFileSystem(URI.create("jrt:/"))
-    Using.resource(ZipOutputStream(java.io.BufferedOutputStream(Files.newOutputStream(folder.resolve("java.jar"))))) { jar =>
-      jar.setLevel(1)
-      for (module <- List("java.base", "java.sql").map(runtime.getPath("/modules", _)) if Files.exists(module))
-        Using.resource(Files.walk(module.resolve("java"))) {
-          _.iterator.asScala.filter(_.toString.endsWith(".class")).foreach { file =>
-            jar.putNextEntry(ZipEntry(module.relativize(file).toString))
-            Files.copy(file, jar)
+    Using.resource(ZipOutputStream(java.io.BufferedOutputStream(Files.newOutputStream(folder.resolve("java.jar"))))) {
+      jar =>
+        jar.setLevel(1)
+        for (module <- List("java.base", "java.sql").map(runtime.getPath("/modules", _)) if Files.exists(module))
+          Using.resource(Files.walk(module.resolve("java"))) {
+            _.iterator.asScala.filter(_.toString.endsWith(".class")).foreach { file =>
+              jar.putNextEntry(ZipEntry(module.relativize(file).toString))
+              Files.copy(file, jar)
+            }
           }
-        }
     }
     folder
   }

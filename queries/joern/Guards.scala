@@ -21,9 +21,11 @@ final class Guards(names: Names, library: Library) {
     } yield node
 
   private def writes(node: CfgNode, variable: String): Boolean = node match {
-    case call: Call if call.name.matches("<operators?>.assignment.*") => call.argumentOption(1).exists(_.code == variable)
-    case call: Call => library.writers.exists(use => names.is(call, use.api) && names.values(call, use.slot).exists(_.code == variable))
-    case _          => false
+    case call: Call if call.name.matches("<operators?>.assignment.*") =>
+      call.argumentOption(1).exists(_.code == variable)
+    case call: Call =>
+      library.writers.exists(use => names.is(call, use.api) && names.values(call, use.slot).exists(_.code == variable))
+    case _ => false
   }
 
   /** The conditions, with what runs when each is true. An assertion has no other way on. */
@@ -37,11 +39,16 @@ final class Guards(names: Names, library: Library) {
     statements.toList ++ expressions
   }
 
-  private def onlyAfter(method: Method, condition: Expression, branch: Option[AstNode], outcome: Boolean): List[Expression] = {
-    val whenTrue = branch.map(_.ast.toSet)
-    val test     = condition.ast.toSet
+  private def onlyAfter(
+      method: Method,
+      condition: Expression,
+      branch: Option[AstNode],
+      outcome: Boolean
+  ): List[Expression] = {
+    val whenTrue                          = branch.map(_.ast.toSet)
+    val test                              = condition.ast.toSet
     def taken(from: CfgNode, to: CfgNode) = test(from) && !test(to) && whenTrue.forall(_(to)) == outcome
-    val otherwise = reachable(List(method), !taken(_, _))
+    val otherwise                         = reachable(List(method), !taken(_, _))
     reachable(List(method), (_, _) => true).iterator.filterNot(otherwise).collectAll[Expression].toList
   }
 
@@ -64,7 +71,7 @@ final class Guards(names: Names, library: Library) {
   /** The code of the values that are harmless when `test` comes out as `outcome`. */
   private def passed(test: Expression, outcome: Boolean, checks: Seq[Check]): Set[String] = unwrapped(test) match {
     case call: Call =>
-      val operands = call.argument.toList
+      val operands          = call.argument.toList
       def each(as: Boolean) = operands.map(passed(_, as, checks))
       val derived = call.name match {
         case Operators.logicalNot => each(!outcome).flatten
@@ -88,11 +95,12 @@ final class Guards(names: Names, library: Library) {
     checks.filter(check => check.outcome == outcome && names.is(call, check.api)).flatMap(subjects(call, _)).toSet
 
   private def subjects(call: Call, check: Check): List[String] = names.values(call, check.subject).flatMap { subject =>
-    val operandFits = check.other.isEmpty || call.argument.exists(value => value != subject && value.code.matches(check.other))
+    val operandFits =
+      check.other.isEmpty || call.argument.exists(value => value != subject && value.code.matches(check.other))
     if (!operandFits) Nil
     else
       check.producer match {
-        case None => List(subject.code)
+        case None           => List(subject.code)
         case Some(producer) =>
           // Testing the resolved form of a path also vouches for the path it was made from.
           val producers = names.ingredients(subject).collect { case made: Call if names.is(made, producer) => made }
@@ -101,7 +109,8 @@ final class Guards(names: Names, library: Library) {
       }
   }
 
-  private val Relations = Set(Operators.lessThan, Operators.lessEqualsThan, Operators.greaterThan, Operators.greaterEqualsThan)
+  private val Relations =
+    Set(Operators.lessThan, Operators.lessEqualsThan, Operators.greaterThan, Operators.greaterEqualsThan)
 
   private val comparisons = mutable.Map.empty[Method, Map[String, List[Call]]]
 
@@ -121,10 +130,13 @@ final class Guards(names: Names, library: Library) {
     * after the last assignment to `node` that does so too.
     */
   def dominates(test: Expression, node: CfgNode): Boolean = {
-    val whole = test.inAst.collectAll[Expression].takeWhile {
-      case call: Call => call == test || call.name.matches("<operator>.logical.*")
-      case _          => false
-    }.toSet[CfgNode]
+    val whole = test.inAst
+      .collectAll[Expression]
+      .takeWhile {
+        case call: Call => call == test || call.name.matches("<operator>.logical.*")
+        case _          => false
+      }
+      .toSet[CfgNode]
     def replaces(earlier: CfgNode) = earlier match {
       case call: Call => call.name == Operators.assignment && call.argumentOption(1).exists(_.code == node.code)
       case _          => false

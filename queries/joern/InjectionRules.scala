@@ -16,7 +16,8 @@ final class InjectionRules(scan: Scan) {
   private val Shell   = """(?i)["'](.*/)?((ba|da|z|k)?sh|cmd|powershell)(\.exe)?["']"""
   private val RawText = """(?s).*%[-.*\d]*[sz].*"""
   private val Tag     = """(?s).*<[a-zA-Z/!].*"""
-  private val Numbers = "(unsigned |signed )?(int|long|short|float|double|boolean|bool|size_t)|java.lang.(Integer|Long|Short|Float|Double|Boolean)"
+  private val Numbers =
+    "(unsigned |signed )?(int|long|short|float|double|boolean|bool|size_t)|java.lang.(Integer|Long|Short|Float|Double|Boolean)"
 
   def all: Seq[Rule] = library.injections.map { injection =>
     val (id, message) = Kinds(injection.cwe)
@@ -33,9 +34,12 @@ final class InjectionRules(scan: Scan) {
     if (sinks.isEmpty) return Nil
 
     val sanitised = (library.harmless ++ injection.sanitisers).flatMap(names.calls) ++
-      injection.formatters.toList.flatMap(names.calls).filter(_.argument.isLiteral.exists(f => f.argumentIndex == 1 && !f.code.matches(RawText)))
-    val validated = cpg.method.filterNot(_.isExternal).flatMap(scan.guards.validated(_, library.checks ++ injection.checks))
-    val paths     = scan.dataFlow.paths(scan.sources, sinks.keys.toList, sanitised.toSet, (validated ++ numbers).toSet)
+      injection.formatters.toList
+        .flatMap(names.calls)
+        .filter(_.argument.isLiteral.exists(f => f.argumentIndex == 1 && !f.code.matches(RawText)))
+    val validated =
+      cpg.method.filterNot(_.isExternal).flatMap(scan.guards.validated(_, library.checks ++ injection.checks))
+    val paths = scan.dataFlow.paths(scan.sources, sinks.keys.toList, sanitised.toSet, (validated ++ numbers).toSet)
     paths.map(path => path ++ sinks.get(path.last.asInstanceOf[CfgNode]))
   }
 
@@ -65,10 +69,12 @@ final class InjectionRules(scan: Scan) {
       if !isCollection(value)
     } yield value -> exit
 
-  private def isCollection(value: Expression): Boolean = unwrapped(value) match {
-    case call: Call       => call.name.matches("<operator>.(dict|list)Literal")
-    case name: Identifier => names.assigned(name).nonEmpty && names.assigned(name).forall(_.ast.isCall.name("<operator>.dictLiteral").nonEmpty)
-    case _                => false
+  private def isCollection(value: Expression, depth: Int = 3): Boolean = unwrapped(value) match {
+    case call: Call => call.name.matches("<operator>.(dict|list)Literal")
+    case name: Identifier =>
+      val values = names.assigned(name)
+      depth > 0 && values.nonEmpty && values.forall(isCollection(_, depth - 1))
+    case _ => false
   }
 
   private def body(response: Expression): Expression = response match {

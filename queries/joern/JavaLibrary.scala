@@ -9,7 +9,10 @@ object JavaLibrary {
   private val paths = Injection(
     cwe = 22,
     sinks = Seq(
-      Use("(File(Input|Output)Stream|FileReader|FileWriter|RandomAccessFile|ZipFile|FileSystemResource)\\.<init>", At(1)),
+      Use(
+        "(File(Input|Output)Stream|FileReader|FileWriter|RandomAccessFile|ZipFile|FileSystemResource)\\.<init>",
+        At(1)
+      ),
       Use("Files\\.(read\\w*|write\\w*|new\\w+|lines|list|walk|delete\\w*|create(File|Director\\w+)|copy|move)", At(1)),
       Use("Files\\.(copy|move)|FileUtils\\.(copy|move)\\w+", At(2)),
       Use("FileUtils\\.(read|write|delete|open|force|copy|move)\\w*|MultipartFile\\.transferTo", At(1)),
@@ -35,7 +38,10 @@ object JavaLibrary {
   private val pages = Injection(
     cwe = 79,
     sinks = Seq(
-      Use("(getWriter\\(\\)|JspWriter|ServletOutputStream|([rR]esponse|resp?)\\.getOutputStream\\(\\))\\.(print|println|printf|format|write|append)", From(1)),
+      Use(
+        "(getWriter\\(\\)|JspWriter|ServletOutputStream|([rR]esponse|resp?)\\.getOutputStream\\(\\))\\.(print|println|printf|format|write|append)",
+        From(1)
+      ),
       Use("ResponseEntity\\.(ok|.*body)", At(1), When.Markup)
     ),
     sanitisers = Seq(
@@ -56,16 +62,32 @@ object JavaLibrary {
 
   val library: Library = Library(
     sources = Seq(
-      Use("(\\w*ServletRequest|request|req)\\.get(Parameter\\w*|Header\\w*|Cookies|QueryString|RequestUR[IL]|PathInfo|InputStream|Reader|Parts?)", Result),
-      Use("getOriginalFilename|getSubmittedFileName|(Zip|Jar|\\w*Archive)Entry\\.getName|Socket\\.getInputStream|System\\.in", Result)
+      Use(
+        "(\\w*ServletRequest|request|req)\\.get(Parameter\\w*|Header\\w*|Cookies|QueryString|RequestUR[IL]|PathInfo|InputStream|Reader|Parts?)",
+        Result
+      ),
+      Use(
+        "getOriginalFilename|getSubmittedFileName|(Zip|Jar|\\w*Archive)Entry\\.getName|Socket\\.getInputStream|System\\.in",
+        Result
+      )
     ),
-    writers = Seq(Use("<init>|append|insert|add|addAll|put|putAll|push|offer|write|set(?!String|Object|Parameter)\\w*", At(0))),
-    trustedParameters = "\\S* this|\\S*(ServletResponse|Connection|Statement|Writer|OutputStream|EntityManager|JdbcTemplate) .*",
-    harmless = Seq(Api("parse(Int|Long|Short|Double|Float|Boolean)|(Integer|Long|Double|Boolean)\\.valueOf|UUID\\.fromString|length|size|hashCode")),
+    writers =
+      Seq(Use("<init>|append|insert|add|addAll|put|putAll|push|offer|write|set(?!String|Object|Parameter)\\w*", At(0))),
+    trustedParameters =
+      "\\S* this|\\S*(ServletResponse|Connection|Statement|Writer|OutputStream|EntityManager|JdbcTemplate) .*",
+    harmless = Seq(
+      Api(
+        "parse(Int|Long|Short|Double|Float|Boolean)|(Integer|Long|Double|Boolean)\\.valueOf|UUID\\.fromString|length|size|hashCode"
+      )
+    ),
     checks = Seq(
       Check("(?<!Pattern\\.)matches", At(0), outcome = true),
       Check("Pattern\\.matches", At(2), outcome = true),
-      Check("(\\w*Set|\\w*List|Collection|[A-Z_]+)\\.contains|containsKey|isNumeric|isAlphanumeric|isAlpha", At(1), outcome = true),
+      Check(
+        "(\\w*Set|\\w*List|Collection|[A-Z_]+)\\.contains|containsKey|isNumeric|isAlphanumeric|isAlpha",
+        At(1),
+        outcome = true
+      ),
       Check("equals|equalsIgnoreCase", From(0), outcome = true, other = "\".*")
     ),
     exits = Api("<operator>.throw|System\\.exit"),

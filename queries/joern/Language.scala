@@ -2,7 +2,7 @@ package secoracle
 
 /** The languages that can be scanned, with the file names that their front ends read. */
 enum Language(val extensions: Set[String]) {
-  case C      extends Language(Set("c", "h", "cc", "cp", "cpp", "cxx", "c++", "hh", "hp", "hpp", "hxx", "h++", "ipp", "tcc"))
+  case C extends Language(Set("c", "h", "cc", "cp", "cpp", "cxx", "c++", "hh", "hp", "hpp", "hxx", "h++", "ipp", "tcc"))
   case Cpp    extends Language(Language.C.extensions)
   case Python extends Language(Set("py"))
   case Java   extends Language(Set("java"))

@@ -56,12 +56,12 @@ final case class Check(pattern: String, subject: Slot, outcome: Boolean, other: 
   * @param formatters functions like `printf` that sanitise unless their format has a plain `%s`
   */
 final case class Injection(
-  cwe: Int,
-  sinks: Seq[Use],
-  sanitisers: Seq[Api],
-  checks: Seq[Check] = Nil,
-  views: Option[Api] = None,
-  formatters: Option[Api] = None
+    cwe: Int,
+    sinks: Seq[Use],
+    sanitisers: Seq[Api],
+    checks: Seq[Check] = Nil,
+    views: Option[Api] = None,
+    formatters: Option[Api] = None
 )
 
 /** What is known of a language's libraries.
@@ -72,11 +72,11 @@ final case class Injection(
   * @param exits calls that do not return
   */
 final case class Library(
-  sources: Seq[Use],
-  writers: Seq[Use],
-  trustedParameters: String,
-  harmless: Seq[Api],
-  checks: Seq[Check],
-  exits: Api,
-  injections: Seq[Injection]
+    sources: Seq[Use],
+    writers: Seq[Use],
+    trustedParameters: String,
+    harmless: Seq[Api],
+    checks: Seq[Check],
+    exits: Api,
+    injections: Seq[Injection]
 )

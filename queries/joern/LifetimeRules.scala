@@ -12,7 +12,9 @@ final class LifetimeRules(scan: Scan) {
   def all: Seq[Rule] = Seq(
     Rule("use-after-free", 416, "Memory is used after it was freed.")(() => afterFree.filterNot(endsInRelease)),
     Rule("double-free", 415, "Memory is freed twice.")(() => afterFree.filter(endsInRelease)),
-    Rule("unchecked-allocation", 476, "An allocation that can fail is used without a test for null.")(() => uncheckedAllocations),
+    Rule("unchecked-allocation", 476, "An allocation that can fail is used without a test for null.")(() =>
+      uncheckedAllocations
+    ),
     Rule("stack-address-return", 562, "The address of a local variable is returned.")(() => stackAddresses)
   )
 
@@ -35,10 +37,14 @@ final class LifetimeRules(scan: Scan) {
 
   private def uncheckedAllocations: Seq[Trace] = for {
     assignment <- cpg.call.nameExact(Operators.assignment).toList
-    if assignment.argumentOption(2).map(unwrapped).exists { case call: Call => names.is(call, CMemory.allocators); case _ => false }
+    if assignment.argumentOption(2).map(unwrapped).iterator.isCall.exists(names.is(_, CMemory.allocators))
     if !isTested(assignment)
     pointer <- assignment.argumentOption(1).toList
-    use <- firstAfter(assignment, found = dereferences(_, pointer), stop = node => changes(node, pointer) || tests(node, pointer))
+    use <- firstAfter(
+      assignment,
+      found = dereferences(_, pointer),
+      stop = node => changes(node, pointer) || tests(node, pointer)
+    )
   } yield List(assignment, use)
 
   private def tests(node: CfgNode, pointer: Expression) = node match {
@@ -48,7 +54,9 @@ final class LifetimeRules(scan: Scan) {
   }
 
   private def isTested(value: Expression): Boolean = value._conditionIn.nonEmpty || value.inCall.exists { call =>
-    call.name.matches("<operator>.(logical.*|equals|notEquals)") || call.name == Operators.conditional && value.argumentIndex == 1
+    call.name.matches(
+      "<operator>.(logical.*|equals|notEquals)"
+    ) || call.name == Operators.conditional && value.argumentIndex == 1
   }
 
   private def stackAddresses: Seq[Trace] = {
@@ -61,7 +69,11 @@ final class LifetimeRules(scan: Scan) {
       assignment <- cpg.call.nameExact(Operators.assignment).toList
       local      <- assignment.argumentOption(2).flatMap(addressed).toList
       pointer    <- assignment.argumentOption(1).toList
-      exit <- firstAfter(assignment, found = node => node.isInstanceOf[Return] && uses(node, pointer), stop = changes(_, pointer))
+      exit <- firstAfter(
+        assignment,
+        found = node => node.isInstanceOf[Return] && uses(node, pointer),
+        stop = changes(_, pointer)
+      )
     } yield List(local, assignment, exit)
     // A C++ function that returns a string by value copies the array.
     (direct ++ stored).filter(_.last.asInstanceOf[Return].method.methodReturn.typeFullName.matches(".*\\*.*"))
@@ -69,7 +81,8 @@ final class LifetimeRules(scan: Scan) {
 
   /** The automatic variable into which a value points. */
   private def addressed(value: Expression): Option[Local] = {
-    def local(name: Expression) = Some(name).collect { case id: Identifier => id }
+    def local(name: Expression) = Some(name)
+      .collect { case id: Identifier => id }
       .flatMap(_.refsTo.collectAll[Local].nextOption())
       .filter(declared => declared.closureBindingId.isEmpty && declared.method.contains(value.method))
       .filterNot(declared => declared.code.matches("(?s).*(\\b(static|extern)\\b|&|<global>|<unknown>).*"))
@@ -89,7 +102,9 @@ final class LifetimeRules(scan: Scan) {
 
   private def dereferences(node: CfgNode, pointer: Expression): Boolean = node match {
     case call: Call if call.argument.exists(same(_, pointer)) =>
-      CMemory.dereferences.exists(use => names.is(call, use.api) && names.values(call, use.slot).exists(same(_, pointer))) &&
+      CMemory.dereferences.exists(use =>
+        names.is(call, use.api) && names.values(call, use.slot).exists(same(_, pointer))
+      ) &&
       !call.inAst.isCall.exists(_.name == Operators.sizeOf)
     case _ => false
   }

@@ -50,7 +50,9 @@ final class Names(cpg: Cpg, language: Language) {
 
   /** Everything that a variable is assigned in its method, in any order. */
   def assigned(variable: Expression): List[Expression] = {
-    def table = variable.method.call.nameExact(Operators.assignment).toList
+    def table = variable.method.call
+      .nameExact(Operators.assignment)
+      .toList
       .flatMap(call => call.argumentOption(1).zip(call.argumentOption(2)))
       .groupMap(_._1.code)(_._2)
     assignments.getOrElseUpdate(variable.method, table).getOrElse(variable.code, Nil)
@@ -60,7 +62,12 @@ final class Names(cpg: Cpg, language: Language) {
   def ingredients(value: Expression, depth: Int = 3): List[AstNode] = {
     val parts = value.ast.toList
     if (depth == 0) parts
-    else parts ++ parts.collect { case name: Identifier => name }.flatMap(assigned).distinct.flatMap(ingredients(_, depth - 1))
+    else
+      parts ++ parts
+        .collect { case name: Identifier => name }
+        .flatMap(assigned)
+        .distinct
+        .flatMap(ingredients(_, depth - 1))
   }
 
   private def spellings(call: Call): List[String] =
@@ -79,7 +86,8 @@ final class Names(cpg: Cpg, language: Language) {
         if (owner.nonEmpty) member(owner, call.name).padTo(1, s"?.${call.name}")
         else if (language == Language.Java) List(call.code.takeWhile(_ != '(').trim)
         else call.name.replace("::", ".") :: imported.getOrElse(call.name, Nil)
-      val constructed = Construction.findPrefixMatchOf(call.code).filter(_ => call.name == "<init>").map(_.group(1) + ".<init>")
+      val constructed =
+        Construction.findPrefixMatchOf(call.code).filter(_ => call.name == "<init>").map(_.group(1) + ".<init>")
       written ++ declared ++ constructed
     }
   }
@@ -87,17 +95,24 @@ final class Names(cpg: Cpg, language: Language) {
   private def spell(value: Expression, depth: Int): List[String] = value match {
     case _ if depth <= 0 => List("?")
     case name: Identifier =>
-      val typed = Option.when(language != Language.Python && name.typeFullName != "ANY")(name.typeFullName.stripSuffix("*"))
+      val typed =
+        Option.when(language != Language.Python && name.typeFullName != "ANY")(name.typeFullName.stripSuffix("*"))
       // A bare Java method has no imports, so its types are known only as they are written.
-      val declared = name.refsTo.collectAll[AstNode].filter(_ => language == Language.Java).flatMap(d => Declaration.findFirstMatchIn(d.code))
+      val declared = name.refsTo
+        .collectAll[AstNode]
+        .filter(_ => language == Language.Java)
+        .flatMap(d => Declaration.findFirstMatchIn(d.code))
       name.name :: imported.getOrElse(name.name, Nil) ++ typed ++ declared.map(_.group(1)) ++
         assigned(name).take(3).flatMap(spell(_, depth - 1))
     case call: Call if call.name == Operators.fieldAccess => callee(call, depth) :+ call.typeFullName
     case call: Call                                       => callee(call, depth).map(_ + "()")
     case block: Block =>
       block.astChildren.collectAll[Expression].toList.takeRight(1).flatMap(spell(_, depth)) ++
-        block.astChildren.isCall.nameExact("<init>").flatMap(call => Construction.findPrefixMatchOf(call.code)).map(_.group(1))
-    case _            => List("?")
+        block.astChildren.isCall
+          .nameExact("<init>")
+          .flatMap(call => Construction.findPrefixMatchOf(call.code))
+          .map(_.group(1))
+    case _ => List("?")
   }
 }
 
@@ -112,12 +127,13 @@ def isMember(call: Call): Boolean = call.name == Operators.fieldAccess || call.n
 
 def isOperator(call: Call): Boolean = call.name.startsWith("<operator")
 
-def isNull(value: Expression): Boolean = unwrapped(value).code.matches("0|(<unknown> )?NULL|nullptr|null|None|false|False")
+def isNull(value: Expression): Boolean =
+  unwrapped(value).code.matches("0|(<unknown> )?NULL|nullptr|null|None|false|False")
 
 /** The variables, fields and elements that an expression reads, each taken whole. */
 def variables(value: AstNode): List[Expression] = value match {
-  case name: Identifier                            => List(name)
-  case call: Call if call.name == Operators.sizeOf => Nil
+  case name: Identifier                                                                    => List(name)
+  case call: Call if call.name == Operators.sizeOf                                         => Nil
   case call: Call if isMember(call) || call.name.matches(".*([iI]ndexAccess|indirection)") => List(call)
   case _ => value.astChildren.flatMap(variables).toList
 }

@@ -30,7 +30,11 @@ abstract class OwnQuery(scan: Scan) {
   }
 
   /** The data-flow paths between two sets of nodes that pass through none of `avoiding`. */
-  def flows(from: IterableOnce[CfgNode], to: IterableOnce[CfgNode], avoiding: IterableOnce[CfgNode] = Nil): Seq[JoernPath] =
+  def flows(
+      from: IterableOnce[CfgNode],
+      to: IterableOnce[CfgNode],
+      avoiding: IterableOnce[CfgNode] = Nil
+  ): Seq[JoernPath] =
     scan.dataFlow.paths(from.iterator.toList, to.iterator.toList, avoiding.iterator.toSet).map(JoernPath(_))
 
   /** The sources of the built-in queries. */

@@ -10,8 +10,14 @@ object PythonLibrary {
   private val paths = Injection(
     cwe = 22,
     sinks = Seq(
-      Use("(?<!\\.)open|(io|os|codecs|gzip|bz2|lzma|tarfile|aiofiles)\\.open|ZipFile", At(1, "file|filename|name|path")),
-      Use("os\\.(remove|unlink|rmdir|removedirs|mkdir|makedirs|listdir|scandir|walk|chmod|chown|truncate)|shutil\\.rmtree", At(1, "path|name")),
+      Use(
+        "(?<!\\.)open|(io|os|codecs|gzip|bz2|lzma|tarfile|aiofiles)\\.open|ZipFile",
+        At(1, "file|filename|name|path")
+      ),
+      Use(
+        "os\\.(remove|unlink|rmdir|removedirs|mkdir|makedirs|listdir|scandir|walk|chmod|chown|truncate)|shutil\\.rmtree",
+        At(1, "path|name")
+      ),
       Use("os\\.(rename|replace|link|symlink)|shutil\\.(copy|copy2|copyfile|copytree|move)", From(1)),
       Use("send_file|FileResponse", At(1, "path|path_or_file|filename_or_fp")),
       Use("send_from_directory", At(1, "directory")),
@@ -30,7 +36,10 @@ object PythonLibrary {
   private val commands = Injection(
     cwe = 78,
     sinks = Seq(
-      Use("os\\.(system|popen[234]?)|(subprocess|commands)\\.(getoutput|getstatusoutput)|create_subprocess_shell|exec_command", At(1, "cmd|command")),
+      Use(
+        "os\\.(system|popen[234]?)|(subprocess|commands)\\.(getoutput|getstatusoutput)|create_subprocess_shell|exec_command",
+        At(1, "cmd|command")
+      ),
       Use(Subprocess, At(1, "args"), When.ShellKeyword),
       Use(Subprocess, At(1, "args"), When.ShellProgram),
       Use("os\\.exec[lv]p?e?", At(1)),
@@ -42,7 +51,10 @@ object PythonLibrary {
   private val pages = Injection(
     cwe = 79,
     sinks = Seq(
-      Use("make_response|HttpResponse(BadRequest|NotFound|Forbidden)?|HTMLResponse|(flask|werkzeug.*)\\.Response", At(1, "content|response")),
+      Use(
+        "make_response|HttpResponse(BadRequest|NotFound|Forbidden)?|HTMLResponse|(flask|werkzeug.*)\\.Response",
+        At(1, "content|response")
+      ),
       Use("Markup|mark_safe|SafeString|render_template_string|format_html", At(1, "source")),
       Use("wfile\\.write|self\\.(write|finish)|response\\.(out\\.)?write", At(1), When.Markup)
     ),
@@ -58,17 +70,29 @@ object PythonLibrary {
   private val statements = Injection(
     cwe = 89,
     sinks = Seq(
-      Use("\\w*(\\(\\))?\\.(execute|executemany|executescript|exec_driver_sql)|read_sql|read_sql_query", At(1, "sql|query|operation|statement")),
-      Use("objects\\..*raw|RawSQL|sqlalchemy\\.(sql\\.)?text|(db|conn|connection)\\.(query|exec|fetch|fetchrow|fetchval)", At(1, "sql|raw_query|text"))
+      Use(
+        "\\w*(\\(\\))?\\.(execute|executemany|executescript|exec_driver_sql)|read_sql|read_sql_query",
+        At(1, "sql|query|operation|statement")
+      ),
+      Use(
+        "objects\\..*raw|RawSQL|sqlalchemy\\.(sql\\.)?text|(db|conn|connection)\\.(query|exec|fetch|fetchrow|fetchval)",
+        At(1, "sql|raw_query|text")
+      )
     ),
     sanitisers = Seq(Api("escape_string|real_escape_string|mogrify|quote_ident|quote_name|sql\\.(Identifier|Literal)"))
   )
 
   val library: Library = Library(
     sources = Seq(
-      Use("request\\.(args|form|values|json|data|files|cookies|headers|path|full_path|url|query_string|view_args)", Result),
+      Use(
+        "request\\.(args|form|values|json|data|files|cookies|headers|path|full_path|url|query_string|view_args)",
+        Result
+      ),
       Use("request\\.(GET|POST|FILES|COOKIES|META|body|params|query_params|arguments|get_json|get_data)", Result),
-      Use("self\\.get_(query_|body_)?arguments?|FieldStorage|sys\\.(argv|stdin)|(?<!\\.)(raw_)?input|recv|recvfrom", Result)
+      Use(
+        "self\\.get_(query_|body_)?arguments?|FieldStorage|sys\\.(argv|stdin)|(?<!\\.)(raw_)?input|recv|recvfrom",
+        Result
+      )
     ),
     writers = Seq(Use("append|extend|insert|add|update|setdefault|write|put|appendleft", At(0))),
     trustedParameters = "\\S* (self|cls)|(__builtin\\.)?(int|float|bool) .*",

@@ -15,11 +15,17 @@ final class Sarif(tree: SourceTree) {
 
   def log(findings: Seq[(Rule, Seq[Trace])], coverage: Coverage, warnings: Seq[String]): String = {
     val rules = findings.map { (rule, _) =>
-      Obj("id" -> rule.id, "shortDescription" -> text(rule.message), "properties" -> Obj("tags" -> Arr("security", s"external/cwe/cwe-${rule.cwe}")))
+      Obj(
+        "id"               -> rule.id,
+        "shortDescription" -> text(rule.message),
+        "properties"       -> Obj("tags" -> Arr("security", s"external/cwe/cwe-${rule.cwe}"))
+      )
     }
     val version = classOf[io.joern.x2cpg.X2CpgConfig[?]].getPackage.getImplementationVersion
-    val notes   = warnings.distinct.take(MaxWarnings).map(warning => Obj("level" -> "warning", "message" -> text(warning)))
-    val methods = coverage.methods.map(span => Obj("uri" -> uri(span.file), "startLine" -> span.first, "endLine" -> span.last))
+    val notes =
+      warnings.distinct.take(MaxWarnings).map(warning => Obj("level" -> "warning", "message" -> text(warning)))
+    val methods =
+      coverage.methods.map(span => Obj("uri" -> uri(span.file), "startLine" -> span.first, "endLine" -> span.last))
     val run = Obj(
       "tool"        -> Obj("driver" -> Obj("name" -> "Joern", "version" -> version, "rules" -> Arr.from(rules))),
       "invocations" -> Arr(Obj("executionSuccessful" -> true, "toolExecutionNotifications" -> Arr.from(notes))),
@@ -85,7 +91,13 @@ final class Sarif(tree: SourceTree) {
 
   private def text(content: String) = Obj("text" -> content)
 
-  private def uri(file: String): String = tree.files(file).path.getBytes(UTF_8).map { byte =>
-    if (byte > 0 && (byte.toChar.isLetterOrDigit || "/-._~".contains(byte.toChar))) byte.toChar.toString else f"%%$byte%02X"
-  }.mkString
+  private def uri(file: String): String = tree
+    .files(file)
+    .path
+    .getBytes(UTF_8)
+    .map { byte =>
+      if (byte > 0 && (byte.toChar.isLetterOrDigit || "/-._~".contains(byte.toChar))) byte.toChar.toString
+      else f"%%$byte%02X"
+    }
+    .mkString
 }

@@ -18,7 +18,9 @@ final class Scan(val cpg: Cpg, val language: Language) {
 
   /** Input from the libraries, and the parameters of functions that nothing else calls. */
   lazy val sources: List[CfgNode] = {
-    val input = library.sources.flatMap(use => (names.calls(use.api) ++ names.attributes(use.api)).flatMap(names.values(_, use.slot)))
+    val input = library.sources.flatMap(use =>
+      (names.calls(use.api) ++ names.attributes(use.api)).flatMap(names.values(_, use.slot))
+    )
     // Python's front end adds callers of its own to every method of a class.
     def madeUp(method: Method) = method.name.matches(".*<(metaClass.*|fakeNew)>")
     def called(method: Method): Boolean =
