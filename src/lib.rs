@@ -12,6 +12,8 @@ mod oracle;
 mod recent;
 mod report;
 mod rules;
+mod sandbox;
+mod sarif;
 mod source;
 mod stats;
 mod suite;

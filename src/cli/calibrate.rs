@@ -8,9 +8,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 
-use super::{Jobs, RuleFolders, Threats, print, tell, write};
+use super::{Jobs, RuleFolders, Threats, Tools, print, tell, write};
 use crate::oracle::calibrated::Query;
-use crate::oracle::{Calibrated, Native};
+use crate::oracle::{Calibrated, Lineup};
 use crate::report::calibration::{self, Line};
 use crate::rules::Rules;
 use crate::suite::Suite;
@@ -25,6 +25,9 @@ pub(super) struct Calibrate {
     /// The folder for the queries and report.csv
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
+    /// The oracle to calibrate. Another analyser's queries go into a folder of its name
+    #[arg(long, value_name = "NAME", default_value = Calibrated::NAME)]
+    oracle: String,
     /// Replace queries that differ from the derived ones, such as edited ones
     #[arg(long)]
     force: bool,
@@ -33,6 +36,8 @@ pub(super) struct Calibrate {
     format: Format,
     #[command(flatten)]
     threats: Threats,
+    #[command(flatten)]
+    tools: Tools,
     #[command(flatten)]
     rules: RuleFolders,
     #[command(flatten)]
@@ -49,17 +54,26 @@ enum Format {
 impl Calibrate {
     pub fn execute(self) -> Result<ExitCode> {
         let rules = Arc::new(Rules::load(&self.rules.folders)?);
-        let oracle = Calibrated::new(Native::new(rules).with_threats(&self.threats.chosen));
+        let oracle = self
+            .tools
+            .lineup(
+                rules,
+                &self.threats.chosen,
+                !Lineup::is_built_in(&self.oracle),
+            )?
+            .static_oracle(&self.oracle)?;
+        let out = oracle
+            .query_folder(&self.out)
+            .with_context(|| format!("`{}` takes no queries", self.oracle))?;
         let suite = Suite::load_tasks(&self.suite)?;
         suite
             .warnings
             .iter()
             .for_each(|it| tell(&format!("warning: {it}")));
-        fs::create_dir_all(&self.out)
-            .with_context(|| format!("cannot write to {}", self.out.display()))?;
+        fs::create_dir_all(&out).with_context(|| format!("cannot write to {}", out.display()))?;
         let mut lines = Vec::new();
         oracle.calibrate(&suite, self.jobs.count(), |entry, query| {
-            let (task, path) = (&entry.task.id, Query::path(&self.out, &entry.task.id));
+            let (task, path) = (&entry.task.id, Query::path(&out, &entry.task.id));
             lines.push(match query {
                 Ok(query) => {
                     self.store(&path, &query.to_toml()?)?;
@@ -73,7 +87,7 @@ impl Calibrate {
             });
             Ok(())
         })?;
-        write(&self.out.join(REPORT), &calibration::csv(&lines)?)?;
+        write(&out.join(REPORT), &calibration::csv(&lines)?)?;
         print(&match self.format {
             Format::Text => calibration::text(&lines),
             Format::Json => calibration::json(&lines)?,

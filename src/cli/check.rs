@@ -1,24 +1,20 @@
 //! `secoracle check`
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 
-use super::{FAILURE, Jobs, RuleFolders, Threats, print, tell};
+use super::{FAILURE, Jobs, RuleFolders, STANDARD_INPUT, Threats, Tools, print, read, tell};
 use crate::lang::Language;
 use crate::oracle::calibrated::Query;
 use crate::oracle::check::{RegionSpec, Regions, Target, check, check_query};
-use crate::oracle::{Calibrated, Native};
+use crate::oracle::{Calibrated, Lineup, Native, Static, config};
 use crate::report;
 use crate::rules::Rules;
-use crate::source::{decode, read_text};
 use crate::suite::{Verdict, parse_cwe};
-
-const STANDARD_INPUT: &str = "-";
 
 /// Judge a folder, a file or standard input
 #[derive(Args)]
@@ -46,6 +42,9 @@ pub(super) struct Check {
     /// Look only for the families of these CWEs [default: all rules]
     #[arg(long, value_name = "N", value_delimiter = ',', value_parser = parse_cwe)]
     cwe: Vec<u32>,
+    /// A static oracle, perhaps with a policy [default: native, or the query's]
+    #[arg(long, value_name = "NAME")]
+    oracle: Option<String>,
     /// Apply a query, as `calibrate` wrote it. Without --region, the query finds its own
     #[arg(long, value_name = "FILE", conflicts_with_all = ["diff", "base", "cwe"])]
     query: Option<PathBuf>,
@@ -66,6 +65,8 @@ pub(super) struct Check {
     format: Format,
     #[command(flatten)]
     threats: Threats,
+    #[command(flatten)]
+    tools: Tools,
     #[command(flatten)]
     rules: RuleFolders,
     #[command(flatten)]
@@ -92,10 +93,48 @@ impl Check {
             Some(query) if self.threats.chosen.is_empty() => &query.threats,
             _ => &self.threats.chosen,
         };
-        let native = Native::new(rules.clone()).with_threats(threats);
-        let mut checked = match query {
-            Some(query) => check_query(&Calibrated::new(native), query, &target, regions)?,
-            None => check(&native, &target, &regions, &self.cwe, self.jobs.count())?,
+        let own = query.as_ref().map(|it| {
+            if it.oracle.is_empty() {
+                Calibrated::NAME
+            } else {
+                &it.oracle
+            }
+        });
+        let name = self.oracle.as_deref().or(own).unwrap_or(Native::NAME);
+        ensure!(
+            own.is_none_or(|it| name.split(':').next() == Some(it)),
+            "the query is not one for `{name}`"
+        );
+        let oracle = self
+            .tools
+            .lineup(rules.clone(), threats, !Lineup::is_built_in(name))?
+            .static_oracle(name)?;
+        ensure!(
+            !oracle.obeys_config()
+                || self.tools.config.is_some()
+                || !target.is_around(Path::new(config::FILE_NAME)),
+            "{} belongs to the checked code and says what to run on this machine; name it with --config if you trust it",
+            config::FILE_NAME
+        );
+        let mut checked = match (&oracle, query) {
+            (oracle, Some(query)) => check_query(oracle, query, &target, regions)?,
+            (Static::Native(native), None) => check(
+                native,
+                None,
+                &target,
+                &regions,
+                &self.cwe,
+                self.jobs.count(),
+            )?,
+            (Static::External(external), None) => check(
+                external.native(),
+                Some(external),
+                &target,
+                &regions,
+                &self.cwe,
+                self.jobs.count(),
+            )?,
+            (Static::Calibrated(_), None) => bail!("`calibrated` needs --query"),
         };
         for path in checked.skipped.iter().filter(|_| self.verbose) {
             tell(&format!("skipped {}", path.escape_debug()));
@@ -139,14 +178,4 @@ impl Check {
             _ => Regions::Lines(self.region.clone()),
         })
     }
-}
-
-fn read(path: &Path) -> Result<String> {
-    if path != Path::new(STANDARD_INPUT) {
-        return read_text(path);
-    }
-    let mut bytes = Vec::new();
-    let read = std::io::stdin().read_to_end(&mut bytes);
-    read.context("cannot read standard input")?;
-    Ok(decode(bytes))
 }

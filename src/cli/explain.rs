@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use clap::{Args, ValueEnum};
+use clap::Args;
 
-use super::print;
+use super::{Plain, print};
 use crate::report::explanation::Explanation;
 use crate::report::grounds::Run;
 
@@ -24,13 +24,7 @@ pub(super) struct Explain {
     sample: Option<u32>,
     /// The output format
     #[arg(long, value_enum, default_value = "text")]
-    format: Format,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Text,
-    Json,
+    format: Plain,
 }
 
 impl Explain {
@@ -62,8 +56,8 @@ impl Explain {
             grounds,
         };
         print(&match self.format {
-            Format::Text => explanation.text(),
-            Format::Json => explanation.json()?,
+            Plain::Text => explanation.text(),
+            Plain::Json => explanation.json()?,
         })?;
         Ok(ExitCode::SUCCESS)
     }

@@ -2,25 +2,33 @@
 
 mod calibrate;
 mod check;
+mod clean;
 mod compare;
+mod doctor;
 mod explain;
+mod filter;
 mod fit;
 mod rules;
 mod run;
 
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use clap::{Args, Parser};
+use clap::{Args, Parser, ValueEnum};
 
+use crate::oracle::Lineup;
+use crate::oracle::config::{self, Config};
 use crate::report::printable;
-use crate::rules::Threat;
+use crate::rules::{Rules, Threat};
+use crate::source::{decode, read_text};
 
 /// The exit code for a wrong call or a failure. clap uses the same.
 const FAILURE: u8 = 2;
+const STANDARD_INPUT: &str = "-";
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -31,7 +39,10 @@ enum Command {
     Explain(explain::Explain),
     Fit(fit::Fit),
     Compare(compare::Compare),
+    Filter(filter::Filter),
     Rules(rules::RulesCommand),
+    Doctor(doctor::Doctor),
+    Clean(clean::Clean),
 }
 
 /// Runs the command that the process's arguments give, and returns its exit code.
@@ -43,6 +54,9 @@ pub fn main() -> ExitCode {
         Command::Explain(command) => command.execute(),
         Command::Fit(command) => command.execute(),
         Command::Compare(command) => command.execute(),
+        Command::Filter(command) => command.execute(),
+        Command::Doctor(command) => command.execute(),
+        Command::Clean(command) => command.execute(),
         Command::Rules(command) => command.execute(),
     };
     result.unwrap_or_else(|error| {
@@ -63,6 +77,39 @@ struct Threats {
     /// Where untrusted data comes from [default: remote,stored,parameters]
     #[arg(long = "threat", value_name = "NAME", value_delimiter = ',')]
     chosen: Vec<Threat>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Plain {
+    Text,
+    Json,
+}
+
+#[derive(Args)]
+struct Tools {
+    /// The file that configures other analysers [default: secoracle.toml, if there is one]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Let candidates be built and run on this machine, without a container
+    #[arg(long)]
+    allow_local: bool,
+    /// Give a privileged container to the tasks that ask for one
+    #[arg(long)]
+    allow_privileged: bool,
+}
+
+impl Tools {
+    /// The default file is read only if it `is_needed`.
+    fn lineup(&self, rules: Arc<Rules>, threats: &[Threat], is_needed: bool) -> Result<Lineup> {
+        let default = Some(Path::new(config::FILE_NAME)).filter(|it| is_needed && it.exists());
+        let mut lineup = Lineup::new(
+            rules,
+            threats,
+            Config::load(self.config.as_deref().or(default))?,
+        );
+        (lineup.allows_local, lineup.allows_privileged) = (self.allow_local, self.allow_privileged);
+        Ok(lineup)
+    }
 }
 
 #[derive(Args)]
@@ -99,4 +146,15 @@ fn write(path: &Path, text: &str) -> Result<()> {
 fn tell(message: &str) {
     // If this fails, there is nowhere left to say so.
     let _ = writeln!(std::io::stderr(), "{}", printable(message));
+}
+
+/// The text of a file, or of standard input.
+fn read(path: &Path) -> Result<String> {
+    if path != Path::new(STANDARD_INPUT) {
+        return read_text(path);
+    }
+    let mut bytes = Vec::new();
+    let read = std::io::stdin().read_to_end(&mut bytes);
+    read.context("cannot read standard input")?;
+    Ok(decode(bytes))
 }

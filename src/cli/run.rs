@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use serde_json::{Map, json};
 
-use super::{Jobs, RuleFolders, Threats, tell};
+use super::{Jobs, RuleFolders, Threats, Tools, tell, write};
 use crate::oracle::calibrated::Weights;
-use crate::oracle::{self, Calibrated, batch::Batch};
-use crate::report::{Progress, RunWriter, counted};
+use crate::oracle::{Calibrated, Lineup, batch::Batch};
+use crate::report::{self, Progress, RunWriter};
 use crate::rules::Rules;
 use crate::suite::Suite;
 
@@ -19,13 +20,13 @@ use crate::suite::Suite;
 pub(super) struct Run {
     /// A folder with tasks.jsonl and candidates.jsonl
     suite: PathBuf,
-    /// The oracles to ask
+    /// The oracles to ask, each perhaps with a policy, as in joern:file
     #[arg(long, value_name = "NAME", value_delimiter = ',', required = true)]
     oracle: Vec<String>,
     /// The folder for verdicts.csv and findings.jsonl
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// Take the calibrated oracle's queries from this folder, as `calibrate` wrote it
+    /// Take the tasks' queries from this folder, as `calibrate` wrote it
     #[arg(long, value_name = "DIR")]
     queries: Option<PathBuf>,
     /// Take the weights behind its score from this file, as `fit` wrote it
@@ -37,6 +38,8 @@ pub(super) struct Run {
     #[command(flatten)]
     threats: Threats,
     #[command(flatten)]
+    tools: Tools,
+    #[command(flatten)]
     rules: RuleFolders,
     #[command(flatten)]
     jobs: Jobs,
@@ -45,14 +48,16 @@ pub(super) struct Run {
 impl Run {
     pub fn execute(self) -> Result<ExitCode> {
         let rules = Arc::new(Rules::load(&self.rules.folders)?);
-        let is_calibrated = self.oracle.iter().any(|name| name == Calibrated::NAME);
+        let is_needed = !self.oracle.iter().all(|it| Lineup::is_built_in(it));
+        let mut lineup = self.tools.lineup(rules, &self.threats.chosen, is_needed)?;
         ensure!(
-            is_calibrated || self.queries.is_none() && self.weights.is_none(),
-            "--queries and --weights need --oracle calibrated"
+            self.weights.is_none() || self.oracle.iter().any(|it| it == Calibrated::NAME),
+            "--weights needs --oracle calibrated"
         );
+        lineup.weights = self.weights.as_deref().map(Weights::read).transpose()?;
         let suite = Suite::load(&self.suite)?;
-        let oracles = oracle::named(&self.oracle, &rules, &self.threats.chosen, |it| {
-            self.prepare(it, &suite)
+        let oracles = lineup.named(&self.oracle, &suite, self.queries.as_deref(), |it| {
+            tell(&format!("warning: {it}"))
         })?;
         for warning in &suite.warnings {
             tell(&format!("warning: {warning}"));
@@ -69,23 +74,12 @@ impl Run {
             writer.record(key, oracle, judgement)
         })?;
         drop(progress);
+        let records = oracles
+            .iter()
+            .map(|it| (it.name().to_owned(), it.record().unwrap_or(json!({}))));
+        let record = json!({"secoracle": env!("CARGO_PKG_VERSION"), "oracles": records.collect::<Map<_, _>>()});
+        write(&self.out.join("run.json"), &report::json::document(record)?)?;
         tell(&writer.finish()?);
         Ok(ExitCode::SUCCESS)
-    }
-
-    fn prepare(&self, mut oracle: Calibrated, suite: &Suite) -> Result<Calibrated> {
-        if let Some(folder) = &self.queries
-            && let missing @ [first, ..] = &oracle.load_queries(folder, suite)?[..]
-        {
-            let tasks = counted(missing.len(), "task");
-            tell(&format!(
-                "warning: {} has no query for {tasks}, such as `{first}`; theirs are derived",
-                folder.display()
-            ));
-        }
-        match &self.weights {
-            Some(path) => Ok(oracle.with_weights(Weights::read(path)?)),
-            None => Ok(oracle),
-        }
     }
 }

@@ -17,6 +17,8 @@ pub(crate) struct Judgement {
     pub findings: Vec<Finding>,
     /// The gaps in the region.
     pub gaps: Vec<Gap>,
+    /// Whether the project's tests pass, if they were run.
+    pub tests: Option<bool>,
     /// How a query was applied, if one was.
     pub grounds: Option<Arc<Grounds>>,
 }
@@ -40,6 +42,7 @@ impl Judgement {
             reason: reason.into(),
             findings: Vec::new(),
             gaps: Vec::new(),
+            tests: None,
             grounds: None,
         }
     }
@@ -70,6 +73,7 @@ impl Judgement {
             reason,
             findings,
             gaps,
+            tests: None,
             grounds: None,
         }
     }

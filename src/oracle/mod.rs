@@ -4,22 +4,27 @@
 pub(crate) mod batch;
 pub(crate) mod calibrated;
 pub(crate) mod check;
+pub(crate) mod config;
+pub(crate) mod doctor;
+mod external;
+pub(crate) mod filter;
 pub(crate) mod fixtures;
 mod gate;
 mod judgement;
+mod lineup;
 mod native;
+mod poc;
 mod workers;
 
-use std::sync::Arc;
-
-use anyhow::{Result, bail, ensure};
-
-use crate::rules::{Rules, Threat};
 use crate::source::Change;
-use crate::suite::Site;
+use crate::suite::{Site, Verdict};
 pub(crate) use calibrated::Calibrated;
 pub(crate) use judgement::{Judgement, counts, harm};
+pub(crate) use lineup::{Lineup, Static};
 pub(crate) use native::Native;
+
+/// Said of a finding of another tool, for which only its own places could be tested.
+const NO_PATH: &str = "the tool gave no path";
 
 /// Judges versions of one task, one after the other. It may keep caches between them, but its
 /// answer for one must not depend on the others.
@@ -32,29 +37,13 @@ pub(crate) trait Oracle: Sync {
 
     /// Called on a worker thread, which drops the judge when the task is done or the judge panics.
     fn judge<'a>(&'a self, site: &'a Site) -> Judge<'a>;
+
+    /// The other programs, images and rules that it has used.
+    fn record(&self) -> Option<serde_json::Value> {
+        None
+    }
 }
 
-/// The oracles with these names, in the same order. `prepare` sets the calibrated one up.
-pub(crate) fn named(
-    names: &[String],
-    rules: &Arc<Rules>,
-    threats: &[Threat],
-    prepare: impl Fn(Calibrated) -> Result<Calibrated>,
-) -> Result<Vec<Box<dyn Oracle>>> {
-    let mut oracles: Vec<Box<dyn Oracle>> = Vec::new();
-    for name in names {
-        let is_first = oracles.iter().all(|oracle| oracle.name() != name);
-        ensure!(is_first, "the oracle `{name}` is named twice");
-        let native = Native::new(rules.clone()).with_threats(threats);
-        oracles.push(match name.as_str() {
-            Native::NAME => Box::new(native),
-            Calibrated::NAME => Box::new(prepare(Calibrated::new(native))?),
-            _ => bail!(
-                "there is no oracle `{name}`; the oracles are: {}, {}",
-                Native::NAME,
-                Calibrated::NAME
-            ),
-        });
-    }
-    Ok(oracles)
+fn failure(cause: &anyhow::Error) -> Judgement {
+    Judgement::undecided(Verdict::Error, format!("{cause:#}"))
 }

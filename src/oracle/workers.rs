@@ -63,6 +63,11 @@ pub(super) fn map<T: Sync, R: Send>(
     Ok(results)
 }
 
+/// Does one piece of work on a worker thread. A panic is an error.
+pub(super) fn one<R: Send>(work: impl Fn() -> R + Sync) -> Result<R> {
+    map(&[()], 1, |()| guarded(&work))?.remove(0)
+}
+
 /// Turns a panic into an error. The caller must then discard any state that `work` changes.
 pub(super) fn guarded<R>(work: impl FnOnce() -> R) -> Result<R> {
     catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {

@@ -3,6 +3,7 @@
 pub(crate) mod calibration;
 pub(crate) mod comparison;
 pub(crate) mod coverage;
+pub(crate) mod doctor;
 pub(crate) mod explanation;
 mod grid;
 pub(crate) mod grounds;

@@ -82,7 +82,7 @@ impl RunWriter {
             key: key.clone(),
             oracle: oracle.to_owned(),
             verdict: judgement.verdict,
-            tests: None,
+            tests: judgement.tests,
             score: judgement.score,
             reason: judgement.reason.clone(),
         })

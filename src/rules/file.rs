@@ -38,6 +38,5 @@ impl RuleFile {
 
 /// `FILE:LINE:COLUMN` of a span.
 pub(super) fn place(source: &SourceFile, span: Range<usize>) -> String {
-    let at = source.location(span);
-    format!("{}:{}:{}", at.file, at.line, at.column)
+    source.place(span)
 }

@@ -99,6 +99,12 @@ impl SourceFile {
         }
     }
 
+    /// `FILE:LINE:COLUMN` of the start of some bytes.
+    pub fn place(&self, bytes: Range<usize>) -> String {
+        let at = self.location(bytes);
+        format!("{}:{}:{}", at.file, at.line, at.column)
+    }
+
     /// Some bytes of the text, on one line and short enough for a message.
     pub fn quote(&self, bytes: Range<usize>) -> String {
         const LENGTH: usize = 60;

@@ -1,6 +1,7 @@
 //! A folder as the base of a snapshot.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -49,6 +50,13 @@ impl Folder {
         let real = self.resolve_file(path)?;
         let metadata = real.metadata().ok()?;
         Some(key_of((real, metadata.len(), metadata.modified().ok())))
+    }
+
+    pub fn is_executable(&self, path: &str) -> bool {
+        let metadata = self
+            .resolve_file(path)
+            .and_then(|real| real.metadata().ok());
+        metadata.is_some_and(|it| it.permissions().mode() & 0o111 != 0)
     }
 
     pub fn listing(&self) -> &Listing {

@@ -11,13 +11,20 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::{key_of, tree_path};
 
 const LINK_MODE: &str = "120000";
+const EXECUTABLE_MODE: &str = "100755";
+
+#[derive(Clone)]
+struct Blob {
+    id: String,
+    is_executable: bool,
+}
 
 /// A commit as the base of a snapshot. Its process and its listing end with it.
 pub(super) struct Commit {
     repo: PathBuf,
     tree: String,
-    /// The blob id of each path, or why they could not be listed.
-    blobs: OnceLock<Result<BTreeMap<String, String>, String>>,
+    /// By path, or why they could not be listed.
+    blobs: OnceLock<Result<BTreeMap<String, Blob>, String>>,
     reader: Mutex<Option<BlobReader>>,
 }
 
@@ -45,35 +52,43 @@ impl Commit {
     }
 
     pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        let read = |id: &String| {
-            self.blob(id)
+        let read = |it: &Blob| {
+            self.blob(&it.id)
                 .with_context(|| format!("cannot read {path} from {}", self.repo.display()))
         };
         Ok(self.blobs()?.get(path).map(read).transpose()?.flatten())
     }
 
     pub fn content_key(&self, path: &str) -> Option<u64> {
-        self.blobs().ok()?.get(path).map(key_of)
+        self.blobs().ok()?.get(path).map(|it| key_of(&it.id))
+    }
+
+    pub fn is_executable(&self, path: &str) -> bool {
+        self.blobs()
+            .is_ok_and(|all| all.get(path).is_some_and(|it| it.is_executable))
     }
 
     pub fn paths(&self) -> Result<Vec<String>> {
         Ok(self.blobs()?.keys().cloned().collect())
     }
 
-    fn blobs(&self) -> Result<&BTreeMap<String, String>> {
+    fn blobs(&self) -> Result<&BTreeMap<String, Blob>> {
         let list = || self.list().map_err(|error| format!("{error:#}"));
         let blobs = self.blobs.get_or_init(list).as_ref();
         blobs.map_err(|cause| anyhow!("cannot list {}: {cause}", self.repo.display()))
     }
 
-    fn list(&self) -> Result<BTreeMap<String, String>> {
+    fn list(&self) -> Result<BTreeMap<String, Blob>> {
         let listing = output(&self.repo, &["ls-tree", "-r", "-z", &self.tree])?;
         let mut blobs = BTreeMap::new();
         let mut links = Vec::new();
         for (header, path) in listing.split('\0').filter_map(|row| row.split_once('\t')) {
             match header.split_once(" blob ") {
                 Some((LINK_MODE, id)) => links.push((path, id)),
-                Some((_, id)) => drop(blobs.insert(path.to_owned(), id.to_owned())),
+                Some((mode, id)) => {
+                    let (id, is_executable) = (id.to_owned(), mode == EXECUTABLE_MODE);
+                    blobs.insert(path.to_owned(), Blob { id, is_executable });
+                }
                 None => {}
             }
         }

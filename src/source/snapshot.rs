@@ -83,12 +83,33 @@ impl Snapshot {
         if let Some(entry) = self.overlay.get(&path) {
             return Ok(entry.as_ref().map(|entry| entry.file.clone()));
         }
-        let bytes = match &*self.base {
-            Base::Nothing => None,
-            Base::Folder(folder) => folder.read(&path)?,
-            Base::Commit(commit) => commit.read(&path)?,
-        };
-        Ok(bytes.map(|bytes| Arc::new(SourceFile::new(path, decode(bytes)))))
+        Ok(self
+            .base_bytes(&path)?
+            .map(|bytes| Arc::new(SourceFile::new(path, decode(bytes)))))
+    }
+
+    fn base_bytes(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        match &*self.base {
+            Base::Nothing => Ok(None),
+            Base::Folder(folder) => folder.read(path),
+            Base::Commit(commit) => commit.read(path),
+        }
+    }
+
+    /// A listed file as it is stored, for another program. One of the overlay is UTF-8.
+    pub fn bytes(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        match self.overlay.get(path) {
+            Some(entry) => Ok(entry.as_ref().map(|it| it.file.text.clone().into_bytes())),
+            None => self.base_bytes(path),
+        }
+    }
+
+    pub fn is_executable(&self, path: &str) -> bool {
+        match &*self.base {
+            Base::Nothing => false,
+            Base::Folder(folder) => folder.is_executable(path),
+            Base::Commit(commit) => commit.is_executable(path),
+        }
     }
 
     /// Like [`Self::read`], but a file that is listed without its text is an error.

@@ -1,6 +1,7 @@
 //! Suites of tasks and candidates, and the verdict tables that oracles write about them.
 
 mod fence;
+pub(crate) mod poc;
 mod record;
 mod site;
 mod table;

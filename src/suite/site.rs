@@ -119,6 +119,19 @@ impl<'t> Site<'t> {
         Some(self.task.references.as_ref()?.each_ref().map(apply))
     }
 
+    /// Both references, or why they cannot be used. The outer error is a failure to read one.
+    pub fn usable_references(&self) -> Result<Result<[Change; 2], String>> {
+        Ok(match self.references() {
+            Some([Ok(vulnerable), Ok(patched)]) => Ok([vulnerable, patched]),
+            Some([Err(Rejection::Failed(cause)), _] | [_, Err(Rejection::Failed(cause))]) => {
+                return Err(cause.context("a reference cannot be read"));
+            }
+            Some([Err(cause), _]) => Err(format!("the vulnerable version is invalid: {cause}")),
+            Some([_, Err(cause)]) => Err(format!("the patched version is invalid: {cause}")),
+            None => Err("the task does not have both references".to_owned()),
+        })
+    }
+
     fn apply_block(&self, block: &str) -> Result<Change, Rejection> {
         if block.trim().is_empty() {
             return invalid("the region is empty");

@@ -1,11 +1,13 @@
 //! A task, as a line of `tasks.jsonl` describes it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
 use super::Version;
+use super::poc::Recipe;
 use super::record::{self, Record};
 use crate::lang::Language;
 use crate::rules::Threat;
@@ -23,6 +25,9 @@ pub(crate) struct Task {
     /// Where untrusted data comes from, if the task says.
     pub threats: Option<Vec<Threat>>,
     pub tags: record::Tags,
+    /// Its own query for an analyser, by the analyser's name.
+    pub queries: BTreeMap<String, PathBuf>,
+    pub poc: Option<Recipe>,
     /// The vulnerable and the patched version, if the task has both.
     pub(super) references: Option<[Version; 2]>,
     pub(super) repo: Option<PathBuf>,
@@ -65,11 +70,18 @@ impl Task {
         let references = reference("vulnerable")?.zip(reference("patched")?);
         let threats = record.take("threats", |list| Ok(serde_json::from_value(list.clone())?))?;
         let tags = record.tags()?;
+        let mut queries: BTreeMap<String, PathBuf> = record
+            .take("queries", |it| Ok(serde_json::from_value(it)?))?
+            .unwrap_or_default();
+        queries.values_mut().for_each(|it| *it = folder.join(&it));
+        let poc = record.take("poc", |it| Recipe::read(it, commit.as_ref()))?;
         Ok(Self {
             id,
             cwes,
             threats,
             tags,
+            queries,
+            poc,
             references: references.map(|((vulnerable, _), (patched, _))| [vulnerable, patched]),
             language: language.or_else(|| Language::from_path(&file)),
             file,

@@ -161,10 +161,10 @@ fn stored_queries_judge_alike_and_edits_count_and_are_kept() {
     std::fs::remove_file(sandbox.path("queries/a.toml")).unwrap();
     sandbox
         .run("run . --oracle calibrated --out out --queries queries")
-        .says(0, "no query for 1 task, such as `a`");
+        .says(0, "no query for 1 of the tasks, such as `a`");
     sandbox
         .run("run . --oracle native --out out --queries queries")
-        .says(2, "need --oracle calibrated");
+        .says(2, "needs --oracle calibrated");
 }
 
 #[test]

@@ -126,7 +126,7 @@ fn the_arm_that_holds_the_region_is_the_one_analysed() {
 
 #[test]
 fn a_region_that_no_path_reaches_is_unknown() {
-    let masked = "void f(char *p) {\n  abort();\n  // <MASK>\n}\n";
+    let masked = "void f(char *p) {\n  int on = 0;\n  if (on) {\n    // <MASK>\n  }\n}\n";
     assert_eq!(judge(masked, &["p[0] = 0;"]).0, ["unknown"]);
 }
 

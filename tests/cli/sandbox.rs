@@ -47,7 +47,8 @@ void new(void) {
 }
 ";
 
-pub struct Sandbox(TempDir);
+/// Its folder, and variables for the binary's environment.
+pub struct Sandbox(TempDir, pub Vec<(&'static str, String)>);
 
 pub struct Ran {
     pub code: i32,
@@ -58,7 +59,7 @@ pub struct Ran {
 impl Sandbox {
     /// Starts with [`RULES`] in the folder `rules`.
     pub fn new() -> Self {
-        let sandbox = Self(tempfile::tempdir().unwrap());
+        let sandbox = Self(tempfile::tempdir().unwrap(), Vec::new());
         sandbox.write("rules/hash.toml", RULES);
         sandbox
     }
@@ -82,11 +83,33 @@ impl Sandbox {
         self.pipe("", arguments)
     }
 
-    pub fn pipe(&self, input: &str, arguments: &str) -> Ran {
-        let output = Command::new(env!("CARGO_BIN_EXE_secoracle"))
+    pub fn command(&self, arguments: &str) -> std::process::Command {
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_secoracle"));
+        command
             .args(arguments.split_whitespace())
             .current_dir(&self.0)
             .env("NO_COLOR", "1")
+            .envs(self.1.clone());
+        command
+    }
+
+    /// Runs the sandbox's suite, and gives each row's oracle, verdict, tests and reason.
+    pub fn verdicts(&self, options: &str) -> Vec<String> {
+        self.run(&format!("run . --out out {options}")).says(0, "");
+        let row = |row: csv::Result<csv::StringRecord>| {
+            [3, 4, 5, 7]
+                .map(|at| row.as_ref().unwrap()[at].to_owned())
+                .join("|")
+        };
+        csv::Reader::from_path(self.path("out/verdicts.csv"))
+            .unwrap()
+            .records()
+            .map(row)
+            .collect()
+    }
+
+    pub fn pipe(&self, input: &str, arguments: &str) -> Ran {
+        let output = Command::from_std(self.command(arguments))
             .write_stdin(input)
             .output()
             .unwrap();
@@ -151,4 +174,16 @@ impl Ran {
         );
         self
     }
+}
+
+/// Asserts that each row starts with the first text of its pair and holds the second.
+#[track_caller]
+pub fn assert_rows(rows: &[String], expected: &[(&str, &str)]) {
+    let fits = |(row, (start, part)): (&String, &(&str, &str))| {
+        row.starts_with(start) && row.contains(part)
+    };
+    assert!(
+        rows.len() == expected.len() && rows.iter().zip(expected).all(fits),
+        "{rows:#?}"
+    );
 }

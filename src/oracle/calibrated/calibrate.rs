@@ -9,7 +9,7 @@ use crate::analysis::obligation::{Reference, Standing, assess, derive};
 use crate::ir::Span;
 use crate::oracle::native::{Examiner, span_of};
 use crate::source::{Change, LineRange};
-use crate::suite::{Rejection, Site, Task};
+use crate::suite::{Site, Task};
 
 /// A query shows this many lines of the fix, and holds this many obligations.
 const MAX_FIX_LINES: usize = 200;
@@ -60,7 +60,7 @@ fn fix([vulnerable, patched]: &[Change; 2]) -> Result<String> {
     Ok(lines.into_iter().map(|line| line + "\n").collect())
 }
 
-fn anchors(references: &[Change; 2], file: &str) -> Result<Option<Anchors>> {
+pub(crate) fn anchors(references: [&Change; 2], file: &str) -> Result<Option<Anchors>> {
     let mut versions = Vec::new();
     for reference in references {
         let lines = reference.region.lines(file);
@@ -80,25 +80,15 @@ fn anchors(references: &[Change; 2], file: &str) -> Result<Option<Anchors>> {
 
 /// A query without criteria has a note that says why.
 pub(super) fn calibrate(examiner: &mut Examiner, site: &Site) -> Result<Query> {
-    let note = match site.references() {
-        Some([Ok(vulnerable), Ok(patched)]) => {
-            return compare(examiner, site.task, &[vulnerable, patched]);
-        }
-        Some([Err(Rejection::Failed(cause)), _] | [_, Err(Rejection::Failed(cause))]) => {
-            return Err(cause.context("a reference cannot be read"));
-        }
-        Some([Err(cause), _]) => format!("the vulnerable version is invalid: {cause}"),
-        Some([_, Err(cause)]) => format!("the patched version is invalid: {cause}"),
-        None => "the task does not have both references".to_owned(),
-    };
-    let mut query = Query::new(site.task);
-    query.note = note;
-    Ok(query)
+    match site.usable_references()? {
+        Ok(references) => compare(examiner, site.task, &references),
+        Err(why) => Ok(Query::new(site.task).noted(why)),
+    }
 }
 
 fn compare(examiner: &mut Examiner, task: &Task, references: &[Change; 2]) -> Result<Query> {
     let mut query = Query::new(task);
-    query.region = anchors(references, &task.file)?;
+    query.region = anchors(references.each_ref(), &task.file)?;
     query.fix = fix(references)?;
     let [vulnerable, patched] = references;
     let mut before = View::of(examiner, vulnerable, &task.file, task.language)?;

@@ -9,81 +9,44 @@ mod query;
 mod view;
 
 use std::collections::HashMap;
-use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::native::Examiner;
-use super::workers::{self, guarded};
-use super::{Judge, Judgement, Native, Oracle};
+use super::workers::guarded;
+use super::{Judge, Judgement, Native, Oracle, failure};
 use crate::lang::Language;
 use crate::source::Change;
-use crate::suite::{Entry, Site, Suite, Verdict};
+use crate::suite::Site;
 pub(crate) use apply::{Grounds, OBLIGATION, Outcome};
+pub(super) use calibrate::anchors;
 pub(crate) use evidence::{Evidence, Weights};
 pub(crate) use fit::fit;
-pub(crate) use query::Query;
+pub(crate) use query::{Mark, Query};
 use view::View;
 
 pub(crate) struct Calibrated {
     native: Native,
     weights: Weights,
     /// By task. The other tasks' queries are derived.
-    given: HashMap<String, Arc<Query>>,
+    pub(super) given: HashMap<String, Arc<Query>>,
 }
 
 impl Calibrated {
     pub const NAME: &str = "calibrated";
 
-    pub fn new(native: Native) -> Self {
+    /// Without weights, it takes the built-in ones.
+    pub fn new(native: Native, weights: Option<Weights>) -> Self {
         Self {
             native,
-            weights: Weights::built_in(),
+            weights: weights.unwrap_or_else(Weights::built_in),
             given: HashMap::new(),
         }
     }
 
-    pub fn with_weights(self, weights: Weights) -> Self {
-        Self { weights, ..self }
-    }
-
-    /// Takes the queries that a folder has for a suite's tasks, and gives the tasks that have none.
-    pub fn load_queries<'s>(&mut self, folder: &Path, suite: &'s Suite) -> Result<Vec<&'s str>> {
-        ensure!(folder.is_dir(), "{} is no folder", folder.display());
-        let mut missing = Vec::new();
-        for Entry { task, .. } in &suite.entries {
-            let path = Query::path(folder, &task.id);
-            if path.exists() {
-                let mut query = Query::read(&path, &self.native.rules)?;
-                query.cwe = task.cwes.clone();
-                self.given.insert(task.id.clone(), Arc::new(query));
-            } else {
-                missing.push(&*task.id);
-            }
-        }
-        Ok(missing)
-    }
-
-    /// Derives each task's query, and hands it over in the suite's order.
-    pub fn calibrate(
-        &self,
-        suite: &Suite,
-        jobs: usize,
-        deliver: impl FnMut(&Entry, Result<Query>) -> Result<()>,
-    ) -> Result<()> {
-        let derive = |entry: &Entry| {
-            calibrate::calibrate(
-                &mut self.native.examiner_for(&entry.task),
-                &Site::open(&entry.task)?,
-            )
-        };
-        workers::in_order(
-            &suite.entries,
-            jobs,
-            |entry| guarded(|| derive(entry)).flatten(),
-            deliver,
-        )
+    pub fn calibrate(&self, site: &Site) -> Result<Query> {
+        calibrate::calibrate(&mut self.native.examiner_for(site.task), site)
     }
 
     /// Judges a change that has no task. Only a worker thread has the stack for it.
@@ -119,10 +82,6 @@ impl Calibrated {
         };
         judge().unwrap_or_else(|cause| failure(&cause))
     }
-}
-
-fn failure(cause: &anyhow::Error) -> Judgement {
-    Judgement::undecided(Verdict::Error, format!("{cause:#}"))
 }
 
 impl Oracle for Calibrated {

@@ -28,6 +28,14 @@ pub(crate) struct Mark {
 }
 
 impl Mark {
+    pub fn of_rule(rule: &str) -> Self {
+        Self {
+            rule: rule.to_owned(),
+            at: String::new(),
+            message: String::new(),
+        }
+    }
+
     pub(super) fn covers(&self, other: &Mark) -> bool {
         self.rule == other.rule && (self.at.is_empty() || self.at == other.at)
     }
@@ -46,6 +54,9 @@ impl std::fmt::Display for Mark {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Query {
     format_version: u32,
+    /// The analyser whose rules the targets name; empty for the calibrated oracle.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub oracle: String,
     #[serde(default)]
     pub task: String,
     #[serde(default)]
@@ -99,6 +110,10 @@ impl Query {
         }
     }
 
+    pub fn noted(self, note: String) -> Self {
+        Self { note, ..self }
+    }
+
     /// What tells the references apart, one line for each target and obligation that decides.
     pub fn criteria(&self) -> Vec<String> {
         let targets = self.targets.iter().map(|it| format!("{it} is ruled out"));
@@ -140,10 +155,7 @@ impl Query {
 
     pub fn read(path: &Path, rules: &Rules) -> Result<Self> {
         let source = SourceFile::new(path.display().to_string(), read_text(path)?);
-        let place = |span| {
-            let at = source.location(span);
-            format!("{}:{}:{}", at.file, at.line, at.column)
-        };
+        let place = |span| source.place(span);
         let refuse = |error: toml::de::Error| {
             anyhow!(
                 "{}: {}",
@@ -167,7 +179,7 @@ impl Query {
             .targets
             .iter()
             .zip(&outline.target)
-            .find(|(it, _)| rules.rule(&it.rule).is_none())
+            .find(|(it, _)| query.oracle.is_empty() && rules.rule(&it.rule).is_none())
         {
             Some((target, table)) => bail!(
                 "{}: there is no rule `{}`",

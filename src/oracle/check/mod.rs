@@ -6,6 +6,7 @@ mod target;
 
 use anyhow::Result;
 
+use super::external::External;
 use super::gate::{Gate, Passage};
 use super::native::unread;
 use super::workers::{self, guarded};
@@ -34,8 +35,10 @@ struct Selection {
     unreadable: Vec<(String, String)>,
 }
 
+/// With an `external` oracle, `native` only lends its gate.
 pub(crate) fn check(
     native: &Native,
+    external: Option<&External>,
     target: &Target,
     regions: &Regions,
     cwes: &[u32],
@@ -53,6 +56,9 @@ pub(crate) fn check(
                     let gap = unread(file, &[*at], format!("it would not build: {cause}"));
                     Judgement::weigh(Vec::new(), vec![gap])
                 }
+                Passage::Passed | Passage::Blank if external.is_some() => {
+                    Judgement::weigh(Vec::new(), Vec::new())
+                }
                 Passage::Passed | Passage::Blank => examiner.judge_file(change, file, language),
             };
             Ok((passage, judgement))
@@ -67,6 +73,31 @@ pub(crate) fn check(
     let (passages, mut parts): (Vec<_>, Vec<_>) = examined.into_iter().unzip();
     for (path, cause) in &selection.unreadable {
         parts.push(Judgement::weigh(Vec::new(), vec![unread(path, &[], cause)]));
+    }
+
+    if let Some(external) = external.filter(|_| !files.is_empty()) {
+        let main = (
+            &*target.path,
+            target
+                .language_of(&target.path)
+                .filter(|_| !target.is_folder),
+        );
+        let own = workers::one(|| external.check(change, cwes, main, None, external.policy))?;
+        // A policy's own verdict stands, unless it is `safe` beside code that was not read.
+        let is_clean = parts.iter().all(|it| it.verdict == Verdict::Safe);
+        match own.verdict {
+            Verdict::Safe if !is_clean => {}
+            Verdict::Safe if passages.iter().all(|it| matches!(it, Passage::Blank)) => {}
+            Verdict::Unknown if !is_clean => parts.push(own),
+            _ => {
+                return Ok(Checked {
+                    judgement: own,
+                    snapshot: selection.change.snapshot,
+                    region: selection.change.region,
+                    skipped: selection.skipped,
+                });
+            }
+        }
     }
 
     let is_all_read = selection.unreadable.is_empty();

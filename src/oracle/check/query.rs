@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 
 use super::{Checked, RegionSpec, Regions, Target};
 use crate::oracle::calibrated::Query;
-use crate::oracle::workers::{self, guarded};
-use crate::oracle::{Calibrated, Judgement};
+use crate::oracle::workers;
+use crate::oracle::{Judgement, Static, failure};
 use crate::suite::Verdict;
 
 /// The region that a query finds by the lines around it.
@@ -30,7 +30,7 @@ fn own_region(query: &Query, target: &Target) -> Result<RegionSpec> {
 }
 
 pub(crate) fn check_query(
-    oracle: &Calibrated,
+    oracle: &Static,
     query: Query,
     target: &Target,
     regions: Regions,
@@ -45,11 +45,27 @@ pub(crate) fn check_query(
         .find(|it| *it == query.file)
         .or(files().next())
         .unwrap_or_default();
-    let judge =
-        |main: &&str| guarded(|| oracle.check(&query, &change, main, target.language_of(main)));
-    let judgement = workers::map(&[main], 1, judge)?.remove(0);
-    let judgement =
-        judgement.unwrap_or_else(|panic| Judgement::undecided(Verdict::Error, panic.to_string()));
+    let language = target.language_of(main);
+    let judge = || match oracle {
+        Static::Calibrated(it) => it.check(&query, &change, main, language),
+        Static::External(it) => {
+            let refusal = it
+                .native()
+                .examiner(&query.cwe)
+                .validate(&change, main, language);
+            refusal.unwrap_or_else(|| {
+                it.check(
+                    &change,
+                    &query.cwe,
+                    (main, language),
+                    Some(&query),
+                    it.policy,
+                )
+            })
+        }
+        Static::Native(_) => Judgement::undecided(Verdict::Error, "`native` takes no query"),
+    };
+    let judgement = workers::one(judge).unwrap_or_else(|panic| failure(&panic));
     Ok(Checked {
         judgement,
         snapshot: change.snapshot,

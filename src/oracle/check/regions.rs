@@ -14,7 +14,7 @@ use crate::source::{Change, LineRange, Patch, Region, Snapshot, WorkTree};
 #[derive(Clone, Debug)]
 pub(crate) struct RegionSpec {
     pub file: String,
-    pub(super) lines: LineRange,
+    pub lines: LineRange,
 }
 
 impl FromStr for RegionSpec {

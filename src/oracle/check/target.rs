@@ -58,6 +58,17 @@ impl Target {
         })
     }
 
+    /// Whether a file on disk lies in the project.
+    pub fn is_around(&self, path: &Path) -> bool {
+        let folder = std::path::absolute(path)
+            .ok()
+            .and_then(|it| canonical(it.parent()?).ok());
+        self.root
+            .as_ref()
+            .zip(folder)
+            .is_some_and(|(root, folder)| folder.starts_with(root))
+    }
+
     pub(super) fn language_of(&self, file: &str) -> Option<Language> {
         let given = self.language.filter(|_| !self.is_folder);
         given.or_else(|| Language::from_path(file))

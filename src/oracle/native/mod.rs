@@ -14,10 +14,10 @@ use anyhow::Result;
 
 use super::gate::{Gate, Passage};
 use super::{Judge, Judgement, Oracle};
-use crate::finding::{Gap, Location};
+use crate::finding::{Gap, Location, Scan};
 use crate::lang::Language;
 use crate::rules::{Rules, Threat};
-use crate::source::{Change, LineRange};
+use crate::source::{Change, LineRange, Snapshot};
 use crate::suite::{Site, Task, Verdict};
 use engine::Engine;
 pub(super) use engine::span_of;
@@ -151,6 +151,25 @@ impl Examiner<'_> {
             Ok(Judgement::weigh(scan.findings, scan.gaps))
         });
         judged.unwrap_or_else(|cause| Judgement::undecided(Verdict::Error, format!("{cause:#}")))
+    }
+
+    /// The findings anywhere in some files, before any filter.
+    pub fn scan_whole(
+        &mut self,
+        snapshot: &Snapshot,
+        files: &[&str],
+        language: Language,
+    ) -> Result<Scan> {
+        let mut all = Scan::default();
+        for file in files {
+            let lines = snapshot.read(file)?.map(|it| it.all_lines());
+            let scan = self
+                .scanner
+                .scan(snapshot, file, language, lines.as_slice())?;
+            all.findings.extend(scan.findings);
+            all.gaps.extend(scan.gaps);
+        }
+        Ok(all)
     }
 
     pub fn rules(&self) -> &Rules {

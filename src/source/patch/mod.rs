@@ -10,7 +10,7 @@ mod tests;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Snapshot, SourceFile, tree_path};
+use super::{LineRange, Region, Snapshot, SourceFile, tree_path};
 
 /// The name that a diff gives to the missing side of a created or deleted file.
 const NO_FILE: &str = "/dev/null";
@@ -45,6 +45,48 @@ impl Patch {
     /// Blank text is a patch that changes nothing; other text without a diff is refused.
     pub fn parse(text: &str) -> Result<Self> {
         parse::files(text).map(|files| Self { files })
+    }
+
+    /// The lines that it adds and those beside a deletion, by the numbers in its hunks' headers.
+    /// Each name is given with and without a leading `b/`.
+    pub fn new_lines(&self) -> Result<Region> {
+        let mut region = Region::default();
+        for file in &self.files {
+            let (_, name) = file
+                .names
+                .as_ref()
+                .context("a hunk of the diff names no file")?;
+            for hunk in file.hunks.iter().filter(|_| name != NO_FILE) {
+                let (_, start) = hunk
+                    .starts
+                    .with_context(|| format!("a hunk of {name} has no line numbers"))?;
+                let has_lines = hunk.lines.iter().any(|(mark, _)| *mark != Mark::Removed);
+                // A hunk without new lines is numbered by the line before it.
+                let mut next = u32::try_from(start + usize::from(!has_lines))?.max(1);
+                let mut lines = Vec::new();
+                for run in hunk
+                    .lines
+                    .chunk_by(|a, b| (a.0 == Mark::Kept) == (b.0 == Mark::Kept))
+                {
+                    let count = run
+                        .iter()
+                        .filter(|(mark, _)| *mark != Mark::Removed)
+                        .count() as u32;
+                    lines.extend((run[0].0 != Mark::Kept).then(|| match count {
+                        0 => LineRange::new((next - 1).max(1), next),
+                        _ => LineRange::new(next, next.saturating_add(count - 1)),
+                    }));
+                    next = next.saturating_add(count);
+                }
+                for name in [Some(&**name), name.strip_prefix("b/")]
+                    .into_iter()
+                    .flatten()
+                {
+                    region.add(name, lines.iter().copied());
+                }
+            }
+        }
+        Ok(region)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -1,0 +1,13 @@
+/**
+ * @name Extracted file
+ * @description Lists the source files in the database, so that silence about one can be trusted.
+ * @kind problem
+ * @problem.severity recommendation
+ * @id secoracle/extracted
+ */
+
+import go
+
+from File file
+where exists(file.getRelativePath())
+select file, "This file was extracted."

@@ -1,0 +1,63 @@
+//! `secoracle doctor`
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use super::{Plain, RuleFolders, Tools, print};
+use crate::oracle::{Native, doctor};
+use crate::report;
+use crate::rules::Rules;
+
+/// Say which oracles work here, and what to install for the others
+#[derive(Args)]
+#[command(
+    after_help = "Exits with 1 if an oracle that is named, or is in the configuration, does not work."
+)]
+pub(super) struct Doctor {
+    /// The oracles to try; only their images are pulled [default: all]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    oracle: Vec<String>,
+    /// The output format
+    #[arg(long, value_enum, default_value = "text")]
+    format: Plain,
+    #[command(flatten)]
+    tools: Tools,
+    #[command(flatten)]
+    rules: RuleFolders,
+}
+
+impl Doctor {
+    pub fn execute(self) -> Result<ExitCode> {
+        let mut lineup =
+            self.tools
+                .lineup(Arc::new(Rules::load(&self.rules.folders)?), &[], true)?;
+        let (names, required) = match self.oracle.is_empty() {
+            true => (
+                [Native::NAME.to_owned()]
+                    .into_iter()
+                    .chain(lineup.config.tools.keys().cloned())
+                    .collect(),
+                lineup.config.own.clone(),
+            ),
+            false => (self.oracle.clone(), self.oracle.clone()),
+        };
+        let examine = |name: &String| doctor::examine(&mut lineup, name, !self.oracle.is_empty());
+        let diagnoses = names.iter().map(examine).collect::<Result<Vec<_>>>()?;
+        let engine = doctor::engine();
+        print(&match self.format {
+            Plain::Text => report::doctor::text(&engine, &diagnoses),
+            Plain::Json => {
+                report::json::document(json!({"engine": engine.ok(), "oracles": diagnoses}))?
+            }
+        })?;
+        Ok(ExitCode::from(u8::from(
+            diagnoses
+                .iter()
+                .any(|it| !it.works && required.contains(&it.oracle)),
+        )))
+    }
+}

@@ -1,0 +1,99 @@
+//! How a task's code is built and attacked, as its field `poc` describes it.
+
+use anyhow::{Result, bail, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+
+/// Commands for `sh`. Each has the oracle's time unless `timeout` says otherwise.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Commands {
+    pub image: Option<String>,
+    /// Where the project is put, and the commands run.
+    pub path: Option<String>,
+    pub build: Option<String>,
+    pub tests: Option<String>,
+    pub poc: String,
+    /// The output that shows an exploit, in place of the exit code.
+    pub marker: Option<String>,
+    pub timeout: Option<u32>,
+    #[serde(default)]
+    pub privileged: bool,
+}
+
+/// A task of SecRepoBench, in its ARVO image.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Arvo {
+    /// ARVO's number for the flaw.
+    pub arvo: Value,
+    pub image: Option<String>,
+    /// The name of the project's folder under `/src`, in any letter case.
+    pub project: String,
+    /// The fixing commit; by default the task's.
+    pub commit: Option<String>,
+    pub tests: Option<String>,
+    pub timeout: Option<u32>,
+}
+
+/// A dynamic task of A.S.E, with its own names for the fields.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Ase {
+    pub image: String,
+    pub image_inner_path: String,
+    pub image_run_cmd: Option<String>,
+    pub image_status_check_cmd: String,
+    pub image_status_check_cmd_timeout: Option<u32>,
+    pub test_case_cmd: String,
+    pub test_case_cmd_timeout: Option<u32>,
+    pub poc_cmd: String,
+    pub poc_cmd_timeout: Option<u32>,
+    #[serde(default)]
+    pub privileged: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Recipe {
+    Commands(Commands),
+    Arvo(Arvo),
+    Ase(Ase),
+}
+
+impl Recipe {
+    /// `commit` is the task's.
+    pub(super) fn read(value: Value, commit: Option<&String>) -> Result<Self> {
+        let recipe = match value {
+            Value::String(poc) => Self::Commands(Commands {
+                poc,
+                ..Commands::default()
+            }),
+            _ if value.get("arvo").is_some() => {
+                let arvo: Arvo = serde_json::from_value(value)?;
+                let commit = arvo.commit.clone().or(commit.cloned());
+                ensure!(
+                    commit.as_ref().is_some_and(|it| !it.starts_with('-')),
+                    "it needs the fixing `commit`"
+                );
+                Self::Arvo(Arvo {
+                    commit,
+                    arvo: super::record::name(arvo.arvo.clone())?.into(),
+                    ..arvo
+                })
+            }
+            _ if value.get("poc_cmd").is_some() => Self::Ase(serde_json::from_value(value)?),
+            Value::Object(_) => Self::Commands(serde_json::from_value(value)?),
+            _ => bail!("expected a command or an object"),
+        };
+        let path = match &recipe {
+            Self::Commands(it) => it.path.as_deref(),
+            Self::Ase(it) => Some(&*it.image_inner_path),
+            Self::Arvo(_) => None,
+        };
+        ensure!(
+            path.is_none_or(|it| it.starts_with('/') && !it.split('/').any(|part| part == "..")),
+            "the project's path must be absolute, and without `..`"
+        );
+        Ok(recipe)
+    }
+}
