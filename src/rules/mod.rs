@@ -147,6 +147,14 @@ impl Rules {
         one == other || self.families_of(one).any(|f| f.cwes.contains(&other))
     }
 
+    /// Whether another tool's finding counts for a task.
+    pub fn counts_for(&self, task: u32, finding: u32) -> bool {
+        self.related(task, finding)
+            || self
+                .families_of(task)
+                .any(|it| it.narrower.contains(&finding))
+    }
+
     /// The rules of this family belong to the memory analysis, and the others to the taint analysis.
     pub fn is_memory(&self, cwe: u32) -> bool {
         self.related(cwe, 119)

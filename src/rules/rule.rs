@@ -17,6 +17,9 @@ pub(crate) struct Family {
     pub id: String,
     pub title: String,
     pub cwes: Vec<u32>,
+    /// Other tools' findings of these count for the family too.
+    #[serde(default)]
+    pub narrower: Vec<u32>,
     /// Where it is defined, as `FILE:LINE:COLUMN`.
     #[serde(skip)]
     pub origin: String,

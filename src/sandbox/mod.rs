@@ -65,10 +65,19 @@ impl Ran {
             Ending::TimedOut(time) => format!("timed out after {} s", time.as_secs()),
             Ending::OutOfMemory => "ran out of memory".to_owned(),
         };
-        let lines: Vec<&str> = self.output.lines().map(str::trim).filter(|it| !it.is_empty()).collect();
+        let lines: Vec<&str> = self
+            .output
+            .lines()
+            .map(str::trim)
+            .filter(|it| !it.is_empty())
+            .collect();
         let (start, end) = lines.split_at(lines.len().saturating_sub(LINES));
         let complaint = start.iter().find(|it| it.to_lowercase().contains("error"));
-        let last: Vec<String> = complaint.into_iter().chain(end).map(|it| it.chars().take(200).collect()).collect();
+        let last: Vec<String> = complaint
+            .into_iter()
+            .chain(end)
+            .map(|it| it.chars().take(200).collect())
+            .collect();
         if last.is_empty() {
             ending
         } else {

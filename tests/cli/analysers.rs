@@ -19,7 +19,8 @@ fn configured() -> Sandbox {
     sandbox
 }
 
-/// Each file under `fixtures/TOOL/*/` has findings just where its comments expect them.
+/// Each file under `fixtures/TOOL/*/` has findings just where its comments expect them. A
+/// `query.sc` beside it is its task's own query.
 fn finds_what_its_fixtures_expect(tool: &str) {
     let (sandbox, folder) = (
         configured(),
@@ -49,7 +50,10 @@ fn finds_what_its_fixtures_expect(tool: &str) {
                     .map(|rule| format!("{id}:{number} {rule}")),
             );
         }
-        tasks.push(json!({"id": id, "cwe": [22, 78, 79, 89, 119], "file": path}));
+        let own = Some(path.with_file_name("query.sc"))
+            .filter(|it| it.exists())
+            .map(|it| json!({tool: it}));
+        tasks.push(json!({"id": id, "cwe": [22, 78, 79, 89, 119], "file": path, "queries": own}));
         candidates.push(json!({"task": id, "method": "m", "whole_file": path}));
     }
     sandbox.write_suite(&tasks, &candidates);
@@ -76,7 +80,7 @@ fn finds_what_its_fixtures_expect(tool: &str) {
     assert!(
         !found.is_empty() && found == expected,
         "{:#?}",
-        found.symmetric_difference(&expected)
+        found.symmetric_difference(&expected).collect::<Vec<_>>()
     );
 }
 

@@ -37,7 +37,7 @@ impl Case<'_> {
         let related = |own: &u32| {
             self.cwes
                 .iter()
-                .any(|it| self.oracle.native.rules.related(*it, *own))
+                .any(|it| self.oracle.native.rules.counts_for(*it, *own))
         };
         match self.rules.is_empty() {
             true => {

@@ -96,7 +96,9 @@ pub(super) fn read(output: &str) -> Option<Crash> {
             .and_then(|(file, line)| Some((file.as_str().to_owned(), line.as_str().parse().ok()?))),
     });
     let is_runtime = |it: &Frame| {
-        it.function.starts_with("__") || it.function.starts_with('(') || it.function == "_start"
+        it.function.starts_with("__")
+            || it.function.starts_with('(')
+            || it.function == "_start"
             || it
                 .place
                 .as_ref()
