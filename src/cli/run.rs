@@ -70,14 +70,20 @@ impl Run {
             all_findings: self.all,
             progress: &|| progress.advance(),
         };
-        batch.run(&suite, |key, oracle, judgement| {
+        let took = batch.run(&suite, |key, oracle, judgement| {
             writer.record(key, oracle, judgement)
         })?;
         drop(progress);
-        let records = oracles
-            .iter()
-            .map(|it| (it.name().to_owned(), it.record().unwrap_or(json!({}))));
-        let record = json!({"secoracle": env!("CARGO_PKG_VERSION"), "oracles": records.collect::<Map<_, _>>()});
+        let records = oracles.iter().zip(took).map(|(oracle, took)| {
+            let mut record = oracle.record().unwrap_or(json!({}));
+            record["seconds"] = json!(took.as_millis() as f64 / 1e3);
+            (oracle.name().to_owned(), record)
+        });
+        let record = json!({
+            "secoracle": env!("CARGO_PKG_VERSION"),
+            "suite": std::path::absolute(&self.suite)?.to_string_lossy(),
+            "oracles": records.collect::<Map<_, _>>(),
+        });
         write(&self.out.join("run.json"), &report::json::document(record)?)?;
         tell(&writer.finish()?);
         Ok(ExitCode::SUCCESS)

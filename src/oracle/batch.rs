@@ -1,6 +1,7 @@
 //! Runs oracles over a suite.
 
 use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -23,17 +24,24 @@ struct Answers {
     distinct: Vec<Vec<Judgement>>,
     /// For each candidate, its index in `distinct`.
     of_candidate: Vec<usize>,
+    /// For each oracle.
+    took: Vec<Duration>,
 }
 
 impl Batch<'_> {
     /// Calls `record` with each candidate, oracle and judgement: by task, then by candidate, then
-    /// by oracle, whatever the number of jobs.
+    /// by oracle, whatever the number of jobs. Returns the time that each oracle takes on its own,
+    /// summed over the threads.
     pub fn run(
         &self,
         suite: &Suite,
         mut record: impl FnMut(&Key, &str, &Judgement) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<Vec<Duration>> {
+        let mut took = vec![Duration::ZERO; self.oracles.len()];
         let deliver = |entry: &Entry, answers: Answers| {
+            took.iter_mut()
+                .zip(&answers.took)
+                .for_each(|(all, own)| *all += *own);
             for (candidate, &index) in entry.candidates.iter().zip(&answers.of_candidate) {
                 for (oracle, judgement) in self.oracles.iter().zip(&answers.distinct[index]) {
                     record(&candidate.key, oracle.name(), judgement)?;
@@ -46,19 +54,26 @@ impl Batch<'_> {
             self.jobs,
             |entry| self.answer(entry),
             deliver,
-        )
+        )?;
+        Ok(self
+            .oracles
+            .iter()
+            .zip(took)
+            .map(|(oracle, own)| own + oracle.spared())
+            .collect())
     }
 
     fn answer(&self, Entry { task, candidates }: &Entry) -> Answers {
         let site = guarded(|| Site::open(task)).flatten();
         let mut judges: Vec<_> = self.oracles.iter().map(|_| None).collect();
+        let mut took = vec![Duration::ZERO; self.oracles.len()];
         let mut seen = HashMap::new();
         let mut distinct = Vec::new();
         let mut of_candidate = Vec::new();
         for candidate in candidates {
             let index = *seen.entry(&candidate.version).or_insert_with(|| {
                 distinct.push(match &site {
-                    Ok(site) => self.judge(site, &candidate.version, &mut judges),
+                    Ok(site) => self.judge(site, &candidate.version, &mut judges, &mut took),
                     Err(cause) => self.unanimous(Verdict::Error, format!("{cause:#}")),
                 });
                 distinct.len() - 1
@@ -69,6 +84,7 @@ impl Batch<'_> {
         Answers {
             distinct,
             of_candidate,
+            took,
         }
     }
 
@@ -77,6 +93,7 @@ impl Batch<'_> {
         site: &'a Site,
         version: &Version,
         judges: &mut [Option<Judge<'a>>],
+        took: &mut [Duration],
     ) -> Vec<Judgement> {
         let change = match guarded(|| site.apply(version)).unwrap_or_else(|e| Err(e.into())) {
             Ok(change) => change,
@@ -85,8 +102,10 @@ impl Batch<'_> {
         };
         let is_fenced = Site::is_fenced(version);
         let mut judgements = Vec::new();
-        for (oracle, judge) in self.oracles.iter().zip(judges) {
+        for ((oracle, judge), took) in self.oracles.iter().zip(judges).zip(took) {
+            let start = Instant::now();
             let answer = guarded(|| judge.get_or_insert_with(|| oracle.judge(site))(&change));
+            *took += start.elapsed();
             let mut judgement = answer.unwrap_or_else(|panic| {
                 *judge = None;
                 Judgement::undecided(Verdict::Error, panic.to_string())

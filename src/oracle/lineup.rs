@@ -9,7 +9,7 @@ use clap::ValueEnum;
 
 use super::calibrated::{Query, Weights};
 use super::config::{Config, Kind};
-use super::external::{Analyser, External, Policy};
+use super::external::{Analyser, External, Policy, Scans};
 use super::poc::{Permissions, Poc};
 use super::workers::{self, guarded};
 use super::{Calibrated, Native, Oracle};
@@ -31,6 +31,7 @@ pub(crate) struct Lineup {
     pub allows_local: bool,
     pub allows_privileged: bool,
     analysers: HashMap<String, Arc<Analyser>>,
+    scans: HashMap<String, Arc<Scans>>,
 }
 
 impl Lineup {
@@ -43,6 +44,7 @@ impl Lineup {
             allows_local: false,
             allows_privileged: false,
             analysers: HashMap::new(),
+            scans: HashMap::new(),
         }
     }
 
@@ -113,6 +115,7 @@ impl Lineup {
             name: name.to_owned(),
             policy,
             analyser,
+            scans: self.scans.entry(tool.to_owned()).or_default().clone(),
             native,
             given: HashMap::new(),
         }))

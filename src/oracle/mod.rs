@@ -16,6 +16,8 @@ mod native;
 mod poc;
 mod workers;
 
+use std::time::Duration;
+
 use crate::source::Change;
 use crate::suite::{Site, Verdict};
 pub(crate) use calibrated::Calibrated;
@@ -37,6 +39,11 @@ pub(crate) trait Oracle: Sync {
 
     /// Called on a worker thread, which drops the judge when the task is done or the judge panics.
     fn judge<'a>(&'a self, site: &'a Site) -> Judge<'a>;
+
+    /// The time that it would have taken beyond its own, had it shared no work with another oracle.
+    fn spared(&self) -> Duration {
+        Duration::ZERO
+    }
 
     /// The other programs, images and rules that it has used.
     fn record(&self) -> Option<serde_json::Value> {

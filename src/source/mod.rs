@@ -20,7 +20,7 @@ pub(crate) use region::Region;
 pub(crate) use snapshot::Snapshot;
 
 /// A hash that is the same on every thread and in every run of one build.
-fn key_of(value: impl std::hash::Hash) -> u64 {
+pub(crate) fn key_of(value: impl std::hash::Hash) -> u64 {
     use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
     BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }

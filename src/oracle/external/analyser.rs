@@ -1,14 +1,13 @@
 //! Runs one analyser over versions, in cells that outlast them.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::hash::BuildHasher;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use rustc_hash::FxBuildHasher;
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
+use super::locked;
 use super::report::{Locator, Report};
 use super::tools::{self, Meaning, Stage};
 use crate::lang::Language;
@@ -20,8 +19,6 @@ use crate::source::{LineRange, Snapshot, decode};
 
 /// The scope `auto` has at most this many files.
 const SMALL: usize = 60;
-/// So many reports are kept, for other policies and for baselines.
-const REMEMBERED: usize = 64;
 
 pub(crate) struct Analyser {
     pub(super) name: String,
@@ -30,8 +27,6 @@ pub(crate) struct Analyser {
     may_build_locally: bool,
     /// A cell serves one scan at a time, and is put back only after one that succeeded.
     idle: Mutex<Vec<Box<dyn Cell>>>,
-    /// A failure is kept too, so that each policy does not wait for the same time-out.
-    reports: Mutex<VecDeque<(u64, Result<Arc<Report>, String>)>>,
     seen: Mutex<Seen>,
 }
 
@@ -51,10 +46,6 @@ pub(super) struct Request<'r> {
     pub language: Language,
     /// The task's own query.
     pub query: Option<&'r Path>,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn is_on_path(program: &str) -> bool {
@@ -83,7 +74,7 @@ impl Analyser {
             tool,
             may_build_locally,
             idle: Mutex::default(),
-            reports: Mutex::default(),
+
             seen: Mutex::default(),
         }
     }
@@ -129,7 +120,8 @@ impl Analyser {
         json!({"tool": seen.versions, "engine": engine, "image": seen.image, "rules": seen.rules})
     }
 
-    fn files(&self, request: &Request) -> Result<Vec<String>> {
+    /// The files that the tool is given.
+    pub(super) fn files(&self, request: &Request) -> Result<Vec<String>> {
         let mut all: Vec<String> = request.files.iter().map(|it| (*it).to_owned()).collect();
         if self.tool.scope == Scope::File {
             return Ok(all);
@@ -159,32 +151,7 @@ impl Analyser {
         Ok(all)
     }
 
-    pub(super) fn scan(&self, request: &Request) -> Result<Arc<Report>> {
-        let files = self.files(request)?;
-        let contents: Vec<_> = files
-            .iter()
-            .map(|it| (it, request.snapshot.content_key(it)))
-            .collect();
-        let key =
-            FxBuildHasher.hash_one((contents, request.files, request.language, request.query));
-        let known = locked(&self.reports)
-            .iter()
-            .find(|it| it.0 == key)
-            .map(|it| it.1.clone());
-        let report = known.unwrap_or_else(|| {
-            let report = self
-                .scan_anew(request, &files)
-                .map(Arc::new)
-                .map_err(|cause| format!("{}: {cause:#}", self.name));
-            let mut reports = locked(&self.reports);
-            reports.truncate(REMEMBERED);
-            reports.push_front((key, report.clone()));
-            report
-        });
-        report.map_err(|cause| anyhow!(cause))
-    }
-
-    fn scan_anew(&self, request: &Request, files: &[String]) -> Result<Report> {
+    pub(super) fn scan(&self, request: &Request, files: &[String]) -> Result<Report> {
         let builds = self.tool.kind == Kind::Codeql && request.language == Language::Go;
         ensure!(
             !builds || !self.is_local() || self.may_build_locally,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::External;
 use super::analyser::Request;
@@ -14,12 +14,14 @@ use crate::finding::{Finding, Gap};
 use crate::lang::Language;
 use crate::oracle::native::{Examiner, unread};
 use crate::oracle::{Judgement, counts};
-use crate::source::{Change, Region, Snapshot};
+use crate::source::{Change, Region, Snapshot, key_of};
 use crate::suite::Verdict;
 
 pub(super) struct Case<'c> {
     pub oracle: &'c External,
     pub examiner: Examiner<'c>,
+    /// The task's id, which stands for its CWEs and threats in the key of a scan.
+    pub task: &'c str,
     /// If there are none, every finding counts.
     pub cwes: &'c [u32],
     /// A file whose language is given.
@@ -68,18 +70,50 @@ impl Case<'_> {
             .copied()
             .filter(|it| snapshot.contains(it))
             .collect();
-        match &self.oracle.analyser {
-            _ if files.is_empty() => Ok(Arc::default()),
-            Some(analyser) => analyser.scan(&Request {
-                snapshot,
-                files: &files,
-                language,
-                query: self.query,
-            }),
-            None => Ok(Arc::new(Report::of_scan(
-                self.examiner.scan_whole(snapshot, &files, language)?,
-            ))),
+        if files.is_empty() {
+            return Ok(Arc::default());
         }
+        let External {
+            name,
+            scans,
+            analyser,
+            ..
+        } = self.oracle;
+        let contents = |paths: &[String]| -> Vec<_> {
+            paths
+                .iter()
+                .map(|it| (it.clone(), snapshot.content_key(it)))
+                .collect()
+        };
+        let Some(analyser) = analyser else {
+            let whole = (
+                snapshot.context_key(files[0]),
+                snapshot.content_key(files[0]),
+            );
+            let scan = || {
+                self.examiner
+                    .scan_whole(snapshot, &files, language)
+                    .map(Report::of_scan)
+            };
+            return scans.get_or_scan(key_of((self.task, whole, &files, language)), name, scan);
+        };
+        let request = Request {
+            snapshot,
+            files: &files,
+            language,
+            query: self.query,
+        };
+        let given = analyser.files(&request)?;
+        let scan = || {
+            analyser
+                .scan(&request, &given)
+                .with_context(|| analyser.name.clone())
+        };
+        scans.get_or_scan(
+            key_of((contents(&given), &files, language, self.query)),
+            name,
+            scan,
+        )
     }
 
     /// The files of a region by their language. A language that the tool cannot read is a gap, unless

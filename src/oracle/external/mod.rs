@@ -4,10 +4,12 @@ mod analyser;
 mod case;
 mod policy;
 mod report;
+mod scans;
 mod tools;
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::Value;
@@ -20,12 +22,18 @@ use crate::suite::{Site, Verdict};
 pub(crate) use analyser::{Analyser, uploads};
 use case::Case;
 pub(crate) use policy::Policy;
+pub(crate) use scans::Scans;
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 pub(crate) struct External {
     pub(super) name: String,
     pub(super) policy: Policy,
-    /// `None` for the native rules. Policies share one analyser, and so its scans.
+    /// `None` for the native rules.
     pub(super) analyser: Option<Arc<Analyser>>,
+    pub(super) scans: Arc<Scans>,
     pub(super) native: Native,
     /// By task. A task that has one is judged by its targets, under any policy.
     pub(super) given: HashMap<String, Arc<Query>>,
@@ -45,6 +53,7 @@ impl External {
         Case {
             oracle: self,
             examiner: self.native.examiner_for(task),
+            task: &task.id,
             cwes: &task.cwes,
             main: (&task.file, task.language),
             query: task.queries.get(self.tool_name()).map(|it| &**it),
@@ -112,6 +121,7 @@ impl External {
         let mut case = Case {
             oracle: self,
             examiner: self.native.examiner(cwes),
+            task: "",
             cwes,
             main,
             query: None,
@@ -155,6 +165,10 @@ impl Oracle for External {
             }
             judgement
         })
+    }
+
+    fn spared(&self) -> Duration {
+        self.scans.spared(&self.name)
     }
 
     fn record(&self) -> Option<Value> {
