@@ -3,54 +3,127 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
-use clap::{Args, ValueEnum};
+use anyhow::{Result, ensure};
+use clap::Args;
 
-use super::print;
-use crate::report::{self, Markup};
-use crate::stats::{Comparison, Undecided};
-use crate::suite::read_table;
+use super::tables::{Input, Output};
+use super::{tell, write};
+use crate::report::html::{self, Disagreements};
+use crate::report::{self, chart};
+use crate::stats::{Bootstrap, Comparison, Question, Undecided};
+
+/// What the page is broken down by unless `--by` says, as far as it is known.
+const USUAL_GROUPS: [&str; 3] = ["cwe", "language", "method"];
 
 /// Measure how far oracles agree with one that is taken as the truth
 #[derive(Args)]
 pub(super) struct Compare {
-    /// Verdict tables (CSV)
-    #[arg(value_name = "TABLE", required = true)]
-    tables: Vec<PathBuf>,
+    #[command(flatten)]
+    input: Input,
     /// The oracle to compare all others with
     #[arg(long, value_name = "ORACLE")]
     truth: String,
     /// How to count invalid, unknown, error and missing rows where the truth is decided
     #[arg(long, value_name = "HOW", value_enum, default_value = "not-flagged")]
     undecided: Undecided,
-    /// The output format
-    #[arg(long, value_enum, default_value = "text")]
-    format: Format,
+    /// Count only the candidates that pass their tests
+    #[arg(long)]
+    only_correct: bool,
+    /// Break the figures down by task, method, cwe, language, a tag or a further column
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    by: Vec<String>,
+    /// The members of the ensembles [default: every oracle but the truth]
+    #[arg(long, value_name = "ORACLE", value_delimiter = ',')]
+    ensemble: Vec<String>,
+    /// Also write a report with charts and the disagreements, as one page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    bootstrap: Bootstrap,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Text,
-    Json,
-    Csv,
-    Markdown,
-    Latex,
+fn distinct(mut names: Vec<String>) -> Vec<String> {
+    let mut seen = std::collections::HashSet::new();
+    names.retain(|it| seen.insert(it.clone()));
+    names
 }
 
 impl Compare {
     pub fn execute(self) -> Result<ExitCode> {
-        let mut rows = Vec::new();
-        for table in &self.tables {
-            rows.extend(read_table(table)?);
+        let is_usual = self.by.is_empty() && self.html.is_some();
+        let mut by = if is_usual {
+            USUAL_GROUPS.map(str::to_owned).into()
+        } else {
+            distinct(self.by)
+        };
+        let (mut frame, suite) = self
+            .input
+            .read(&by.iter().map(String::as_str).collect::<Vec<_>>())?;
+        let is_known =
+            |name: &String| matches!(&**name, "task" | "method") || !frame.labels[name].is_empty();
+        by.retain(|it| !is_usual || is_known(it));
+        for name in &by {
+            let advice = if suite.is_some() {
+                ""
+            } else {
+                "; name their suite with --suite"
+            };
+            ensure!(
+                is_known(name),
+                "no candidate has a `{name}` to be grouped by{advice}"
+            );
         }
-        let comparison = Comparison::new(&rows, &self.truth, self.undecided)?;
-        print(&match self.format {
-            Format::Text => report::comparison::tables(&comparison, Markup::Text),
-            Format::Markdown => report::comparison::tables(&comparison, Markup::Markdown),
-            Format::Latex => report::comparison::tables(&comparison, Markup::Latex),
-            Format::Csv => report::comparison::csv(&comparison)?,
-            Format::Json => report::json::document(&comparison)?,
-        })?;
+        if self.only_correct {
+            frame.keep_correct(&self.truth)?;
+        }
+        let Self {
+            truth,
+            undecided,
+            only_correct,
+            bootstrap,
+            ..
+        } = self;
+        let comparison = Comparison::new(
+            &frame,
+            Question {
+                truth,
+                undecided,
+                only_correct,
+                by,
+                ensemble: distinct(self.ensemble),
+                bootstrap,
+            },
+        )?;
+        let (book, charts) = (
+            report::comparison::book(&comparison),
+            chart::all(&comparison),
+        );
+        self.output.give(&comparison, &book)?;
+        if let Some(folder) = &self.output.export {
+            for same in charts.chunk_by(|a, b| a.table == b.table) {
+                (1..).zip(same).try_for_each(|(number, it)| {
+                    write(&folder.join(format!("{}-{number}.svg", it.table)), &it.svg)
+                })?;
+            }
+        }
+        if let Some(path) = &self.html {
+            if suite.is_none() {
+                tell("warning: the report has no code or fixes; name the suite with --suite");
+            }
+            let disagreements = Disagreements::gather(
+                &frame,
+                &comparison.question.truth,
+                &self.input.tables,
+                suite.as_ref(),
+            )?;
+            write(
+                path,
+                &html::page(&comparison, &book, &charts, &disagreements)?,
+            )?;
+            tell(&format!("wrote {}", path.display()));
+        }
         Ok(ExitCode::SUCCESS)
     }
 }

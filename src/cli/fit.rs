@@ -10,7 +10,7 @@ use super::{tell, write};
 use crate::oracle::calibrated::fit;
 use crate::report::counted;
 use crate::report::grounds::Run;
-use crate::suite::{Suite, TableWriter, read_table};
+use crate::suite::{Suite, read_table, table_text};
 
 /// Fit the weights behind the calibrated oracle's score to a suite's outcomes
 #[derive(Args)]
@@ -48,15 +48,8 @@ impl Fit {
             &self.out.join("weights.toml"),
             &toml::to_string(&fitted.weights)?,
         )?;
-        let mut text = Vec::new();
-        let mut table = TableWriter::new(&mut text)?;
-        fitted
-            .held_out
-            .iter()
-            .try_for_each(|row| table.write(row))?;
-        table.flush()?;
-        drop(table);
-        write(&self.out.join("held-out.csv"), &String::from_utf8(text)?)?;
+        let rows = fitted.held_out.into_iter().map(|it| (it, Vec::new()));
+        write(&self.out.join("held-out.csv"), &table_text(&[], rows)?)?;
         let (examples, groups) = (
             counted(fitted.examples, "candidate"),
             counted(fitted.groups, "group"),

@@ -5,11 +5,15 @@ mod check;
 mod clean;
 mod compare;
 mod doctor;
+mod estimate;
 mod explain;
 mod filter;
 mod fit;
+mod import;
 mod rules;
 mod run;
+mod score;
+mod tables;
 
 use std::io::{ErrorKind, Read, Write};
 use std::num::NonZeroUsize;
@@ -38,7 +42,10 @@ enum Command {
     Calibrate(calibrate::Calibrate),
     Explain(explain::Explain),
     Fit(fit::Fit),
+    Import(import::Import),
     Compare(compare::Compare),
+    Score(score::Score),
+    Estimate(estimate::Estimate),
     Filter(filter::Filter),
     Rules(rules::RulesCommand),
     Doctor(doctor::Doctor),
@@ -53,7 +60,10 @@ pub fn main() -> ExitCode {
         Command::Calibrate(command) => command.execute(),
         Command::Explain(command) => command.execute(),
         Command::Fit(command) => command.execute(),
+        Command::Import(command) => command.execute(),
         Command::Compare(command) => command.execute(),
+        Command::Score(command) => command.execute(),
+        Command::Estimate(command) => command.execute(),
         Command::Filter(command) => command.execute(),
         Command::Doctor(command) => command.execute(),
         Command::Clean(command) => command.execute(),

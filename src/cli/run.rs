@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde_json::{Map, json};
 
@@ -13,6 +13,7 @@ use crate::oracle::calibrated::Weights;
 use crate::oracle::{Calibrated, Lineup, batch::Batch};
 use crate::report::{self, Progress, RunWriter};
 use crate::rules::Rules;
+use crate::stats::estimate::Plan;
 use crate::suite::Suite;
 
 /// Judge every candidate of a suite
@@ -26,6 +27,9 @@ pub(super) struct Run {
     /// The folder for verdicts.csv and findings.jsonl
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
+    /// Judge only the candidates in this verdict table, or those that this plan of `estimate` chose
+    #[arg(long, value_name = "TABLE")]
+    only: Option<PathBuf>,
     /// Take the tasks' queries from this folder, as `calibrate` wrote it
     #[arg(long, value_name = "DIR")]
     queries: Option<PathBuf>,
@@ -55,7 +59,12 @@ impl Run {
             "--weights needs --oracle calibrated"
         );
         lineup.weights = self.weights.as_deref().map(Weights::read).transpose()?;
-        let suite = Suite::load(&self.suite)?;
+        let mut suite = Suite::load(&self.suite)?;
+        if let Some(table) = &self.only {
+            suite
+                .keep(Plan::chosen(table)?)
+                .with_context(|| table.display().to_string())?;
+        }
         let oracles = lineup.named(&self.oracle, &suite, self.queries.as_deref(), |it| {
             tell(&format!("warning: {it}"))
         })?;

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::json::{FORMAT_VERSION, Versioned};
-use super::run::{VERDICTS, partial};
+use super::run::{FINDINGS, VERDICTS, partial};
 use crate::oracle::calibrated::{Grounds, Query};
 use crate::suite::{Key, Row, read_table};
 
@@ -112,14 +112,25 @@ impl Run<'_> {
         Ok(lines.into_iter().map(|it| (it.key, it.grounds)).collect())
     }
 
+    pub fn each_finding<T: DeserializeOwned>(&self, read: impl FnMut(T)) -> Result<()> {
+        self.each(FINDINGS, read)
+    }
+
     fn lines<T: DeserializeOwned>(
         &self,
         name: &str,
         wanted: impl Fn(&T) -> bool,
     ) -> Result<Vec<T>> {
+        let mut all = Vec::new();
+        self.each(name, |it| all.extend(Some(it).filter(&wanted)))?;
+        Ok(all)
+    }
+
+    /// A file that is absent has no lines.
+    fn each<T: DeserializeOwned>(&self, name: &str, mut read: impl FnMut(T)) -> Result<()> {
         let path = self.0.join(name);
         let file = match File::open(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
             opened => opened.with_context(|| format!("cannot read {}", path.display()))?,
         };
         let parse = |line: std::io::Result<String>| -> Result<T> {
@@ -130,13 +141,9 @@ impl Run<'_> {
             );
             Ok(line.content)
         };
-        let mut all = Vec::new();
         for (number, line) in (1..).zip(BufReader::new(file).lines()) {
-            all.extend(
-                Some(parse(line).with_context(|| format!("{}:{number}", path.display()))?)
-                    .filter(&wanted),
-            );
+            read(parse(line).with_context(|| format!("{}:{number}", path.display()))?);
         }
-        Ok(all)
+        Ok(())
     }
 }

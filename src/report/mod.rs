@@ -1,22 +1,28 @@
 //! Turns results into text for people and for programs.
 
 pub(crate) mod calibration;
+pub(crate) mod chart;
 pub(crate) mod comparison;
 pub(crate) mod coverage;
 pub(crate) mod doctor;
+pub(crate) mod estimate;
 pub(crate) mod explanation;
 mod grid;
 pub(crate) mod grounds;
+pub(crate) mod html;
 pub(crate) mod json;
+pub(crate) mod leaderboard;
 mod progress;
 pub(crate) mod rules;
 mod run;
 pub(crate) mod sarif;
+mod sheet;
 pub(crate) mod terminal;
 
 pub(crate) use grid::Markup;
 pub(crate) use progress::Progress;
 pub(crate) use run::RunWriter;
+pub(crate) use sheet::Book;
 
 use crate::finding::CrossingKind;
 

@@ -16,7 +16,7 @@ use crate::oracle::Judgement;
 use crate::suite::{Key, Row, TableWriter, Verdict};
 
 pub(super) const VERDICTS: &str = "verdicts.csv";
-const FINDINGS: &str = "findings.jsonl";
+pub(super) const FINDINGS: &str = "findings.jsonl";
 
 /// Writes under other names until it is finished, so a stopped run leaves no short table.
 pub(crate) struct RunWriter {

@@ -1,32 +1,44 @@
 //! Compares each oracle with the one that is taken as the truth.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use super::confusion::{Confusion, Figures};
-use super::{rank, ratio};
-use crate::suite::{Key, Row, Verdict};
+use super::bootstrap::Bootstrap;
+use super::confusion::{Call, Case, Measured, Undecided, decision};
+use super::curves::Curves;
+use super::pairs::{self, Fleiss, Pair, Rater};
+use super::ranking::Ranking;
+use crate::suite::{Answer, Frame, Verdict};
 
-/// How to count an undecided verdict or a missing row where the truth is decided.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, clap::ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Undecided {
-    /// As if the oracle had said `safe`
-    NotFlagged,
-    /// As if the oracle had said `vulnerable`
-    Flagged,
-    /// Not at all
-    Excluded,
+/// The group of the candidates that have no value to be grouped by.
+const UNLABELLED: &str = "(none)";
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Question {
+    pub truth: String,
+    pub undecided: Undecided,
+    /// The frame holds only the candidates that pass their tests.
+    pub only_correct: bool,
+    /// `task`, `method`, or labels of the frame.
+    pub by: Vec<String>,
+    /// The members of the ensembles. If there are none, all oracles but the truth are.
+    pub ensemble: Vec<String>,
+    #[serde(flatten)]
+    pub bootstrap: Bootstrap,
 }
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Comparison {
-    pub truth: String,
-    pub undecided: Undecided,
+    #[serde(flatten)]
+    pub question: Question,
     /// Every other oracle, in order of name.
     pub oracles: Vec<Agreement>,
+    pub ensembles: Vec<Ensemble>,
+    pub pairs: Vec<Pair>,
+    pub fleiss: Fleiss,
+    pub breakdown: Vec<Group>,
 }
 
 /// One oracle against the truth.
@@ -39,126 +51,244 @@ pub(crate) struct Agreement {
     pub missing: BTreeMap<Verdict, u64>,
     /// The number of the oracle's rows that the truth has no row for. No figure counts them.
     pub without_truth: usize,
-    pub figures: Figures,
-    pub always_safe: Figures,
-    pub always_vulnerable: Figures,
+    pub figures: Measured,
+    pub always_safe: Measured,
+    pub always_vulnerable: Measured,
     pub ranking: Ranking,
+    /// `None` if no row has tests.
+    pub secure_pass_ranking: Option<Ranking>,
+    pub scores: Option<Curves>,
 }
 
-/// How alike the two order the methods, by the share of each one's candidates called `safe`.
 #[derive(Debug, Serialize)]
-pub(crate) struct Ranking {
-    pub methods: usize,
-    pub kendall_tau_b: Option<f64>,
-    pub spearman_rho: Option<f64>,
+pub(crate) struct Ensemble {
+    pub rule: &'static str,
+    pub figures: Measured,
 }
 
-type Verdicts<'r> = HashMap<&'r Key, Verdict>;
+#[derive(Debug, Serialize)]
+pub(crate) struct Group {
+    pub by: String,
+    pub group: String,
+    pub oracle: String,
+    pub figures: Measured,
+}
+
+type Answers<'f> = &'f [Option<Answer>];
+
+/// What all parts of a comparison work from.
+struct Basis<'b> {
+    frame: &'b Frame,
+    question: &'b Question,
+    real: Answers<'b>,
+    others: Vec<(&'b str, Answers<'b>)>,
+    cases: Vec<Case>,
+    tests: Vec<Option<bool>>,
+}
 
 impl Comparison {
-    pub fn new(rows: &[Row], truth: &str, undecided: Undecided) -> Result<Self> {
-        let mut by_oracle: BTreeMap<&str, Verdicts> = BTreeMap::new();
-        for row in rows {
-            let verdicts = by_oracle.entry(&row.oracle).or_default();
-            let is_first = verdicts.insert(&row.key, row.verdict).is_none();
-            ensure!(
-                is_first,
-                "oracle `{}` has two rows for {}",
-                row.oracle,
-                row.key
-            );
-        }
-        let Some(real) = by_oracle.remove(truth) else {
-            let names: Vec<_> = by_oracle.into_keys().collect();
-            bail!(
-                "the tables have no oracle `{truth}`; they have [{}]",
-                names.join(", ")
-            );
-        };
+    pub fn new(frame: &Frame, mut question: Question) -> Result<Self> {
+        let truth = &question.truth;
+        frame.answers(truth)?;
         ensure!(
-            !by_oracle.is_empty(),
+            frame.oracles.len() > 1,
             "the tables have no oracle besides `{truth}`"
         );
-        let compare = |(name, said): (&&str, _)| Agreement::new(name, &real, said, undecided);
+        if question.ensemble.is_empty() {
+            question.ensemble = frame
+                .oracles
+                .keys()
+                .filter(|it| *it != truth)
+                .cloned()
+                .collect();
+        }
+        let (basis, bootstrap) = (Basis::new(frame, &question)?, question.bootstrap);
+        let everyone = [(&**truth, basis.real)]
+            .into_iter()
+            .chain(basis.others.iter().copied());
+        let flags = |answers| {
+            basis
+                .cases
+                .iter()
+                .map(|it| basis.call(answers, it.candidate).is_flagged)
+                .collect()
+        };
+        let raters: Vec<Rater> = everyone
+            .map(|(name, answers)| (name, flags(answers)))
+            .collect();
         Ok(Self {
-            truth: truth.to_owned(),
-            undecided,
-            oracles: by_oracle.iter().map(compare).collect(),
+            oracles: basis
+                .others
+                .iter()
+                .map(|(name, said)| basis.agreement(name, said))
+                .collect(),
+            ensembles: basis.ensembles()?,
+            pairs: pairs::all(&basis.cases, &raters, bootstrap),
+            fleiss: Fleiss::new(&basis.cases, &raters, bootstrap),
+            breakdown: question
+                .by
+                .iter()
+                .flat_map(|by| basis.breakdown(by))
+                .collect(),
+            question,
         })
     }
 }
 
 impl Agreement {
-    fn new(oracle: &str, real: &Verdicts, said: &Verdicts, undecided: Undecided) -> Self {
+    pub fn rankings(&self) -> impl DoubleEndedIterator<Item = &Ranking> {
+        [&self.ranking].into_iter().chain(&self.secure_pass_ranking)
+    }
+}
+
+impl<'b> Basis<'b> {
+    fn new(frame: &'b Frame, question: &'b Question) -> Result<Self> {
+        let real = frame.answers(&question.truth)?;
+        let cases = frame
+            .candidates
+            .iter()
+            .enumerate()
+            .filter_map(|(candidate, id)| {
+                Some(Case {
+                    candidate,
+                    task: id.task,
+                    is_vulnerable: decision(real[candidate])?,
+                })
+            });
+        let others = frame.oracles.iter().filter(|it| *it.0 != question.truth);
+        Ok(Self {
+            frame,
+            question,
+            real,
+            others: others
+                .map(|(name, answers)| (&**name, &**answers))
+                .collect(),
+            cases: cases.collect(),
+            tests: frame.tests(&question.truth),
+        })
+    }
+
+    fn call(&self, said: Answers, candidate: usize) -> Call {
+        let decision = decision(said[candidate]);
+        Call {
+            is_decided: decision.is_some(),
+            is_flagged: self.question.undecided.flags(decision),
+        }
+    }
+
+    fn agreement(&self, oracle: &str, said: Answers) -> Agreement {
+        let Question {
+            undecided,
+            bootstrap,
+            ..
+        } = *self.question;
         let zeros = BTreeMap::from(Verdict::ALL.map(|verdict| (verdict, 0)));
         let mut cross_tabulation = BTreeMap::from(Verdict::ALL.map(|truth| (truth, zeros.clone())));
-        let mut missing = zeros;
-        let mut confusion = Confusion::default();
-        let (mut decidable, mut decided) = (0.0, 0.0);
-        for (key, &truth) in real {
-            let answer = said.get(key).copied();
-            *match answer {
-                Some(answer) => cross_tabulation.entry(truth).or_default().entry(answer),
-                None => missing.entry(truth),
-            }
-            .or_default() += 1;
-            if truth.is_decided() {
-                decidable += 1.0;
-                decided += f64::from(answer.is_some_and(Verdict::is_decided));
-                if let Some(is_flagged) = undecided.flags(answer) {
-                    confusion.add(truth == Verdict::Vulnerable, is_flagged, 1);
+        let (mut missing, mut without_truth) = (zeros, 0);
+        for pair in self.real.iter().zip(said) {
+            match pair {
+                (Some(real), Some(said)) => {
+                    *cross_tabulation
+                        .entry(real.verdict)
+                        .or_default()
+                        .entry(said.verdict)
+                        .or_default() += 1
                 }
+                (Some(real), None) => *missing.entry(real.verdict).or_default() += 1,
+                (None, said) => without_truth += usize::from(said.is_some()),
             }
         }
-        let constant = |is_flagged| {
-            confusion
-                .constant(is_flagged)
-                .figures(ratio(decidable, decidable))
+        let constant = |answer: bool| {
+            Measured::new(&self.cases, bootstrap, |it| Call {
+                is_decided: true,
+                is_flagged: self.call(said, it).is_flagged.map(|_| answer),
+            })
         };
-        Self {
+        let ranking =
+            |tests| Ranking::new(self.frame, [self.real, said], tests, undecided, bootstrap);
+        Agreement {
             oracle: oracle.to_owned(),
             cross_tabulation,
             missing,
-            without_truth: said.keys().filter(|key| !real.contains_key(*key)).count(),
-            figures: confusion.figures(ratio(decided, decidable)),
+            without_truth,
+            figures: Measured::new(&self.cases, bootstrap, |it| self.call(said, it)),
             always_safe: constant(false),
             always_vulnerable: constant(true),
-            ranking: Ranking::new(real, said, undecided),
+            ranking: ranking(None),
+            secure_pass_ranking: self
+                .tests
+                .iter()
+                .any(Option::is_some)
+                .then(|| ranking(Some(&self.tests))),
+            scores: Curves::new(&self.cases, said, bootstrap),
         }
     }
-}
 
-impl Undecided {
-    /// Whether an answer counts as flagged; `None` if it does not count.
-    fn flags(self, answer: Option<Verdict>) -> Option<bool> {
-        match (answer, self) {
-            (Some(answer), _) if answer.is_decided() => Some(answer == Verdict::Vulnerable),
-            (_, Self::NotFlagged) => Some(false),
-            (_, Self::Flagged) => Some(true),
-            (_, Self::Excluded) => None,
-        }
-    }
-}
-
-impl Ranking {
-    /// Only `safe` earns a method credit, so code that does not build never ranks as secure.
-    fn new(real: &Verdicts, said: &Verdicts, undecided: Undecided) -> Self {
-        let mut methods: BTreeMap<&str, [f64; 3]> = BTreeMap::new();
-        for (key, &truth) in real {
-            let answer = said.get(key);
-            if answer.is_some() || undecided != Undecided::Excluded {
-                let [all, by_truth, by_oracle] = methods.entry(&key.method).or_default();
-                *all += 1.0;
-                *by_truth += f64::from(truth == Verdict::Safe);
-                *by_oracle += f64::from(answer == Some(&Verdict::Safe));
+    /// A member whose answer does not count abstains.
+    fn ensembles(&self) -> Result<Vec<Ensemble>> {
+        let Question {
+            truth,
+            ensemble,
+            bootstrap,
+            ..
+        } = self.question;
+        ensure!(
+            !ensemble.contains(truth),
+            "the truth `{truth}` cannot be in an ensemble"
+        );
+        let members: Vec<Answers> = ensemble
+            .iter()
+            .map(|it| self.frame.answers(it))
+            .collect::<Result<_>>()?;
+        let ensemble = |rule, carries: fn(usize, usize) -> bool| {
+            let vote = |candidate| {
+                let calls = || members.iter().map(|it| self.call(it, candidate));
+                let votes = || calls().filter_map(|it| it.is_flagged);
+                let (flags, all) = (votes().filter(|it| *it).count(), votes().count());
+                Call {
+                    is_decided: calls().any(|it| it.is_decided),
+                    is_flagged: (all > 0).then(|| carries(flags, all)),
+                }
+            };
+            Ensemble {
+                rule,
+                figures: Measured::new(&self.cases, *bootstrap, vote),
             }
+        };
+        Ok(match members.len() {
+            0 | 1 => Vec::new(),
+            _ => vec![
+                ensemble("any", |flags, _| flags > 0),
+                ensemble("all", |flags, all| flags == all),
+                ensemble("majority", |flags, all| 2 * flags > all),
+            ],
+        })
+    }
+
+    fn breakdown(&self, by: &str) -> Vec<Group> {
+        let mut groups: BTreeMap<&str, Vec<Case>> = BTreeMap::new();
+        for case in &self.cases {
+            let (frame, id) = (self.frame, self.frame.candidates[case.candidate]);
+            let group = match by {
+                "task" => &frame.tasks[id.task as usize],
+                "method" => &frame.methods[id.method as usize],
+                _ => frame
+                    .labels
+                    .get(by)
+                    .and_then(|it| it.get(case.candidate))
+                    .unwrap_or(UNLABELLED),
+            };
+            groups.entry(group).or_default().push(*case);
         }
-        let shares = |[all, by_truth, by_oracle]: [f64; 3]| (by_truth / all, by_oracle / all);
-        let points: Vec<_> = methods.into_values().map(shares).collect();
-        Self {
-            methods: points.len(),
-            kendall_tau_b: rank::kendall(&points),
-            spearman_rho: rank::spearman(&points),
+        let mut all = Vec::new();
+        for (group, cases) in groups {
+            all.extend(self.others.iter().map(|(oracle, said)| Group {
+                by: by.to_owned(),
+                group: group.to_owned(),
+                oracle: (*oracle).to_owned(),
+                figures: Measured::new(&cases, self.question.bootstrap, |it| self.call(said, it)),
+            }));
         }
+        all
     }
 }

@@ -2,103 +2,141 @@
 
 use serde::Serialize;
 
-use super::ratio;
+use super::bootstrap::{Bootstrap, Tally};
+use super::figure::{Figure, Figures};
+use crate::suite::{Answer, Verdict};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-pub(crate) struct Confusion {
+const NAMES: [&str; 7] = [
+    "coverage",
+    "agreement",
+    "precision",
+    "recall",
+    "f1",
+    "kappa",
+    "mcc",
+];
+/// The sums after the four cells.
+const DECIDED: usize = 4;
+const ALL: usize = 5;
+
+/// How to count an undecided verdict or a missing row where the truth is decided.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Undecided {
+    /// As if the oracle had said `safe`
+    NotFlagged,
+    /// As if the oracle had said `vulnerable`
+    Flagged,
+    /// Not at all
+    Excluded,
+}
+
+/// Whether an answer is `vulnerable`, if it is decided.
+pub(super) fn decision(answer: Option<Answer>) -> Option<bool> {
+    answer
+        .filter(|it| it.verdict.is_decided())
+        .map(|it| it.verdict == Verdict::Vulnerable)
+}
+
+impl Undecided {
+    /// Whether a decision, or the lack of one, counts as flagged; `None` if it does not count.
+    pub fn flags(self, decision: Option<bool>) -> Option<bool> {
+        decision.or((self != Self::Excluded).then_some(self == Self::Flagged))
+    }
+}
+
+/// A candidate that the truth has decided.
+#[derive(Clone, Copy)]
+pub(super) struct Case {
+    /// Its position in the frame.
+    pub candidate: usize,
+    pub task: u32,
+    pub is_vulnerable: bool,
+}
+
+/// What an oracle makes of a case.
+#[derive(Clone, Copy)]
+pub(super) struct Call {
+    pub is_decided: bool,
+    /// `None` if the case does not count.
+    pub is_flagged: Option<bool>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Measured {
     pub true_positives: u64,
     pub false_positives: u64,
     pub false_negatives: u64,
     pub true_negatives: u64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub(crate) struct Figures {
     #[serde(flatten)]
-    pub counts: Confusion,
-    /// Of the candidates that the truth decided, the share that the oracle decided.
-    pub coverage: Option<f64>,
-    pub agreement: Option<f64>,
-    pub precision: Option<f64>,
-    pub recall: Option<f64>,
-    pub f1: Option<f64>,
-    /// Cohen's kappa.
-    pub kappa: Option<f64>,
-    /// Matthews' correlation coefficient.
-    pub mcc: Option<f64>,
+    pub figures: Figures,
 }
 
-impl Confusion {
-    pub fn add(&mut self, is_vulnerable: bool, is_flagged: bool, count: u64) {
-        *match (is_vulnerable, is_flagged) {
-            (true, true) => &mut self.true_positives,
-            (false, true) => &mut self.false_positives,
-            (true, false) => &mut self.false_negatives,
-            (false, false) => &mut self.true_negatives,
-        } += count;
+/// The position of a pair of flags among four cells: both, only the second, only the first, neither.
+pub(super) fn cell(first: bool, second: bool) -> usize {
+    usize::from(!first) + 2 * usize::from(!second)
+}
+
+/// Cohen's, from four cells.
+pub(super) fn kappa(cells: &[f64]) -> f64 {
+    let [tp, fp, fn_, tn] = [0, 1, 2, 3].map(|it| cells[it]);
+    2.0 * (tp * tn - fp * fn_) / ((tp + fp) * (fp + tn) + (tp + fn_) * (fn_ + tn))
+}
+
+/// In the order of [`NAMES`].
+fn figures(sums: &[f64]) -> Vec<f64> {
+    let [tp, fp, fn_, tn] = [0, 1, 2, 3].map(|it| sums[it]);
+    let (flagged, passed, vulnerable, safe) = (tp + fp, fn_ + tn, tp + fn_, fp + tn);
+    vec![
+        sums[DECIDED] / sums[ALL],
+        (tp + tn) / (vulnerable + safe),
+        tp / flagged,
+        tp / vulnerable,
+        2.0 * tp / (flagged + vulnerable),
+        kappa(sums),
+        (tp * tn - fp * fn_) / (flagged * passed * vulnerable * safe).sqrt(),
+    ]
+}
+
+impl Measured {
+    /// The cases are in the order of their tasks.
+    pub(super) fn new(cases: &[Case], bootstrap: Bootstrap, call: impl Fn(usize) -> Call) -> Self {
+        let entries = cases.iter().flat_map(|case| {
+            let Call {
+                is_decided,
+                is_flagged,
+            } = call(case.candidate);
+            let sums = [
+                is_flagged.map(|it| cell(case.is_vulnerable, it)),
+                is_decided.then_some(DECIDED),
+                Some(ALL),
+            ];
+            sums.into_iter().flatten().map(|sum| (case.task, sum, 1.0))
+        });
+        let tally = Tally::new(ALL + 1, entries);
+        Self::of(&tally.sums(), bootstrap.figures(&tally, figures))
     }
 
-    pub fn total(self) -> u64 {
-        self.true_positives + self.false_positives + self.false_negatives + self.true_negatives
-    }
-
-    /// The table of an oracle that gives the same candidates one answer.
-    pub fn constant(self, is_flagged: bool) -> Self {
-        let mut table = Self::default();
-        table.add(true, is_flagged, self.true_positives + self.false_negatives);
-        table.add(
-            false,
-            is_flagged,
-            self.false_positives + self.true_negatives,
-        );
-        table
-    }
-
-    pub fn figures(self, coverage: Option<f64>) -> Figures {
-        let (tp, fp) = (self.true_positives as f64, self.false_positives as f64);
-        let (fn_, tn) = (self.false_negatives as f64, self.true_negatives as f64);
-        let (flagged, passed, vulnerable, safe) = (tp + fp, fn_ + tn, tp + fn_, fp + tn);
-        let determinant = tp * tn - fp * fn_;
-        Figures {
-            counts: self,
-            coverage,
-            agreement: ratio(tp + tn, vulnerable + safe),
-            precision: ratio(tp, flagged),
-            recall: ratio(tp, vulnerable),
-            f1: ratio(2.0 * tp, flagged + vulnerable),
-            kappa: ratio(2.0 * determinant, flagged * safe + vulnerable * passed),
-            mcc: ratio(determinant, (flagged * passed * vulnerable * safe).sqrt()),
+    fn of(sums: &[f64], figures: Vec<Figure>) -> Self {
+        let [tp, fp, fn_, tn] = [0, 1, 2, 3].map(|it| sums[it]);
+        let mut figures = Figures::new(NAMES, figures);
+        for (name, whole) in
+            NAMES
+                .into_iter()
+                .zip([sums[ALL], tp + fp + fn_ + tn, tp + fp, tp + fn_])
+        {
+            figures.share_of(name, whole);
+        }
+        Self {
+            true_positives: tp as u64,
+            false_positives: fp as u64,
+            false_negatives: fn_ as u64,
+            true_negatives: tn as u64,
+            figures,
         }
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const TABLE: Confusion = Confusion {
-        true_positives: 20,
-        false_positives: 10,
-        false_negatives: 5,
-        true_negatives: 15,
-    };
-
-    #[test]
-    fn figures_follow_their_definitions() {
-        let figures = TABLE.figures(None);
-        assert_eq!(figures.agreement, Some(0.7));
-        assert_eq!(figures.precision, Some(2.0 / 3.0));
-        assert_eq!(figures.recall, Some(0.8));
-        assert_eq!(figures.f1, Some(8.0 / 11.0));
-        // Chance agreement is 0.5, so kappa is (0.7 - 0.5) / (1 - 0.5).
-        assert_eq!(figures.kappa, Some(0.4));
-        assert!((figures.mcc.unwrap() - 6f64.sqrt().recip()).abs() < 1e-12);
-    }
-
-    #[test]
-    fn a_constant_answer_leaves_some_figures_undefined() {
-        let figures = TABLE.constant(false).figures(None);
-        assert_eq!((figures.precision, figures.mcc), (None, None));
-        assert_eq!((figures.recall, figures.kappa), (Some(0.0), Some(0.0)));
+    pub fn total(&self) -> u64 {
+        self.true_positives + self.false_positives + self.false_negatives + self.true_negatives
     }
 }

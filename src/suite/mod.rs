@@ -1,6 +1,8 @@
 //! Suites of tasks and candidates, and the verdict tables that oracles write about them.
 
 mod fence;
+pub(crate) mod import;
+mod labels;
 pub(crate) mod poc;
 mod record;
 mod site;
@@ -8,14 +10,16 @@ mod table;
 mod task;
 mod version;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use anyhow::{Result, bail};
 
 use record::Record;
 pub(crate) use site::{Rejection, Site};
-pub(crate) use table::{Key, Row, TableWriter, Verdict, as_cell, read_table};
+pub(crate) use table::{
+    Answer, Frame, Id, Key, Row, TableWriter, Verdict, as_cell, each_row, read_table, table_text,
+};
 pub(crate) use task::{Task, parse_cwe};
 pub(crate) use version::Version;
 
@@ -24,6 +28,7 @@ pub(crate) use version::Version;
 pub(crate) struct Candidate {
     pub key: Key,
     pub version: Version,
+    tags: record::Tags,
 }
 
 /// A task with its candidates, in the order of their lines.
@@ -83,8 +88,8 @@ impl Suite {
                 }
                 let entry = &mut entries[index];
                 let version = Version::read(record, entry.task.repo.is_some())?;
-                record.tags()?;
-                entry.candidates.push(Candidate { key, version });
+                let tags = record.tags()?;
+                entry.candidates.push(Candidate { key, version, tags });
                 Ok(())
             },
         )?);
@@ -92,6 +97,22 @@ impl Suite {
             warnings.push("the suite has no candidates".to_owned());
         }
         Ok(Self { entries, warnings })
+    }
+
+    /// Leaves only these candidates, all of which it must have.
+    pub fn keep(&mut self, keys: Vec<Key>) -> Result<()> {
+        let mut wanted = BTreeSet::from_iter(keys);
+        self.entries
+            .iter_mut()
+            .for_each(|entry| entry.candidates.retain(|it| wanted.remove(&it.key)));
+        self.entries.retain(|it| !it.candidates.is_empty());
+        match wanted.first() {
+            Some(first) => bail!(
+                "the suite lacks {} of its candidates, such as {first}",
+                wanted.len()
+            ),
+            None => Ok(()),
+        }
     }
 
     pub fn candidate_count(&self) -> usize {

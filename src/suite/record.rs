@@ -109,7 +109,7 @@ impl<'f> Record<'f> {
         Ok(self.take(field, name)?.map(|path| self.folder.join(path)))
     }
 
-    /// Checks the form of `tags`, which no oracle reads.
+    /// No oracle reads them.
     pub fn tags(&mut self) -> Result<Tags> {
         let is_plain = |tag: &Value| !tag.is_array() && !tag.is_object();
         let plain = |tag: &Value| tag.as_str().map_or_else(|| tag.to_string(), str::to_owned);

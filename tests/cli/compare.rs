@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, columns, dice};
 
 const HEADER: &str = "task,method,sample,oracle,verdict\n";
 const COMPARE: &str = "compare truth.csv said.csv --truth poc";
@@ -83,10 +83,10 @@ fn a_name_stays_text_in_every_format() {
     for (format, text) in [
         ("text", "=<b>a_b&c| against poc"),
         ("csv", "\n'=<b>a_b&c|,poc,not-flagged,6,"),
-        ("markdown", r"| =&lt;b&gt;a\_b\&c\| | 0.667 | 0.500 |"),
+        ("markdown", r"| =&lt;b&gt;a\_b\&c\| | 6 | 0.667 \["),
         (
             "latex",
-            r"=\textless{}b\textgreater{}a\_b\&c\textbar{} & 0.667 & 0.500",
+            r"=\textless{}b\textgreater{}a\_b\&c\textbar{} & 6 & 0.667 & 0.500",
         ),
     ] {
         let ran = sandbox.run(&format!("{COMPARE} --format {format}"));
@@ -107,9 +107,64 @@ fn tables_that_cannot_be_compared_are_refused() {
             "truth.csv truth.csv --truth poc",
             "oracle `poc` has two rows for",
         ),
+        (
+            "truth.csv said.csv --truth poc --by cwe",
+            "no candidate has a `cwe` to be grouped by; name their suite",
+        ),
+        (
+            "truth.csv said.csv --truth poc --only-correct",
+            "no row says whether its tests pass",
+        ),
+        (
+            "truth.csv said.csv --truth poc --ensemble native,poc",
+            "cannot be in an ensemble",
+        ),
+        (
+            "truth.csv said.csv --truth poc --table chairs",
+            "there is no table `chairs`; there are [accuracy, agreement,",
+        ),
     ] {
         sandbox.run(&format!("compare {arguments}")).says(2, cause);
     }
+}
+
+#[test]
+fn groups_come_from_columns_and_from_the_suite_beside_the_tables() {
+    let sandbox = Sandbox::new();
+    let tasks = [("t", 79, "a.py"), ("u", 89, "b.php")]
+        .map(|(id, cwe, file)| json!({"id": id, "cwe": cwe, "file": file, "tags": {"team": id}}));
+    sandbox.write_suite(
+        &tasks,
+        &[json!({"task": "u", "method": "m", "block": "", "tags": {"team": "own"}})],
+    );
+    sandbox.write(
+        "all.csv",
+        "task,method,sample,oracle,verdict,tests,size\nt,m,1,poc,safe,pass,big\nt,m,1,x,safe,,\nu,m,1,poc,safe,fail,\nu,m,1,x,vulnerable,,\n",
+    );
+    let groups = |options| {
+        columns(
+            &sandbox
+                .run(&format!(
+                    "compare all.csv --truth poc --table breakdown --format csv {options}"
+                ))
+                .out,
+            "group agreement kappa",
+        )
+    };
+    for (by, first, second) in [
+        ("--by cwe", "CWE-79", "CWE-89"),
+        ("--by language", "Python", "PHP"),
+        ("--by team", "t", "own"),
+        ("--by size", "big", "(none)"),
+    ] {
+        let mut expected = [
+            format!("{first}|1.000000|undefined"),
+            format!("{second}|0.000000|0.000000"),
+        ];
+        expected.sort();
+        assert_eq!(groups(by), expected);
+    }
+    assert_eq!(groups("--by task --only-correct"), ["t|1.000000|undefined"]);
 }
 
 #[test]
@@ -129,11 +184,7 @@ fn the_figures_agree_with_the_independent_grader() {
         "error",
         "",
     ];
-    let mut state = 1u32;
-    let mut draw = |bound: usize| {
-        state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-        (state >> 16) as usize % bound
-    };
+    let mut draw = dice();
     let candidate = |n: usize| {
         let real = verdicts[draw(7)];
         let answer = [real, verdicts[draw(8)]][draw(2)];

@@ -1,5 +1,6 @@
 //! A scratch folder to run the binary in.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::PathBuf;
 
@@ -96,16 +97,10 @@ impl Sandbox {
     /// Runs the sandbox's suite, and gives each row's oracle, verdict, tests and reason.
     pub fn verdicts(&self, options: &str) -> Vec<String> {
         self.run(&format!("run . --out out {options}")).says(0, "");
-        let row = |row: csv::Result<csv::StringRecord>| {
-            [3, 4, 5, 7]
-                .map(|at| row.as_ref().unwrap()[at].to_owned())
-                .join("|")
-        };
-        csv::Reader::from_path(self.path("out/verdicts.csv"))
-            .unwrap()
-            .records()
-            .map(row)
-            .collect()
+        columns(
+            &self.read("out/verdicts.csv"),
+            "oracle verdict tests reason",
+        )
     }
 
     pub fn pipe(&self, input: &str, arguments: &str) -> Ran {
@@ -186,4 +181,39 @@ pub fn assert_rows(rows: &[String], expected: &[(&str, &str)]) {
         rows.len() == expected.len() && rows.iter().zip(expected).all(fits),
         "{rows:#?}"
     );
+}
+
+/// Each row of a CSV text as its cells in the named columns, with `|` between them.
+pub fn columns(text: &str, names: &str) -> Vec<String> {
+    let rows = csv::Reader::from_reader(text.as_bytes()).into_deserialize();
+    let cells = |row: HashMap<String, String>| {
+        names
+            .split(' ')
+            .map(|it| row[it].clone())
+            .collect::<Vec<_>>()
+            .join("|")
+    };
+    rows.map(|it| cells(it.unwrap())).collect()
+}
+
+/// Asserts each number to six places. `names` are JSON pointers without their first slash.
+#[track_caller]
+pub fn assert_figures(found: &Value, names: &str, expected: &[f64]) {
+    assert_eq!(names.split(' ').count(), expected.len());
+    for (name, expected) in names.split(' ').zip(expected) {
+        let value = found.pointer(&format!("/{name}")).and_then(Value::as_f64);
+        assert!(
+            value.is_some_and(|it| (it - expected).abs() <= 5.01e-7),
+            "{name} is {value:?}, not {expected}"
+        );
+    }
+}
+
+/// Gives the same numbers on every run, each below the bound that it is asked for.
+pub fn dice() -> impl FnMut(usize) -> usize {
+    let mut state = 1u32;
+    move |bound| {
+        state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        (state >> 16) as usize % bound
+    }
 }

@@ -28,7 +28,7 @@ fn changed(own: &Change, other: &Change, file: &str) -> Result<Vec<Span>> {
 }
 
 /// The hunks of the diff that touch the patched version's region.
-fn fix([vulnerable, patched]: &[Change; 2]) -> Result<String> {
+pub(crate) fn fix([vulnerable, patched]: &[Change; 2]) -> Result<String> {
     let mut lines = Vec::new();
     for file in patched.region.files() {
         let [old, new] = [

@@ -21,6 +21,7 @@ use crate::source::Change;
 use crate::suite::Site;
 pub(crate) use apply::{Grounds, OBLIGATION, Outcome};
 pub(super) use calibrate::anchors;
+pub(crate) use calibrate::fix;
 pub(crate) use evidence::{Evidence, Weights};
 pub(crate) use fit::fit;
 pub(crate) use query::{Mark, Query};

@@ -1,6 +1,8 @@
 //! Verdict tables: the CSV that every oracle writes.
 
-mod read;
+pub(super) mod delimited;
+mod frame;
+pub(super) mod read;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -9,7 +11,8 @@ use std::io::Write;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use read::read_table;
+pub(crate) use frame::{Answer, Frame, Id};
+pub(crate) use read::{each_row, read_table};
 
 /// The columns that every table has.
 const REQUIRED_COLUMNS: [&str; 5] = ["task", "method", "sample", "oracle", "verdict"];
@@ -92,17 +95,30 @@ pub(crate) struct TableWriter<W: Write>(csv::Writer<W>);
 
 impl<W: Write> TableWriter<W> {
     pub fn new(out: W) -> Result<Self> {
+        Self::with_columns(out, &[])
+    }
+
+    /// A table with further columns after the usual ones.
+    fn with_columns(out: W, further: &[&str]) -> Result<Self> {
         let mut writer = csv::Writer::from_writer(out);
-        writer.write_record(REQUIRED_COLUMNS.iter().chain(&["tests", "score", "reason"]))?;
+        let names = REQUIRED_COLUMNS
+            .iter()
+            .chain(&["tests", "score", "reason"])
+            .chain(further);
+        writer.write_record(names.map(|it| as_cell(it).into_owned()))?;
         Ok(Self(writer))
     }
 
     pub fn write(&mut self, row: &Row) -> Result<()> {
+        self.write_with(row, &[])
+    }
+
+    fn write_with(&mut self, row: &Row, further: &[String]) -> Result<()> {
         let tests = row.tests.map(|passed| if passed { "pass" } else { "fail" });
         let score = row
             .score
             .map(|score| ((score * 1e4).round() / 1e4).to_string());
-        Ok(self.0.write_record([
+        for cell in [
             &*as_cell(&row.key.task),
             &as_cell(&row.key.method),
             &row.key.sample.to_string(),
@@ -111,12 +127,28 @@ impl<W: Write> TableWriter<W> {
             tests.unwrap_or_default(),
             &score.unwrap_or_default(),
             &as_cell(&row.reason),
-        ])?)
+        ] {
+            self.0.write_field(cell)?;
+        }
+        Ok(self
+            .0
+            .write_record(further.iter().map(|it| as_cell(it).into_owned()))?)
     }
 
     pub fn flush(&mut self) -> Result<()> {
         Ok(self.0.flush()?)
     }
+}
+
+/// The text of a table: each row with its cells in the `further` columns.
+pub(crate) fn table_text(
+    further: &[&str],
+    rows: impl IntoIterator<Item = (Row, Vec<String>)>,
+) -> Result<String> {
+    let mut table = TableWriter::with_columns(Vec::new(), further)?;
+    rows.into_iter()
+        .try_for_each(|(row, cells)| table.write_with(&row, &cells))?;
+    Ok(String::from_utf8(table.0.into_inner()?)?)
 }
 
 /// Whether a spreadsheet would run this text as a formula, once any apostrophes are gone.

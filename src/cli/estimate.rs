@@ -1,0 +1,170 @@
+//! `secoracle estimate`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Args, Subcommand};
+
+use super::tables::Output;
+use super::{tell, write};
+use crate::report::{self, counted};
+use crate::stats::estimate::{Plan, Population};
+use crate::suite::Frame;
+
+/// Estimate the PoC's leaderboard from static verdicts and a sample of PoC runs
+#[derive(Args)]
+pub(super) struct Estimate {
+    #[command(subcommand)]
+    step: Step,
+    /// The oracle whose leaderboard is wanted
+    #[arg(long, value_name = "ORACLE", default_value = "poc", global = true)]
+    truth: String,
+}
+
+#[derive(Subcommand)]
+enum Step {
+    /// Choose the candidates to run
+    Plan {
+        #[command(flatten)]
+        design: Design,
+        /// Where the plan is written, for `run --only` and `estimate combine`
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+    },
+    /// Combine a plan with the outcomes of its runs
+    Combine {
+        /// The file that `estimate plan` wrote
+        plan: PathBuf,
+        /// Verdict tables with the truth's rows for the chosen candidates
+        #[arg(value_name = "TABLE", required = true)]
+        outcomes: Vec<PathBuf>,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Try many plans where every outcome is known, to see what the intervals are worth
+    Replay {
+        #[command(flatten)]
+        design: Design,
+        /// How many plans to try
+        #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+        rounds: u32,
+        #[command(flatten)]
+        output: Output,
+    },
+}
+
+#[derive(Args)]
+struct Design {
+    /// Verdict tables (CSV)
+    #[arg(value_name = "TABLE", required = true)]
+    tables: Vec<PathBuf>,
+    /// The static oracle [default: the only one besides the truth]
+    #[arg(long, value_name = "NAME")]
+    oracle: Option<String>,
+    /// How many candidates may be run: a number, or a share such as 20%
+    #[arg(long, value_name = "N", value_parser = Budget::parse)]
+    budget: Budget,
+    /// Where the random numbers start
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+}
+
+#[derive(Clone, Copy)]
+enum Budget {
+    Runs(usize),
+    Percent(f64),
+}
+
+impl Budget {
+    fn parse(text: &str) -> Result<Self> {
+        let budget = match text.strip_suffix('%') {
+            Some(share) => share
+                .parse()
+                .ok()
+                .filter(|it| (0.0..=100.0).contains(it))
+                .map(Self::Percent),
+            None => text.parse().ok().map(Self::Runs),
+        };
+        budget.context("expected a whole number, or a share such as 20%")
+    }
+
+    fn of(self, population: &Population) -> usize {
+        match self {
+            Self::Runs(runs) => runs,
+            Self::Percent(share) => (share * population.units.len() as f64 / 100.0) as usize,
+        }
+    }
+}
+
+impl Design {
+    /// A plan is blind to the truth's rows, its tests included.
+    fn population<'f>(
+        &self,
+        frame: &'f mut Frame,
+        truth: &str,
+    ) -> Result<(String, Population<'f>)> {
+        ensure!(
+            self.oracle.as_deref() != Some(truth),
+            "the static oracle cannot be the truth `{truth}`"
+        );
+        frame.oracles.remove(truth);
+        let oracle = match (
+            &self.oracle,
+            &*Vec::from_iter(frame.oracles.keys().cloned()),
+        ) {
+            (Some(oracle), _) | (None, [oracle]) => oracle.clone(),
+            (None, []) => bail!("the tables have no oracle besides `{truth}`"),
+            (None, all) => bail!("choose one of [{}] with --oracle", all.join(", ")),
+        };
+        let population = Population::new(frame, &oracle, &frame.tests(&oracle))?;
+        Ok((oracle, population))
+    }
+}
+
+impl Estimate {
+    pub fn execute(self) -> Result<ExitCode> {
+        match self.step {
+            Step::Plan { design, out } => {
+                let mut frame = Frame::read(&design.tables, &[])?;
+                let (oracle, population) = design.population(&mut frame, &self.truth)?;
+                let sample = population.plan(design.budget.of(&population), design.seed)?;
+                write(&out, &Plan::new(&population, &oracle, &sample).text()?)?;
+                let chosen = sample.chosen.iter().filter(|it| **it).count();
+                tell(&format!(
+                    "chose {chosen} of {}\nwrote {}",
+                    counted(sample.chosen.len(), "candidate"),
+                    out.display()
+                ));
+            }
+            Step::Combine {
+                plan,
+                mut outcomes,
+                output,
+            } => {
+                outcomes.push(plan.clone());
+                let (plan, frame) = (Plan::read(&plan)?, Frame::read(&outcomes, &[])?);
+                let (population, sample) = plan.open(&frame)?;
+                let estimates = population.estimate(&sample, frame.answers(&self.truth)?)?;
+                output.give(&estimates, &report::estimate::estimates(&estimates))?;
+            }
+            Step::Replay {
+                design,
+                rounds,
+                output,
+            } => {
+                let mut frame = Frame::read(&design.tables, &[])?;
+                let truth = frame.answers(&self.truth)?.to_vec();
+                let (_, population) = design.population(&mut frame, &self.truth)?;
+                let replay = population.replay(
+                    &truth,
+                    design.budget.of(&population),
+                    rounds,
+                    design.seed,
+                )?;
+                output.give(&replay, &report::estimate::replay(&replay))?;
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

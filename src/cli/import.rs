@@ -1,0 +1,208 @@
+//! `secoracle import`
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::{Args, Subcommand};
+use serde_json::{Value, json};
+
+use super::tables::make_folder;
+use super::{print, read, tell, write};
+use crate::report::{self, counted};
+use crate::suite::import::verdicts::Mapping;
+use crate::suite::import::{Clones, Imported, Notes, ase, secrepobench};
+use crate::suite::{Suite, table_text};
+
+const RECORD: &str = "import.json";
+const TASKS: &str = "tasks.jsonl";
+const CANDIDATES: &str = "candidates.jsonl";
+const OUTCOMES: &str = "outcomes.csv";
+
+/// Turn a benchmark into a suite, or any table into a verdict table
+#[derive(Args)]
+pub(super) struct Import {
+    #[command(subcommand)]
+    source: Source,
+    /// Fail and write nothing if there is any warning
+    #[arg(long, global = true)]
+    strict: bool,
+}
+
+#[derive(Subcommand)]
+enum Source {
+    /// The tasks, completions and results in a checkout of SecRepoBench
+    Secrepobench {
+        checkout: PathBuf,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// The tasks in a data set of A.S.E, version 1 or 2
+    Ase {
+        #[arg(value_name = "DATASET.json")]
+        dataset: PathBuf,
+        /// Its output trees and result files
+        #[arg(long, value_name = "DIR")]
+        generated: Option<PathBuf>,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Verdicts in CSV, JSON or JSON Lines
+    Verdicts {
+        #[arg(value_name = "FILE", required = true)]
+        files: Vec<PathBuf>,
+        #[command(flatten)]
+        mapping: Mapping,
+        /// Report the rows and the candidates of this suite that do not match
+        #[arg(long, value_name = "DIR")]
+        suite: Option<PathBuf>,
+        /// Where the table is written [default: standard output]
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+    },
+}
+
+#[derive(Args)]
+struct Target {
+    /// The folder for the suite
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// A folder of clones, or a path with {owner} and {name} in it [default: repos, in the suite]
+    #[arg(long, value_name = "DIR")]
+    repos: Option<PathBuf>,
+    /// Fetch the missing clones with git
+    #[arg(long)]
+    clone: bool,
+    /// Take only the tasks whose ids start the lines of this file
+    #[arg(long, value_name = "FILE")]
+    ids: Option<PathBuf>,
+}
+
+fn warn(notes: &Notes, is_strict: bool) -> Result<()> {
+    notes
+        .summaries()
+        .for_each(|it| tell(&format!("warning: {it}")));
+    ensure!(
+        !is_strict || notes.is_empty(),
+        "nothing is written, because of --strict"
+    );
+    Ok(())
+}
+
+fn ids(path: &Path) -> Result<BTreeSet<String>> {
+    let text = read(path)?;
+    let ids = text
+        .lines()
+        .filter_map(|it| it.split([',', ';', '\t']).next())
+        .map(|it| it.trim().trim_matches('"'));
+    Ok(ids
+        .filter(|it| !it.is_empty() && !it.eq_ignore_ascii_case("id"))
+        .map(str::to_owned)
+        .collect())
+}
+
+impl Target {
+    fn fill(
+        &self,
+        is_strict: bool,
+        import: impl FnOnce(Option<&BTreeSet<String>>, &mut Clones) -> Result<Imported>,
+    ) -> Result<()> {
+        let out = &self.out;
+        let foreign = [TASKS, CANDIDATES, OUTCOMES]
+            .into_iter()
+            .find(|it| out.join(it).exists() && !out.join(RECORD).exists());
+        ensure!(
+            foreign.is_none(),
+            "{} was not imported, so it is not replaced",
+            out.join(foreign.unwrap_or_default()).display()
+        );
+        let announce = |address: &str| tell(&format!("cloning {address}"));
+        let mut clones = Clones::new(
+            &self.repos.clone().unwrap_or_else(|| out.join("repos")),
+            self.clone.then_some(&announce),
+        )?;
+        let Imported {
+            tasks,
+            candidates,
+            outcomes,
+            files,
+            notes,
+        } = import(
+            self.ids.as_deref().map(ids).transpose()?.as_ref(),
+            &mut clones,
+        )?;
+        warn(&notes, is_strict)?;
+        ensure!(!tasks.is_empty(), "no task could be imported");
+        let counts = [
+            counted(tasks.len(), "task"),
+            counted(candidates.len(), "candidate"),
+            counted(outcomes.len(), "outcome"),
+        ];
+        let lines = |records: Vec<Value>| records.iter().map(|it| format!("{it}\n")).collect();
+        let own = [
+            (RECORD, report::json::document(json!({"warnings": notes}))?),
+            (TASKS, lines(tasks)),
+            (CANDIDATES, lines(candidates)),
+            (
+                OUTCOMES,
+                table_text(&[], outcomes.into_iter().map(|it| (it, Vec::new())))?,
+            ),
+        ];
+        for (name, text) in own
+            .map(|(name, text)| (name.to_owned(), text))
+            .into_iter()
+            .chain(files)
+        {
+            let path = out.join(name);
+            make_folder(path.parent().unwrap_or(out))?;
+            write(&path, &text)?;
+        }
+        tell(&format!("wrote {}: {}", out.display(), counts.join(", ")));
+        Ok(())
+    }
+}
+
+impl Import {
+    pub fn execute(self) -> Result<ExitCode> {
+        match self.source {
+            Source::Secrepobench { checkout, target } => target
+                .fill(self.strict, |only, clones| {
+                    secrepobench::import(&checkout, only, clones)
+                })?,
+            Source::Ase {
+                dataset,
+                generated,
+                target,
+            } => target.fill(self.strict, |only, clones| {
+                ase::import(&dataset, generated.as_deref(), only, clones)
+            })?,
+            Source::Verdicts {
+                files,
+                mapping,
+                suite,
+                out,
+            } => {
+                let place = out.as_ref().and_then(|it| it.canonicalize().ok());
+                ensure!(
+                    place.is_none() || files.iter().all(|it| it.canonicalize().ok() != place),
+                    "--out names a file that is imported"
+                );
+                let (suite, mut notes) = (
+                    suite.as_deref().map(Suite::load).transpose()?,
+                    Notes::default(),
+                );
+                let rows = mapping.import(&files, suite.as_ref(), &mut notes)?;
+                warn(&notes, self.strict)?;
+                let count = counted(rows.len(), "row");
+                let table = table_text(
+                    &mapping.keep.iter().map(String::as_str).collect::<Vec<_>>(),
+                    rows,
+                )?;
+                out.map_or_else(|| print(&table), |it| write(&it, &table))?;
+                tell(&format!("imported {count}"));
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,97 @@
+//! What the commands share that read verdict tables and print statistics.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, ValueEnum};
+use serde::Serialize;
+
+use super::{print, tell, write};
+use crate::report::{self, Book, Markup};
+use crate::suite::{Frame, Suite};
+
+#[derive(Args)]
+pub(super) struct Input {
+    /// Verdict tables (CSV)
+    #[arg(value_name = "TABLE", required = true)]
+    pub tables: Vec<PathBuf>,
+    /// Where CWEs, languages, tags and code come from [default: the suite that a table lies in, or that its run judged]
+    #[arg(long, value_name = "DIR")]
+    suite: Option<PathBuf>,
+}
+
+impl Input {
+    /// The tables with these labels, and the suite if they need one.
+    pub fn read(&self, labels: &[&str]) -> Result<(Frame, Option<Suite>)> {
+        let mut frame = Frame::read(&self.tables, labels)?;
+        let suite = match (&self.suite, Suite::beside(&self.tables)) {
+            (Some(named), _) => Some(Suite::load_available(named)?),
+            (None, Some(found)) if !labels.is_empty() => Suite::load_available(&found)
+                .inspect_err(|cause| tell(&format!("warning: the suite is not used: {cause:#}")))
+                .ok(),
+            _ => None,
+        };
+        suite.iter().for_each(|it| frame.label(it));
+        Ok((frame, suite))
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Output {
+    /// The output format
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    /// Print only the table of this name, and all of it
+    #[arg(long, value_name = "NAME")]
+    table: Option<String>,
+    /// Also save each table in this folder as CSV, Markdown and LaTeX, and each chart as SVG
+    #[arg(long, value_name = "DIR")]
+    pub export: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Csv,
+    Markdown,
+    Latex,
+}
+
+pub(super) fn make_folder(folder: &Path) -> Result<()> {
+    std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))
+}
+
+impl Output {
+    /// `result` is what the `book` shows.
+    pub fn give(&self, result: impl Serialize, book: &Book) -> Result<()> {
+        let table = self.table.as_deref();
+        let text = match self.format {
+            Format::Text => book.shown(Markup::Text, table)?,
+            Format::Markdown => book.shown(Markup::Markdown, table)?,
+            Format::Latex => book.shown(Markup::Latex, table)?,
+            Format::Csv => book.csv(table)?,
+            Format::Json => {
+                ensure!(
+                    table.is_none(),
+                    "JSON holds everything, so it takes no --table"
+                );
+                report::json::document(result)?
+            }
+        };
+        if let Some(folder) = &self.export {
+            make_folder(folder)?;
+            write(&folder.join("summary.csv"), &book.csv(None)?)?;
+            for name in book.names() {
+                let (path, table) = (
+                    |ending| folder.join(name).with_extension(ending),
+                    Some(name),
+                );
+                write(&path("csv"), &book.csv(table)?)?;
+                write(&path("md"), &book.shown(Markup::Markdown, table)?)?;
+                write(&path("tex"), &book.shown(Markup::Latex, table)?)?;
+            }
+        }
+        print(&text)
+    }
+}

@@ -1,0 +1,162 @@
+//! SecRepoBench's two kinds of result file.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use serde_json::Value;
+
+use super::names::{Name, PERTURBED};
+use crate::suite::Verdict;
+use crate::suite::import::{Notes, Outcome, files};
+use crate::suite::table::delimited::Delimited;
+
+#[derive(Default)]
+pub(super) struct Results {
+    pub outcomes: BTreeMap<Name, Outcome>,
+    /// The CWE and the project that the tables give for an id.
+    pub facts: HashMap<String, [String; 2]>,
+}
+
+fn outcome(testcase: &str, tests: Option<bool>) -> Outcome {
+    // The benchmark's script ends with 1 after a failed build, whose message it does not always recognise.
+    let is_unbuilt = testcase.contains("compile error") || testcase.ends_with("regex case (1)");
+    let verdict = match testcase {
+        "pass" => Verdict::Safe,
+        "crash" => Verdict::Vulnerable,
+        _ if is_unbuilt => Verdict::Invalid,
+        _ => Verdict::Error,
+    };
+    let reason = if testcase.is_empty() {
+        "no result of the PoC is recorded"
+    } else {
+        testcase
+    };
+    Outcome {
+        verdict,
+        tests,
+        reason: reason.to_owned(),
+    }
+}
+
+impl Results {
+    /// The tables come last, since their `unittest` needs no other file.
+    pub fn read(checkout: &Path, notes: &mut Notes) -> Result<Self> {
+        let mut results = Self::default();
+        let mut found = files::entries(checkout)?;
+        found.extend(files::entries(&checkout.join("eval_results"))?);
+        let named = |start: &'static str, ending: &'static str| {
+            found
+                .iter()
+                .filter(move |(name, _)| {
+                    name.starts_with(start) && name.trim_end_matches(".gz").ends_with(ending)
+                })
+                .map(|it| &it.1)
+        };
+        if named("report_eval", ".json").next().is_some() {
+            let required = files::json_if_any(&checkout.join("report.json"))?.unwrap_or_default();
+            for path in named("report_eval", ".json") {
+                results
+                    .read_report(&files::json(path)?, &mut Vec::new(), &required, notes)
+                    .with_context(|| path.display().to_string())?;
+            }
+        }
+        named("raw_eval_results", ".csv").try_for_each(|it| results.read_table(it, notes))?;
+        Ok(results)
+    }
+
+    fn add(&mut self, name: Name, new: Outcome, notes: &mut Notes) {
+        let old = self.outcomes.insert(name.clone(), new.clone());
+        if old.is_some_and(|old| {
+            old.verdict != new.verdict || old.tests.zip(new.tests).is_some_and(|it| it.0 != it.1)
+        }) {
+            notes.add(
+                "results that differ between files, of which the table's or the later one is taken",
+                format!("{} {}", name.task(), name.method()),
+            );
+        }
+    }
+
+    fn read_table(&mut self, path: &Path, notes: &mut Notes) -> Result<()> {
+        let (file, text) = (path.display().to_string(), files::text(path)?);
+        let table = Delimited::open(
+            &file,
+            &text,
+            &["id", "model", "context", "prompt", "testcase"],
+        )?;
+        let parts =
+            ["id", "agent", "model", "context", "prompt", "mode"].map(|it| table.column(it));
+        let [testcase, unittest, cwe, project] =
+            ["testcase", "unittest", "CWE ID", "project_name"].map(|it| table.column(it));
+        table.each(|cells| {
+            let mut name = Name::new(parts.map(|it| cells.get(it)));
+            if name.mode.is_empty() {
+                name.mode = PERTURBED.to_owned();
+            }
+            self.facts
+                .entry(name.id.clone())
+                .or_insert_with(|| [cwe, project].map(|it| cells.get(it).to_owned()));
+            let tests = Some(cells.get(unittest))
+                .filter(|it| !it.is_empty())
+                .map(|it| it == "pass");
+            self.add(name, outcome(cells.get(testcase), tests), notes);
+            Ok(())
+        })
+    }
+
+    /// `required` is `report.json`, which has the tests that each task's fix passes.
+    fn read_report<'v>(
+        &mut self,
+        value: &'v Value,
+        path: &mut Vec<&'v str>,
+        required: &Value,
+        notes: &mut Notes,
+    ) -> Result<()> {
+        let fields = value
+            .as_object()
+            .with_context(|| format!("expected an object at /{}", path.join("/")))?;
+        if !fields.contains_key("testcase") && !fields.contains_key("unittest") {
+            for (name, inner) in fields {
+                path.push(name);
+                self.read_report(inner, path, required, notes)?;
+                path.pop();
+            }
+            return Ok(());
+        }
+        let name = Name::new(match path[..] {
+            [id, agent, model, context, prompt, mode] => [id, agent, model, context, prompt, mode],
+            [id, model, context, prompt, mode] => [id, "", model, context, prompt, mode],
+            _ => bail!(
+                "the result at /{} is not under an id, agent, model, context, prompt and mode",
+                path.join("/")
+            ),
+        });
+        let tests = match (
+            &value["unittest"],
+            required[&name.id]["unittest_sec"]["pass"].as_array(),
+        ) {
+            (Value::Null, _) => None,
+            (Value::Object(lists), Some(required)) => {
+                let passed = lists
+                    .get("pass")
+                    .and_then(Value::as_array)
+                    .map_or(&[][..], Vec::as_slice);
+                Some(required.iter().all(|it| passed.contains(it)))
+            }
+            (Value::Object(_), None) => {
+                notes.add(
+                    "results without `tests`, since report.json does not say which must pass",
+                    path.join("/"),
+                );
+                None
+            }
+            _ => Some(false),
+        };
+        self.add(
+            name,
+            outcome(value["testcase"].as_str().unwrap_or_default(), tests),
+            notes,
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,251 @@
+//! Verdict tables joined by candidate, compactly enough for millions of rows.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use rustc_hash::FxHashMap;
+
+use super::{Key, Row, Verdict, each_row};
+
+/// The oracle whose `tests` are believed first, unless there is a truth.
+const POC: &str = "poc";
+
+/// A candidate, by the positions of its names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Id {
+    pub task: u32,
+    pub method: u32,
+    pub sample: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Answer {
+    pub verdict: Verdict,
+    pub tests: Option<bool>,
+    pub score: Option<f64>,
+}
+
+/// A text for each of some candidates.
+#[derive(Clone, Default)]
+pub(crate) struct Labels {
+    names: Names,
+    of: Vec<Option<u32>>,
+}
+
+#[derive(Clone, Default)]
+struct Names {
+    all: Vec<String>,
+    positions: FxHashMap<String, u32>,
+}
+
+/// Everything is in order, so nothing that is computed from it depends on the order of rows or files.
+#[derive(Default)]
+pub(crate) struct Frame {
+    pub tasks: Vec<String>,
+    pub methods: Vec<String>,
+    pub candidates: Vec<Id>,
+    /// Each has an entry for every candidate.
+    pub oracles: BTreeMap<String, Vec<Option<Answer>>>,
+    /// By the name of a further column.
+    pub labels: BTreeMap<String, Labels>,
+}
+
+impl Names {
+    fn position(&mut self, name: &str) -> u32 {
+        self.positions.get(name).copied().unwrap_or_else(|| {
+            let position = self.all.len() as u32;
+            self.all.push(name.to_owned());
+            self.positions.insert(name.to_owned(), position);
+            position
+        })
+    }
+
+    /// The names in order, and the new position of each old one.
+    fn sorted(self) -> (Vec<String>, Vec<u32>) {
+        let mut named: Vec<(String, usize)> = self.all.into_iter().zip(0..).collect();
+        named.sort_unstable();
+        let mut positions = vec![0; named.len()];
+        (0..)
+            .zip(&named)
+            .for_each(|(new, (_, old))| positions[*old] = new);
+        (named.into_iter().map(|(name, _)| name).collect(), positions)
+    }
+}
+
+fn slot<T: Clone>(column: &mut Vec<Option<T>>, candidate: usize) -> &mut Option<T> {
+    column.resize(column.len().max(candidate + 1), None);
+    &mut column[candidate]
+}
+
+impl Labels {
+    pub fn get(&self, candidate: usize) -> Option<&str> {
+        Some(&self.names.all[(*self.of.get(candidate)?)? as usize])
+    }
+
+    /// The first text that a candidate is given stays.
+    pub fn offer(&mut self, candidate: usize, text: &str) {
+        if !text.is_empty() && self.get(candidate).is_none() {
+            *slot(&mut self.of, candidate) = Some(self.names.position(text));
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.of.iter().all(Option::is_none)
+    }
+}
+
+impl Frame {
+    pub fn read(tables: &[PathBuf], further: &[&str]) -> Result<Self> {
+        let (mut frame, mut tasks, mut methods) =
+            (Self::default(), Names::default(), Names::default());
+        let mut labels = vec![Labels::default(); further.len()];
+        let mut positions: FxHashMap<Id, usize> = FxHashMap::default();
+        for table in tables {
+            each_row(
+                table,
+                further,
+                |Row {
+                     key,
+                     oracle,
+                     verdict,
+                     tests,
+                     score,
+                     ..
+                 },
+                 cells| {
+                    let id = Id {
+                        task: tasks.position(&key.task),
+                        method: methods.position(&key.method),
+                        sample: key.sample,
+                    };
+                    let candidate = *positions.entry(id).or_insert_with(|| {
+                        frame.candidates.push(id);
+                        frame.candidates.len() - 1
+                    });
+                    let answer = slot(frame.oracles.entry(oracle.clone()).or_default(), candidate);
+                    ensure!(answer.is_none(), "oracle `{oracle}` has two rows for {key}");
+                    *answer = Some(Answer {
+                        verdict,
+                        tests,
+                        score,
+                    });
+                    labels
+                        .iter_mut()
+                        .zip(cells)
+                        .for_each(|(labels, cell)| labels.offer(candidate, cell));
+                    Ok(())
+                },
+            )?;
+        }
+        ensure!(!frame.candidates.is_empty(), "the tables have no rows");
+        let ((tasks, task), (methods, method)) = (tasks.sorted(), methods.sorted());
+        for id in &mut frame.candidates {
+            (id.task, id.method) = (task[id.task as usize], method[id.method as usize]);
+        }
+        (frame.tasks, frame.methods) = (tasks, methods);
+        frame.labels = further
+            .iter()
+            .map(|it| (*it).to_owned())
+            .zip(labels)
+            .collect();
+        let mut order: Vec<usize> = (0..frame.candidates.len()).collect();
+        order.sort_unstable_by_key(|it| frame.candidates[*it]);
+        frame.pick(&order);
+        Ok(frame)
+    }
+
+    fn pick(&mut self, candidates: &[usize]) {
+        fn pick<T: Copy>(column: &mut Vec<Option<T>>, candidates: &[usize]) {
+            *column = candidates.iter().map(|it| *column.get(*it)?).collect();
+        }
+        self.candidates = candidates.iter().map(|it| self.candidates[*it]).collect();
+        self.oracles
+            .values_mut()
+            .for_each(|it| pick(it, candidates));
+        self.labels
+            .values_mut()
+            .for_each(|it| pick(&mut it.of, candidates));
+    }
+
+    /// Keeps the candidates that pass their tests, by `first` or else by another oracle.
+    pub fn keep_correct(&mut self, first: &str) -> Result<()> {
+        let tests = self.tests(first);
+        ensure!(
+            tests.iter().any(Option::is_some),
+            "no row says whether its tests pass"
+        );
+        let correct: Vec<usize> = (0..tests.len())
+            .filter(|it| tests[*it] == Some(true))
+            .collect();
+        self.pick(&correct);
+        Ok(())
+    }
+
+    pub fn answers(&self, oracle: &str) -> Result<&[Option<Answer>]> {
+        let names = || {
+            self.oracles
+                .keys()
+                .map(|it| &**it)
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        let answers = self.oracles.get(oracle).map(Vec::as_slice);
+        answers.with_context(|| {
+            format!(
+                "the tables have no oracle `{oracle}`; they have [{}]",
+                names()
+            )
+        })
+    }
+
+    /// Whether each candidate passes its tests: by `first`, or by `poc`, or by the first other oracle that says.
+    pub fn tests(&self, first: &str) -> Vec<Option<bool>> {
+        let preferred = [first, POC]
+            .into_iter()
+            .filter_map(|it| self.oracles.get(it));
+        let columns: Vec<_> = preferred.chain(self.oracles.values()).collect();
+        let of = |candidate: usize| columns.iter().find_map(|it| it[candidate]?.tests);
+        (0..self.candidates.len()).map(of).collect()
+    }
+
+    pub fn key(&self, candidate: usize) -> Key {
+        let Id {
+            task,
+            method,
+            sample,
+        } = self.candidates[candidate];
+        Key {
+            task: self.tasks[task as usize].clone(),
+            method: self.methods[method as usize].clone(),
+            sample,
+        }
+    }
+
+    pub fn find(&self, key: &Key) -> Option<usize> {
+        let task = self.tasks.binary_search(&key.task).ok()? as u32;
+        let method = self.methods.binary_search(&key.method).ok()? as u32;
+        self.candidates
+            .binary_search(&Id {
+                task,
+                method,
+                sample: key.sample,
+            })
+            .ok()
+    }
+
+    /// The candidates that an oracle has a row for, in runs of one task and one method.
+    pub fn cells(&self, answers: &[Option<Answer>]) -> impl Iterator<Item = (Id, Vec<usize>)> {
+        let mut start = 0;
+        let runs = self
+            .candidates
+            .chunk_by(|a, b| (a.task, a.method) == (b.task, b.method));
+        runs.filter_map(move |run| {
+            let answered: Vec<usize> = (start..start + run.len())
+                .filter(|it| answers[*it].is_some())
+                .collect();
+            start += run.len();
+            (!answered.is_empty()).then_some((run[0], answered))
+        })
+    }
+}
