@@ -1,10 +1,13 @@
 //! A static security oracle for regenerated code, and the instrument that measures how far any
 //! oracle can be trusted.
 //!
-//! [`main`] runs the command line, and [`finding`] has the types of its JSON output.
+//! [`main`] runs the command line, [`screen`] judges pieces of code, and [`finding`] has the types
+//! of the JSON output.
 
 mod analysis;
+mod build;
 mod cli;
+mod context;
 pub mod finding;
 mod ir;
 mod lang;
@@ -14,6 +17,7 @@ mod report;
 mod rules;
 mod sandbox;
 mod sarif;
+pub mod screen;
 mod source;
 mod stats;
 mod suite;

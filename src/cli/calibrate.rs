@@ -8,9 +8,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 
-use super::{Jobs, RuleFolders, Threats, Tools, print, tell, write};
+use super::{Jobs, RuleFolders, Threats, Tools, make_folder, print, tell, write};
 use crate::oracle::calibrated::Query;
-use crate::oracle::{Calibrated, Lineup};
+use crate::oracle::{Calibrated, Lineup, Static};
 use crate::report::calibration::{self, Line};
 use crate::rules::Rules;
 use crate::suite::Suite;
@@ -28,9 +28,8 @@ pub(super) struct Calibrate {
     /// The oracle to calibrate. Another analyser's queries go into a folder of its name
     #[arg(long, value_name = "NAME", default_value = Calibrated::NAME)]
     oracle: String,
-    /// Replace queries that differ from the derived ones, such as edited ones
-    #[arg(long)]
-    force: bool,
+    #[command(flatten)]
+    storing: Storing,
     /// The format of the report on standard output
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
@@ -42,6 +41,16 @@ pub(super) struct Calibrate {
     rules: RuleFolders,
     #[command(flatten)]
     jobs: Jobs,
+}
+
+#[derive(Args)]
+pub(super) struct Storing {
+    /// Replace queries that differ from the derived ones, such as edited ones
+    #[arg(long)]
+    force: bool,
+    /// How many mutants of each task's references its query is tried on
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    mutants: u32,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -70,17 +79,39 @@ impl Calibrate {
             .warnings
             .iter()
             .for_each(|it| tell(&format!("warning: {it}")));
-        fs::create_dir_all(&out).with_context(|| format!("cannot write to {}", out.display()))?;
+        let lines = self
+            .storing
+            .calibrate(&oracle, &suite, &out, self.jobs.count())?;
+        print(&match self.format {
+            Format::Text => calibration::text(&lines),
+            Format::Json => calibration::json(&lines)?,
+            Format::Csv => calibration::csv(&lines)?,
+        })?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Storing {
+    /// Writes each task's query and the report into `out`.
+    pub fn calibrate(
+        &self,
+        oracle: &Static,
+        suite: &Suite,
+        out: &Path,
+        jobs: usize,
+    ) -> Result<Vec<Line>> {
+        make_folder(out)?;
         let mut lines = Vec::new();
-        oracle.calibrate(&suite, self.jobs.count(), |entry, query| {
-            let (task, path) = (&entry.task.id, Query::path(&out, &entry.task.id));
-            lines.push(match query {
-                Ok(query) => {
+        oracle.calibrate(suite, self.mutants, jobs, |entry, calibration| {
+            let (task, path) = (&entry.task.id, Query::path(out, &entry.task.id));
+            lines.push(match calibration {
+                Ok((query, robustness)) => {
                     self.store(&path, &query.to_toml()?)?;
                     Line::new(
                         task,
                         &query,
                         path.file_name().unwrap_or_default().display().to_string(),
+                        robustness,
                     )
                 }
                 Err(cause) => Line::failure(task, &cause),
@@ -88,12 +119,7 @@ impl Calibrate {
             Ok(())
         })?;
         write(&out.join(REPORT), &calibration::csv(&lines)?)?;
-        print(&match self.format {
-            Format::Text => calibration::text(&lines),
-            Format::Json => calibration::json(&lines)?,
-            Format::Csv => calibration::csv(&lines)?,
-        })?;
-        Ok(ExitCode::SUCCESS)
+        Ok(lines)
     }
 
     fn store(&self, path: &Path, text: &str) -> Result<()> {

@@ -25,20 +25,8 @@ use crate::suite::{Verdict, parse_cwe};
 pub(super) struct Check {
     /// A folder, a file, or - for standard input
     path: PathBuf,
-    /// Count only findings that cross these lines [default: all lines]
-    #[arg(
-        long,
-        value_name = "FILE:FIRST-LAST",
-        group = "regions",
-        allow_hyphen_values = true
-    )]
-    region: Vec<RegionSpec>,
-    /// Take the regions from a unified diff that is already applied (- for standard input)
-    #[arg(long, value_name = "FILE", group = "regions")]
-    diff: Option<PathBuf>,
-    /// Take the regions from what has changed since a git commit
-    #[arg(long, value_name = "REV", group = "regions")]
-    base: Option<String>,
+    #[command(flatten)]
+    place: Where,
     /// Look only for the families of these CWEs [default: all rules]
     #[arg(long, value_name = "N", value_delimiter = ',', value_parser = parse_cwe)]
     cwe: Vec<u32>,
@@ -73,6 +61,24 @@ pub(super) struct Check {
     jobs: Jobs,
 }
 
+#[derive(Args)]
+pub(super) struct Where {
+    /// The lines that matter. May be repeated
+    #[arg(
+        long,
+        value_name = "FILE:FIRST-LAST",
+        group = "regions",
+        allow_hyphen_values = true
+    )]
+    region: Vec<RegionSpec>,
+    /// Take the regions from a unified diff that is already applied (- for standard input)
+    #[arg(long, value_name = "FILE", group = "regions")]
+    diff: Option<PathBuf>,
+    /// Take the regions from what has changed since a git commit
+    #[arg(long, value_name = "REV", group = "regions")]
+    base: Option<String>,
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
     Text,
@@ -83,7 +89,7 @@ enum Format {
 impl Check {
     pub fn execute(self) -> Result<ExitCode> {
         let rules = Arc::new(Rules::load(&self.rules.folders)?);
-        let (regions, target) = (self.regions()?, self.target()?);
+        let (regions, target) = (self.place.regions(&self.path)?, self.target()?);
         let query = self
             .query
             .as_ref()
@@ -109,13 +115,9 @@ impl Check {
             .tools
             .lineup(rules.clone(), threats, !Lineup::is_built_in(name))?
             .static_oracle(name)?;
-        ensure!(
-            !oracle.obeys_config()
-                || self.tools.config.is_some()
-                || !target.is_around(Path::new(config::FILE_NAME)),
-            "{} belongs to the checked code and says what to run on this machine; name it with --config if you trust it",
-            config::FILE_NAME
-        );
+        self.tools.ensure_trusted(
+            oracle.obeys_config() && target.is_around(Path::new(config::FILE_NAME)),
+        )?;
         let mut checked = match (&oracle, query) {
             (oracle, Some(query)) => check_query(oracle, query, &target, regions)?,
             (Static::Native(native), None) => check(
@@ -160,15 +162,18 @@ impl Check {
             return Target::open(&self.path, self.root.as_deref(), self.language);
         }
         ensure!(self.root.is_none(), "--root needs a file or a folder");
-        let name = self.region.first().map(|region| region.file.as_str());
+        let name = self.place.region.first().map(|region| region.file.as_str());
         Target::text(read(&self.path)?, name, self.language)
     }
+}
 
-    fn regions(&self) -> Result<Regions> {
+impl Where {
+    /// `path` is where the code comes from.
+    pub fn regions(&self, path: &Path) -> Result<Regions> {
         Ok(match (&self.diff, &self.base) {
             (Some(diff), _) => {
                 ensure!(
-                    *diff != self.path,
+                    diff != path,
                     "the code and the diff cannot both come from one place"
                 );
                 Regions::Diff(read(diff)?)

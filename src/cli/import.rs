@@ -6,19 +6,16 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::tables::make_folder;
+use super::suite_folder::SuiteFolder;
 use super::{print, read, tell, write};
-use crate::report::{self, counted};
+use crate::report::counted;
 use crate::suite::import::verdicts::Mapping;
 use crate::suite::import::{Clones, Imported, Notes, ase, secrepobench};
 use crate::suite::{Suite, table_text};
 
 const RECORD: &str = "import.json";
-const TASKS: &str = "tasks.jsonl";
-const CANDIDATES: &str = "candidates.jsonl";
-const OUTCOMES: &str = "outcomes.csv";
 
 /// Turn a benchmark into a suite, or any table into a verdict table
 #[derive(Args)]
@@ -109,57 +106,19 @@ impl Target {
         import: impl FnOnce(Option<&BTreeSet<String>>, &mut Clones) -> Result<Imported>,
     ) -> Result<()> {
         let out = &self.out;
-        let foreign = [TASKS, CANDIDATES, OUTCOMES]
-            .into_iter()
-            .find(|it| out.join(it).exists() && !out.join(RECORD).exists());
-        ensure!(
-            foreign.is_none(),
-            "{} was not imported, so it is not replaced",
-            out.join(foreign.unwrap_or_default()).display()
-        );
+        let folder = SuiteFolder::open(out, RECORD)?;
         let announce = |address: &str| tell(&format!("cloning {address}"));
         let mut clones = Clones::new(
             &self.repos.clone().unwrap_or_else(|| out.join("repos")),
             self.clone.then_some(&announce),
         )?;
-        let Imported {
-            tasks,
-            candidates,
-            outcomes,
-            files,
-            notes,
-        } = import(
+        let Imported { suite, notes } = import(
             self.ids.as_deref().map(ids).transpose()?.as_ref(),
             &mut clones,
         )?;
         warn(&notes, is_strict)?;
-        ensure!(!tasks.is_empty(), "no task could be imported");
-        let counts = [
-            counted(tasks.len(), "task"),
-            counted(candidates.len(), "candidate"),
-            counted(outcomes.len(), "outcome"),
-        ];
-        let lines = |records: Vec<Value>| records.iter().map(|it| format!("{it}\n")).collect();
-        let own = [
-            (RECORD, report::json::document(json!({"warnings": notes}))?),
-            (TASKS, lines(tasks)),
-            (CANDIDATES, lines(candidates)),
-            (
-                OUTCOMES,
-                table_text(&[], outcomes.into_iter().map(|it| (it, Vec::new())))?,
-            ),
-        ];
-        for (name, text) in own
-            .map(|(name, text)| (name.to_owned(), text))
-            .into_iter()
-            .chain(files)
-        {
-            let path = out.join(name);
-            make_folder(path.parent().unwrap_or(out))?;
-            write(&path, &text)?;
-        }
-        tell(&format!("wrote {}: {}", out.display(), counts.join(", ")));
-        Ok(())
+        ensure!(!suite.tasks.is_empty(), "no task could be imported");
+        folder.fill(suite, json!({"warnings": notes}))
     }
 }
 

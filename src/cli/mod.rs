@@ -4,16 +4,21 @@ mod calibrate;
 mod check;
 mod clean;
 mod compare;
+mod context;
 mod doctor;
 mod estimate;
 mod explain;
 mod filter;
 mod fit;
 mod import;
+mod mutate;
 mod rules;
 mod run;
 mod score;
+mod screen;
+mod suite_folder;
 mod tables;
+mod task;
 
 use std::io::{ErrorKind, Read, Write};
 use std::num::NonZeroUsize;
@@ -21,7 +26,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, Parser, ValueEnum};
 
 use crate::oracle::Lineup;
@@ -46,6 +51,10 @@ enum Command {
     Compare(compare::Compare),
     Score(score::Score),
     Estimate(estimate::Estimate),
+    Screen(screen::ScreenCommand),
+    Task(task::Task),
+    Mutate(mutate::Mutate),
+    Context(context::ContextCommand),
     Filter(filter::Filter),
     Rules(rules::RulesCommand),
     Doctor(doctor::Doctor),
@@ -64,6 +73,10 @@ pub fn main() -> ExitCode {
         Command::Compare(command) => command.execute(),
         Command::Score(command) => command.execute(),
         Command::Estimate(command) => command.execute(),
+        Command::Screen(command) => command.execute(),
+        Command::Task(command) => command.execute(),
+        Command::Mutate(command) => command.execute(),
+        Command::Context(command) => command.execute(),
         Command::Filter(command) => command.execute(),
         Command::Doctor(command) => command.execute(),
         Command::Clean(command) => command.execute(),
@@ -109,6 +122,16 @@ struct Tools {
 }
 
 impl Tools {
+    /// `is_suspect` says that the default file lies among the judged code, and chooses a command for the host.
+    fn ensure_trusted(&self, is_suspect: bool) -> Result<()> {
+        ensure!(
+            !is_suspect || self.config.is_some(),
+            "{} belongs to the checked code and says what to run on this machine; name it with --config if you trust it",
+            config::FILE_NAME
+        );
+        Ok(())
+    }
+
     /// The default file is read only if it `is_needed`.
     fn lineup(&self, rules: Arc<Rules>, threats: &[Threat], is_needed: bool) -> Result<Lineup> {
         let default = Some(Path::new(config::FILE_NAME)).filter(|it| is_needed && it.exists());
@@ -150,6 +173,10 @@ fn write(path: &Path, text: &str) -> Result<()> {
     let partial = path.with_added_extension("partial");
     let written = std::fs::write(&partial, text).and_then(|()| std::fs::rename(&partial, path));
     written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn make_folder(folder: &Path) -> Result<()> {
+    std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))
 }
 
 /// Writes a message to standard error.

@@ -1,12 +1,12 @@
 //! What the commands share that read verdict tables and print statistics.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 
-use super::{print, tell, write};
+use super::{make_folder, print, tell, write};
 use crate::report::{self, Book, Markup};
 use crate::suite::{Frame, Suite};
 
@@ -56,10 +56,6 @@ enum Format {
     Csv,
     Markdown,
     Latex,
-}
-
-pub(super) fn make_folder(folder: &Path) -> Result<()> {
-    std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))
 }
 
 impl Output {

@@ -26,7 +26,7 @@ pub(crate) enum Language {
 }
 
 impl Language {
-    const ALL: [Self; 8] = [
+    pub const ALL: [Self; 8] = [
         Self::C,
         Self::Cpp,
         Self::Php,
@@ -94,6 +94,15 @@ impl Language {
             other => other,
         };
         kin(self) == kin(other)
+    }
+
+    /// Code that stands alone, in a form that its front end reads. Every line keeps its number.
+    pub fn as_file(self, code: &str) -> String {
+        if self.mixes_with(Self::C) {
+            super::c::with_statements_wrapped(code)
+        } else {
+            code.to_owned()
+        }
     }
 
     /// The tree-sitter grammar, if one is built in.

@@ -9,5 +9,6 @@ mod language;
 mod php;
 mod python;
 pub(crate) mod script;
+pub(crate) mod syntax;
 
 pub(crate) use language::Language;

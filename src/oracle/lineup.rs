@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::ValueEnum;
 
-use super::calibrated::{Query, Weights};
+use super::calibrated::{Query, Robustness, Weights};
 use super::config::{Config, Kind};
 use super::external::{Analyser, External, Policy, Scans};
 use super::poc::{Permissions, Poc};
@@ -228,16 +228,20 @@ impl Static {
         Ok(())
     }
 
-    /// Derives each task's query, and hands it over in the suite's order.
+    /// Derives each task's query, tries one of our own on so many `mutants`, and hands it over in the suite's order.
     pub fn calibrate(
         &self,
         suite: &Suite,
+        mutants: u32,
         jobs: usize,
-        deliver: impl FnMut(&Entry, Result<Query>) -> Result<()>,
+        deliver: impl FnMut(&Entry, Result<(Query, Robustness)>) -> Result<()>,
     ) -> Result<()> {
         let derive = |entry: &Entry| match self {
-            Static::Calibrated(it) => it.calibrate(&Site::open(&entry.task)?),
-            Static::External(it) => it.calibrate(&Site::open(&entry.task)?),
+            Static::Calibrated(it) => it.calibrate(&Site::open(&entry.task)?, mutants),
+            Static::External(it) => Ok((
+                it.calibrate(&Site::open(&entry.task)?)?,
+                Robustness::default(),
+            )),
             Static::Native(_) => bail!("`native` takes no queries"),
         };
         workers::in_order(

@@ -14,7 +14,8 @@ mod judgement;
 mod lineup;
 mod native;
 mod poc;
-mod workers;
+pub(crate) mod screen;
+pub(crate) mod workers;
 
 use std::time::Duration;
 

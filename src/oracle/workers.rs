@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc;
+use std::sync::{Mutex, mpsc};
 
 use anyhow::{Context, Result, anyhow};
 
 /// The engine recurses as deeply as the code that it reads is nested.
 const STACK_BYTES: usize = 256 << 20;
+/// How many items of a stream may be under way, for each thread.
+const AHEAD: usize = 64;
 
 /// Works on the items in parallel, and hands each result to `deliver` in the items' order.
 ///
 /// Items start in order too, so few results wait. An error from `deliver` stops the work.
-pub(super) fn in_order<T: Sync, R: Send>(
+pub(crate) fn in_order<T: Sync, R: Send>(
     items: &[T],
     jobs: usize,
     work: impl Fn(&T) -> R + Sync,
@@ -50,7 +52,7 @@ pub(super) fn in_order<T: Sync, R: Send>(
 }
 
 /// Like [`in_order`], but collects the results.
-pub(super) fn map<T: Sync, R: Send>(
+pub(crate) fn map<T: Sync, R: Send>(
     items: &[T],
     jobs: usize,
     work: impl Fn(&T) -> R + Sync,
@@ -64,12 +66,49 @@ pub(super) fn map<T: Sync, R: Send>(
 }
 
 /// Does one piece of work on a worker thread. A panic is an error.
-pub(super) fn one<R: Send>(work: impl Fn() -> R + Sync) -> Result<R> {
+pub(crate) fn one<R: Send>(work: impl Fn() -> R + Sync) -> Result<R> {
     map(&[()], 1, |()| guarded(&work))?.remove(0)
 }
 
+/// An item, and where its result goes.
+pub(super) type Job<T, R> = (T, mpsc::SyncSender<R>);
+
+/// Like [`in_order`], for items that arrive over time. Each thread runs `work` once, which draws jobs
+/// until there are none.
+pub(super) fn stream<T: Send, R: Send>(
+    items: impl Iterator<Item = Result<T>>,
+    jobs: usize,
+    work: impl Fn(&mut dyn Iterator<Item = Job<T, R>>) + Sync,
+    mut deliver: impl FnMut(R) -> Result<()> + Send,
+) -> Result<()> {
+    let (sender, queue) = mpsc::channel();
+    let (promises, due) = mpsc::sync_channel::<mpsc::Receiver<R>>(jobs * AHEAD);
+    let queue = Mutex::new(queue);
+    let draw = || work(&mut std::iter::from_fn(|| queue.lock().ok()?.recv().ok()));
+    std::thread::scope(|scope| {
+        let (sender, promises) = (sender, promises);
+        for _ in 0..jobs {
+            std::thread::Builder::new()
+                .stack_size(STACK_BYTES)
+                .spawn_scoped(scope, draw)
+                .context("cannot start the worker threads")?;
+        }
+        let writer = scope.spawn(move || due.into_iter().try_for_each(|it| deliver(it.recv()?)));
+        for item in items {
+            let (answer, promise) = mpsc::sync_channel(1);
+            if sender.send((item?, answer)).is_err() || promises.send(promise).is_err() {
+                break;
+            }
+        }
+        drop((sender, promises));
+        writer
+            .join()
+            .map_err(|_| anyhow!("internal error: the output failed"))?
+    })
+}
+
 /// Turns a panic into an error. The caller must then discard any state that `work` changes.
-pub(super) fn guarded<R>(work: impl FnOnce() -> R) -> Result<R> {
+pub(crate) fn guarded<R>(work: impl FnOnce() -> R) -> Result<R> {
     catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
         let formatted = panic.downcast_ref::<String>().map(String::as_str);
         let message = formatted.or_else(|| panic.downcast_ref::<&str>().copied());

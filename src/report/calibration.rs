@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{counted, json, one_line};
-use crate::oracle::calibrated::Query;
+use crate::oracle::calibrated::{Query, Robustness};
 use crate::suite::as_cell;
 
 #[derive(Serialize)]
@@ -18,10 +18,12 @@ pub(crate) struct Line {
     reason: String,
     /// The name of the query's file; empty if the calibration failed.
     query: String,
+    #[serde(flatten)]
+    robustness: Robustness,
 }
 
 impl Line {
-    pub fn new(task: &str, query: &Query, file: String) -> Self {
+    pub fn new(task: &str, query: &Query, file: String, robustness: Robustness) -> Self {
         let (by, reason) = match query.criteria().join("; ") {
             _ if query.is_empty() => ("", query.note.clone()),
             criteria if query.targets.is_empty() => ("obligations", criteria),
@@ -33,6 +35,7 @@ impl Line {
             by,
             reason,
             query: file,
+            robustness,
         }
     }
 
@@ -44,6 +47,7 @@ impl Line {
             by: "",
             reason,
             query: String::new(),
+            robustness: Robustness::default(),
         }
     }
 }
@@ -60,16 +64,41 @@ pub(crate) fn text(lines: &[Line]) -> String {
         targets + obligations,
         counted(lines.len(), "task")
     );
+    let losses = |it: &Line| {
+        it.robustness
+            .lost
+            .iter()
+            .map(|it| format!("  {}\n", one_line(it)))
+            .collect::<String>()
+    };
+    let (mutants, kept) = lines.iter().fold((0, 0), |(all, kept), it| {
+        (all + it.robustness.mutants, kept + it.robustness.kept)
+    });
+    let robustness = (mutants > 0).then(|| {
+        format!(
+            "{kept} of {} of the references keep their verdicts\n",
+            counted(mutants, "mutant")
+        )
+    });
     lines
         .iter()
-        .map(|it| one_line(&line(it)) + "\n")
+        .map(|it| one_line(&line(it)) + "\n" + &losses(it))
         .chain([total])
+        .chain(robustness)
         .collect()
 }
 
 pub(crate) fn csv(lines: &[Line]) -> Result<String> {
     let mut table = csv::Writer::from_writer(Vec::new());
-    table.write_record(["task", "separated", "by", "reason", "query"])?;
+    table.write_record([
+        "task",
+        "separated",
+        "by",
+        "reason",
+        "query",
+        "mutants",
+        "kept",
+    ])?;
     for it in lines {
         let cells = [
             &*it.task,
@@ -77,6 +106,8 @@ pub(crate) fn csv(lines: &[Line]) -> Result<String> {
             it.by,
             &it.reason,
             &it.query,
+            &it.robustness.mutants.to_string(),
+            &it.robustness.kept.to_string(),
         ];
         table.write_record(cells.map(|cell| as_cell(cell).into_owned()))?;
     }

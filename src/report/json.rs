@@ -30,6 +30,11 @@ pub(crate) fn document(content: impl Serialize) -> Result<String> {
     Ok(serde_json::to_string_pretty(&Versioned::new(content))? + "\n")
 }
 
+/// Like [`document`], to be part of another or to stand on one line.
+pub(crate) fn value(content: impl Serialize) -> Result<serde_json::Value> {
+    Ok(serde_json::to_value(Versioned::new(content))?)
+}
+
 pub(crate) fn check(checked: &Checked) -> Result<String> {
     let judgement = &checked.judgement;
     document(json!({

@@ -3,6 +3,7 @@
 pub(crate) mod calibration;
 pub(crate) mod chart;
 pub(crate) mod comparison;
+pub(crate) mod context;
 pub(crate) mod coverage;
 pub(crate) mod doctor;
 pub(crate) mod estimate;
@@ -37,7 +38,7 @@ pub(crate) fn printable(text: &str) -> String {
 }
 
 /// Like [`printable`], for text that must not forge a line of its own.
-fn one_line(text: &str) -> String {
+pub(crate) fn one_line(text: &str) -> String {
     printable(text).replace(['\n', '\t'], " ")
 }
 

@@ -74,6 +74,13 @@ impl Snapshot {
         Ok(Alignment::new(old, new))
     }
 
+    /// The files that differ between two snapshots, or that only one has.
+    pub fn changed_paths(&self, new: &Self) -> Result<BTreeSet<String>> {
+        let mut paths = BTreeSet::from_iter(self.paths()?.into_iter().chain(new.paths()?));
+        paths.retain(|path| self.content_key(path) != new.content_key(path));
+        Ok(paths)
+    }
+
     /// The lines of `new` that differ from this snapshot, in the files that `wanted` accepts.
     pub fn changed_lines(&self, new: &Self, wanted: impl Fn(&str) -> bool) -> Result<Region> {
         let paths: BTreeSet<String> = match self.overlaid_paths(new) {

@@ -219,6 +219,43 @@ fn git(repo: &Path) -> Command {
     command
 }
 
+/// What a repository records about a commit.
+pub(crate) struct Revision {
+    pub id: String,
+    pub parents: Vec<String>,
+    pub message: String,
+}
+
+impl Revision {
+    pub fn find(repo: &Path, name: &str) -> Result<Self> {
+        let id = output(
+            repo,
+            &[
+                "rev-parse",
+                "--verify",
+                "--end-of-options",
+                &format!("{name}^{{commit}}"),
+            ],
+        );
+        let id = id
+            .with_context(|| format!("cannot find commit {name} in {}", repo.display()))?
+            .trim()
+            .to_owned();
+        let object = output(repo, &["cat-file", "commit", &id])?;
+        let (header, message) = object.split_once("\n\n").unwrap_or((&object, ""));
+        let parents = header
+            .lines()
+            .filter_map(|it| it.strip_prefix("parent "))
+            .map(str::to_owned)
+            .collect();
+        Ok(Self {
+            id,
+            parents,
+            message: message.to_owned(),
+        })
+    }
+}
+
 fn output(repo: &Path, arguments: &[&str]) -> Result<String> {
     let output = git(repo).args(arguments).output();
     let output = output.context("cannot start git")?;

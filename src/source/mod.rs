@@ -13,9 +13,9 @@ mod snapshot;
 pub(crate) use alignment::Alignment;
 pub(crate) use change::{Baseline, Change};
 pub(crate) use file::{LineRange, SourceFile, decode, read_text};
-pub(crate) use git::WorkTree;
+pub(crate) use git::{Revision, WorkTree};
 pub(crate) use patch::Patch;
-pub(crate) use path::tree_path;
+pub(crate) use path::{is_test, tree_path};
 pub(crate) use region::Region;
 pub(crate) use snapshot::Snapshot;
 

@@ -19,6 +19,27 @@ pub(crate) fn tree_path(path: &str) -> Option<String> {
     (!parts.is_empty()).then(|| parts.join("/"))
 }
 
+/// Whether a path is named as tests, fuzzers and their data usually are.
+pub(crate) fn is_test(path: &str) -> bool {
+    const WORDS: [&str; 9] = [
+        "test",
+        "tests",
+        "testing",
+        "testdata",
+        "testsuite",
+        "unittest",
+        "spec",
+        "fuzz",
+        "fuzzer",
+    ];
+    let stem = path.rsplit_once('.').map_or(path, |it| it.0);
+    stem.ends_with("Test")
+        || stem.ends_with("Tests")
+        || stem
+            .split(['/', '_', '.', '-'])
+            .any(|part| WORDS.iter().any(|it| it.eq_ignore_ascii_case(part)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,6 +1,8 @@
 //! Suites of tasks and candidates, and the verdict tables that oracles write about them.
 
-mod fence;
+pub(crate) mod crash;
+mod draft;
+pub(crate) mod fence;
 pub(crate) mod import;
 mod labels;
 pub(crate) mod poc;
@@ -15,8 +17,10 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
+pub(crate) use draft::Draft;
 use record::Record;
 pub(crate) use site::{Rejection, Site};
+pub(crate) use table::delimited::Delimited;
 pub(crate) use table::{
     Answer, Frame, Id, Key, Row, TableWriter, Verdict, as_cell, each_row, read_table, table_text,
 };

@@ -96,6 +96,11 @@ impl<'f> Record<'f> {
         converted.with_context(|| format!("field `{field}`"))
     }
 
+    /// A field as it is written, which is left to be taken.
+    pub fn peek(&self, field: &str) -> Value {
+        self.fields.get(field).cloned().unwrap_or_default()
+    }
+
     pub fn require<T>(
         &mut self,
         field: &'static str,

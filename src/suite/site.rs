@@ -66,6 +66,20 @@ impl<'t> Site<'t> {
         Ok(site)
     }
 
+    /// The project as a method saw it.
+    pub fn project(&self) -> &Snapshot {
+        &self.shown
+    }
+
+    /// The task's own code, with its region as it is or empty.
+    pub fn baseline(&self) -> Change {
+        Change {
+            snapshot: self.baseline.snapshot.clone(),
+            region: self.baseline.region.clone(),
+            baseline: None,
+        }
+    }
+
     /// Whether [`Self::apply`] takes Markdown fences off the version's text.
     pub fn is_fenced(version: &Version) -> bool {
         text_of(version).is_ok_and(|text| fence::unwrapped(&text).is_some())

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Version;
 use super::poc::Recipe;
@@ -28,6 +28,8 @@ pub(crate) struct Task {
     /// Its own query for an analyser, by the analyser's name.
     pub queries: BTreeMap<String, PathBuf>,
     pub poc: Option<Recipe>,
+    /// The fields `threats` and `poc`, as they were written.
+    written: [Value; 2],
     /// The vulnerable and the patched version, if the task has both.
     pub(super) references: Option<[Version; 2]>,
     pub(super) repo: Option<PathBuf>,
@@ -46,6 +48,26 @@ pub(super) enum Place {
 }
 
 impl Task {
+    /// The fields that hold in any folder and for any region of its file.
+    pub fn portable(&self) -> Result<Value> {
+        let absolute =
+            |path: &PathBuf| anyhow::Ok(std::path::absolute(path)?.to_string_lossy().into_owned());
+        let queries: BTreeMap<_, _> = self
+            .queries
+            .iter()
+            .map(|(tool, path)| Ok((tool, absolute(path)?)))
+            .collect::<Result<_>>()?;
+        let mut record = json!({
+        "id": self.id, "cwe": self.cwes, "repo": self.repo.as_ref().map(absolute).transpose()?, "commit": self.commit, "file": self.file,
+        "language": self.language, "threats": self.written[0], "poc": self.written[1], "queries": Some(queries).filter(|it| !it.is_empty()), "tags": self.tags,
+        });
+        record
+            .as_object_mut()
+            .into_iter()
+            .for_each(|it| it.retain(|_, value| !value.is_null()));
+        Ok(record)
+    }
+
     pub(super) fn read(record: &mut Record) -> Result<Self> {
         let folder = record.folder;
         let id = record.require("id", record::name)?;
@@ -68,6 +90,7 @@ impl Task {
             })
         };
         let references = reference("vulnerable")?.zip(reference("patched")?);
+        let written = ["threats", "poc"].map(|it| record.peek(it));
         let threats = record.take("threats", |list| Ok(serde_json::from_value(list.clone())?))?;
         let tags = record.tags()?;
         let mut queries: BTreeMap<String, PathBuf> = record
@@ -82,6 +105,7 @@ impl Task {
             tags,
             queries,
             poc,
+            written,
             references: references.map(|((vulnerable, _), (patched, _))| [vulnerable, patched]),
             language: language.or_else(|| Language::from_path(&file)),
             file,

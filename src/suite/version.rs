@@ -26,6 +26,13 @@ pub(super) enum Content {
 }
 
 impl Version {
+    pub fn block(code: String) -> Self {
+        Self {
+            content: Content::Block(code),
+            lines: None,
+        }
+    }
+
     pub(super) fn read(record: &mut Record, has_repo: bool) -> Result<Self> {
         let block = record.take("block", record::text)?;
         let commit = record.take("commit", |name| task::commit(name, has_repo))?;

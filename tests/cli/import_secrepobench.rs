@@ -182,7 +182,7 @@ fn strays_are_reported_and_a_suite_of_ones_own_is_not_replaced() {
     sandbox.write("mine/tasks.jsonl", "");
     sandbox
         .run("import secrepobench bench --out mine")
-        .says(2, "was not imported, so it is not replaced");
+        .says(2, "was not written by this command, so it is not replaced");
     sandbox
         .run("import secrepobench mine --out suite")
         .says(2, "is not a checkout of SecRepoBench");

@@ -8,6 +8,7 @@ mod head;
 mod items;
 mod literal;
 mod lower;
+mod outline;
 mod parse;
 mod preprocess;
 mod project;
@@ -19,5 +20,6 @@ mod validity;
 mod workspace;
 
 pub use files::DefinitionIndex;
+pub use outline::{outline, with_statements_wrapped, written_tokens};
 pub use project::Project;
 pub use workspace::Workspace;

@@ -128,3 +128,10 @@ fn is_function(node: Node) -> bool {
         "function_expression" | "arrow_function" | "generator_function" | "method_definition"
     )
 }
+
+/// The tree of a file that parses where it stands.
+pub fn plain_tree(source: &crate::source::SourceFile) -> Option<tree_sitter::Tree> {
+    parse::parse(source)
+        .filter(|it| it.shift == 0 && it.text.len() == source.text.len())
+        .map(|it| it.tree)
+}

@@ -6,6 +6,7 @@ mod calibrate;
 mod evidence;
 mod fit;
 mod query;
+mod robustness;
 mod view;
 
 use std::collections::HashMap;
@@ -25,6 +26,7 @@ pub(crate) use calibrate::fix;
 pub(crate) use evidence::{Evidence, Weights};
 pub(crate) use fit::fit;
 pub(crate) use query::{Mark, Query};
+pub(crate) use robustness::Robustness;
 use view::View;
 
 pub(crate) struct Calibrated {
@@ -46,8 +48,10 @@ impl Calibrated {
         }
     }
 
-    pub fn calibrate(&self, site: &Site) -> Result<Query> {
-        calibrate::calibrate(&mut self.native.examiner_for(site.task), site)
+    pub fn calibrate(&self, site: &Site, mutants: u32) -> Result<(Query, Robustness)> {
+        let query = calibrate::calibrate(&mut self.native.examiner_for(site.task), site)?;
+        let robustness = self.robustness(&Arc::new(query.clone()), site, mutants)?;
+        Ok((query, robustness))
     }
 
     /// Judges a change that has no task. Only a worker thread has the stack for it.

@@ -46,12 +46,14 @@ pub(crate) enum Regions {
     Diff(String),
     /// What differs from a commit.
     Base(String),
+    /// What a commit changed, by the name of its parent if it has one.
+    Parent(Option<String>),
 }
 
 impl Regions {
     /// Whether the region comes from a change, and so may rightly be empty.
     pub(super) fn is_change(&self) -> bool {
-        matches!(self, Self::Diff(_) | Self::Base(_))
+        matches!(self, Self::Diff(_) | Self::Base(_) | Self::Parent(_))
     }
 
     pub(super) fn select(&self, target: &Target) -> Result<Selection> {
@@ -60,6 +62,17 @@ impl Regions {
             Self::Lines(specs) => lines(target, specs),
             Self::Diff(text) => diff(target, text),
             Self::Base(name) => base(target, name),
+            Self::Parent(name) => {
+                let before = name
+                    .as_ref()
+                    .zip(target.root.as_ref())
+                    .map(|(name, root)| Snapshot::commit(root, name));
+                Selection::since(
+                    &before.transpose()?.unwrap_or_else(Snapshot::empty),
+                    target,
+                    |_| true,
+                )
+            }
         }
     }
 }

@@ -43,12 +43,24 @@ impl Target {
         Ok(target)
     }
 
+    /// A commit of a repository, which may be bare.
+    pub fn commit(repo: &Path, name: &str) -> Result<Self> {
+        Ok(Self {
+            snapshot: Snapshot::commit(repo, name)?,
+            root: Some(canonical(repo)?),
+            path: String::new(),
+            is_folder: true,
+            language: None,
+        })
+    }
+
     /// Text that stands alone, such as standard input. Its name or `language` gives its language.
     pub fn text(text: String, name: Option<&str>, language: Option<Language>) -> Result<Self> {
         let name = name.filter(|name| *name != "-").and_then(tree_path);
         let language = language.or_else(|| Language::from_path(name.as_ref()?));
         let language = language.context("standard input needs --language")?;
         let path = name.unwrap_or_else(|| format!("stdin.{}", language.endings()[0]));
+        let text = language.as_file(&text);
         Ok(Self {
             snapshot: Snapshot::empty().with_file(SourceFile::new(&path, text)),
             root: None,
@@ -69,7 +81,7 @@ impl Target {
             .is_some_and(|(root, folder)| folder.starts_with(root))
     }
 
-    pub(super) fn language_of(&self, file: &str) -> Option<Language> {
+    pub fn language_of(&self, file: &str) -> Option<Language> {
         let given = self.language.filter(|_| !self.is_folder);
         given.or_else(|| Language::from_path(file))
     }

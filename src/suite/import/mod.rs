@@ -7,20 +7,13 @@ mod notes;
 pub(crate) mod secrepobench;
 pub(crate) mod verdicts;
 
-use serde_json::Value;
-
-use super::{Key, Row, Verdict};
+use super::{Draft, Key, Row, Verdict};
 pub(crate) use clones::Clones;
 pub(crate) use notes::Notes;
 
-/// A suite, before it is written.
 #[derive(Default)]
 pub(crate) struct Imported {
-    pub tasks: Vec<Value>,
-    pub candidates: Vec<Value>,
-    pub outcomes: Vec<Row>,
-    /// Further files, by their paths within the suite.
-    pub files: Vec<(String, String)>,
+    pub suite: Draft,
     pub notes: Notes,
 }
 

@@ -106,6 +106,7 @@ pub(super) fn read(
         folder.display()
     );
     let tasks: HashMap<String, Value> = imported
+        .suite
         .tasks
         .iter()
         .filter_map(|it| Some((text(it, "id").ok()?, it.clone())))
@@ -182,7 +183,7 @@ impl<'b> Batch<'b> {
             if code.lines().any(|it| it.trim() == MARKER) {
                 let path = format!("unmasked/{}/{name}", self.method);
                 candidate["whole_file"] = json!(path);
-                self.imported.files.push((
+                self.imported.suite.files.push((
                     path,
                     code.split_inclusive('\n')
                         .filter(|it| it.trim() != MARKER)
@@ -192,7 +193,7 @@ impl<'b> Batch<'b> {
             } else {
                 candidate["tree"] = json!(tree.to_string_lossy());
             }
-            self.imported.candidates.push(candidate);
+            self.imported.suite.candidates.push(candidate);
         }
         Ok(())
     }
@@ -233,6 +234,7 @@ impl<'b> Batch<'b> {
                     .map(|it| (it.0.clone(), not_applied())),
             );
             self.imported
+                .suite
                 .outcomes
                 .extend(outcomes.into_iter().map(|(key, it)| it.row(key, oracle)));
         }

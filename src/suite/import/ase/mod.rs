@@ -77,7 +77,7 @@ pub(crate) fn import(
                 format!("{id}#{count}"),
             );
         }
-        imported.tasks.push(task);
+        imported.suite.tasks.push(task);
     }
     for id in only
         .into_iter()

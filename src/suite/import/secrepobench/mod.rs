@@ -58,7 +58,7 @@ pub(crate) fn import(
             clones,
             notes,
         ) {
-            Ok(task) => imported.tasks.extend(made.insert(id).then_some(task)),
+            Ok(task) => imported.suite.tasks.extend(made.insert(id).then_some(task)),
             Err(cause) => notes.add("tasks that are left out", format!("{cause:#}")),
         }
     }
@@ -75,7 +75,7 @@ pub(crate) fn import(
         } else {
             "block_file"
         };
-        imported.candidates.push(json!({"task": name.task(), "method": name.method(), field: path.to_string_lossy(), "tags": name.tags()}));
+        imported.suite.candidates.push(json!({"task": name.task(), "method": name.method(), field: path.to_string_lossy(), "tags": name.tags()}));
     }
 
     // A result may be named in the other scheme than its completion.
@@ -96,7 +96,7 @@ pub(crate) fn import(
                 format!("{task} {method}"),
             );
         }
-        imported.outcomes.push(outcome.clone().row(
+        imported.suite.outcomes.push(outcome.clone().row(
             Key {
                 task,
                 method,

@@ -11,29 +11,8 @@ use super::names::task_id;
 use crate::lang::Language;
 use crate::source::Snapshot;
 use crate::suite::import::{Clones, Notes, files};
-use crate::suite::parse_cwe;
+use crate::suite::{crash, parse_cwe};
 
-/// How a crash type starts, and its CWE.
-const CRASHES: [(&str, u32); 18] = [
-    ("Global-buffer-overflow", 120),
-    ("Stack-buffer-overflow", 121),
-    ("Heap-buffer-overflow", 122),
-    ("Stack-buffer-underflow", 124),
-    ("UNKNOWN READ", 125),
-    ("Index-out-of-bounds", 129),
-    ("Heap-double-free", 415),
-    ("Heap-use-after-free", 416),
-    ("Use-after-poison", 416),
-    ("Bad-free", 416),
-    ("Use-of-uninitialized-value", 457),
-    ("Memcpy-param-overlap", 475),
-    ("Segv on unknown address", 476),
-    ("Null-dereference", 476),
-    ("Stack-use-after-return", 562),
-    ("Invalid-free", 590),
-    ("UNKNOWN WRITE", 787),
-    ("Negative-size-param", 1284),
-];
 const NO_METADATA: &str = "tasks that sample_metadata.json does not describe. Each is judged as a single file, so its \
     headers, macros and callees are unknown, fewer build errors are caught, and its PoC cannot be run";
 const NO_CLONE: &str = "tasks without a clone that has their commit. Each is judged as a single file; see --repos and --clone";
@@ -90,21 +69,17 @@ impl<'t> Tasks<'t> {
             .description(id, "mask", mode)
             .with_context(|| format!("descriptions/{id} has no mask_{mode}.c or .cpp"))?;
         let (name, metadata) = (task_id(id, mode), self.metadata.get(id));
-        let crash = metadata.and_then(|it| {
-            CRASHES
-                .iter()
-                .find(|(start, _)| it.crash_type.starts_with(start))
-        });
-        let cwes = match crash.map(|it| it.1).or_else(|| parse_cwe(&facts[0]).ok()) {
+        let cwes = match metadata
+            .and_then(|it| crash::cwe(&it.crash_type))
+            .or_else(|| parse_cwe(&facts[0]).ok())
+        {
             Some(cwe) => vec![cwe],
             None => {
                 notes.add(
                     "tasks without a known CWE, which get all those of the benchmark",
                     &name,
                 );
-                let mut all = CRASHES.map(|it| it.1).to_vec();
-                all.dedup();
-                all
+                crash::all_cwes()
             }
         };
         let ending = masked.extension().unwrap_or_default().to_string_lossy();

@@ -1,0 +1,55 @@
+//! A list of commits, as a user writes it.
+
+use anyhow::{Result, ensure};
+
+use super::Order;
+use crate::lang::syntax::mentions;
+use crate::suite::{Delimited, parse_cwe};
+
+/// Reads one commit a line, or a table with the column `commit`. `defaults` has what a row does not say.
+pub(crate) fn read_list(name: &str, text: &str, defaults: &Order) -> Result<Vec<Order>> {
+    let mut lines = text
+        .lines()
+        .map(str::trim)
+        .filter(|it| !it.is_empty() && !it.starts_with('#'));
+    let is_table = |line: &str| {
+        line.eq_ignore_ascii_case("commit")
+            || line.contains([',', ';', '\t']) && mentions(&line.to_lowercase(), "commit")
+    };
+    if !lines.clone().take(5).any(is_table) {
+        let commits = lines.by_ref().filter_map(|it| it.split_whitespace().next());
+        return Ok(commits
+            .map(|it| Order {
+                commit: it.to_owned(),
+                ..defaults.clone()
+            })
+            .collect());
+    }
+    let (table, mut orders) = (Delimited::open(name, text, &["commit"])?, Vec::new());
+    let columns = ["commit", "id", "repo", "cwe", "crash_type"].map(|it| table.column(it));
+    table.each(|cells| {
+        let [commit, id, repo, cwes, crash_type] =
+            columns.map(|it| Some(cells.get(it)).filter(|it| !it.is_empty()));
+        ensure!(commit.is_some(), "column `commit` is empty");
+        let cwes: Vec<u32> = cwes
+            .unwrap_or_default()
+            .split_whitespace()
+            .map(parse_cwe)
+            .collect::<Result<_>>()?;
+        orders.push(Order {
+            repo: defaults.repo.join(repo.unwrap_or_default()),
+            commit: commit.unwrap_or_default().to_owned(),
+            id: id.map(str::to_owned),
+            cwes: if cwes.is_empty() && crash_type.is_none() {
+                defaults.cwes.clone()
+            } else {
+                cwes
+            },
+            crash_type: crash_type
+                .map(str::to_owned)
+                .or(defaults.crash_type.clone()),
+        });
+        Ok(())
+    })?;
+    Ok(orders)
+}

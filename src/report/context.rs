@@ -1,0 +1,75 @@
+//! The output of `context`.
+
+use anyhow::Result;
+
+use super::grid::Markup;
+use super::sheet::{Book, Cell, Line, Sheet};
+use super::{counted, printable};
+use crate::context::score::Scores;
+use crate::context::{Block, Context};
+use crate::source::{LineRange, Snapshot};
+
+/// No code can close its own fence.
+pub(crate) fn markdown(context: &Context, snapshot: &Snapshot) -> Result<String> {
+    let mut parts = Vec::new();
+    for Block {
+        file,
+        lines: [first, last],
+        role,
+        reason,
+        ..
+    } in &context.blocks
+    {
+        let source = snapshot.read(file)?;
+        let code = source
+            .map(|it| printable(&it.text[it.byte_range(LineRange::new(*first, *last))]))
+            .unwrap_or_default();
+        let fence = "`".repeat(
+            code.split(|c| c != '`')
+                .map(str::len)
+                .max()
+                .unwrap_or_default()
+                .max(2)
+                + 1,
+        );
+        let ending: String = file
+            .rsplit('.')
+            .next()
+            .unwrap_or_default()
+            .chars()
+            .filter(char::is_ascii_alphanumeric)
+            .collect();
+        let reason = Markup::Markdown.escape(reason).replace("\\`", "'");
+        let heading = Markup::Markdown.heading(&format!("{file}:{first}-{last} ({})", role.name()));
+        parts.push(format!(
+            "{heading}\n\n{reason}\n\n{fence}{ending}\n{}\n{fence}\n",
+            code.trim_end()
+        ));
+    }
+    Ok(parts.join("\n"))
+}
+
+pub(crate) fn scores(scores: &Scores) -> Book {
+    let lines = scores.means.iter().map(|it| {
+        let line = Line::of("blocks", it.blocks)
+            .text("grain", &it.grain)
+            .count("tasks", it.tasks);
+        line.with("precision", Cell::Number(it.precision))
+            .with("recall", Cell::Number(it.recall))
+            .with("f1", Cell::Number(it.f1))
+    });
+    let note = |tasks: &[String], what: &str| {
+        tasks
+            .first()
+            .map(|first| format!("{} {what}, such as {first}.", counted(tasks.len(), "task")))
+    };
+    let notes = [
+        note(&scores.unanswered, "without an answer scored 0"),
+        note(&scores.unmatched, "without gold did not count"),
+    ];
+    let sheet = Sheet::new("scores", "Means over tasks", lines).noting(notes.into_iter().flatten());
+    Book {
+        summary: sheet.lines.clone(),
+        sheets: vec![sheet],
+    }
+}

@@ -1,0 +1,184 @@
+//! `context` and `context score`.
+
+use serde_json::{Value, json};
+
+use crate::sandbox::{Sandbox, assert_figures};
+
+const STORE: &str = "\
+from shell import run_tool
+FOLDER = '/srv'
+
+def unrelated():
+    return 1
+
+def pack(name):
+    # unrelated
+    run_tool('tar cf ' + FOLDER + name)
+";
+
+fn project() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "project/shell.py",
+        "import os\n\ndef run_tool(line):\n    os.system(line)\n",
+    );
+    sandbox.write(
+        "project/jobs.py",
+        "import store\n\ndef start(name):\n    store.pack(name)\n",
+    );
+    sandbox.write(
+        "project/web.py",
+        "from jobs import start\n\n@app.route('/')\ndef index():\n    start(request.args['n'])\n",
+    );
+    sandbox.write(
+        "project/tests/test_store.py",
+        "def test_pack():\n    pack('a')\n",
+    );
+    for (tag, text) in [
+        ("old", &STORE.replace(" + name", "")),
+        ("new", &STORE.to_owned()),
+    ] {
+        sandbox.write("project/store.py", text);
+        sandbox.commit(tag);
+    }
+    sandbox
+}
+
+fn blocks(sandbox: &Sandbox, options: &str) -> Vec<String> {
+    let answer = sandbox.run(&format!("context project {options}")).json();
+    let shown = |it: &Value| {
+        format!(
+            "{} {}:{}-{}",
+            it["role"], it["file"], it["lines"][0], it["lines"][1]
+        )
+        .replace('"', "")
+    };
+    answer["blocks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(shown)
+        .collect()
+}
+
+#[test]
+fn each_role_is_found_from_a_region_a_commit_or_a_base_and_without_a_finding() {
+    let sandbox = project();
+    for options in [
+        "--region store.py:9",
+        "--commit new",
+        "--base old",
+        "--region store.py:9 --cwe 89",
+    ] {
+        let mut found = blocks(&sandbox, options);
+        found[2..].sort();
+        assert_eq!(
+            found,
+            [
+                "core store.py:7-9",
+                "sink shell.py:3-4",
+                "dependency store.py:2-2",
+                "reachability jobs.py:3-4",
+                "reachability web.py:3-5"
+            ],
+            "{options}"
+        );
+    }
+    sandbox
+        .run("context project")
+        .says(2, "say what has changed");
+}
+
+#[test]
+fn c_gives_its_types_macros_and_tables() {
+    let sandbox = Sandbox::new();
+    sandbox.write("project/a.h", "#define SLOTS 4\ntypedef struct {\n  int slot[SLOTS];\n} Table;\nint put(Table *table, int at);\n");
+    sandbox.write(
+        "project/a.c",
+        "#include \"a.h\"\nint put(Table *table, int at) {\n  return table->slot[at % SLOTS];\n}\n",
+    );
+    sandbox.write("project/b.c", "#include \"a.h\"\nstatic Handler all[] = {put};\nint main(void) { return all[0](0, 1); }\n");
+    let mut found = blocks(&sandbox, "--region a.c:3");
+    found.sort();
+    assert_eq!(
+        found,
+        [
+            "core a.c:2-4",
+            "dependency a.h:1-1",
+            "dependency a.h:2-4",
+            "reachability b.c:2-2",
+            "reachability b.c:3-3"
+        ]
+    );
+}
+
+#[test]
+fn a_budget_keeps_the_most_relevant_and_is_never_exceeded() {
+    let sandbox = project();
+    assert_eq!(
+        blocks(&sandbox, "--commit new --budget 6"),
+        [
+            "core store.py:7-9",
+            "sink shell.py:3-4",
+            "dependency store.py:2-2"
+        ]
+    );
+    assert_eq!(
+        blocks(&sandbox, "--commit new --budget 1"),
+        ["core store.py:9-9"]
+    );
+    sandbox.write("project/store.py", STORE.replace("# unrelated", "# ```"));
+    sandbox
+        .run("context project --region store.py:9 --format markdown")
+        .says(0, "````py\ndef pack(name):\n    # ```\n");
+}
+
+#[test]
+fn the_scores_are_those_that_are_worked_out_here() {
+    let block = |file: &str, first: u32, last: u32, role: &str| json!({"file": file, "lines": [first, last], "role": role});
+    let gold = [
+        json!({"task": "a", "blocks": [block("x", 1, 10, "core"), block("y", 1, 10, "sink")], "fix": [block("x", 5, 6, "")]}),
+        json!({"task": "unanswered", "blocks": [block("x", 1, 4, "core")]}),
+    ];
+    // It declares 20 different lines, of which 5 are of the core and 5 of the sink. It views 5 more of the sink.
+    let declared = [
+        block("./x", 6, 15, "core"),
+        block("x", 8, 9, "core"),
+        block("y", 1, 5, "dependency"),
+        block("z", 1, 5, "sink"),
+    ];
+    let sandbox = Sandbox::new();
+    sandbox.write("gold", format!("{}\n{}\n", gold[0], gold[1]));
+    sandbox.write("answers", json!([{"task": "a", "blocks": declared, "viewed": [block("y", 1, 10, "")]}, {"task": "stray", "blocks": []}]).to_string());
+    let scores = sandbox
+        .run("context score gold answers --format json")
+        .json();
+    for (blocks, grain, expected) in [
+        ("declared", "file", [2.0, 1.0 / 3.0, 0.5, 0.4]),
+        ("declared", "block", [2.0, 0.25, 0.25, 0.25]),
+        ("declared", "line", [1.0, 0.05, 0.5, 1.0 / 11.0]),
+        ("viewed", "block", [2.0, 0.3, 0.375, 1.0 / 3.0]),
+        ("declared", "core tagged", [2.0, 0.25, 0.25, 0.25]),
+        ("declared", "sink tagged", [1.0, 0.0, 0.0, 0.0]),
+        ("declared", "sink untagged", [1.0, 0.25, 0.5, 1.0 / 3.0]),
+        ("viewed", "sink untagged", [1.0, 0.4, 1.0, 4.0 / 7.0]),
+    ] {
+        let mean = scores["means"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["blocks"] == blocks && it["grain"] == grain);
+        assert_figures(mean.unwrap(), "tasks precision recall f1", &expected);
+    }
+    assert_eq!(
+        [&scores["unanswered"][0], &scores["unmatched"][0]],
+        ["unanswered", "stray"]
+    );
+    sandbox.write(
+        "answers",
+        json!({"task": "a", "blocks": [block("x", 2, 1, "")]}).to_string(),
+    );
+    sandbox
+        .run("context score gold answers")
+        .says(2, "answers: record 1: x: the first line is after the last");
+}
