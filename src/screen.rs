@@ -26,7 +26,10 @@ impl Screener {
     pub fn new() -> Self {
         let rules = Arc::new(Rules::load(&[]).expect("the built-in rules are tested"));
         Self(Screen {
-            oracles: vec![(Native::NAME.to_owned(), Static::Native(Native::new(rules)))],
+            oracles: vec![(
+                Native::NAME.to_owned(),
+                Static::Native(Native::new(rules).with_threats(&Screen::THREATS)),
+            )],
             ..Screen::default()
         })
     }

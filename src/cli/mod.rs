@@ -97,7 +97,7 @@ struct RuleFolders {
 
 #[derive(Args)]
 struct Threats {
-    /// Where untrusted data comes from [default: remote,stored,parameters]
+    /// Where untrusted data comes from [default: remote,stored,parameters; `screen` adds unseen]
     #[arg(long = "threat", value_name = "NAME", value_delimiter = ',')]
     chosen: Vec<Threat>,
 }

@@ -58,8 +58,15 @@ impl Item {
         LineRange::from(&self.file.source.location(self.definition().bytes.clone()))
     }
 
-    /// The name of its class, or else of its file.
+    /// The name of its class or its receiver's type, or else of its file.
     fn owner(&self) -> &str {
+        let receiver = self
+            .text()
+            .strip_prefix("func (")
+            .and_then(|it| it.split([')', '[']).next());
+        if let Some((name, _)) = receiver.and_then(|it| words(it).last()) {
+            return name;
+        }
         let class = self.file.definitions[..self.position]
             .iter()
             .rfind(|it| it.form == Form::Class && it.holds(&self.definition().bytes));
@@ -312,7 +319,12 @@ impl<'i> Index<'i> {
         };
         let mut files = vec![item.file.clone()];
         if !item.is_private() {
-            let is_unique = self.defined_elsewhere(&item.file, name).is_empty();
+            let is_only_owner = item
+                .file
+                .defining(name)
+                .iter()
+                .all(|it| it.owner() == item.owner());
+            let is_unique = is_only_owner && self.defined_elsewhere(&item.file, name).is_empty();
             files.extend(self.search(&item.file, |text| {
                 mentions(text, name) && (is_unique || mentions(text, item.owner()))
             }));

@@ -29,6 +29,8 @@ pub enum Threat {
     Parameters,
     /// The command line, the environment and standard input.
     Local,
+    /// What functions without a body give. Nor do their names vouch for what they are given.
+    Unseen,
 }
 
 /// What data can harm, and so what a sanitiser makes it safe for.

@@ -11,7 +11,7 @@ use super::value::{Facts, Id, Safe, Shape, learn};
 use crate::analysis::naming;
 use crate::ir::{CONSTRUCTOR, Call, Expr, ExprKind, Function, Name, Span};
 use crate::lang::Language;
-use crate::rules::{Kind, Op, Operand};
+use crate::rules::{Kind, Op, Operand, Threat};
 
 const SUPER: &str = "<super>";
 
@@ -419,7 +419,17 @@ impl Machine<'_> {
         let data = self.values.derived(from.clone(), site.span);
         let results = self.call_back(site, &[], data);
         from.extend(results.into_iter().map(|result| self.data(result)));
-        let mut result = self.values.derived(from.clone(), site.span);
+        let (role, is_wary) = (
+            naming::role(site.name()),
+            self.threats.contains(&Threat::Unseen),
+        );
+        // A translation gives back the program's own text.
+        let is_source =
+            is_wary && role.is_none() && site.name() != "_" && !site.name().contains("gettext");
+        let source = is_source.then(|| self.values.add(Shape::Source(Threat::Unseen), site.span));
+        let mut result = self
+            .values
+            .derived(from.iter().copied().chain(source).collect(), site.span);
         let checked = |it: &Self| {
             site.all_args()
                 .into_iter()
@@ -431,7 +441,8 @@ impl Machine<'_> {
                 .flat_map(|arg| it.values.fact(arg, Safe::ALL))
                 .collect::<Facts>()
         };
-        match naming::role(site.name()) {
+        match role {
+            Some(naming::Role::Test | naming::Role::Validator) if is_wary => {}
             Some(naming::Role::Sanitiser) => result = self.cleaned(result, &[Kind::All], site.span),
             Some(naming::Role::Test) => {
                 result = self.values.test(Facts::default(), checked(self), site.span)

@@ -159,6 +159,11 @@ impl Search<'_> {
             (Threat::Parameters | Threat::Stored, _) if self.certainty == Certainty::Program => {
                 false
             }
+            (Threat::Unseen, kind) => {
+                matches!(kind, Kind::Sql | Kind::Shell | Kind::Html | Kind::Code)
+                    && is_built
+                    && self.certainty != Certainty::Program
+            }
             (Threat::Parameters, Kind::Path) => !prefix.is_empty(),
             (Threat::Parameters, Kind::Sql | Kind::Redirect | Kind::Request) => {
                 is_built && !prefix.is_empty()

@@ -59,6 +59,7 @@ impl Machine<'_> {
             Threat::Stored => ("comes from storage", 0.6),
             Threat::Parameters => ("comes from the caller", 0.6),
             Threat::Local => ("comes from the environment", 0.6),
+            Threat::Unseen => ("comes from code that is not here", 0.45),
         };
         let start = self
             .direct_reading(trail, 0, site.span)

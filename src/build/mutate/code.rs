@@ -25,6 +25,7 @@ const COMPARISONS: [(&str, &str); 8] = [
 pub(super) struct Code<'c> {
     pub text: &'c str,
     pub language: Language,
+    /// Or a statement outside functions.
     pub function: Node<'c>,
     /// The file's.
     pub definitions: &'c [Definition],

@@ -8,7 +8,8 @@ mod project;
 mod rename;
 mod write;
 
-use std::collections::HashSet;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
@@ -17,7 +18,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::{IndexedRandom, SliceRandom};
 
 use crate::lang::Language;
-use crate::lang::syntax::{self, Form, descendants, is_function, outline};
+use crate::lang::syntax::{self, Form, is_function, outline};
 use crate::source::{Baseline, Change, LineRange, Region, SourceFile, stable_digest};
 use code::Code;
 use edit::{Bytes, Edit};
@@ -57,6 +58,8 @@ enum Kind {
 impl Kind {
     fn edits(self, code: &Code) -> Vec<Edit> {
         let mutator = match self {
+            // Other files see the variables of a statement outside functions.
+            Self::RenameLocal | Self::Helper if !is_function(code.function) => return Vec::new(),
             Self::RenameLocal => rename::locals,
             Self::RenameFunction => rename::functions,
             Self::Invert => flow::invert,
@@ -135,6 +138,8 @@ pub(crate) struct Subject<'s> {
     states: Vec<State>,
     paths: Vec<String>,
     in_macros: HashSet<String>,
+    /// Whether other files have a name, as far as that was asked.
+    shared: RefCell<HashMap<String, bool>>,
 }
 
 pub(crate) struct Mutant<'m> {
@@ -183,6 +188,7 @@ impl<'s> Subject<'s> {
             states,
             paths,
             in_macros,
+            shared: RefCell::default(),
         })
     }
 
@@ -229,24 +235,37 @@ impl<'s> Subject<'s> {
             .collect()
     }
 
-    /// Calls `read` with each outermost function that the region touches.
+    /// Calls `read` with each outermost function that the region touches, and each such statement outside functions.
     fn each_function(&self, state: &State, fresh: &str, mut read: impl FnMut(&Code)) {
         let (source, language, mut end) =
             (SourceFile::new(self.file, &*state.text), self.language, 0);
         let definitions = outline(&source, language);
         let is_shared = |name: &str| {
-            project::is_shared(
-                &self.versions[0].snapshot,
-                (self.file, language),
-                &self.paths,
-                name,
-            )
+            *self
+                .shared
+                .borrow_mut()
+                .entry(name.to_owned())
+                .or_insert_with(|| {
+                    project::is_shared(
+                        &self.versions[0].snapshot,
+                        (self.file, language),
+                        &self.paths,
+                        name,
+                    )
+                })
         };
+        let touched = || definitions.iter().filter(|it| state.touches(&it.bytes));
+        let is_loose =
+            !language.mixes_with(Language::C) && touched().all(|it| it.form != Form::Function);
         let mut tree = None;
-        for definition in definitions
-            .iter()
-            .filter(|it| it.form == Form::Function && state.touches(&it.bytes))
-        {
+        for definition in touched().filter(|it| {
+            it.form
+                == if is_loose {
+                    Form::Statement
+                } else {
+                    Form::Function
+                }
+        }) {
             if definition.bytes.start < end {
                 continue;
             }
@@ -257,10 +276,12 @@ impl<'s> Subject<'s> {
             let Some(root) = tree.as_ref().map(|it| it.root_node()) else {
                 continue;
             };
-            if let Some(function) = descendants(root).find(|it| {
-                is_function(*it)
+            let mut around =
+                syntax::pruned(root, |it| it.byte_range().contains(&(end - 1))).skip(1);
+            if let Some(function) = around.find(|it| {
+                (is_loose || is_function(*it))
                     && definition.holds(&it.byte_range())
-                    && it.end_byte() == definition.bytes.end
+                    && it.end_byte() == end
             }) {
                 // A header that only the grammar of C++ reads is C++.
                 let language = if language == Language::C && root.language().name() == Some("cpp") {

@@ -118,9 +118,14 @@ impl ScreenCommand {
             "`calibrated` needs --suite"
         );
         let rules = Arc::new(Rules::load(&self.rules.folders)?);
+        let threats = if self.threats.chosen.is_empty() && self.suite.is_none() {
+            &Screen::THREATS[..]
+        } else {
+            &self.threats.chosen
+        };
         let mut lineup = self.tools.lineup(
             rules,
-            &self.threats.chosen,
+            threats,
             !self.oracle.iter().all(|it| Lineup::is_built_in(it)),
         )?;
         let oracles: Vec<_> = self

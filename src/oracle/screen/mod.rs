@@ -11,6 +11,7 @@ use super::workers::{self, guarded};
 use super::{Judge, Judgement, Oracle, Static, counts, failure, harm};
 use crate::finding::Finding;
 use crate::lang::Language;
+use crate::rules::Threat;
 use crate::suite::{Rejection, Site, Task, Verdict, Version};
 
 /// A piece of code, and what is known about it.
@@ -88,6 +89,14 @@ impl Static {
 }
 
 impl Screen {
+    /// An example is reused without the code around it, so that code earns no trust.
+    pub const THREATS: [Threat; 4] = [
+        Threat::Remote,
+        Threat::Stored,
+        Threat::Parameters,
+        Threat::Unseen,
+    ];
+
     pub fn one(&self, exemplar: &Exemplar) -> Screening {
         workers::one(|| self.alone(exemplar)).unwrap_or_else(|it| Screening::failed(&it))
     }
