@@ -116,6 +116,41 @@ fn what_was_not_analysed_is_rejected_unless_asked_otherwise() {
 }
 
 #[test]
+fn helpers_that_are_not_there_earn_no_trust() {
+    let twins = [
+        (
+            "def f(db, a):\n    validate_id(a)\n    db.execute('select b from c where d = %s' @)",
+            "% a",
+            ", [a]",
+        ),
+        (
+            "def f():\n    return '<b>%s</b>' % @(latest())",
+            "str",
+            "html.escape",
+        ),
+        (
+            "def f(command):\n    run_remotely(@)",
+            "command",
+            "['ls', command]",
+        ),
+    ];
+    for (code, flaw, remedy) in twins {
+        let records =
+            [flaw, remedy].map(|it| json!({"code": code.replace('@', it), "language": "python"}));
+        assert_eq!(
+            screened(&Sandbox::new(), "", &records),
+            ["vulnerable", "+safe"],
+            "{code}"
+        );
+        assert_eq!(
+            screened(&Sandbox::new(), "--threat remote,parameters", &records),
+            ["+safe"; 2],
+            "{code}"
+        );
+    }
+}
+
+#[test]
 fn cwes_and_scores_tune_it() {
     for (options, expected) in [
         ("--cwe 89", "+safe"),

@@ -423,6 +423,9 @@ impl Machine<'_> {
             naming::role(site.name()),
             self.threats.contains(&Threat::Unseen),
         );
+        if is_wary {
+            self.guess_command(site);
+        }
         // A translation gives back the program's own text.
         let is_source =
             is_wary && role.is_none() && site.name() != "_" && !site.name().contains("gettext");

@@ -288,6 +288,25 @@ impl Machine<'_> {
         }
     }
 
+    /// An unknown function that seems to run commands is handed what the code itself calls one.
+    pub(super) fn guess_command(&mut self, site: &Site) {
+        let is_command = |word: &str| matches!(word, "cmd" | "command");
+        if naming::runs_command(site.name())
+            && naming::words(&self.project.quote(site.span))
+                .iter()
+                .any(|it| is_command(it))
+        {
+            for arg in site
+                .args
+                .iter()
+                .filter(|it| !self.is_object(**it))
+                .collect::<Vec<_>>()
+            {
+                self.check(*arg, Kind::Shell, Certainty::Guessed, site);
+            }
+        }
+    }
+
     /// What a function that nothing here calls gives back: a handler's response, or markup.
     pub(super) fn returned(&mut self, value: Id, span: Span) {
         let function = self.frame().function.clone();
