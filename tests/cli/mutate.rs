@@ -96,6 +96,11 @@ fn a_name_that_something_else_can_see_is_not_renamed() {
             "int g(void) { return 1; }\nint f(void) { return g(); }\n",
             "function",
         ),
+        (
+            "a.c",
+            "#define NEXT step();\nint a;\nvoid f(void) { NEXT a = 1; }\n",
+            "local",
+        ),
         ("a.py", "def f(a):\n    global b\n    b = a\n", "local"),
         (
             "a.py",

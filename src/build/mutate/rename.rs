@@ -74,7 +74,15 @@ fn scope<'c>(code: &Code, name: Node<'c>) -> Option<Node<'c>> {
         (own, parent) = (parent, parent.parent()?);
     }
     let is_declared = match parent.kind() {
-        "declaration" => is_field(own, &["declarator"]) && !mentions(code.of(parent), "extern"),
+        "declaration" => {
+            // A macro that is a statement of its own reads like the type of what follows it.
+            let is_doubtful = field(parent, "type").is_some_and(|it| {
+                code.in_macros.contains(&format!("#{}", code.of(it)))
+                    || it.end_position().row < name.start_position().row
+                        && code.is_macro(code.of(it))
+            });
+            is_field(own, &["declarator"]) && !is_doubtful && !mentions(code.of(parent), "extern")
+        }
         "parameter_declaration" | "for_range_loop" => is_field(own, &["declarator", "name"]),
         "variable_declarator"
         | "var_spec"
