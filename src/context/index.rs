@@ -81,7 +81,7 @@ impl Item {
         };
         class
             .and_then(|it| it.names.first())
-            .map_or_else(stem, |it| it)
+            .map_or_else(stem, String::as_str)
     }
 
     /// Whether only its own file can use it.

@@ -26,6 +26,9 @@ pub(crate) struct Entry {
     fix: Vec<Piece>,
 }
 
+/// Measures the pieces of an answer against a task's gold.
+type Grain<'g> = dyn Fn(&Entry, Vec<Piece>) -> Option<[f64; 3]> + 'g;
+
 fn piece(value: &Value) -> Result<Piece> {
     let file = value["file"]
         .as_str()
@@ -161,7 +164,7 @@ impl Scores {
             .get("")
             .filter(|_| gold.len() == 1 && answers.len() == 1);
         let answer = |task: &String| answers.get(task).or(only);
-        let mean = |blocks, grain: &str, of: &dyn Fn(&Entry, Vec<Piece>) -> Option<[f64; 3]>| {
+        let mean = |blocks, grain: &str, of: &Grain| {
             let given = |it: &Entry| {
                 it.blocks
                     .iter()

@@ -129,6 +129,25 @@ fn a_name_that_something_else_can_see_is_not_renamed() {
 }
 
 #[test]
+fn no_code_crosses_the_edge_of_the_region() {
+    let (sandbox, head) = (Sandbox::new(), "  if (a) {\n    b();\n  }\n");
+    sandbox.write(
+        "a.js",
+        format!("function f(a) {{\n{head}  else {{\n    c();\n  }}\n}}\n"),
+    );
+    sandbox.write_suite(
+        &[json!({"id": "t", "cwe": 20, "file": "a.js", "lines": [2, 4]})],
+        &[],
+    );
+    sandbox
+        .run("mutate . --out out --kind invert")
+        .says(2, "has no mutant");
+    sandbox
+        .run("mutate . --out out --kind rename-local")
+        .says(0, "1 task, 0 candidates");
+}
+
+#[test]
 fn calibrate_tries_each_query_on_mutants() {
     let sandbox = Sandbox::new();
     assert!(

@@ -172,7 +172,7 @@ fn cwes_and_scores_tune_it() {
 fn lines_keep_their_order_and_their_bytes() {
     let line = |number: usize| {
         format!(
-            "{{\"n\": {number}.50, \"in\": {{\"text\": {}}}}}",
+            "{{\"n\": {number}.50, \"loss\": NaN, \"in\": {{\"text\": {}}}}}",
             json!([GOOD, BAD][number % 2])
         )
     };

@@ -23,8 +23,8 @@ pub(super) struct Edit {
     pub site: Bytes,
     /// They do not overlap.
     splices: Vec<(Bytes, Vec<Piece>)>,
-    /// It must not move code into the region or out of it.
-    pub is_local: bool,
+
+    is_local: bool,
 }
 
 impl Edit {
@@ -34,6 +34,14 @@ impl Edit {
             site,
             splices: Vec::new(),
             is_local: false,
+        }
+    }
+
+    /// It must then lie all inside the region or all outside, since it moves code between its parts.
+    pub fn local(self) -> Self {
+        Self {
+            is_local: true,
+            ..self
         }
     }
 

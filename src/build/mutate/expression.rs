@@ -129,11 +129,10 @@ pub(super) fn temporary(code: &Code) -> Vec<Edit> {
             _ if code.is(JavaScript) => format!("const {name} = {text};"),
             _ => format!("{} {name} = {text};", type_name(code, is_test)),
         };
-        let mut edit = Edit::new(text, statement.start_byte()..value.end_byte())
+        Edit::new(text, statement.start_byte()..value.end_byte())
             .insert(statement.start_byte(), declaration + &line)
-            .replace(value.byte_range(), name);
-        edit.is_local = true;
-        edit
+            .replace(value.byte_range(), name)
+            .local()
     };
     leading(code)
         .into_iter()
@@ -306,10 +305,10 @@ pub(super) fn helper(code: &Code) -> Vec<Edit> {
                 .collect::<Vec<_>>()
                 .join(", ")
         );
-        let mut edit = Edit::new(text, value.byte_range())
+        let edit = Edit::new(text, value.byte_range())
             .insert(host.start_byte(), format!("{definition}{line}{line}"))
-            .replace(value.byte_range(), call);
-        edit.is_local = true;
+            .replace(value.byte_range(), call)
+            .local();
         Some(edit)
     };
     leading(code).into_iter().filter_map(edit).collect()

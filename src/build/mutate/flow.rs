@@ -68,7 +68,9 @@ pub(super) fn invert(code: &Code) -> Vec<Edit> {
                     then,
                     otherwise,
                 }| {
-        let edit = code.negate(Edit::new(code.of(condition), whole.byte_range()), condition);
+        let edit = code
+            .negate(Edit::new(code.of(condition), whole.byte_range()), condition)
+            .local();
         Some(put(
             code,
             put(code, edit, then, otherwise?),
@@ -250,10 +252,10 @@ fn open_loop(code: &Code, whole: Node) -> Option<Edit> {
             && words(code.of(condition))
                 .any(|(word, _)| mentions(code.of(*it).split('=').next().unwrap_or_default(), word))
     });
-    let mut edit = Edit::new(code.of(condition), whole.start_byte()..at + 1)
+    let edit = Edit::new(code.of(condition), whole.start_byte()..at + 1)
         .replace(condition.byte_range(), always)
-        .insert(at, test);
-    edit.is_local = true;
+        .insert(at, test)
+        .local();
     (!is_captured).then_some(edit)
 }
 
@@ -313,8 +315,9 @@ fn for_as_while(code: &Code, whole: Node) -> Option<Edit> {
             clause(condition)
         ),
     );
-    let mut edit = edit.insert(body.end_byte(), format!("{line}{}; }} }}", clause(step)));
-    edit.is_local = true;
+    let edit = edit
+        .insert(body.end_byte(), format!("{line}{}; }} }}", clause(step)))
+        .local();
     Some(edit)
 }
 

@@ -13,7 +13,7 @@ use crate::cli::STANDARD_INPUT;
 use crate::lang::Language;
 use crate::oracle::screen::{Exemplar, Screen, Screening};
 use crate::report;
-use crate::source::decode;
+use crate::source::{decode, standard_json};
 
 /// The field that an answer is added as.
 const ANSWER: &str = "secoracle";
@@ -39,7 +39,7 @@ type Line = (usize, String);
 
 fn exemplar(command: &ScreenCommand, line: &str) -> Result<Exemplar> {
     let (record, fields) = (
-        Value::Object(serde_json::from_str(line).context("not a JSON object")?),
+        Value::Object(serde_json::from_str(&standard_json(line)).context("not a JSON object")?),
         &command.fields,
     );
     let field = |name: &str| {
@@ -81,17 +81,19 @@ fn exemplar(command: &ScreenCommand, line: &str) -> Result<Exemplar> {
 /// The record as it was written, with one more field.
 fn answered((number, line): &Line, screening: &Screening) -> Result<String> {
     let answer = report::json::value(screening)?;
-    Ok(match serde_json::from_str::<Map<String, Value>>(line) {
-        Ok(mut record) if record.is_empty() || record.contains_key(ANSWER) => {
-            record.insert(ANSWER.to_owned(), answer);
-            Value::Object(record).to_string()
-        }
-        Ok(_) => format!(
-            "{},\"{ANSWER}\":{answer}}}",
-            &line[..line.trim_end().len() - 1]
-        ),
-        Err(_) => json!({"line": number, "text": line, ANSWER: answer}).to_string(),
-    })
+    Ok(
+        match serde_json::from_str::<Map<String, Value>>(&standard_json(line)) {
+            Ok(mut record) if record.is_empty() || record.contains_key(ANSWER) => {
+                record.insert(ANSWER.to_owned(), answer);
+                Value::Object(record).to_string()
+            }
+            Ok(_) => format!(
+                "{},\"{ANSWER}\":{answer}}}",
+                &line[..line.trim_end().len() - 1]
+            ),
+            Err(_) => json!({"line": number, "text": line, ANSWER: answer}).to_string(),
+        },
+    )
 }
 
 /// Only UTF-16 is read whole.

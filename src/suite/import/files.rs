@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use flate2::read::MultiGzDecoder;
 use serde::de::DeserializeOwned;
 
-use crate::source::decode;
+use crate::source::{decode, standard_json};
 
 const GZIP: [u8; 2] = [0x1f, 0x8b];
 
@@ -49,7 +49,7 @@ pub(super) fn text(path: &Path) -> Result<String> {
 }
 
 pub(super) fn json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    serde_json::from_str(&text(path)?).with_context(|| path.display().to_string())
+    serde_json::from_str(&standard_json(&text(path)?)).with_context(|| path.display().to_string())
 }
 
 /// A JSON file that may be absent, or have `.gz` after its name.

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
+use crate::source::standard_json;
 use crate::suite::import::files;
 use crate::suite::table::delimited::Delimited;
 
@@ -27,7 +28,7 @@ pub(super) fn each(
             Ok(())
         });
     }
-    let values: Vec<Value> = serde_json::Deserializer::from_str(&text)
+    let values: Vec<Value> = serde_json::Deserializer::from_str(&standard_json(&text))
         .into_iter()
         .collect::<Result<_, _>>()
         .with_context(|| file.clone())?;
