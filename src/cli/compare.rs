@@ -96,10 +96,13 @@ impl Compare {
                 bootstrap,
             },
         )?;
-        let (book, charts) = (
-            report::comparison::book(&comparison),
-            chart::all(&comparison),
-        );
+        let book = report::comparison::book(&comparison);
+        let is_drawn = self.html.is_some() || self.output.export.is_some();
+        let charts = if is_drawn {
+            chart::all(&comparison)
+        } else {
+            Vec::new()
+        };
         self.output.give(&comparison, &book)?;
         if let Some(folder) = &self.output.export {
             for same in charts.chunk_by(|a, b| a.table == b.table) {
