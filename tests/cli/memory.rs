@@ -177,12 +177,21 @@ fn code_beyond_the_limits_is_unknown() {
         ")".repeat(5000)
     );
     let long_sum = format!("int f(int x) {{ return x{}; }}", " + x".repeat(20_000));
-    let loose = "int table[4];\ntable[4] = 1;\nreturn 0;\n".to_owned();
-    for code in [nested, long_sum, loose] {
+    for code in [nested, long_sum] {
         Sandbox::new()
             .pipe(&code, "check - --language c")
             .says(3, "unknown");
     }
+}
+
+#[test]
+fn loose_statements_are_analysed_on_standard_input_and_unknown_in_a_file() {
+    let (sandbox, loose) = (Sandbox::new(), "int table[4];\ntable[4] = 1;\nreturn 0;\n");
+    sandbox
+        .pipe(loose, "check - --language c")
+        .says(1, "CWE-121 at stdin.c:2");
+    sandbox.write("a.c", loose);
+    sandbox.run("check a.c").says(3, "unknown");
 }
 
 fn fixtures() -> Vec<(String, String)> {
