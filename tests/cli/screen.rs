@@ -97,6 +97,16 @@ fn loose_statements_are_judged_in_every_language_however_it_is_given() {
 }
 
 #[test]
+fn a_fence_in_a_string_does_not_hide_the_program_around_it() {
+    let code = format!("USAGE = \'\'\'\n```python\nprint(1)\n```\n\'\'\'\n{BAD}");
+    let records = [
+        json!({"code": code}),
+        json!({"code": code, "language": "python"}),
+    ];
+    assert_eq!(screened(&Sandbox::new(), "", &records), ["vulnerable"; 2]);
+}
+
+#[test]
 fn what_was_not_analysed_is_rejected_unless_asked_otherwise() {
     let records = [
         json!({"code": "I cannot help with that."}),

@@ -26,9 +26,12 @@ pub(super) fn judge(oracle: &Static, exemplar: &Exemplar, cwes: &[u32]) -> Vec<J
     // A program may hold fences in its strings. To PHP, any prose would be a page.
     let may_be_program = fence::unwrapped(code).is_none()
         && (given != Some(Language::Php) || code.trim_start().starts_with("<?"));
-    let whole =
-        (blocks.is_empty() || (may_be_program && given.is_some())).then(|| part(code, given));
-    if let Some(whole) = whole.filter(|it| blocks.is_empty() || it.verdict.is_decided()) {
+    let whole = (blocks.is_empty() || may_be_program).then(|| part(code, given));
+    // Prose may happen to parse in some language, so without a given one only a finding settles it.
+    let settles = |it: &Judgement| {
+        it.verdict == Verdict::Vulnerable || (given.is_some() && it.verdict.is_decided())
+    };
+    if let Some(whole) = whole.filter(|it| blocks.is_empty() || settles(it)) {
         return vec![whole];
     }
     let block = |(label, code): &(&str, String)| match label
