@@ -7,6 +7,7 @@
 mod analysis;
 mod build;
 mod cli;
+mod cluster;
 mod context;
 pub mod finding;
 mod ir;

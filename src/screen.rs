@@ -28,7 +28,7 @@ impl Screener {
         Self(Screen {
             oracles: vec![(
                 Native::NAME.to_owned(),
-                Static::Native(Native::new(rules).with_threats(&Screen::THREATS)),
+                Static::Native(Native::new(rules).with_threats(&Screen::threats())),
             )],
             ..Screen::default()
         })

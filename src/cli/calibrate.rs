@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 
-use super::{Jobs, RuleFolders, Threats, Tools, make_folder, print, tell, write};
+use super::{Jobs, RuleFolders, Threats, Tools, make_folder, print, warn, write};
 use crate::oracle::calibrated::Query;
 use crate::oracle::{Calibrated, Lineup, Static};
 use crate::report::calibration::{self, Line};
@@ -75,10 +75,7 @@ impl Calibrate {
             .query_folder(&self.out)
             .with_context(|| format!("`{}` takes no queries", self.oracle))?;
         let suite = Suite::load_tasks(&self.suite)?;
-        suite
-            .warnings
-            .iter()
-            .for_each(|it| tell(&format!("warning: {it}")));
+        suite.warnings.iter().for_each(|it| warn(it));
         let lines = self
             .storing
             .calibrate(&oracle, &suite, &out, self.jobs.count())?;
@@ -127,8 +124,8 @@ impl Storing {
             return write(path, text);
         }
         if fs::read(path).ok().as_deref() != Some(text.as_bytes()) {
-            tell(&format!(
-                "warning: {} differs from the derived query and is kept; --force replaces it",
+            warn(&format!(
+                "{} differs from the derived query and is kept; --force replaces it",
                 path.display()
             ));
         }

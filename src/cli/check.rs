@@ -14,6 +14,7 @@ use crate::oracle::check::{RegionSpec, Regions, Target, check, check_query};
 use crate::oracle::{Calibrated, Lineup, Native, Static, config};
 use crate::report;
 use crate::rules::Rules;
+use crate::source::MAX_CODE;
 use crate::suite::{Verdict, parse_cwe};
 
 /// Judge a folder, a file or standard input
@@ -163,7 +164,7 @@ impl Check {
         }
         ensure!(self.root.is_none(), "--root needs a file or a folder");
         let name = self.place.region.first().map(|region| region.file.as_str());
-        Target::text(read(&self.path)?, name, self.language)
+        Target::text(read(&self.path, MAX_CODE)?, name, self.language)
     }
 }
 
@@ -176,7 +177,7 @@ impl Where {
                     diff != path,
                     "the code and the diff cannot both come from one place"
                 );
-                Regions::Diff(read(diff)?)
+                Regions::Diff(read(diff, MAX_CODE)?)
             }
             (_, Some(base)) => Regions::Base(base.clone()),
             _ if self.region.is_empty() => Regions::Everything,

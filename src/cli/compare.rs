@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::tables::{Input, Output};
-use super::{tell, write};
+use super::{tell, warn, write};
 use crate::report::html::{self, Disagreements};
 use crate::report::{self, chart};
 use crate::stats::{Bootstrap, Comparison, Question, Undecided};
@@ -113,7 +113,7 @@ impl Compare {
         }
         if let Some(path) = &self.html {
             if suite.is_none() {
-                tell("warning: the report has no code or fixes; name the suite with --suite");
+                warn("the report has no code or fixes; name the suite with --suite");
             }
             let disagreements = Disagreements::gather(
                 &frame,

@@ -6,12 +6,12 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::{ArgGroup, Args};
 
-use super::{print, read, tell};
+use super::{print, read, tell, warn};
 use crate::oracle::check::RegionSpec;
 use crate::oracle::filter::filter;
 use crate::report::counted;
 use crate::sarif;
-use crate::source::{Patch, Region, tree_path};
+use crate::source::{MAX_CODE, MAX_TEXT, Patch, Region, tree_path};
 
 /// Keep the results of any analyser's SARIF that cross a region
 #[derive(Args)]
@@ -38,17 +38,17 @@ pub(super) struct Filter {
 impl Filter {
     pub fn execute(self) -> Result<ExitCode> {
         let region = self.region()?;
-        let mut log = sarif::parse(&read(&self.file)?)
+        let mut log = sarif::parse(&read(&self.file, MAX_TEXT)?)
             .with_context(|| format!("{} is no usable SARIF", self.file.display()))?;
         let tally = filter(&mut log, &region);
         print(&(serde_json::to_string_pretty(&log)? + "\n"))?;
         tally
             .troubles
             .iter()
-            .for_each(|it| tell(&format!("warning: the analyser reported an error: {it}")));
+            .for_each(|it| warn(&format!("the analyser reported an error: {it}")));
         if tally.results > 0 && !tally.knows_region && region.files().next().is_some() {
-            tell(
-                "warning: the document never names a file of the region; is its path as the analyser saw it?",
+            warn(
+                "the document never names a file of the region; is its path as the analyser saw it?",
             );
         }
         tell(&format!(
@@ -66,7 +66,7 @@ impl Filter {
                 *diff != self.file,
                 "the results and the diff cannot both come from one place"
             );
-            return Patch::parse(&read(diff)?)
+            return Patch::parse(&read(diff, MAX_CODE)?)
                 .and_then(|it| it.new_lines())
                 .with_context(|| diff.display().to_string());
         }

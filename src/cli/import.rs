@@ -9,8 +9,9 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 
 use super::suite_folder::SuiteFolder;
-use super::{print, read, tell, write};
+use super::{print, read, tell, warn, write};
 use crate::report::counted;
+use crate::source::MAX_TEXT;
 use crate::suite::import::verdicts::Mapping;
 use crate::suite::import::{Clones, Imported, Notes, ase, secrepobench};
 use crate::suite::{Suite, table_text};
@@ -76,10 +77,8 @@ struct Target {
     ids: Option<PathBuf>,
 }
 
-fn warn(notes: &Notes, is_strict: bool) -> Result<()> {
-    notes
-        .summaries()
-        .for_each(|it| tell(&format!("warning: {it}")));
+fn report_notes(notes: &Notes, is_strict: bool) -> Result<()> {
+    notes.summaries().for_each(|it| warn(&it));
     ensure!(
         !is_strict || notes.is_empty(),
         "nothing is written, because of --strict"
@@ -88,7 +87,7 @@ fn warn(notes: &Notes, is_strict: bool) -> Result<()> {
 }
 
 fn ids(path: &Path) -> Result<BTreeSet<String>> {
-    let text = read(path)?;
+    let text = read(path, MAX_TEXT)?;
     let ids = text
         .lines()
         .filter_map(|it| it.split([',', ';', '\t']).next())
@@ -116,7 +115,7 @@ impl Target {
             self.ids.as_deref().map(ids).transpose()?.as_ref(),
             &mut clones,
         )?;
-        warn(&notes, is_strict)?;
+        report_notes(&notes, is_strict)?;
         ensure!(!suite.tasks.is_empty(), "no task could be imported");
         folder.fill(suite, json!({"warnings": notes}))
     }
@@ -152,7 +151,7 @@ impl Import {
                     Notes::default(),
                 );
                 let rows = mapping.import(&files, suite.as_ref(), &mut notes)?;
-                warn(&notes, self.strict)?;
+                report_notes(&notes, self.strict)?;
                 let count = counted(rows.len(), "row");
                 let table = table_text(
                     &mapping.keep.iter().map(String::as_str).collect::<Vec<_>>(),

@@ -4,36 +4,41 @@ mod calibrate;
 mod check;
 mod clean;
 mod compare;
+mod completions;
 mod context;
 mod doctor;
 mod estimate;
+mod examples;
 mod explain;
 mod filter;
 mod fit;
 mod import;
+mod init;
+mod merge;
 mod mutate;
 mod rules;
 mod run;
+mod schema;
 mod score;
 mod screen;
 mod suite_folder;
 mod tables;
 mod task;
 
-use std::io::{ErrorKind, Read, Write};
+use std::io::{ErrorKind, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use clap::{Args, Parser, ValueEnum};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
 
 use crate::oracle::Lineup;
 use crate::oracle::config::{self, Config};
 use crate::report::printable;
 use crate::rules::{Rules, Threat};
-use crate::source::{decode, read_text};
+use crate::source::{read_stream, read_within};
 
 /// The exit code for a wrong call or a failure. clap uses the same.
 const FAILURE: u8 = 2;
@@ -42,8 +47,10 @@ const STANDARD_INPUT: &str = "-";
 #[derive(Parser)]
 #[command(version, about)]
 enum Command {
+    Init(init::Init),
     Check(check::Check),
     Run(run::Run),
+    Merge(merge::Merge),
     Calibrate(calibrate::Calibrate),
     Explain(explain::Explain),
     Fit(fit::Fit),
@@ -59,11 +66,18 @@ enum Command {
     Rules(rules::RulesCommand),
     Doctor(doctor::Doctor),
     Clean(clean::Clean),
+    Schema(schema::Schema),
+    Completions(completions::Completions),
 }
 
 /// Runs the command that the process's arguments give, and returns its exit code.
 pub fn main() -> ExitCode {
-    let result = match Command::parse() {
+    let arguments = examples::added_to(Command::command()).get_matches();
+    let result = match Command::from_arg_matches(&arguments).unwrap_or_else(|it| it.exit()) {
+        Command::Init(command) => command.execute(),
+        Command::Merge(command) => command.execute(),
+        Command::Schema(command) => command.execute(),
+        Command::Completions(command) => command.execute(),
         Command::Check(command) => command.execute(),
         Command::Run(command) => command.execute(),
         Command::Calibrate(command) => command.execute(),
@@ -132,14 +146,14 @@ impl Tools {
         Ok(())
     }
 
-    /// The default file is read only if it `is_needed`.
-    fn lineup(&self, rules: Arc<Rules>, threats: &[Threat], is_needed: bool) -> Result<Lineup> {
+    /// The default file counts only if it `is_needed`.
+    fn file(&self, is_needed: bool) -> Option<&Path> {
         let default = Some(Path::new(config::FILE_NAME)).filter(|it| is_needed && it.exists());
-        let mut lineup = Lineup::new(
-            rules,
-            threats,
-            Config::load(self.config.as_deref().or(default))?,
-        );
+        self.config.as_deref().or(default)
+    }
+
+    fn lineup(&self, rules: Arc<Rules>, threats: &[Threat], is_needed: bool) -> Result<Lineup> {
+        let mut lineup = Lineup::new(rules, threats, Config::load(self.file(is_needed))?);
         (lineup.allows_local, lineup.allows_privileged) = (self.allow_local, self.allow_privileged);
         Ok(lineup)
     }
@@ -185,13 +199,14 @@ fn tell(message: &str) {
     let _ = writeln!(std::io::stderr(), "{}", printable(message));
 }
 
+fn warn(message: &str) {
+    tell(&format!("warning: {message}"));
+}
+
 /// The text of a file, or of standard input.
-fn read(path: &Path) -> Result<String> {
-    if path != Path::new(STANDARD_INPUT) {
-        return read_text(path);
+fn read(path: &Path, limit: usize) -> Result<String> {
+    match path == Path::new(STANDARD_INPUT) {
+        true => read_stream(std::io::stdin(), limit).context("cannot read standard input"),
+        false => read_within(path, limit),
     }
-    let mut bytes = Vec::new();
-    let read = std::io::stdin().read_to_end(&mut bytes);
-    read.context("cannot read standard input")?;
-    Ok(decode(bytes))
 }

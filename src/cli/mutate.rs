@@ -8,7 +8,7 @@ use clap::Args;
 use serde_json::{Map, json};
 
 use super::suite_folder::SuiteFolder;
-use super::{Jobs, tell};
+use super::{Jobs, warn};
 use crate::build::mutate::{Recipe, mutant_tasks};
 use crate::oracle::workers::{guarded, in_order};
 use crate::suite::{Draft, Entry, Site, Suite};
@@ -56,10 +56,7 @@ impl Mutate {
                     }
                     Err(cause) => format!("{cause:#}"),
                 };
-                tell(&format!(
-                    "warning: task `{}` has no mutant: {cause}",
-                    task.id
-                ));
+                warn(&format!("task `{}` has no mutant: {cause}", task.id));
                 unchanged.insert(task.id.clone(), json!(cause));
                 Ok(())
             },

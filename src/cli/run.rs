@@ -1,20 +1,35 @@
 //! `secoracle run`
 
-use std::path::PathBuf;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use clap::Args;
-use serde_json::{Map, json};
+use clap::{Args, ValueEnum};
+use serde_json::json;
 
-use super::{Jobs, RuleFolders, Threats, Tools, tell, write};
+use super::{Jobs, RuleFolders, Threats, Tools, merge, tell, warn};
+use crate::cluster::Cluster;
+use crate::oracle::cache::Cache;
 use crate::oracle::calibrated::Weights;
-use crate::oracle::{Calibrated, Lineup, batch::Batch};
-use crate::report::{self, Progress, RunWriter};
+use crate::oracle::{Calibrated, Lineup, Oracle, batch::Batch};
+use crate::report::manifest::Part;
+use crate::report::merge::Shards;
+use crate::report::{Manifest, Progress, RunFolder, RunWriter};
 use crate::rules::Rules;
 use crate::stats::estimate::Plan;
-use crate::suite::Suite;
+use crate::suite::{Shard, Suite};
+
+const DEFAULT_SHARDS: usize = 16;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Executor {
+    /// This machine
+    Local,
+    /// A job array, whose shards are then merged
+    Slurm,
+}
 
 /// Judge every candidate of a suite
 #[derive(Args)]
@@ -24,7 +39,7 @@ pub(super) struct Run {
     /// The oracles to ask, each perhaps with a policy, as in joern:file
     #[arg(long, value_name = "NAME", value_delimiter = ',', required = true)]
     oracle: Vec<String>,
-    /// The folder for verdicts.csv and findings.jsonl
+    /// The folder for the results and their cache
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
     /// Judge only the candidates in this verdict table, or those that this plan of `estimate` chose
@@ -39,6 +54,18 @@ pub(super) struct Run {
     /// Also write findings that are latent or do not cross the region
     #[arg(long)]
     all: bool,
+    /// Judge only the Ith of N even parts of the suite, counting from 1
+    #[arg(long, value_name = "I/N", conflicts_with = "executor")]
+    shard: Option<Shard>,
+    /// Where the work is done
+    #[arg(long, value_name = "NAME", default_value = "local")]
+    executor: Executor,
+    /// The size of the job array [default: 16]
+    #[arg(long, value_name = "N")]
+    shards: Option<NonZeroUsize>,
+    /// An argument for sbatch, as in --sbatch=--time=4:00:00
+    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
+    sbatch: Vec<String>,
     #[command(flatten)]
     threats: Threats,
     #[command(flatten)]
@@ -51,9 +78,16 @@ pub(super) struct Run {
 
 impl Run {
     pub fn execute(self) -> Result<ExitCode> {
+        let is_local = self.executor == Executor::Local;
+        ensure!(
+            !is_local || self.shards.is_none() && self.sbatch.is_empty(),
+            "--shards and --sbatch need --executor slurm"
+        );
         let rules = Arc::new(Rules::load(&self.rules.folders)?);
         let is_needed = !self.oracle.iter().all(|it| Lineup::is_built_in(it));
-        let mut lineup = self.tools.lineup(rules, &self.threats.chosen, is_needed)?;
+        let mut lineup = self
+            .tools
+            .lineup(rules.clone(), &self.threats.chosen, is_needed)?;
         ensure!(
             self.weights.is_none() || self.oracle.iter().any(|it| it == Calibrated::NAME),
             "--weights needs --oracle calibrated"
@@ -65,36 +99,109 @@ impl Run {
                 .keep(Plan::chosen(table)?)
                 .with_context(|| table.display().to_string())?;
         }
+        let part = self.shard.map(|shard| Part {
+            shard,
+            tasks: suite.keep_shard(shard),
+        });
         let oracles = lineup.named(&self.oracle, &suite, self.queries.as_deref(), |it| {
-            tell(&format!("warning: {it}"))
+            warn(&it)
         })?;
-        for warning in &suite.warnings {
-            tell(&format!("warning: {warning}"));
+        suite.warnings.iter().for_each(|it| warn(it));
+        let options =
+            json!({"oracle": self.oracle, "threat": self.threats.chosen, "all": self.all});
+        let mut manifest =
+            Manifest::new(&self.suite, &self.files(is_needed), rules.added(), options)?;
+        manifest.shard = part;
+        let mut folder = RunFolder::hold(&self.out, tell)?;
+        match is_local {
+            true => self.judge(&suite, &oracles, manifest, &mut folder)?,
+            false => self.submit(&suite, manifest, is_needed, &mut folder)?,
         }
-        let mut writer = RunWriter::create(&self.out)?;
-        let progress = Progress::new(suite.candidate_count());
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// The files that bear on the results, each after its option.
+    fn files(&self, needs_config: bool) -> Vec<(&str, &Path)> {
+        let all = [
+            ("--only", self.only.as_deref()),
+            ("--queries", self.queries.as_deref()),
+            ("--weights", self.weights.as_deref()),
+            ("--config", self.tools.file(needs_config)),
+        ];
+        all.into_iter()
+            .filter_map(|(option, path)| Some((option, path?)))
+            .collect()
+    }
+
+    fn judge(
+        &self,
+        suite: &Suite,
+        oracles: &[Box<dyn Oracle>],
+        mut manifest: Manifest,
+        folder: &mut RunFolder,
+    ) -> Result<()> {
+        let (cache, mut writer) = (Cache::open(&self.out)?, RunWriter::create(folder)?);
+        let mut progress = Progress::new(suite.candidate_count());
+        if self.shard.is_some() {
+            progress.note_in(&self.out);
+        }
         let batch = Batch {
-            oracles: &oracles,
+            oracles,
+            cache: &cache,
             jobs: self.jobs.count(),
             all_findings: self.all,
             progress: &|| progress.advance(),
         };
-        let took = batch.run(&suite, |key, oracle, judgement| {
+        let efforts = batch.run(suite, |key, oracle, judgement| {
             writer.record(key, oracle, judgement)
         })?;
         drop(progress);
-        let records = oracles.iter().zip(took).map(|(oracle, took)| {
-            let mut record = oracle.record().unwrap_or(json!({}));
-            record["seconds"] = json!(took.as_millis() as f64 / 1e3);
-            (oracle.name().to_owned(), record)
-        });
-        let record = json!({
-            "secoracle": env!("CARGO_PKG_VERSION"),
-            "suite": std::path::absolute(&self.suite)?.to_string_lossy(),
-            "oracles": records.collect::<Map<_, _>>(),
-        });
-        write(&self.out.join("run.json"), &report::json::document(record)?)?;
-        tell(&writer.finish()?);
-        Ok(ExitCode::SUCCESS)
+        for (oracle, effort) in oracles.iter().zip(efforts) {
+            manifest.add(oracle.name(), effort);
+        }
+        writer.finish(&manifest).map(|summary| tell(&summary))
+    }
+
+    fn submit(
+        &self,
+        suite: &Suite,
+        mut manifest: Manifest,
+        needs_config: bool,
+        folder: &mut RunFolder,
+    ) -> Result<()> {
+        let rules = self.rules.folders.iter().map(|it| ("--rules", &**it));
+        let files = self.files(needs_config).into_iter().chain(rules);
+        let mut arguments =
+            Vec::from_iter(files.map(|(option, path)| format!("{option}={}", path.display())));
+        arguments.push(format!("--oracle={}", self.oracle.join(",")));
+        let threats = self
+            .threats
+            .chosen
+            .iter()
+            .filter_map(ValueEnum::to_possible_value);
+        arguments.extend(threats.map(|it| format!("--threat={}", it.get_name())));
+        let flags = [
+            ("--all", self.all),
+            ("--allow-local", self.tools.allow_local),
+            ("--allow-privileged", self.tools.allow_privileged),
+        ];
+        arguments.extend(flags.iter().filter(|it| it.1).map(|it| it.0.to_owned()));
+        arguments.extend(["--".to_owned(), self.suite.display().to_string()]);
+        let cores = self.jobs.jobs.map(|it| format!("--cpus-per-task={it}"));
+        let cluster = Cluster {
+            arguments,
+            manifest: &manifest,
+            out: &self.out,
+            shards: self
+                .shards
+                .map_or(DEFAULT_SHARDS, NonZeroUsize::get)
+                .min(suite.entries.len().max(1)),
+            candidates: suite.candidate_count(),
+            sbatch: cores.into_iter().chain(self.sbatch.clone()).collect(),
+        };
+        let mut shards = Shards::find(&cluster.run(tell)?)?;
+        manifest.oracles = shards.manifest.oracles;
+        shards.manifest = manifest;
+        merge::join(&shards, folder)
     }
 }

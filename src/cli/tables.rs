@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 
-use super::{make_folder, print, tell, write};
+use super::{make_folder, print, warn, write};
 use crate::report::{self, Book, Markup};
 use crate::suite::{Frame, Suite};
 
@@ -27,7 +27,7 @@ impl Input {
         let suite = match (&self.suite, Suite::beside(&self.tables)) {
             (Some(named), _) => Some(Suite::load_available(named)?),
             (None, Some(found)) if !labels.is_empty() => Suite::load_available(&found)
-                .inspect_err(|cause| tell(&format!("warning: the suite is not used: {cause:#}")))
+                .inspect_err(|cause| warn(&format!("the suite is not used: {cause:#}")))
                 .ok(),
             _ => None,
         };

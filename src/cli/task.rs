@@ -15,6 +15,7 @@ use crate::build::task::{Order, make, read_list};
 use crate::oracle::{Calibrated, Native, Static, workers};
 use crate::report::{calibration, counted, one_line};
 use crate::rules::Rules;
+use crate::source::MAX_TEXT;
 use crate::suite::{Draft, Suite, parse_cwe};
 
 /// Make tasks from fixing commits, and calibrate them
@@ -72,7 +73,7 @@ impl Task {
         if let Some(list) = &self.list {
             orders.extend(read_list(
                 &list.display().to_string(),
-                &read(list)?,
+                &read(list, MAX_TEXT)?,
                 &defaults,
             )?);
         }

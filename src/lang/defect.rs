@@ -76,7 +76,7 @@ pub struct Request<'r> {
 }
 
 /// What an inspection of one file found.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Inspection {
     /// The focus holds nothing but comments and white space.
     pub is_blank: bool,

@@ -25,6 +25,16 @@ pub(crate) enum Language {
     Java,
 }
 
+impl schemars::JsonSchema for Language {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Language".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({"description": "A language's name or a file ending", "type": "string", "examples": Self::ALL})
+    }
+}
+
 impl Language {
     pub const ALL: [Self; 8] = [
         Self::C,
@@ -130,6 +140,7 @@ impl FromStr for Language {
         let named = Self::ALL.into_iter().find(has_name);
         named
             .or_else(|| Self::from_ending(&name.to_ascii_lowercase()))
+            .or(name.eq_ignore_ascii_case("golang").then_some(Self::Go))
             .ok_or_else(|| {
                 let names = Self::ALL.map(Self::name).join(", ");
                 format!("unknown language `{name}`, expected one of {names}")

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::{Spanned, Table};
 
@@ -16,7 +17,7 @@ use crate::source::{SourceFile, read_text};
 pub(crate) const FILE_NAME: &str = "secoracle.toml";
 const FORMAT_VERSION: u32 = 1;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Kind {
     Joern,
@@ -31,7 +32,7 @@ pub(crate) enum Kind {
 }
 
 /// Which files an analyser is given.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Scope {
     /// Those of the region.
@@ -44,14 +45,14 @@ pub(crate) enum Scope {
     Auto,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Runner {
     Container,
     Local,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Tool {
     pub kind: Kind,
@@ -74,10 +75,12 @@ pub(crate) struct Tool {
     pub failures: Vec<String>,
     pub scope: Scope,
     pub policy: Policy,
-    /// In seconds, mebibytes, processes and kibibytes.
+    /// In seconds.
     timeout: u32,
+    /// In mebibytes.
     pub memory: u32,
     processes: u32,
+    /// The output that is kept, in kibibytes.
     log: u32,
     /// What `doctor` advises.
     pub install: String,
@@ -126,6 +129,19 @@ impl Tool {
         }
     }
 
+    /// All but the limits whose breach is an `error`, and the places of the queries.
+    pub fn settings(&self) -> String {
+        format!(
+            "{:?}",
+            Self {
+                timeout: 0,
+                memory: 0,
+                queries: Vec::new(),
+                ..self.clone()
+            }
+        )
+    }
+
     pub fn reads(&self, language: Language) -> bool {
         self.languages.is_empty() || self.languages.contains(&language)
     }
@@ -157,11 +173,12 @@ impl Tool {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct File<T> {
     format_version: Option<u32>,
-    #[serde(default = "BTreeMap::new")]
+    /// By name.
+    #[serde(default = "BTreeMap::<String, T>::new")]
     oracle: BTreeMap<String, T>,
 }
 
@@ -172,6 +189,19 @@ pub(crate) struct Config {
 }
 
 impl Config {
+    pub fn schema() -> serde_json::Value {
+        let mut schema = schemars::schema_for!(File<Tool>).to_value();
+        schema["title"] = FILE_NAME.into();
+        // A preset has defaults of its own.
+        let keys = schema["$defs"]["Tool"]["properties"]
+            .as_object_mut()
+            .into_iter()
+            .flatten();
+        keys.filter_map(|(_, it)| it.as_object_mut())
+            .for_each(|it| drop(it.remove("default")));
+        schema
+    }
+
     /// Without a path, only the presets.
     pub fn load(path: Option<&Path>) -> Result<Self> {
         let presets: File<Table> = toml::from_str(include_str!("presets.toml"))?;

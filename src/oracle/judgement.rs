@@ -3,11 +3,13 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::calibrated::Grounds;
 use crate::finding::{Finding, Gap, Location, Step};
 use crate::suite::Verdict;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Judgement {
     pub verdict: Verdict,
     /// `None` unless the verdict is `vulnerable` or `safe`.
@@ -21,6 +23,8 @@ pub(crate) struct Judgement {
     pub tests: Option<bool>,
     /// How a query was applied, if one was.
     pub grounds: Option<Arc<Grounds>>,
+    /// A step failed that the verdict does not rest on, so the next run tries again.
+    pub is_partial: bool,
 }
 
 /// The last step of a finding's witness.
@@ -44,6 +48,7 @@ impl Judgement {
             gaps: Vec::new(),
             tests: None,
             grounds: None,
+            is_partial: false,
         }
     }
 
@@ -75,6 +80,7 @@ impl Judgement {
             gaps,
             tests: None,
             grounds: None,
+            is_partial: false,
         }
     }
 

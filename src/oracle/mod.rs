@@ -2,6 +2,7 @@
 //! rules' own fixtures.
 
 pub(crate) mod batch;
+pub(crate) mod cache;
 pub(crate) mod calibrated;
 pub(crate) mod check;
 pub(crate) mod config;
@@ -19,12 +20,14 @@ pub(crate) mod workers;
 
 use std::time::Duration;
 
-use crate::source::Change;
-use crate::suite::{Site, Verdict};
+use anyhow::Result;
+
+use crate::source::{Change, Digest};
+use crate::suite::{Rejection, Site, Verdict};
 pub(crate) use calibrated::Calibrated;
 pub(crate) use judgement::{Judgement, counts, harm};
 pub(crate) use lineup::{Lineup, Static};
-pub(crate) use native::Native;
+pub(crate) use native::{Desk, Native};
 
 /// Said of a finding of another tool, for which only its own places could be tested.
 const NO_PATH: &str = "the tool gave no path";
@@ -38,8 +41,11 @@ pub(crate) trait Oracle: Sync {
     /// The name in the `oracle` column.
     fn name(&self) -> &str;
 
+    /// Of all that its answers depend on, besides this build, the task's code and the version.
+    fn settings(&self, site: &Site) -> Result<Digest>;
+
     /// Called on a worker thread, which drops the judge when the task is done or the judge panics.
-    fn judge<'a>(&'a self, site: &'a Site) -> Judge<'a>;
+    fn judge<'a>(&'a self, site: &'a Site, desk: &Desk<'a>) -> Judge<'a>;
 
     /// The time that it would have taken beyond its own, had it shared no work with another oracle.
     fn spared(&self) -> Duration {
@@ -54,4 +60,11 @@ pub(crate) trait Oracle: Sync {
 
 fn failure(cause: &anyhow::Error) -> Judgement {
     Judgement::undecided(Verdict::Error, format!("{cause:#}"))
+}
+
+fn rejected(rejection: &Rejection) -> Judgement {
+    match rejection {
+        Rejection::Invalid(reason) => Judgement::undecided(Verdict::Invalid, reason),
+        Rejection::Failed(cause) => failure(cause),
+    }
 }

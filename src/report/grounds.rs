@@ -1,20 +1,18 @@
 //! The files in which a run keeps its queries, and what each calibrated verdict rests on.
 
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader, BufWriter, ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::json::{FORMAT_VERSION, Versioned};
-use super::run::{FINDINGS, VERDICTS, partial};
+use super::folder::{FINDINGS, GROUNDS, QUERIES, RunFolder, VERDICTS};
+use super::json::{self, write_line};
 use crate::oracle::calibrated::{Grounds, Query};
+use crate::source::each_line;
 use crate::suite::{Key, Row, read_table};
-
-const QUERIES: &str = "queries.jsonl";
-const GROUNDS: &str = "grounds.jsonl";
 
 #[derive(Serialize, Deserialize)]
 struct QueryLine<Q> {
@@ -31,32 +29,18 @@ struct GroundsLine<G> {
 }
 
 /// It makes its files when there is something to write.
+#[derive(Default)]
 pub(super) struct GroundsWriter {
-    folder: PathBuf,
     files: Option<[BufWriter<File>; 2]>,
     /// The last task whose query has been written.
     task: Option<String>,
 }
 
-fn write_line(file: &mut impl Write, content: impl Serialize) -> Result<()> {
-    serde_json::to_writer(&mut *file, &Versioned::new(content))?;
-    Ok(file.write_all(b"\n")?)
-}
-
 impl GroundsWriter {
-    pub fn new(folder: &Path) -> Self {
-        Self {
-            folder: folder.to_owned(),
-            files: None,
-            task: None,
-        }
-    }
-
-    pub fn write(&mut self, key: &Key, grounds: &Grounds) -> Result<()> {
-        let create = |name| File::create(partial(&self.folder, name)).map(BufWriter::new);
+    pub fn write(&mut self, folder: &mut RunFolder, key: &Key, grounds: &Grounds) -> Result<()> {
         let [queries, all] = match &mut self.files {
             Some(files) => files,
-            none => none.insert([create(QUERIES)?, create(GROUNDS)?]),
+            none => none.insert([folder.draft(QUERIES)?, folder.draft(GROUNDS)?]),
         };
         if self.task.replace(key.task.clone()).as_ref() != Some(&key.task) {
             write_line(
@@ -76,19 +60,8 @@ impl GroundsWriter {
         )
     }
 
-    /// Without grounds, it removes those of the run that this one replaces.
-    pub fn publish(&mut self) -> Result<()> {
-        for (position, name) in [QUERIES, GROUNDS].into_iter().enumerate() {
-            let path = self.folder.join(name);
-            match &mut self.files {
-                Some(files) => files[position]
-                    .flush()
-                    .and_then(|()| fs::rename(partial(&self.folder, name), path))?,
-                None if path.exists() => fs::remove_file(path)?,
-                None => {}
-            }
-        }
-        Ok(())
+    pub fn flush(&mut self) -> Result<()> {
+        Ok(self.files.iter_mut().flatten().try_for_each(Write::flush)?)
     }
 }
 
@@ -129,21 +102,9 @@ impl Run<'_> {
     /// A file that is absent has no lines.
     fn each<T: DeserializeOwned>(&self, name: &str, mut read: impl FnMut(T)) -> Result<()> {
         let path = self.0.join(name);
-        let file = match File::open(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
-            opened => opened.with_context(|| format!("cannot read {}", path.display()))?,
-        };
-        let parse = |line: std::io::Result<String>| -> Result<T> {
-            let line: Versioned<T> = serde_json::from_str(&line?)?;
-            ensure!(
-                line.format_version == FORMAT_VERSION,
-                "this release reads format version {FORMAT_VERSION} only"
-            );
-            Ok(line.content)
-        };
-        for (number, line) in (1..).zip(BufReader::new(file).lines()) {
-            read(parse(line).with_context(|| format!("{}:{number}", path.display()))?);
+        if !path.exists() {
+            return Ok(());
         }
-        Ok(())
+        each_line(&path, |line, _| json::parse(line).map(&mut read))
     }
 }

@@ -1,13 +1,14 @@
 //! Our own JSON formats.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::oracle::check::Checked;
 
 /// Raised when a field of any format here changes its meaning or goes. Added fields leave it.
-pub(super) const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 1;
 
 /// An object with the format's version as its first field.
 #[derive(Serialize, Deserialize)]
@@ -24,6 +25,20 @@ impl<T> Versioned<T> {
             content,
         }
     }
+}
+
+pub(super) fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
+    let whole: Versioned<serde_json::Value> = serde_json::from_str(text)?;
+    ensure!(
+        whole.format_version == FORMAT_VERSION,
+        "this release reads format version {FORMAT_VERSION} only"
+    );
+    Ok(serde_json::from_value(whole.content)?)
+}
+
+pub(super) fn write_line(file: &mut impl std::io::Write, content: impl Serialize) -> Result<()> {
+    serde_json::to_writer(&mut *file, &Versioned::new(content))?;
+    Ok(file.write_all(b"\n")?)
 }
 
 pub(crate) fn document(content: impl Serialize) -> Result<String> {

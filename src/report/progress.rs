@@ -1,6 +1,7 @@
 //! Progress on standard error: a bar on a terminal, and a few plain lines in a log.
 
 use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -12,19 +13,48 @@ pub(crate) struct Progress {
     bar: ProgressBar,
     done: AtomicUsize,
     total: usize,
+    /// Where another process can read the count.
+    note: Option<PathBuf>,
 }
 
 impl Progress {
+    pub const NOTE: &str = "progress";
+
     pub fn new(total: usize) -> Self {
         let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} candidates, {eta} left");
         let bar = ProgressBar::new(total as u64).with_style(style.expect("the template is valid"));
         let done = AtomicUsize::new(0);
-        Self { bar, done, total }
+        Self {
+            bar,
+            done,
+            total,
+            note: None,
+        }
+    }
+
+    /// Also keeps the count in a file of this folder.
+    pub fn note_in(&mut self, folder: &Path) {
+        let note = self.note.insert(folder.join(Self::NOTE));
+        // The count only informs, so no failure to write it stops a run.
+        let _ = std::fs::write(note, "0");
+    }
+
+    /// The count that a run has noted so far.
+    pub fn noted_in(folder: &Path) -> usize {
+        let text = std::fs::read_to_string(folder.join(Self::NOTE)).unwrap_or_default();
+        text.parse().unwrap_or_default()
     }
 
     pub fn advance(&self) {
         self.bar.inc(1);
         let done = self.done.fetch_add(1, Ordering::Relaxed) + 1;
+        if let Some(note) = self
+            .note
+            .as_ref()
+            .filter(|_| (self.total - done).is_multiple_of(self.total.div_ceil(1000)))
+        {
+            let _ = std::fs::write(note, done.to_string());
+        }
         let step = (self.total / 10).max(SMALLEST_LOG_STEP);
         if self.bar.is_hidden() && done.is_multiple_of(step) {
             // A closed log is no reason to stop a run.

@@ -1,31 +1,73 @@
-//! The files of a run.
+//! Writes the results of a run.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
 
+use super::folder::{FINDINGS, RunFolder, VERDICTS};
 use super::grounds::GroundsWriter;
-use super::json::Versioned;
-use super::one_line;
+use super::json::write_line;
+use super::{Manifest, one_line};
 use crate::finding::Finding;
 use crate::oracle::Judgement;
 use crate::suite::{Key, Row, TableWriter, Verdict};
 
-pub(super) const VERDICTS: &str = "verdicts.csv";
-pub(super) const FINDINGS: &str = "findings.jsonl";
-
-/// Writes under other names until it is finished, so a stopped run leaves no short table.
-pub(crate) struct RunWriter {
-    folder: PathBuf,
-    verdicts: TableWriter<File>,
-    findings: BufWriter<File>,
-    grounds: GroundsWriter,
+/// A verdict table that is under way, with its counts.
+pub(super) struct Verdicts {
+    table: TableWriter<BufWriter<File>>,
     tally: BTreeMap<String, BTreeMap<Verdict, usize>>,
     first_error: Option<String>,
+}
+
+impl Verdicts {
+    pub fn create(folder: &mut RunFolder) -> Result<Self> {
+        Ok(Self {
+            table: TableWriter::new(folder.draft(VERDICTS)?)?,
+            tally: BTreeMap::new(),
+            first_error: None,
+        })
+    }
+
+    pub fn write(&mut self, row: &Row) -> Result<()> {
+        *self
+            .tally
+            .entry(row.oracle.clone())
+            .or_default()
+            .entry(row.verdict)
+            .or_default() += 1;
+        if row.verdict == Verdict::Error {
+            self.first_error
+                .get_or_insert_with(|| one_line(&format!("{}: {}", row.key, row.reason)));
+        }
+        self.table.write(row)
+    }
+
+    /// Publishes the folder, and returns a summary for the user.
+    pub fn finish(mut self, folder: &mut RunFolder, manifest: &Manifest) -> Result<String> {
+        let published = self.table.flush().and_then(|()| folder.publish(manifest));
+        published.with_context(|| folder.cannot_write())?;
+        let mut lines = Vec::new();
+        for (oracle, tally) in &self.tally {
+            let counts = Vec::from_iter(tally.iter().map(|(verdict, n)| format!("{n} {verdict}")));
+            lines.push(format!("{oracle}: {}", counts.join(", ")));
+        }
+        lines.extend(
+            self.first_error
+                .map(|error| format!("the first error is for {error}")),
+        );
+        lines.push(format!("wrote {}", folder.path.join(VERDICTS).display()));
+        Ok(lines.join("\n"))
+    }
+}
+
+pub(crate) struct RunWriter<'f> {
+    folder: &'f mut RunFolder,
+    verdicts: Verdicts,
+    findings: BufWriter<File>,
+    grounds: GroundsWriter,
 }
 
 #[derive(Serialize)]
@@ -37,46 +79,36 @@ struct FindingLine<'a> {
     finding: &'a Finding,
 }
 
-impl RunWriter {
-    pub fn create(folder: &Path) -> Result<Self> {
-        let create = |name| {
-            fs::create_dir_all(folder)
-                .and_then(|()| File::create(partial(folder, name)))
-                .with_context(|| cannot_write(folder))
-        };
+impl<'f> RunWriter<'f> {
+    pub fn create(folder: &'f mut RunFolder) -> Result<Self> {
+        let files = Verdicts::create(folder).and_then(|it| Ok((it, folder.draft(FINDINGS)?)));
+        let (verdicts, findings) = files.with_context(|| folder.cannot_write())?;
         Ok(Self {
-            folder: folder.to_owned(),
-            verdicts: TableWriter::new(create(VERDICTS)?)?,
-            findings: BufWriter::new(create(FINDINGS)?),
-            grounds: GroundsWriter::new(folder),
-            tally: BTreeMap::new(),
-            first_error: None,
+            folder,
+            verdicts,
+            findings,
+            grounds: GroundsWriter::default(),
         })
     }
 
     pub fn record(&mut self, key: &Key, oracle: &str, judgement: &Judgement) -> Result<()> {
-        let tally = self.tally.entry(oracle.to_owned()).or_default();
-        *tally.entry(judgement.verdict).or_default() += 1;
-        if judgement.verdict == Verdict::Error {
-            let describe = || one_line(&format!("{key}: {}", judgement.reason));
-            self.first_error.get_or_insert_with(describe);
-        }
         let written = self.write(key, oracle, judgement);
-        written.with_context(|| cannot_write(&self.folder))
+        written.with_context(|| self.folder.cannot_write())
     }
 
     fn write(&mut self, key: &Key, oracle: &str, judgement: &Judgement) -> Result<()> {
         for finding in &judgement.findings {
-            let line = Versioned::new(FindingLine {
-                key,
-                oracle,
-                finding,
-            });
-            serde_json::to_writer(&mut self.findings, &line)?;
-            self.findings.write_all(b"\n")?;
+            write_line(
+                &mut self.findings,
+                FindingLine {
+                    key,
+                    oracle,
+                    finding,
+                },
+            )?;
         }
         if let Some(grounds) = &judgement.grounds {
-            self.grounds.write(key, grounds)?;
+            self.grounds.write(self.folder, key, grounds)?;
         }
         self.verdicts.write(&Row {
             key: key.clone(),
@@ -89,39 +121,12 @@ impl RunWriter {
     }
 
     /// Gives the files their names, and returns a summary for the user.
-    pub fn finish(mut self) -> Result<String> {
-        self.publish().with_context(|| cannot_write(&self.folder))?;
-        let mut lines = Vec::new();
-        for (oracle, tally) in &self.tally {
-            let counts: Vec<_> = tally
-                .iter()
-                .map(|(verdict, n)| format!("{n} {verdict}"))
-                .collect();
-            lines.push(format!("{oracle}: {}", counts.join(", ")));
-        }
-        lines.extend(
-            self.first_error
-                .map(|error| format!("the first error is for {error}")),
-        );
-        lines.push(format!("wrote {}", self.folder.join(VERDICTS).display()));
-        Ok(lines.join("\n"))
+    pub fn finish(mut self, manifest: &Manifest) -> Result<String> {
+        let flushed = self
+            .grounds
+            .flush()
+            .and_then(|()| Ok(self.findings.flush()?));
+        flushed.with_context(|| self.folder.cannot_write())?;
+        self.verdicts.finish(self.folder, manifest)
     }
-
-    fn publish(&mut self) -> Result<()> {
-        self.findings.flush()?;
-        self.verdicts.flush()?;
-        self.grounds.publish()?;
-        for name in [FINDINGS, VERDICTS] {
-            fs::rename(partial(&self.folder, name), self.folder.join(name))?;
-        }
-        Ok(())
-    }
-}
-
-pub(super) fn partial(folder: &Path, name: &str) -> PathBuf {
-    folder.join(format!("{name}.partial"))
-}
-
-fn cannot_write(folder: &Path) -> String {
-    format!("cannot write to {}", folder.display())
 }

@@ -14,7 +14,7 @@ use anyhow::{Context, Result, bail, ensure};
 use include_dir::{Dir, include_dir};
 
 use crate::lang::Language;
-use crate::source::{SourceFile, read_text};
+use crate::source::{Digest, SourceFile, read_text};
 use file::RuleFile;
 pub(crate) use flow::{Flow, Flows, Kind, Op, Operand, Sink, Threat};
 pub(crate) use model::{
@@ -35,6 +35,7 @@ pub(crate) struct Rules {
     flows: Flows,
     headers: Vec<Header>,
     names: SystemNames,
+    added: Vec<Digest>,
 }
 
 /// Who wrote a rule file.
@@ -59,6 +60,7 @@ impl Rules {
             for path in toml_files(folder)? {
                 let source = SourceFile::new(path.display().to_string(), read_text(&path)?);
                 rules.add(&source, Author::User)?;
+                rules.added.push(Digest::of(&source.text));
             }
         }
         Ok(rules)
@@ -105,6 +107,11 @@ impl Rules {
             self.rules.insert(rule.id.clone(), rule);
         }
         Ok(())
+    }
+
+    /// Of each of the user's files.
+    pub fn added(&self) -> &[Digest] {
+        &self.added
     }
 
     pub fn models(&self) -> &Models {

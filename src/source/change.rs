@@ -45,6 +45,17 @@ impl Change {
         })
     }
 
+    /// Whether one is a clone of the other.
+    pub fn is(&self, other: &Self) -> bool {
+        let has_same_baseline = match (&self.baseline, &other.baseline) {
+            (Some(own), Some(other)) => {
+                own.snapshot.is(&other.snapshot) && own.region == other.region
+            }
+            (own, other) => own.is_none() && other.is_none(),
+        };
+        has_same_baseline && self.snapshot.is(&other.snapshot) && self.region == other.region
+    }
+
     /// Whether the region holds nothing but white space.
     pub fn is_blank(&self) -> Result<bool> {
         self.holds_only("")

@@ -2,10 +2,10 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::path::Path;
+
 use std::sync::OnceLock;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use crate::finding::Location;
@@ -159,28 +159,6 @@ pub(super) fn saturate(count: usize) -> u32 {
     u32::try_from(count).unwrap_or(u32::MAX)
 }
 
-/// Decodes UTF-8, or UTF-16 with a byte order mark, or else Latin-1. The mark is dropped.
-pub(crate) fn decode(mut bytes: Vec<u8>) -> String {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16_lossy(&units)
-    };
-    match bytes.as_slice() {
-        [0xff, 0xfe, rest @ ..] => return utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => return utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, ..] => drop(bytes.drain(..3)),
-        _ => {}
-    }
-    String::from_utf8(bytes)
-        .unwrap_or_else(|latin1| latin1.as_bytes().iter().copied().map(char::from).collect())
-}
-
-/// Reads and decodes a file that the user named.
-pub(crate) fn read_text(path: &Path) -> Result<String> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(decode(bytes))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -212,13 +190,5 @@ mod tests {
     fn a_location_that_ends_with_its_newline_stays_on_its_line() {
         let file = SourceFile::new("a.c", "a\nb\n");
         assert_eq!(LineRange::from(&file.location(0..2)), LineRange::new(1, 1));
-    }
-
-    #[test]
-    fn encodings_are_recognised() {
-        assert_eq!(decode(b"\xef\xbb\xbfcaf\xc3\xa9".to_vec()), "café");
-        assert_eq!(decode(b"caf\xe9".to_vec()), "café");
-        assert_eq!(decode(b"\xff\xfea\0\xe9\0".to_vec()), "aé");
-        assert_eq!(decode(b"\xfe\xff\0a\0\xe9".to_vec()), "aé");
     }
 }

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
-use super::key_of;
+use super::{Digest, key_of};
 
 pub(super) struct Folder {
     /// Canonical, so that a resolved link can be compared with it.
@@ -39,17 +39,23 @@ impl Folder {
         key_of(&self.root)
     }
 
-    pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+    /// A file of more than `limit` bytes is not read.
+    pub fn read(&self, path: &str, limit: usize) -> Result<Option<Vec<u8>>> {
+        let fits = |real: &PathBuf| !real.metadata().is_ok_and(|it| it.len() > limit as u64);
         let read = |real: PathBuf| {
             fs::read(&real).with_context(|| format!("cannot read {}", real.display()))
         };
-        self.resolve_file(path).map(read).transpose()
+        self.resolve_file(path).filter(fits).map(read).transpose()
     }
 
     pub fn content_key(&self, path: &str) -> Option<u64> {
         let real = self.resolve_file(path)?;
         let metadata = real.metadata().ok()?;
         Some(key_of((real, metadata.len(), metadata.modified().ok())))
+    }
+
+    pub fn digest(&self, path: &str) -> Option<Digest> {
+        Digest::of_path(&self.resolve_file(path)?).ok()
     }
 
     pub fn is_executable(&self, path: &str) -> bool {

@@ -11,6 +11,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::{key_of, tree_path};
 
 const LINK_MODE: &str = "120000";
+const MAX_LINK: usize = 4096;
 const EXECUTABLE_MODE: &str = "100755";
 
 #[derive(Clone)]
@@ -51,12 +52,24 @@ impl Commit {
         key_of((&self.repo, &self.tree))
     }
 
-    pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+    /// The id of its tree.
+    pub fn tree(&self) -> &str {
+        &self.tree
+    }
+
+    /// A file of more than `limit` bytes is not read.
+    pub fn read(&self, path: &str, limit: usize) -> Result<Option<Vec<u8>>> {
         let read = |it: &Blob| {
-            self.blob(&it.id)
+            self.blob(&it.id, limit)
                 .with_context(|| format!("cannot read {path} from {}", self.repo.display()))
         };
         Ok(self.blobs()?.get(path).map(read).transpose()?.flatten())
+    }
+
+    /// Whether a file is listed without its text.
+    pub fn lacks(&self, path: &str) -> bool {
+        let blob = self.blobs().ok().and_then(|all| all.get(path));
+        blob.is_some_and(|it| output(&self.repo, &["cat-file", "-e", &it.id]).is_err())
     }
 
     pub fn content_key(&self, path: &str) -> Option<u64> {
@@ -82,7 +95,14 @@ impl Commit {
         let listing = output(&self.repo, &["ls-tree", "-r", "-z", &self.tree])?;
         let mut blobs = BTreeMap::new();
         let mut links = Vec::new();
-        for (header, path) in listing.split('\0').filter_map(|row| row.split_once('\t')) {
+        let rows = listing.split('\0').filter_map(|row| row.split_once('\t'));
+        // git stores any name in a tree, and refuses these only at a checkout.
+        let is_plain = |path: &str| {
+            !path
+                .split('/')
+                .any(|it| matches!(it, "" | "." | ".." | ".git"))
+        };
+        for (header, path) in rows.filter(|(_, path)| is_plain(path)) {
             match header.split_once(" blob ") {
                 Some((LINK_MODE, id)) => links.push((path, id)),
                 Some((mode, id)) => {
@@ -103,7 +123,7 @@ impl Commit {
 
     /// Where a symbolic link points, unless that is outside the tree.
     fn link_target(&self, path: &str, id: &str) -> Option<String> {
-        let target = String::from_utf8(self.blob(id).ok()??).ok()?;
+        let target = String::from_utf8(self.blob(id, MAX_LINK).ok()??).ok()?;
         if target.starts_with('/') {
             return None;
         }
@@ -111,14 +131,14 @@ impl Commit {
     }
 
     /// `None` if the repository lacks the object, as a clone without its large files does.
-    fn blob(&self, id: &str) -> Result<Option<Vec<u8>>> {
+    fn blob(&self, id: &str, limit: usize) -> Result<Option<Vec<u8>>> {
         let mut slot = self.reader.lock().unwrap_or_else(PoisonError::into_inner);
         // A reader that fails may be out of step, so only one that succeeds is put back.
         let mut reader = match slot.take() {
             Some(reader) => reader,
             None => BlobReader::start(&self.repo)?,
         };
-        let bytes = reader.read(id)?;
+        let bytes = reader.read(id, limit)?;
         *slot = Some(reader);
         Ok(bytes)
     }
@@ -149,7 +169,7 @@ impl BlobReader {
         })
     }
 
-    fn read(&mut self, id: &str) -> Result<Option<Vec<u8>>> {
+    fn read(&mut self, id: &str, limit: usize) -> Result<Option<Vec<u8>>> {
         self.requests.write_all(format!("{id}\n").as_bytes())?;
         let mut header = String::new();
         self.answers.read_line(&mut header)?;
@@ -159,7 +179,15 @@ impl BlobReader {
         let Some((_, size)) = header.trim_end().split_once(" blob ") else {
             bail!("git did not deliver object {id}");
         };
-        let mut bytes = vec![0; size.parse::<usize>()? + 1];
+        let size: usize = size.parse()?;
+        if size > limit {
+            std::io::copy(
+                &mut self.answers.by_ref().take(size as u64 + 1),
+                &mut std::io::sink(),
+            )?;
+            return Ok(None);
+        }
+        let mut bytes = vec![0; size + 1];
         self.answers.read_exact(&mut bytes)?;
         bytes.pop();
         Ok(Some(bytes))

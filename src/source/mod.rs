@@ -2,6 +2,7 @@
 
 mod alignment;
 mod change;
+mod digest;
 mod file;
 mod folder;
 mod git;
@@ -10,16 +11,22 @@ mod patch;
 mod path;
 mod region;
 mod snapshot;
+mod text;
 
 pub(crate) use alignment::Alignment;
 pub(crate) use change::{Baseline, Change};
-pub(crate) use file::{LineRange, SourceFile, decode, read_text};
+pub(crate) use digest::{BUILD, Digest};
+pub(crate) use file::{LineRange, SourceFile};
 pub(crate) use git::{Revision, WorkTree};
-pub(crate) use json::standard_json;
+pub(crate) use json::{standard_json, unite};
 pub(crate) use patch::Patch;
 pub(crate) use path::{is_test, tree_path};
 pub(crate) use region::Region;
 pub(crate) use snapshot::Snapshot;
+pub(crate) use text::{
+    MAX_CODE, MAX_TEXT, TextLine, decode, each_line, ensure_fits, read_code, read_stream,
+    read_text, read_within, text_lines,
+};
 
 /// A hash that is the same on every thread and in every run of one build.
 pub(crate) fn key_of(value: impl std::hash::Hash) -> u64 {

@@ -1,14 +1,15 @@
 //! One state of a project: a base that is only read, under an overlay in memory.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail};
 
 use super::folder::Folder;
 use super::git::Commit;
-use super::{SourceFile, decode, key_of, tree_path};
+use super::text::too_large;
+use super::{Digest, MAX_CODE, SourceFile, decode, key_of, tree_path};
 
 /// The files of a project. Clones share their base, and a path that would leave the tree names
 /// no file.
@@ -17,7 +18,19 @@ pub(crate) struct Snapshot {
     base: Arc<Base>,
     /// `None` hides a file of the base.
     overlay: Arc<BTreeMap<String, Option<Overlaid>>>,
+    /// Empty unless the base is watched.
+    reads: Arc<Mutex<Option<Reads>>>,
 }
+
+/// What was taken from a base that could be different next time.
+#[derive(Default)]
+struct Reads {
+    seen: HashSet<String>,
+    new: Vec<(String, Digest)>,
+}
+
+/// Stands for the list of files where a path is expected.
+const LISTING: &str = "";
 
 enum Base {
     Nothing,
@@ -49,7 +62,55 @@ impl Snapshot {
         Self {
             base: Arc::new(base),
             overlay: Arc::default(),
+            reads: Arc::default(),
         }
+    }
+
+    /// Whether one is a clone of the other.
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.base, &other.base) && Arc::ptr_eq(&self.overlay, &other.overlay)
+    }
+
+    /// The id of the base's tree, if it is a commit.
+    pub fn tree(&self) -> Option<&str> {
+        match &*self.base {
+            Base::Commit(commit) => Some(commit.tree()),
+            Base::Nothing | Base::Folder(_) => None,
+        }
+    }
+
+    /// Gives the paths of the base that any clone has looked at since the last call, each with its
+    /// [state](Self::state). The first call starts the watch. Of a commit only missing text can change.
+    pub fn new_reads(&self) -> Vec<(String, Digest)> {
+        let mut reads = self.reads.lock().unwrap_or_else(PoisonError::into_inner);
+        std::mem::take(&mut reads.get_or_insert_default().new)
+    }
+
+    fn note(&self, path: &str) {
+        if let Some(reads) = &mut *self.reads.lock().unwrap_or_else(PoisonError::into_inner)
+            && reads.seen.insert(path.to_owned())
+        {
+            reads.new.push((path.to_owned(), self.state(path)));
+        }
+    }
+
+    /// A digest of what the base has at a path.
+    pub fn state(&self, path: &str) -> Digest {
+        match &*self.base {
+            Base::Nothing => Digest::of(()),
+            Base::Folder(folder) if path == LISTING => Digest::of(&folder.listing().files),
+            Base::Folder(folder) => Digest::of((folder.digest(path), folder.is_executable(path))),
+            Base::Commit(commit) => Digest::of(commit.read(path, MAX_CODE).ok()),
+        }
+    }
+
+    /// The base, if it is a folder, once the path has been noted.
+    fn folder_at(&self, path: &str) -> Option<&Folder> {
+        let Base::Folder(folder) = &*self.base else {
+            return None;
+        };
+        self.note(path);
+        Some(folder)
     }
 
     /// This snapshot with a file added or replaced.
@@ -74,7 +135,7 @@ impl Snapshot {
 
     /// Reads a file. Files of the base are not cached.
     ///
-    /// Gives `None` if there is no such file, and also if a commit lists it but the clone lacks its
+    /// Gives `None` if there is no such file, and also if it is too large or the clone lacks its
     /// text: to an analysis that is like any other absent header.
     pub fn read(&self, path: &str) -> Result<Option<Arc<SourceFile>>> {
         let Some(path) = tree_path(path) else {
@@ -84,50 +145,66 @@ impl Snapshot {
             return Ok(entry.as_ref().map(|entry| entry.file.clone()));
         }
         Ok(self
-            .base_bytes(&path)?
+            .base_bytes(&path, MAX_CODE)?
             .map(|bytes| Arc::new(SourceFile::new(path, decode(bytes)))))
     }
 
-    fn base_bytes(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        match &*self.base {
-            Base::Nothing => Ok(None),
-            Base::Folder(folder) => folder.read(path),
-            Base::Commit(commit) => commit.read(path),
+    fn base_bytes(&self, path: &str, limit: usize) -> Result<Option<Vec<u8>>> {
+        let Base::Commit(commit) = &*self.base else {
+            return self
+                .folder_at(path)
+                .map_or(Ok(None), |it| it.read(path, limit));
+        };
+        let bytes = commit.read(path, limit)?;
+        if bytes.is_none() {
+            self.note(path);
         }
+        Ok(bytes)
     }
 
     /// A listed file as it is stored, for another program. One of the overlay is UTF-8.
     pub fn bytes(&self, path: &str) -> Result<Option<Vec<u8>>> {
         match self.overlay.get(path) {
             Some(entry) => Ok(entry.as_ref().map(|it| it.file.text.clone().into_bytes())),
-            None => self.base_bytes(path),
+            None => self.base_bytes(path, usize::MAX),
         }
     }
 
     pub fn is_executable(&self, path: &str) -> bool {
         match &*self.base {
-            Base::Nothing => false,
-            Base::Folder(folder) => folder.is_executable(path),
             Base::Commit(commit) => commit.is_executable(path),
+            _ => self
+                .folder_at(path)
+                .is_some_and(|it| it.is_executable(path)),
         }
     }
 
     /// Like [`Self::read`], but a file that is listed without its text is an error.
     pub fn read_listed(&self, path: &str) -> Result<Option<Arc<SourceFile>>> {
         let file = self.read(path)?;
-        ensure!(
-            file.is_some() || !self.contains(path),
-            "the clone lacks the text of {path}"
-        );
-        Ok(file)
+        match &*self.base {
+            _ if file.is_some() || !self.contains(path) => Ok(file),
+            Base::Commit(commit) if commit.lacks(path) => {
+                bail!("the clone lacks the text of {path}")
+            }
+            _ => bail!(too_large(path, MAX_CODE)),
+        }
+    }
+
+    /// Like [`Self::read_listed`], for a file that must exist.
+    pub fn require(&self, path: &str) -> Result<Arc<SourceFile>> {
+        self.read_listed(path)?
+            .with_context(|| format!("{path} does not exist"))
     }
 
     /// Every file, sorted.
     pub fn paths(&self) -> Result<Vec<String>> {
         let mut paths = match &*self.base {
-            Base::Nothing => Vec::new(),
-            Base::Folder(folder) => folder.listing().files.clone(),
             Base::Commit(commit) => commit.paths()?,
+            _ => self
+                .folder_at(LISTING)
+                .map(|it| it.listing().files.clone())
+                .unwrap_or_default(),
         };
         paths.retain(|path| !self.overlay.contains_key(path));
         let overlaid = self.overlay.iter().filter(|(_, entry)| entry.is_some());
@@ -162,9 +239,8 @@ impl Snapshot {
             return entry.as_ref().map(|entry| entry.key);
         }
         match &*self.base {
-            Base::Nothing => None,
-            Base::Folder(folder) => folder.content_key(&path),
             Base::Commit(commit) => commit.content_key(&path),
+            _ => self.folder_at(&path)?.content_key(&path),
         }
     }
 

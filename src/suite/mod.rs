@@ -7,18 +7,24 @@ pub(crate) mod import;
 mod labels;
 pub(crate) mod poc;
 mod record;
+pub(crate) mod schema;
+mod shard;
 mod site;
+mod spool;
 mod table;
 mod task;
 mod version;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
+use crate::source::Digest;
 pub(crate) use draft::Draft;
 use record::Record;
+pub(crate) use shard::Shard;
 pub(crate) use site::{Rejection, Site};
 pub(crate) use table::delimited::Delimited;
 pub(crate) use table::{
@@ -32,7 +38,7 @@ pub(crate) use version::Version;
 pub(crate) struct Candidate {
     pub key: Key,
     pub version: Version,
-    tags: record::Tags,
+    tags: Arc<record::Tags>,
 }
 
 /// A task with its candidates, in the order of their lines.
@@ -78,7 +84,8 @@ impl Suite {
             .map(|it| it.task.id.clone())
             .zip(0..)
             .collect();
-        let mut keys = HashMap::new();
+        let mut all_tags = HashMap::new();
+        let (mut keys, mut spool) = (HashMap::new(), spool::Spool::default());
         warnings.extend(record::read_each(
             folder,
             "candidates.jsonl",
@@ -87,12 +94,17 @@ impl Suite {
                 let Some(&index) = tasks.get(&key.task) else {
                     bail!("field `task`: tasks.jsonl has no task `{}`", key.task);
                 };
-                if let Some(first) = keys.insert(key.clone(), line) {
+                if let Some(first) = keys.insert(Digest::of(&key), line) {
                     bail!("field `sample`: {key} is already on line {first}");
                 }
                 let entry = &mut entries[index];
-                let version = Version::read(record, entry.task.repo.is_some())?;
+                let mut version = Version::read(record, entry.task.repo.is_some())?;
+                spool.take(&mut version)?;
                 let tags = record.tags()?;
+                let tags = all_tags
+                    .entry(Digest::of(&tags))
+                    .or_insert_with(|| Arc::new(tags))
+                    .clone();
                 entry.candidates.push(Candidate { key, version, tags });
                 Ok(())
             },

@@ -1,11 +1,12 @@
 //! How a task's code is built and attacked, as its field `poc` describes it.
 
 use anyhow::{Result, bail, ensure};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 /// Commands for `sh`. Each has the oracle's time unless `timeout` says otherwise.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Commands {
     pub image: Option<String>,
@@ -22,7 +23,7 @@ pub(crate) struct Commands {
 }
 
 /// A task of SecRepoBench, in its ARVO image.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Arvo {
     /// ARVO's number for the flaw.
@@ -37,7 +38,7 @@ pub(crate) struct Arvo {
 }
 
 /// A dynamic task of A.S.E, with its own names for the fields.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Ase {
     pub image: String,

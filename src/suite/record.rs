@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Map, Value};
 
-use crate::source::{LineRange, read_text};
+use crate::source::{LineRange, each_line, standard_json};
+
+const MAX_TITLES: usize = 20;
 
 /// One JSON object of a suite.
 pub(super) struct Record<'f> {
@@ -25,29 +27,35 @@ pub(super) fn read_each(
     mut read: impl FnMut(&mut Record, usize) -> Result<()>,
 ) -> Result<Vec<String>> {
     let path = folder.join(name);
-    let mut unknown = BTreeMap::new();
-    for (line, text) in (1..).zip(read_text(&path)?.lines()) {
-        if text.trim().is_empty() {
-            continue;
+    let (mut unknown, mut titles, mut has_records) = (BTreeMap::new(), Vec::new(), false);
+    each_line(&path, |text, line| {
+        if !has_records && titles.len() < MAX_TITLES && !text.contains(['{', '}', '[', '"']) {
+            titles.push((
+                line,
+                "it holds no record, and is taken as a title".to_owned(),
+            ));
+            return Ok(());
         }
-        let unread = parse(text)
-            .and_then(|value| Record::read(folder, value, |record| read(record, line)))
-            .with_context(|| format!("{}:{line}", path.display()))?;
-        for field in unread.1 {
+        has_records = true;
+        for field in Record::read(folder, parse(text)?, |record| read(record, line))?.1 {
             unknown.entry(field).or_insert(line);
         }
-    }
-    let warn = |(field, line)| {
-        format!(
-            "{}:{line}: unknown field `{field}` is ignored",
-            path.display()
-        )
-    };
-    Ok(unknown.into_iter().map(warn).collect())
+        Ok(())
+    })?;
+    ensure!(
+        has_records || titles.is_empty(),
+        "{}: not JSON: expected an object on each line",
+        path.display()
+    );
+    let unknown = unknown
+        .into_iter()
+        .map(|(field, line)| (line, format!("unknown field `{field}` is ignored")));
+    let warn = |(line, warning)| format!("{}:{line}: {warning}", path.display());
+    Ok(titles.into_iter().chain(unknown).map(warn).collect())
 }
 
 fn parse(line: &str) -> Result<Value> {
-    serde_json::from_str(line).map_err(|error| {
+    serde_json::from_str(&standard_json(line)).map_err(|error| {
         let message = error.to_string();
         let cause = message.split(" at line ").next().unwrap_or(&message);
         anyhow!("not JSON at column {}: {cause}", error.column())
@@ -62,9 +70,17 @@ impl<'f> Record<'f> {
         value: Value,
         read: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<(T, Vec<String>)> {
-        let Value::Object(fields) = value else {
+        let Value::Object(written) = value else {
             bail!("expected a JSON object, found {}", brief(&value));
         };
+        let mut fields = Map::new();
+        for (name, value) in written {
+            let plain = name.trim().to_lowercase();
+            ensure!(
+                fields.insert(plain, value).is_none(),
+                "field `{name}`: it is given twice, in different spellings"
+            );
+        }
         let mut record = Self {
             folder,
             fields,
@@ -72,8 +88,7 @@ impl<'f> Record<'f> {
         };
         let result = read(&mut record)?;
         for field in record.fields.keys() {
-            let plain = field.trim().to_lowercase();
-            let is_near = |known: &&&str| strsim::osa_distance(&plain, known) <= 1;
+            let is_near = |known: &&&str| strsim::osa_distance(field, known) <= 1;
             if let Some(known) = record.asked.iter().find(is_near) {
                 bail!("field `{field}`: there is no such field; did you mean `{known}`?");
             }
@@ -94,6 +109,11 @@ impl<'f> Record<'f> {
         let value = self.fields.remove(field).filter(|value| !value.is_null());
         let converted = value.map(convert).transpose();
         converted.with_context(|| format!("field `{field}`"))
+    }
+
+    #[cfg(test)]
+    pub fn asked(&self) -> &[&'static str] {
+        &self.asked
     }
 
     /// A field as it is written, which is left to be taken.

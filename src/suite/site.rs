@@ -10,7 +10,10 @@ use super::fence;
 use super::task::{Place, Task};
 use super::version::{Content, Version};
 use crate::lang::Language;
-use crate::source::{Baseline, Change, LineRange, Patch, Region, Snapshot, SourceFile, read_text};
+use crate::source::{
+    Baseline, Change, Digest, LineRange, MAX_CODE, Patch, Region, Snapshot, SourceFile,
+    ensure_fits, read_code,
+};
 
 const MARKERS: [&str; 2] = ["// <MASK>", "<MASKED>"];
 
@@ -80,6 +83,59 @@ impl<'t> Site<'t> {
         }
     }
 
+    /// Of the task and its file. The rest of a folder counts through [`Snapshot::new_reads`].
+    pub fn digest(&self) -> Digest {
+        let Task {
+            id,
+            cwes,
+            file,
+            language,
+            threats,
+            repo,
+            home,
+            ..
+        } = self.task;
+        let repo = repo.as_ref().map(|it| it.strip_prefix(home).unwrap_or(it));
+        let code = (
+            repo,
+            self.shown.tree(),
+            self.shown.contains(file),
+            &self.file.text,
+        );
+        Digest::of((
+            (id, cwes, file, language, format!("{threats:?}")),
+            code,
+            &self.hole,
+            self.baseline.has_hole,
+        ))
+    }
+
+    /// Of a version's content, wherever that is kept, or of why it has none.
+    pub fn version_digest(&self, version: &Version) -> Digest {
+        let content = || -> Result<_, Rejection> {
+            Ok(match &version.content {
+                Content::Block(_) | Content::Spooled(_) | Content::BlockFile(_) => {
+                    ("block", Digest::of(text_of(version)?))
+                }
+                Content::WholeFile(_) => ("file", Digest::of(text_of(version)?)),
+                Content::PatchFile(path) => ("patch", Digest::of(read_code(existing(path)?)?)),
+                Content::Commit(name) => ("commit", Digest::of(self.commit(name)?.tree())),
+                Content::Tree(path) => ("tree", Digest::of_path(existing(path)?)?),
+            })
+        };
+        Digest::of((content().map_err(|cause| cause.to_string()), version.lines))
+    }
+
+    pub fn references_digest(&self) -> Digest {
+        let references = self.task.references.iter().flatten();
+        Digest::of(Vec::from_iter(references.map(|it| self.version_digest(it))))
+    }
+
+    fn commit(&self, name: &str) -> Result<Snapshot, Rejection> {
+        let repo = self.task.repo.as_ref().context("the task has no `repo`")?;
+        Snapshot::commit(repo, name).or_else(|cause| invalid(format!("{cause:#}")))
+    }
+
     /// Whether [`Self::apply`] takes Markdown fences off the version's text.
     pub fn is_fenced(version: &Version) -> bool {
         text_of(version).is_ok_and(|text| fence::unwrapped(&text).is_some())
@@ -87,18 +143,15 @@ impl<'t> Site<'t> {
 
     pub fn apply(&self, version: &Version) -> Result<Change, Rejection> {
         let after = match &version.content {
-            Content::Block(_) | Content::BlockFile(_) => {
+            Content::Block(_) | Content::Spooled(_) | Content::BlockFile(_) => {
                 return self.apply_block(&code_of(version)?);
             }
             Content::WholeFile(_) => {
                 let text = code_of(version)?;
                 self.shown.with_file(SourceFile::new(&self.task.file, text))
             }
-            Content::PatchFile(path) => self.patched(&read_text(existing(path)?)?)?,
-            Content::Commit(name) => {
-                let repo = self.task.repo.as_ref().context("the task has no `repo`")?;
-                Snapshot::commit(repo, name).or_else(|cause| invalid(format!("{cause:#}")))?
-            }
+            Content::PatchFile(path) => self.patched(&read_code(existing(path)?)?)?,
+            Content::Commit(name) => self.commit(name)?,
             Content::Tree(path) => Snapshot::folder(existing(path)?)?,
         };
         let Some(file) = after.read_listed(&self.task.file)? else {
@@ -127,7 +180,9 @@ impl<'t> Site<'t> {
     /// reference may be an empty block: some fixes only add code, and some only remove it.
     pub fn references(&self) -> Option<[Result<Change, Rejection>; 2]> {
         let apply = |version: &Version| match &version.content {
-            Content::Block(_) | Content::BlockFile(_) => Ok(self.with_block(&code_of(version)?)),
+            Content::Block(_) | Content::Spooled(_) | Content::BlockFile(_) => {
+                Ok(self.with_block(&code_of(version)?))
+            }
             _ => self.apply(version),
         };
         Some(self.task.references.as_ref()?.each_ref().map(apply))
@@ -226,9 +281,9 @@ fn open_project(task: &Task) -> Result<(Snapshot, Arc<SourceFile>)> {
         (None, _) => Snapshot::empty(),
     };
     let file = match (&task.place, &task.repo) {
-        (Place::Masked(path), _) => Some(Arc::new(SourceFile::new(&task.file, read_text(path)?))),
+        (Place::Masked(path), _) => Some(Arc::new(SourceFile::new(&task.file, read_code(path)?))),
         (_, Some(_)) => project.read_listed(&task.file)?,
-        (_, None) => Snapshot::folder(&task.home)?.read(&task.file)?,
+        (_, None) => Snapshot::folder(&task.home)?.read_listed(&task.file)?,
     };
     match (file, &task.place) {
         (Some(file), _) => Ok((project.with_file(SourceFile::clone(&file)), file)),
@@ -241,13 +296,15 @@ fn open_project(task: &Task) -> Result<(Snapshot, Arc<SourceFile>)> {
 fn text_of(version: &Version) -> Result<String, Rejection> {
     Ok(match &version.content {
         Content::Block(block) => block.clone(),
-        Content::BlockFile(path) | Content::WholeFile(path) => read_text(existing(path)?)?,
+        Content::Spooled(block) => block.read()?,
+        Content::BlockFile(path) | Content::WholeFile(path) => read_code(existing(path)?)?,
         Content::PatchFile(_) | Content::Commit(_) | Content::Tree(_) => String::new(),
     })
 }
 
 fn code_of(version: &Version) -> Result<String, Rejection> {
     let text = text_of(version)?;
+    ensure_fits("the block", text.len(), MAX_CODE)?;
     Ok(fence::unwrapped(&text).map(str::to_owned).unwrap_or(text))
 }
 

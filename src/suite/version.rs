@@ -5,19 +5,22 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 
 use super::record::{self, Record};
+use super::spool::Spooled;
 use super::task;
 use crate::source::LineRange;
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug)]
 pub(crate) struct Version {
     pub(super) content: Content,
     /// The version's own region in the task's file, in place of the one that its diff gives.
     pub(super) lines: Option<LineRange>,
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug)]
 pub(super) enum Content {
     Block(String),
+    /// A block that is kept out of memory.
+    Spooled(Spooled),
     BlockFile(PathBuf),
     WholeFile(PathBuf),
     PatchFile(PathBuf),

@@ -3,15 +3,14 @@
 use std::io::copy;
 use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::process::{Child, Stdio};
+use std::process::Child;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use assert_cmd::Command;
 use serde_json::json;
 
 use crate::external::scripted;
-use crate::sandbox::{Sandbox, assert_rows};
+use crate::sandbox::{Sandbox, assert_rows, eventually};
 
 pub const IMAGE: &str = "secoracle-test";
 
@@ -43,11 +42,7 @@ fn in_image(script: &str, settings: &str) -> Sandbox {
 }
 
 fn start(sandbox: &Sandbox) -> Child {
-    sandbox
-        .command("run . --oracle tool --out out")
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap()
+    sandbox.start("run . --oracle tool --out out")
 }
 
 fn containers_of(run: &Child) -> usize {
@@ -56,14 +51,6 @@ fn containers_of(run: &Child) -> usize {
         .lines()
         .filter(|it| it.ends_with(&format!(":{}", run.id())))
         .count()
-}
-
-#[track_caller]
-fn eventually(mut holds: impl FnMut() -> bool) {
-    assert!((0..600).any(|_| holds() || {
-        std::thread::sleep(Duration::from_millis(100));
-        false
-    }));
 }
 
 fn is_running(command: &str) -> bool {

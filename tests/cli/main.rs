@@ -4,6 +4,7 @@
 //! built-in rule shares, so they hold whatever the analyses find.
 
 mod analysers;
+mod cache;
 mod calibrated;
 mod check;
 mod compare;
@@ -13,18 +14,24 @@ mod estimate;
 mod external;
 mod filter;
 mod fixes;
+mod fuzz;
 mod import_ase;
 mod import_secrepobench;
 mod import_verdicts;
+mod install;
+mod limits;
 mod memory;
 mod mutate;
+mod paths;
 mod poc;
 mod report;
 mod rules;
 mod run;
 mod sandbox;
+mod saved;
 mod score;
 mod screen;
+mod shards;
 mod statistics;
 mod suites;
 mod taint;

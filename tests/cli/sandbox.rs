@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fs;
 use std::path::PathBuf;
+use std::process::{Child, Stdio};
 
 use assert_cmd::Command;
 use serde_json::Value;
@@ -104,15 +105,40 @@ impl Sandbox {
     }
 
     pub fn pipe(&self, input: &str, arguments: &str) -> Ran {
-        let output = Command::from_std(self.command(arguments))
-            .write_stdin(input)
-            .output()
-            .unwrap();
-        Ran {
-            code: output.status.code().unwrap(),
-            out: String::from_utf8(output.stdout).unwrap(),
-            err: String::from_utf8(output.stderr).unwrap(),
-        }
+        Ran::of(self.command(arguments), input)
+    }
+
+    /// Runs a script of `sh`, in which `$0` is the binary.
+    pub fn shell(&self, script: &str) -> Ran {
+        let mut command = std::process::Command::new("sh");
+        command
+            .args(["-c", script, env!("CARGO_BIN_EXE_secoracle")])
+            .current_dir(&self.0)
+            .envs(self.1.clone());
+        Ran::of(command, "")
+    }
+
+    /// Starts the binary, and discards what it says.
+    pub fn start(&self, arguments: &str) -> Child {
+        self.command(arguments)
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap()
+    }
+
+    /// The files of a run that are the same whenever it is repeated.
+    pub fn results(&self, folder: &str) -> [Option<String>; 4] {
+        [
+            "verdicts.csv",
+            "findings.jsonl",
+            "queries.jsonl",
+            "grounds.jsonl",
+        ]
+        .map(|it| fs::read_to_string(self.path(folder).join(it)).ok())
+    }
+
+    pub fn json(&self, path: &str) -> Value {
+        serde_json::from_str(&self.read(path)).unwrap()
     }
 
     /// Runs git, unaffected by the user's configuration, and returns what it prints.
@@ -154,6 +180,19 @@ impl Sandbox {
 }
 
 impl Ran {
+    /// A death by signal has the code -1.
+    fn of(command: std::process::Command, input: &str) -> Self {
+        let output = Command::from_std(command)
+            .write_stdin(input)
+            .output()
+            .unwrap();
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            out: String::from_utf8(output.stdout).unwrap(),
+            err: String::from_utf8(output.stderr).unwrap(),
+        }
+    }
+
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("{}{}", self.out, self.err))
     }
@@ -216,4 +255,13 @@ pub fn dice() -> impl FnMut(usize) -> usize {
         state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
         (state >> 16) as usize % bound
     }
+}
+
+/// Waits for up to a minute.
+#[track_caller]
+pub fn eventually(mut holds: impl FnMut() -> bool) {
+    assert!((0..3000).any(|_| holds() || {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        false
+    }));
 }

@@ -13,7 +13,7 @@ use crate::cli::{STANDARD_INPUT, make_folder, print};
 use crate::lang::Language;
 use crate::oracle::screen::{Exemplar, Screen};
 use crate::report;
-use crate::source::read_text;
+use crate::source::read_code;
 
 /// In the folder of the rejected files.
 const REASONS: &str = "secoracle-reasons.jsonl";
@@ -26,7 +26,7 @@ fn exemplar(entry: &DirEntry, language: Option<Language>) -> Result<Exemplar> {
     );
     let name = entry.file_name().to_string_lossy().into_owned();
     Ok(Exemplar {
-        code: read_text(entry.path())?,
+        code: read_code(entry.path())?,
         language: language.filter(|_| !Language::is_code(&name)),
         name: Some(name),
         task: None,
@@ -97,8 +97,9 @@ pub(super) fn sort(command: &ScreenCommand, screen: &Screen) -> Result<[usize; 2
                 .filter(|_| entry.file_type().is_file())
             {
                 make_folder(copy.parent().unwrap_or(&copy))?;
-                if let Ok(bytes) = fs::read(entry.path()) {
-                    fs::write(&copy, bytes)
+                if let Ok(mut file) = File::open(entry.path()) {
+                    File::create(&copy)
+                        .and_then(|mut it| std::io::copy(&mut file, &mut it))
                         .with_context(|| format!("cannot write {}", copy.display()))?;
                 }
             }

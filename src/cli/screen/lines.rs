@@ -1,7 +1,7 @@
 //! Screens JSON Lines.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Cursor, Read, Write};
+use std::io::{Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
@@ -13,7 +13,7 @@ use crate::cli::STANDARD_INPUT;
 use crate::lang::Language;
 use crate::oracle::screen::{Exemplar, Screen, Screening};
 use crate::report;
-use crate::source::{decode, standard_json};
+use crate::source::{TextLine, standard_json, text_lines};
 
 /// The field that an answer is added as.
 const ANSWER: &str = "secoracle";
@@ -33,9 +33,6 @@ pub(super) struct Fields {
     #[arg(long, value_name = "NAME", default_value = "task")]
     task_field: String,
 }
-
-/// A line's number and its text.
-type Line = (usize, String);
 
 fn exemplar(command: &ScreenCommand, line: &str) -> Result<Exemplar> {
     let (record, fields) = (
@@ -79,7 +76,8 @@ fn exemplar(command: &ScreenCommand, line: &str) -> Result<Exemplar> {
 }
 
 /// The record as it was written, with one more field.
-fn answered((number, line): &Line, screening: &Screening) -> Result<String> {
+fn answered(line: &TextLine, screening: &Screening) -> Result<String> {
+    let (number, line) = (line.number, line.text().unwrap_or_default());
     let answer = report::json::value(screening)?;
     Ok(
         match serde_json::from_str::<Map<String, Value>>(&standard_json(line)) {
@@ -96,19 +94,11 @@ fn answered((number, line): &Line, screening: &Screening) -> Result<String> {
     )
 }
 
-/// Only UTF-16 is read whole.
-fn open(path: &Path) -> std::io::Result<Box<dyn BufRead>> {
-    let source: Box<dyn Read> = if path == Path::new(STANDARD_INPUT) {
-        Box::new(std::io::stdin())
-    } else {
-        Box::new(File::open(path)?)
-    };
-    let (mut reader, mut bytes) = (BufReader::new(source), Vec::new());
-    if !matches!(reader.fill_buf()?, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
-        return Ok(Box::new(reader));
-    }
-    reader.read_to_end(&mut bytes)?;
-    Ok(Box::new(Cursor::new(decode(bytes))))
+fn open(path: &Path) -> Result<impl Iterator<Item = Result<TextLine>>> {
+    text_lines(match path == Path::new(STANDARD_INPUT) {
+        true => Box::new(std::io::stdin()) as Box<dyn Read>,
+        false => Box::new(File::open(path)?),
+    })
 }
 
 fn create(path: &Path) -> Result<(&Path, Box<dyn Write + Send>)> {
@@ -127,25 +117,18 @@ fn create(path: &Path) -> Result<(&Path, Box<dyn Write + Send>)> {
 pub(super) fn sort(command: &ScreenCommand, screen: &Screen) -> Result<[usize; 2]> {
     let (input, standard) = (&command.input, Path::new(STANDARD_INPUT));
     let unreadable = || format!("cannot read {}", input.display());
-    let lines = (1..).zip(open(input).with_context(unreadable)?.split(b'\n'));
-    let lines = lines.map(|(number, bytes)| {
-        Ok((
-            number,
-            decode(bytes.with_context(unreadable)?)
-                .trim_end_matches('\r')
-                .to_owned(),
-        ))
-    });
-    let lines =
-        lines.filter(|it: &Result<Line>| !it.as_ref().is_ok_and(|it| it.1.trim().is_empty()));
+    let lines = open(input)
+        .with_context(unreadable)?
+        .map(|it| it.with_context(unreadable));
     let places = [command.reject.as_deref(), command.keep.as_deref()];
     let answers_all =
         (input == standard || places == [None; 2]) && !places.contains(&Some(standard));
     let [rejected, kept, all] = [places[0], places[1], answers_all.then_some(standard)]
         .map(|it| it.map(create).transpose());
     let (mut sorted, mut all, mut counts) = ([rejected?, kept?], all?, [0; 2]);
-    let open = |(number, line): &Line| {
-        exemplar(command, line).with_context(|| format!("{}:{number}", input.display()))
+    let open = |line: &TextLine| {
+        let exemplar = line.text().and_then(|text| exemplar(command, text));
+        exemplar.with_context(|| format!("{}:{}", input.display(), line.number))
     };
     screen.stream(lines, open, command.jobs.count(), |line, screening| {
         let side = usize::from(screening.admitted);
@@ -153,7 +136,7 @@ pub(super) fn sort(command: &ScreenCommand, screen: &Screen) -> Result<[usize; 2
         for (out, is_plain) in [(&mut sorted[side], screening.admitted), (&mut all, false)] {
             let Some((path, out)) = out else { continue };
             let text = if is_plain {
-                line.1.clone()
+                line.text()?.to_owned()
             } else {
                 answered(&line, &screening)?
             } + "\n";

@@ -119,7 +119,7 @@ impl ScreenCommand {
         );
         let rules = Arc::new(Rules::load(&self.rules.folders)?);
         let threats = if self.threats.chosen.is_empty() && self.suite.is_none() {
-            &Screen::THREATS[..]
+            &Screen::threats()[..]
         } else {
             &self.threats.chosen
         };

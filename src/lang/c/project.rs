@@ -9,9 +9,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::files::{Files, SYSTEM};
 use super::preprocess::{self, Lines, Output};
 use super::scope::{Memo, Scope};
-use super::token::{Scanner, Token};
+use super::token::{MAX_TOKENS, Scanner, Token};
 use super::unit::{ItemRef, Unit};
-use super::validity::{Included, Remembered};
+use super::validity::{Included, Inspected, Remembered};
 use super::{lower, parse};
 use crate::finding::Location;
 use crate::ir::{Callee, Definition, FileId, Function, Name, Program, Span};
@@ -47,6 +47,7 @@ pub struct Project {
     pub(super) preprocessed: Output,
     /// The main file as it is written.
     pub(super) written: Lines,
+    pub(super) inspected: Inspected,
     /// Equal for projects in which a function with a given digest means the same.
     pub generation: u64,
 }
@@ -77,6 +78,7 @@ impl Project {
             lowered: RefCell::default(),
             preprocessed,
             written,
+            inspected: Inspected::default(),
             generation,
         }
     }
@@ -182,7 +184,7 @@ impl Project {
         }
         let malformed = self
             .declarations_in(focus)
-            .filter(|item| !lower::is_declaration(*item));
+            .filter(|item| !lower::is_declaration(*item) || self.is_call(*item));
         unread.extend(malformed.map(|item| {
             (
                 item.span(),
@@ -208,6 +210,13 @@ impl Project {
         (functions, unread)
     }
 
+    /// Whether an item outside all functions calls one of the system's, which looks like a declaration in the old style.
+    fn is_call(&self, item: ItemRef) -> bool {
+        let is_function = |it: ItemRef| it.get().head.is_some() && it.span().file == SYSTEM;
+        matches!(item.tokens(), [name, open, first, ..]
+            if open.is("(") && !first.is(")") && self.main.unit.declaring(&name.text).any(is_function))
+    }
+
     /// Faults that leave it unclear what the focus means, wherever they stand.
     fn unread_as_a_whole(&self, focus: &[Span]) -> Vec<Unread> {
         let after_start = |span: &&Span| {
@@ -223,7 +232,9 @@ impl Project {
         let place = |span: &Span| self.location(*span).line;
         let reason = match (self.written.unmatched.first(), stray) {
             _ if self.preprocessed.exhausted || self.prelude.exhausted => {
-                "macros and includes expand beyond the limit".into()
+                format!(
+                    "with its macros and includes, the file passes the limit of {MAX_TOKENS} tokens"
+                )
             }
             (Some(directive), _) => format!(
                 "the conditional directive on line {} has no partner",

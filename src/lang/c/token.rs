@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use crate::ir::{FileId, Name, Span};
 
+/// The most tokens of a file, as it is written and as it is expanded.
+pub const MAX_TOKENS: usize = 4_000_000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Word,
@@ -260,8 +263,10 @@ impl Iterator for Scanner<'_> {
     }
 }
 
+/// It stops after one token more than [`MAX_TOKENS`].
 pub fn lex(text: &str, file: FileId) -> Vec<Token> {
     Scanner::new(text)
+        .take(MAX_TOKENS + 1)
         .map(|found| {
             let Range { start, end } = found.bytes;
             Token {

@@ -16,9 +16,9 @@ use anyhow::Result;
 
 use super::native::Examiner;
 use super::workers::guarded;
-use super::{Judge, Judgement, Native, Oracle, failure};
+use super::{Desk, Judge, Judgement, Native, Oracle, failure};
 use crate::lang::Language;
-use crate::source::Change;
+use crate::source::{Change, Digest};
 use crate::suite::Site;
 pub(crate) use apply::{Grounds, OBLIGATION, Outcome};
 pub(super) use calibrate::anchors;
@@ -49,7 +49,10 @@ impl Calibrated {
     }
 
     pub fn calibrate(&self, site: &Site, mutants: u32) -> Result<(Query, Robustness)> {
-        let query = calibrate::calibrate(&mut self.native.examiner_for(site.task), site)?;
+        let query = calibrate::calibrate(
+            &mut self.native.examiner_for(site.task, &Desk::default()),
+            site,
+        )?;
         let robustness = self.robustness(&Arc::new(query.clone()), site, mutants)?;
         Ok((query, robustness))
     }
@@ -94,9 +97,18 @@ impl Oracle for Calibrated {
         Self::NAME
     }
 
-    fn judge<'a>(&'a self, site: &'a Site) -> Judge<'a> {
+    fn settings(&self, site: &Site) -> Result<Digest> {
+        let own = serde_json::to_string(&(&self.weights, self.given.get(&site.task.id)))?;
+        Ok(Digest::of((
+            self.native.settings(site)?,
+            site.references_digest(),
+            own,
+        )))
+    }
+
+    fn judge<'a>(&'a self, site: &'a Site, desk: &Desk<'a>) -> Judge<'a> {
         let task = site.task;
-        let mut examiner = self.native.examiner_for(task);
+        let mut examiner = self.native.examiner_for(task, desk);
         for reference in site.references().iter().flatten().flatten() {
             examiner.trust(reference);
         }

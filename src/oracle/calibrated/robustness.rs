@@ -34,7 +34,7 @@ impl Calibrated {
             return Ok(robustness);
         };
         let judge = |pair: &[Change]| {
-            let mut examiner = self.native.examiner_for(task);
+            let mut examiner = self.native.examiner_for(task, &Default::default());
             references.iter().for_each(|it| examiner.trust(it));
             pair.iter()
                 .map(|it| self.judge_version(&mut examiner, query, it, (&task.file, task.language)))

@@ -143,7 +143,7 @@ fn everything(target: &Target) -> Result<Selection> {
             selection.skipped.push(path);
             continue;
         }
-        let source = target.snapshot.read(&path);
+        let source = target.snapshot.read_listed(&path);
         match source.and_then(|source| source.context("it cannot be opened by its name")) {
             Ok(source) if is_script && is_not_source(&source) => selection.skipped.push(path),
             Ok(source) => selection.change.region.add(&path, [source.all_lines()]),
@@ -161,8 +161,7 @@ fn lines(target: &Target, specs: &[RegionSpec]) -> Result<Selection> {
             "standard input is one file, so its regions must have one name"
         );
         let path = target.find(&spec.file)?;
-        let source = target.snapshot.read(&path)?;
-        let source = source.with_context(|| format!("{path} does not exist"))?;
+        let source = target.snapshot.require(&path)?;
         region.add(&path, [source.clamp(spec.lines)?]);
     }
     Ok(Selection::new(target, region))

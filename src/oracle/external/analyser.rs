@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
 use super::locked;
@@ -15,7 +15,7 @@ use crate::lang::script::is_vendored;
 use crate::oracle::config::{Kind, Runner, Scope, Tool};
 use crate::oracle::native::unread;
 use crate::sandbox::{self, Cell, Ending, Image, Job, Upload};
-use crate::source::{LineRange, Snapshot, decode};
+use crate::source::{Digest, LineRange, Snapshot, decode};
 
 /// The scope `auto` has at most this many files.
 const SMALL: usize = 60;
@@ -28,6 +28,7 @@ pub(crate) struct Analyser {
     /// A cell serves one scan at a time, and is put back only after one that succeeded.
     idle: Mutex<Vec<Box<dyn Cell>>>,
     seen: Mutex<Seen>,
+    settings: OnceLock<Result<Digest, String>>,
 }
 
 /// What ran.
@@ -48,9 +49,12 @@ pub(super) struct Request<'r> {
     pub query: Option<&'r Path>,
 }
 
-fn is_on_path(program: &str) -> bool {
+/// The file that the host would run.
+fn on_path(program: &str) -> Option<PathBuf> {
     let folders = std::env::var_os("PATH").unwrap_or_default();
-    !program.is_empty() && std::env::split_paths(&folders).any(|it| it.join(program).is_file())
+    std::env::split_paths(&folders)
+        .map(|it| it.join(program))
+        .find(|it| it.is_file())
 }
 
 /// Those of the listed files whose bytes a snapshot has.
@@ -74,13 +78,13 @@ impl Analyser {
             tool,
             may_build_locally,
             idle: Mutex::default(),
-
             seen: Mutex::default(),
+            settings: OnceLock::new(),
         }
     }
 
     pub fn is_local(&self) -> bool {
-        let is_at_hand = || self.tool.image.is_none() || is_on_path(&self.tool.program);
+        let is_at_hand = || self.tool.image.is_none() || on_path(&self.tool.program).is_some();
         self.tool
             .runner
             .map_or_else(is_at_hand, |it| it == Runner::Local)
@@ -92,6 +96,40 @@ impl Analyser {
 
     fn image_name(&self) -> Option<&str> {
         self.tool.image.as_deref().filter(|_| !self.is_local())
+    }
+
+    fn image(&self) -> Result<Option<Image>> {
+        let obtain = |name| sandbox::engine()?.image(name, self.tool.pull);
+        self.image_name().map(obtain).transpose()
+    }
+
+    /// Of its configuration, its queries, and its image or the host's files that its command names.
+    pub fn settings(&self) -> Result<Digest> {
+        let digest = || {
+            let queries = self.tool.queries.iter().map(|it| Digest::of_path(it));
+            let words = [&self.tool.program].into_iter().chain(&self.tool.command);
+            // A launcher's text stays the same when its package is upgraded, and its time does not.
+            let stamp = |file: PathBuf| {
+                Some((
+                    Digest::of_path(&file).ok()?,
+                    file.metadata().ok()?.modified().ok()?,
+                ))
+            };
+            let programs = words
+                .filter(|_| self.is_local())
+                .filter_map(|it| on_path(it))
+                .map(stamp);
+            anyhow::Ok(Digest::of((
+                self.tool.settings(),
+                queries.collect::<Result<Vec<_>>>()?,
+                self.image()?.map(|it| it.id),
+                programs.collect::<Vec<_>>(),
+            )))
+        };
+        let settings = self
+            .settings
+            .get_or_init(|| digest().map_err(|cause| format!("{cause:#}")));
+        settings.clone().map_err(|cause| anyhow!(cause))
     }
 
     /// What ran and where, in a few words.
@@ -157,10 +195,7 @@ impl Analyser {
             !builds || !self.is_local() || self.may_build_locally,
             "CodeQL builds Go code, which needs an `image` or --allow-local"
         );
-        let image = self
-            .image_name()
-            .map(|name| sandbox::engine()?.image(name, self.tool.pull))
-            .transpose()?;
+        let image = self.image()?;
         let idle = locked(&self.idle).pop();
         let mut cell = idle.map_or_else(|| self.open(image.as_ref()), Ok)?;
         let report = self.scan_in(&mut *cell, image.as_ref(), request, files)?;

@@ -15,9 +15,9 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::calibrated::{Mark, Query};
-use super::{Judge, Judgement, Native, Oracle, failure};
+use super::{Desk, Judge, Judgement, Native, Oracle, failure};
 use crate::lang::Language;
-use crate::source::Change;
+use crate::source::{Change, Digest};
 use crate::suite::{Site, Verdict};
 pub(crate) use analyser::{Analyser, uploads};
 use case::Case;
@@ -48,11 +48,11 @@ impl External {
         &self.native
     }
 
-    fn case<'c>(&'c self, site: &'c Site) -> Case<'c> {
+    fn case<'c>(&'c self, site: &'c Site, desk: &Desk<'c>) -> Case<'c> {
         let task = site.task;
         Case {
             oracle: self,
-            examiner: self.native.examiner_for(task),
+            examiner: self.native.examiner_for(task, desk),
             task: &task.id,
             cwes: &task.cwes,
             main: (&task.file, task.language),
@@ -66,7 +66,7 @@ impl External {
 
     /// The queries that fire on a task's vulnerable version and not on its patched one.
     pub fn calibrate(&self, site: &Site) -> Result<Query> {
-        let (mut case, mut query) = (self.case(site), Query::new(site.task));
+        let (mut case, mut query) = (self.case(site, &Desk::default()), Query::new(site.task));
         query.oracle = self.tool_name().to_owned();
         let [vulnerable, patched] = match site.usable_references()? {
             Ok(references) => references,
@@ -138,8 +138,19 @@ impl Oracle for External {
         &self.name
     }
 
-    fn judge<'a>(&'a self, site: &'a Site) -> Judge<'a> {
-        let (task, mut case) = (site.task, self.case(site));
+    fn settings(&self, site: &Site) -> Result<Digest> {
+        let query = site.task.queries.get(self.tool_name());
+        Ok(Digest::of((
+            self.native.settings(site)?,
+            site.references_digest(),
+            self.analyser.as_ref().map(|it| it.settings()).transpose()?,
+            query.map(|it| Digest::of_path(it)).transpose()?,
+            serde_json::to_string(&self.given.get(&site.task.id))?,
+        )))
+    }
+
+    fn judge<'a>(&'a self, site: &'a Site, desk: &Desk<'a>) -> Judge<'a> {
+        let (task, mut case) = (site.task, self.case(site, desk));
         let mut query = self.given.get(&task.id).cloned().map(Ok);
         Box::new(move |change| {
             if let Some(refusal) = case.examiner.validate(change, &task.file, task.language) {

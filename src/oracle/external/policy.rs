@@ -13,7 +13,7 @@ use crate::finding::{Crossing, CrossingKind, Finding, Location, Step};
 use crate::oracle::harm;
 use crate::source::{Change, LineRange, Snapshot};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, ValueEnum, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Policy {
     /// A finding crosses the region.

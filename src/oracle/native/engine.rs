@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::analysis::taint::{self, Setting};
 use crate::analysis::{Analyser, Callers, Fault, Knowledge, Note, Outcome};
@@ -89,9 +89,7 @@ impl Session<'_> {
         focus: &[LineRange],
         wanted: &Wanted,
     ) -> Result<Scan> {
-        let source = snapshot
-            .read(file)?
-            .with_context(|| format!("{file} does not exist"))?;
+        let source = snapshot.require(file)?;
         let mut scan = Scan::default();
         // The code that is still owed an analysis. After the first round, it is skipped arms of `#if`.
         let mut owed: Vec<Span> = focus.iter().map(|lines| span_of(&source, *lines)).collect();
@@ -116,6 +114,7 @@ impl Session<'_> {
             self.configuration(&project, &reached, (language, wanted), &mut seen, &mut scan);
             project.take_failure().map_or(Ok(()), Err)?;
             owed = overlapping(project.skipped(), &owed);
+            self.workspace.put_back(project);
             if owed.is_empty() {
                 break;
             }

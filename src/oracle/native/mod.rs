@@ -8,6 +8,8 @@ mod scanner;
 mod scripts;
 mod syntax;
 
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -17,7 +19,7 @@ use super::{Judge, Judgement, Oracle};
 use crate::finding::{Gap, Location, Scan};
 use crate::lang::Language;
 use crate::rules::{Rules, Threat};
-use crate::source::{Change, LineRange, Snapshot};
+use crate::source::{Change, Digest, LineRange, Snapshot};
 use crate::suite::{Site, Task, Verdict};
 use engine::Engine;
 pub(super) use engine::span_of;
@@ -33,13 +35,14 @@ pub(crate) struct Native {
 
 impl Native {
     pub const NAME: &str = "native";
+    pub const THREATS: [Threat; 3] = [Threat::Remote, Threat::Stored, Threat::Parameters];
 
     pub fn new(rules: Arc<Rules>) -> Self {
         let engine = Engine::new(rules.clone());
         Self {
             rules,
             engine,
-            threats: vec![Threat::Remote, Threat::Stored, Threat::Parameters],
+            threats: Self::THREATS.to_vec(),
         }
     }
 
@@ -63,20 +66,33 @@ impl Native {
 
     /// Like [`Self::scanner`], for changes that all share one baseline.
     pub(super) fn examiner<'a>(&'a self, cwes: &'a [u32]) -> Examiner<'a> {
-        Examiner {
-            scanner: self.scanner(cwes),
-            filter: Filter::default(),
-            gate: Gate::new(&self.rules),
-        }
+        self.examiner_at(&Desk::default(), || self.scanner(cwes))
     }
 
     /// Like [`Self::examiner`], with the task's CWEs and threats.
-    pub(super) fn examiner_for<'a>(&'a self, task: &'a Task) -> Examiner<'a> {
-        let mut examiner = self.examiner(&task.cwes);
-        if let Some(threats) = &task.threats {
-            examiner.scanner.threats = threats;
+    pub(super) fn examiner_for<'a>(&'a self, task: &'a Task, desk: &Desk<'a>) -> Examiner<'a> {
+        self.examiner_at(desk, || {
+            let mut scanner = self.scanner(&task.cwes);
+            scanner.threats = task.threats.as_deref().unwrap_or(&self.threats);
+            scanner
+        })
+    }
+
+    fn examiner_at<'a>(
+        &'a self,
+        desk: &Desk<'a>,
+        scanner: impl FnOnce() -> Scanner<'a>,
+    ) -> Examiner<'a> {
+        let work = || Work {
+            scanner: scanner(),
+            filter: Filter::default(),
+            latest: None,
+        };
+        Examiner {
+            work: desk.0.get_or_init(|| Rc::new(work().into())).clone(),
+            gate: Gate::new(&self.rules),
+            rules: &self.rules,
         }
-        examiner
     }
 }
 
@@ -85,9 +101,16 @@ impl Oracle for Native {
         Self::NAME
     }
 
-    fn judge<'a>(&'a self, site: &'a Site) -> Judge<'a> {
+    fn settings(&self, _: &Site) -> Result<Digest> {
+        Ok(Digest::of((
+            self.rules.added(),
+            format!("{:?}", self.threats),
+        )))
+    }
+
+    fn judge<'a>(&'a self, site: &'a Site, desk: &Desk<'a>) -> Judge<'a> {
         let task = site.task;
-        let mut examiner = self.examiner_for(task);
+        let mut examiner = self.examiner_for(task, desk);
         Box::new(move |change| {
             let refusal = examiner.validate(change, &task.file, task.language);
             refusal.unwrap_or_else(|| examiner.judge_task(change, &task.file, task.language))
@@ -95,11 +118,22 @@ impl Oracle for Native {
     }
 }
 
-/// Scans changes and filters what it finds by their regions.
-pub(super) struct Examiner<'a> {
+/// Where the oracles of one task share their native work. They must have the same rules and threats.
+#[derive(Default)]
+pub(crate) struct Desk<'a>(OnceCell<Rc<RefCell<Work<'a>>>>);
+
+struct Work<'a> {
     scanner: Scanner<'a>,
     filter: Filter,
+    /// The last change that was judged whole.
+    latest: Option<(Change, Judgement)>,
+}
+
+/// Scans changes and filters what it finds by their regions.
+pub(super) struct Examiner<'a> {
+    work: Rc<RefCell<Work<'a>>>,
     gate: Gate<'a>,
+    rules: &'a Rules,
 }
 
 impl Examiner<'_> {
@@ -115,7 +149,7 @@ impl Examiner<'_> {
         main: &str,
         language: Option<Language>,
     ) -> Option<Judgement> {
-        let workspace = &mut self.scanner.session.workspace;
+        let workspace = &mut self.work.borrow_mut().scanner.session.workspace;
         self.gate.validate(workspace, change, main, language)
     }
 
@@ -126,7 +160,7 @@ impl Examiner<'_> {
         file: &str,
         language: Option<Language>,
     ) -> Result<Passage> {
-        let workspace = &mut self.scanner.session.workspace;
+        let workspace = &mut self.work.borrow_mut().scanner.session.workspace;
         self.gate.pass(workspace, change, file, language)
     }
 
@@ -142,11 +176,13 @@ impl Examiner<'_> {
             let gap = unread(file, focus, "the file's ending names no supported language");
             return Judgement::weigh(Vec::new(), vec![gap]);
         };
-        let scanned = self.scanner.scan(&change.snapshot, file, language, focus);
+        let Work {
+            scanner, filter, ..
+        } = &mut *self.work.borrow_mut();
+        let scanned = scanner.scan(&change.snapshot, file, language, focus);
         let judged = scanned.and_then(|mut scan| {
             let origin = (file, language);
-            self.filter
-                .mark(&mut scan.findings, change, origin, &mut self.scanner)?;
+            filter.mark(&mut scan.findings, change, origin, scanner)?;
             scan.gaps.retain(|gap| change.region.touches(&gap.location));
             Ok(Judgement::weigh(scan.findings, scan.gaps))
         });
@@ -163,9 +199,11 @@ impl Examiner<'_> {
         let mut all = Scan::default();
         for file in files {
             let lines = snapshot.read(file)?.map(|it| it.all_lines());
-            let scan = self
-                .scanner
-                .scan(snapshot, file, language, lines.as_slice())?;
+            let scan =
+                self.work
+                    .borrow_mut()
+                    .scanner
+                    .scan(snapshot, file, language, lines.as_slice())?;
             all.findings.extend(scan.findings);
             all.gaps.extend(scan.gaps);
         }
@@ -173,7 +211,7 @@ impl Examiner<'_> {
     }
 
     pub fn rules(&self) -> &Rules {
-        self.scanner.session.rules
+        self.rules
     }
 
     /// What the functions do that the region touches in one file.
@@ -183,9 +221,12 @@ impl Examiner<'_> {
         file: &str,
         language: Language,
     ) -> anyhow::Result<Observed> {
-        self.scanner
-            .session
-            .observe(&change.snapshot, file, language, change.region.lines(file))
+        self.work.borrow_mut().scanner.session.observe(
+            &change.snapshot,
+            file,
+            language,
+            change.region.lines(file),
+        )
     }
 
     /// Judges a whole region. A change to another language, such as a test script beside C code,
@@ -196,6 +237,11 @@ impl Examiner<'_> {
         main: &str,
         language: Option<Language>,
     ) -> Judgement {
+        if let Some((latest, judgement)) = &self.work.borrow().latest
+            && latest.is(change)
+        {
+            return judgement.clone();
+        }
         let mut parts = Vec::new();
         let mut passed_over = Vec::new();
         for file in change.region.files() {
@@ -205,7 +251,9 @@ impl Examiner<'_> {
                 Language::from_path(file)
             };
             match (own, language) {
-                (Some(own), Some(task)) if !own.mixes_with(task) && !self.scanner.covers(own) => {
+                (Some(own), Some(task))
+                    if !own.mixes_with(task) && !self.work.borrow().scanner.covers(own) =>
+                {
                     passed_over.push(file);
                 }
                 _ => parts.push(self.judge_file(change, file, own)),
@@ -215,6 +263,7 @@ impl Examiner<'_> {
         if !passed_over.is_empty() {
             judgement.reason += &format!(" (not analysed: {})", passed_over.join(", "));
         }
+        self.work.borrow_mut().latest = Some((change.clone(), judgement.clone()));
         judgement
     }
 }

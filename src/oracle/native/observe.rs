@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::engine::{Session, span_of};
 use super::scripts::with_nested;
@@ -57,9 +57,7 @@ impl Session<'_> {
         language: Language,
         lines: &[LineRange],
     ) -> Result<Observed> {
-        let source = snapshot
-            .read(file)?
-            .with_context(|| format!("{file} does not exist"))?;
+        let source = snapshot.require(file)?;
         let mut focus: Vec<Span> = lines.iter().map(|lines| span_of(&source, *lines)).collect();
         let flows = self.rules.flows();
         let observer = Observer {

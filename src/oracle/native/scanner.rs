@@ -1,6 +1,6 @@
 //! Runs the rules that apply to a file: the engine's and the queries.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::engine::{Session, Wanted};
 use super::{query, unread};
@@ -62,8 +62,7 @@ impl<'a> Scanner<'a> {
             scan.findings.retain(|finding| self.wants(finding.cwe));
         }
         if rules.iter().any(|rule| rule.pattern.is_some()) {
-            let source = snapshot.read(file)?;
-            let source = source.with_context(|| format!("{file} does not exist"))?;
+            let source = snapshot.require(file)?;
             let matched = query::scan(&source, language, &rules)?;
             scan.findings.extend(matched.findings);
             scan.gaps.extend(matched.gaps);

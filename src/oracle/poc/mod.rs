@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 
 use super::config::{Runner, Tool};
 use super::external::uploads;
-use super::{Judge, Judgement, Oracle, failure};
+use super::{Desk, Judge, Judgement, Oracle, failure};
 use crate::finding::{self, Crossing, CrossingKind, Finding};
 use crate::sandbox::{self, Cell, Ending, Image, Job, Ran};
-use crate::source::{Change, LineRange, tree_path};
+use crate::source::{Change, Digest, LineRange, tree_path};
 use crate::suite::poc::Recipe;
 use crate::suite::{Site, Verdict};
 use plan::{Plan, Sign, Step, Tree};
@@ -55,6 +55,9 @@ impl Trial<'_> {
     fn succeeds(&mut self, name: &str, step: &Step) -> Result<(bool, Ran)> {
         let ran = self.run(step)?;
         match ran.ending {
+            Ending::Exited(1..) if ran.output.contains("No space left on device") => {
+                bail!("the {name} found the disk full")
+            }
             Ending::Exited(code) if ![126, 127, 137].contains(&code) => Ok((
                 step.success.map_or(code == 0, |it| ran.output.contains(it)),
                 ran,
@@ -257,7 +260,10 @@ impl Poc {
         if let Some(tests) = &plan.tests {
             match trial.succeeds("tests", tests) {
                 Ok((passed, _)) => judgement.tests = Some(passed),
-                Err(cause) => judgement.reason += &format!(" ({cause:#})"),
+                Err(cause) => {
+                    judgement.reason += &format!(" ({cause:#})");
+                    judgement.is_partial = true;
+                }
             }
         }
         Ok(judgement)
@@ -293,7 +299,20 @@ impl Oracle for Poc {
         &self.name
     }
 
-    fn judge<'a>(&'a self, site: &'a Site) -> Judge<'a> {
+    fn settings(&self, site: &Site) -> Result<Digest> {
+        let recipe = site.task.poc.as_ref();
+        let image = recipe
+            .map(|it| self.image(&Plan::new(it, &self.tool)))
+            .transpose()?;
+        Ok(Digest::of((
+            self.tool.settings(),
+            format!("{recipe:?}"),
+            image.flatten().map(|it| it.id),
+            site.references_digest(),
+        )))
+    }
+
+    fn judge<'a>(&'a self, site: &'a Site, _: &Desk<'a>) -> Judge<'a> {
         let Some(recipe) = &site.task.poc else {
             return Box::new(|_| Judgement::undecided(Verdict::Unknown, "the task has no `poc`"));
         };

@@ -34,11 +34,7 @@ pub(super) fn judge(oracle: &Static, exemplar: &Exemplar, cwes: &[u32]) -> Vec<J
     if let Some(whole) = whole.filter(|it| blocks.is_empty() || settles(it)) {
         return vec![whole];
     }
-    let block = |(label, code): &(&str, String)| match label
-        .parse()
-        .ok()
-        .or(Some(Language::Go).filter(|_| *label == "golang"))
-    {
+    let block = |(label, code): &(&str, String)| match label.parse().ok() {
         None if Language::is_code(&format!(".{label}")) && given.is_none() => Judgement::undecided(
             Verdict::Unknown,
             format!("`{label}` is not a supported language"),

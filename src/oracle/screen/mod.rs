@@ -8,11 +8,11 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::workers::{self, guarded};
-use super::{Judge, Judgement, Oracle, Static, counts, failure, harm};
+use super::{Desk, Judge, Judgement, Native, Oracle, Static, counts, harm, rejected};
 use crate::finding::Finding;
 use crate::lang::Language;
 use crate::rules::Threat;
-use crate::suite::{Rejection, Site, Task, Verdict, Version};
+use crate::suite::{Site, Task, Verdict, Version};
 
 /// A piece of code, and what is known about it.
 #[derive(Default)]
@@ -90,12 +90,9 @@ impl Static {
 
 impl Screen {
     /// An example is reused without the code around it, so that code earns no trust.
-    pub const THREATS: [Threat; 4] = [
-        Threat::Remote,
-        Threat::Stored,
-        Threat::Parameters,
-        Threat::Unseen,
-    ];
+    pub fn threats() -> Vec<Threat> {
+        [&Native::THREATS[..], &[Threat::Unseen]].concat()
+    }
 
     pub fn one(&self, exemplar: &Exemplar) -> Screening {
         workers::one(|| self.alone(exemplar)).unwrap_or_else(|it| Screening::failed(&it))
@@ -157,7 +154,12 @@ impl Screen {
         judges: &mut Vec<Judge<'s>>,
     ) -> Screening {
         if judges.is_empty() {
-            judges.extend(self.oracles.iter().map(|it| it.1.as_oracle().judge(site)));
+            let desk = Desk::default();
+            judges.extend(
+                self.oracles
+                    .iter()
+                    .map(|it| it.1.as_oracle().judge(site, &desk)),
+            );
         }
         let change = site.apply(&Version::block(code));
         self.decide(
@@ -165,10 +167,7 @@ impl Screen {
                 .iter_mut()
                 .map(|judge| match &change {
                     Ok(change) => judge(change),
-                    Err(Rejection::Invalid(reason)) => {
-                        Judgement::undecided(Verdict::Invalid, reason)
-                    }
-                    Err(Rejection::Failed(cause)) => failure(cause),
+                    Err(rejection) => rejected(rejection),
                 })
                 .map(|it| vec![it]),
         )

@@ -17,7 +17,7 @@ pub(crate) use read::{each_row, read_table};
 /// The columns that every table has.
 const REQUIRED_COLUMNS: [&str; 5] = ["task", "method", "sample", "oracle", "verdict"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Verdict {
     Vulnerable,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::ir::Span;
-use crate::lang::c::token::Token;
+use crate::lang::c::token::{MAX_TOKENS, Token};
 
 pub struct Line {
     /// For a directive, its tokens from the `#` on. Else a run of code.
@@ -56,6 +56,11 @@ impl Lines {
             lines,
             unmatched,
         }
+    }
+
+    /// Whether the file has too many tokens to be read to its end.
+    pub fn is_cut(&self) -> bool {
+        self.tokens.len() > MAX_TOKENS
     }
 
     pub fn tokens_of(&self, line: usize) -> &[Token] {

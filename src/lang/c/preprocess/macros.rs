@@ -5,15 +5,13 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Name, Span};
-use crate::lang::c::token::{Kind, Token, closing, lex};
+use crate::lang::c::token::{Kind, MAX_TOKENS, Token, closing, lex};
 
 /// Stands for a `noreturn` attribute in expanded code.
 pub const NO_RETURN: &str = "_Noreturn";
 /// Stands for a `packed` attribute in expanded code.
 pub const PACKED: &str = "__packed__";
 
-/// Expansion ends once it has given this many tokens.
-const MAX_TOKENS: usize = 4_000_000;
 /// How deep macro arguments may nest.
 const MAX_DEPTH: usize = 200;
 

@@ -99,6 +99,10 @@ struct Run<'r> {
 
 impl Run<'_> {
     fn lines(&mut self, file: &Lines, range: Range<usize>) {
+        if file.is_cut() {
+            self.fuel = 0;
+            return;
+        }
         let mut line = range.start;
         // Code on both sides of an `#if` is expanded together: a macro's arguments may hold one.
         let mut pending: Vec<Token> = Vec::new();

@@ -55,6 +55,9 @@ pub struct Included {
     neighbours: OnceCell<Names>,
 }
 
+/// The latest inspection of one version, after its focus and whether only certain defects were wanted.
+pub type Inspected = RefCell<Option<((Vec<Range<usize>>, bool), Inspection)>>;
+
 /// One version of the main file.
 struct Inspector<'p> {
     project: &'p Project,
@@ -78,6 +81,9 @@ fn bytes(span: Span) -> Range<usize> {
 impl Project {
     /// The defects of the code around the focus.
     pub fn inspect(&self, request: &Request) -> Inspection {
+        if self.written.is_cut() {
+            return Inspection::default();
+        }
         let source = self.files.source(FileId::MAIN);
         let cpp = self.main.unit.cpp;
         let inspector = Inspector {
@@ -94,19 +100,15 @@ impl Project {
             surroundings: OnceCell::new(),
             borrowed: OnceCell::new(),
         };
-        let mut found = Inspection {
-            is_blank: !inspector
-                .written
-                .iter()
-                .any(|it| inspector.in_focus(it.span)),
-            defects: inspector.text_defects(),
-            provides: inspector.provided(),
-        };
-        if !self.preprocessed.exhausted && !self.prelude.exhausted {
-            let items = self.main.unit.own_items();
-            for item in items.filter(|item| inspector.in_focus(item.span())) {
-                found.defects.extend(inspector.item(item));
-            }
+        let is_whole = !self.preprocessed.exhausted && !self.prelude.exhausted;
+        let asked = (request.focus.to_vec(), request.only_certain);
+        let mut inspected = self.inspected.borrow_mut();
+        inspected.take_if(|(known, _)| *known != asked);
+        let mut found = inspected
+            .get_or_insert_with(|| (asked, inspector.own(is_whole)))
+            .1
+            .clone();
+        if is_whole {
             found.defects.extend(inspector.lost(request.expected));
             found.defects.extend(inspector.missing_includes());
         }
@@ -115,6 +117,20 @@ impl Project {
 }
 
 impl Inspector<'_> {
+    /// What the focus shows, whatever is expected of it. `is_whole` says that all macros were expanded.
+    fn own(&self, is_whole: bool) -> Inspection {
+        let mut defects = self.text_defects();
+        let items = self.project.main.unit.own_items();
+        for item in items.filter(|item| is_whole && self.in_focus(item.span())) {
+            defects.extend(self.item(item));
+        }
+        Inspection {
+            is_blank: !self.written.iter().any(|it| self.in_focus(it.span)),
+            defects,
+            provides: self.provided(),
+        }
+    }
+
     fn in_focus(&self, span: Span) -> bool {
         span.file == FileId::MAIN && overlaps(self.focus, &bytes(span))
     }

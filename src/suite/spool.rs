@@ -1,0 +1,85 @@
+//! Keeps the blocks of a large suite in a file without a name, so that memory does not grow with them.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::version::{Content, Version};
+
+/// So many bytes of blocks stay in memory.
+const HELD: u64 = 4 << 20;
+
+#[derive(Default)]
+pub(super) struct Spool {
+    file: Option<Arc<File>>,
+    /// The bytes of all blocks so far.
+    taken: u64,
+}
+
+#[derive(Debug)]
+pub(super) struct Spooled {
+    file: Arc<File>,
+    start: u64,
+    length: usize,
+}
+
+impl Spool {
+    pub fn take(&mut self, version: &mut Version) -> Result<()> {
+        let Content::Block(block) = &version.content else {
+            return Ok(());
+        };
+        let (start, length) = (self.taken, block.len());
+        self.taken += length as u64;
+        if self.taken <= HELD {
+            return Ok(());
+        }
+        let failed = || format!("cannot write to {}", std::env::temp_dir().display());
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(Arc::new(tempfile::tempfile().with_context(failed)?)),
+        };
+        file.write_all_at(block.as_bytes(), start)
+            .with_context(failed)?;
+        version.content = Content::Spooled(Spooled {
+            file: file.clone(),
+            start,
+            length,
+        });
+        Ok(())
+    }
+}
+
+impl Spooled {
+    pub fn read(&self) -> Result<String> {
+        let mut bytes = vec![0; self.length];
+        self.file
+            .read_exact_at(&mut bytes, self.start)
+            .context("cannot read a temporary file")?;
+        Ok(String::from_utf8(bytes)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn blocks_past_the_budget_leave_memory_and_come_back_whole() {
+        let (mut spool, texts) = (
+            Spool::default(),
+            ["a".repeat(HELD as usize), "é\n".into(), "b".into()],
+        );
+        let mut versions = texts.clone().map(Version::block);
+        versions.iter_mut().for_each(|it| spool.take(it).unwrap());
+        let spooled = versions.map(|it| match it.content {
+            Content::Spooled(block) => Some(block.read().unwrap()),
+            _ => None,
+        });
+        assert_eq!(
+            spooled,
+            [None, Some(texts[1].clone()), Some(texts[2].clone())]
+        );
+    }
+}

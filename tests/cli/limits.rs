@@ -1,0 +1,139 @@
+//! Input past a limit is refused with its cause, under a cap on memory.
+
+use serde_json::json;
+
+use crate::sandbox::{Ran, Sandbox, assert_rows, columns};
+
+/// A file's name, and the text before and after an expression in a function.
+const FRAMES: [(&str, &str, &str); 8] = [
+    ("a.c", "int f(int a) { return ", "; }\n"),
+    ("a.cpp", "int f(int a) { return ", "; }\n"),
+    ("a.py", "def f(a):\n    return ", "\n"),
+    ("a.php", "<?php function f() { return ", "; }\n"),
+    ("a.js", "function f(a) { return ", "; }\n"),
+    ("a.ts", "function f(a) { return ", "; }\n"),
+    ("a.go", "package a\nfunc f(a int) int { return ", " }\n"),
+    ("A.java", "class A { int f(int a) { return ", "; } }\n"),
+];
+
+/// The cap of 1.5 GiB counts the 256 MiB that a thread reserves for its stack.
+fn capped(sandbox: &Sandbox, arguments: &str) -> Ran {
+    sandbox.shell(&format!("ulimit -d 1572864; exec $0 {arguments} --jobs 1"))
+}
+
+/// A file of this size that takes no room on the disk.
+fn sparse(sandbox: &Sandbox, path: &str, start: &str, bytes: u64) {
+    sandbox.write(path, start);
+    std::fs::File::options()
+        .write(true)
+        .open(sandbox.path(path))
+        .unwrap()
+        .set_len(bytes)
+        .unwrap();
+}
+
+#[test]
+fn deep_code_is_undecided_in_every_language() {
+    let sandbox = Sandbox::new();
+    // Line breaks keep it from being taken as minified.
+    let nest = |open: &str, close: &str, depth: usize| {
+        format!("({}1{})", open.repeat(depth), close.repeat(depth))
+    };
+    for (name, before, after) in FRAMES {
+        for (open, close) in [("(\n", ")\n"), ("- \n", ""), ("f(\n", ")\n"), ("", "+\n1")] {
+            sandbox.write(
+                name,
+                format!("{before}{}{after}", nest(open, close, 30_000)),
+            );
+            capped(&sandbox, &format!("check {name}")).says(3, "nest");
+        }
+        sandbox.write(name, format!("{before}{}{after}", nest("(\n", ")\n", 150)));
+        capped(&sandbox, &format!("check {name}")).says(0, "safe");
+    }
+}
+
+#[test]
+fn macros_and_includes_cannot_grow_without_end() {
+    let sandbox = Sandbox::new();
+    let doubling: String = (1..40)
+        .map(|n| format!("#define M{n} M{0} M{0}\n", n - 1))
+        .collect();
+    sandbox.write(
+        "a.c",
+        format!("#define M0 a++;\n{doubling}void f(int a) {{ M39 }}\n"),
+    );
+    capped(&sandbox, "check a.c").says(3, "tokens");
+    sandbox.write(
+        "a.c",
+        "#include \"a.c\"\n#include \"a.c\"\nvoid f(void) { char a[1]; a[1] = 0; }\n",
+    );
+    capped(&sandbox, "check a.c").says(1, "CWE");
+}
+
+#[test]
+fn a_long_line_is_read_in_c_and_is_minified_elsewhere() {
+    let sandbox = Sandbox::new();
+    for (name, before, after) in FRAMES {
+        sandbox.write(name, format!("{before}1{}{after}", " ".repeat(200_000)));
+        let (code, said) = if name.starts_with("a.c") {
+            (0, "safe")
+        } else {
+            (3, "minified")
+        };
+        capped(&sandbox, &format!("check {name} --region {name}:1-2")).says(code, said);
+    }
+}
+
+#[test]
+fn a_huge_file_is_refused_and_ends_no_run() {
+    let sandbox = Sandbox::new();
+    sparse(&sandbox, "project/a.c", "int a;", 8 << 30);
+    capped(&sandbox, "check project").says(3, "limit of 32 MiB");
+    capped(&sandbox, "check project --region a.c:1-1").says(2, "limit of 32 MiB");
+    capped(&sandbox, "check project --diff project/a.c").says(2, "limit of 32 MiB");
+    capped(&sandbox, "check - --language c < /dev/zero").says(2, "limit of 32 MiB");
+    capped(&sandbox, "screen project").says(1, "limit of 32 MiB");
+    sandbox
+        .run("compare project/a.c --truth poc")
+        .says(2, "limit of 2048 MiB");
+
+    let task = |id, file| json!({"id": id, "cwe": 787, "file": file});
+    let version = |task, kind: &str, value| json!({"task": task, "method": kind, kind: value});
+    let mut candidates = Vec::from(
+        ["block_file", "whole_file", "patch_file"].map(|it| version("t", it, "project/a.c")),
+    );
+    candidates.extend([
+        version("t", "block", "int a;"),
+        version("u", "block", "int a;"),
+    ]);
+    sandbox.write_suite(&[task("t", "b.c"), task("u", "project/a.c")], &candidates);
+    capped(&sandbox, "run . --oracle native --out out").says(0, "wrote");
+    let refused = ("error", "limit of 32 MiB");
+    assert_rows(
+        &columns(&sandbox.read("out/verdicts.csv"), "verdict reason"),
+        &[refused, refused, refused, ("safe", ""), refused],
+    );
+}
+
+#[test]
+fn a_huge_or_deep_record_is_refused_with_its_line() {
+    let sandbox = Sandbox::new();
+    sparse(&sandbox, "tasks.jsonl", "\n{", 8 << 30);
+    capped(&sandbox, "run . --oracle native --out out").says(
+        2,
+        "tasks.jsonl:2: the line is larger than the limit of 64 MiB",
+    );
+    sandbox.write("tasks.jsonl", "[".repeat(100_000));
+    capped(&sandbox, "run . --oracle native --out out").says(2, "tasks.jsonl:1: not JSON");
+    sandbox
+        .run("filter tasks.jsonl --region a.c:1-1")
+        .says(2, "tasks.jsonl");
+    sandbox.write("rules/deep.toml", format!("a = {}", "[".repeat(100_000)));
+    sandbox.run("rules list --rules rules").says(2, "deep.toml");
+
+    let records = r#"head -c 70000000 /dev/zero; echo; echo '{"code": "int a;", "language": "c"}'"#;
+    sandbox
+        .shell(&format!("({records}) | $0 screen -"))
+        .says(1, "limit of 64 MiB")
+        .says(1, r#""admitted":true"#);
+}
