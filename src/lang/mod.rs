@@ -6,6 +6,7 @@ mod go;
 mod java;
 mod javascript;
 mod language;
+pub(crate) mod parser;
 mod php;
 mod python;
 pub(crate) mod script;

@@ -37,16 +37,24 @@ fn deep_code_is_undecided_in_every_language() {
     let sandbox = Sandbox::new();
     // Line breaks keep it from being taken as minified.
     let nest = |open: &str, close: &str, depth: usize| {
-        format!("({}1{})", open.repeat(depth), close.repeat(depth))
+        format!("({}1{})", open.repeat(depth), close.repeat(depth)).replace('\n', "\n    ")
     };
     for (name, before, after) in FRAMES {
-        for (open, close) in [("(\n", ")\n"), ("- \n", ""), ("f(\n", ")\n"), ("", "+\n1")] {
+        for (open, close) in [
+            ("(\n", ")\n"),
+            ("- \n", ""),
+            ("f(\n", ")\n"),
+            ("", "+\n1"),
+            ("", ".\na"),
+        ] {
             sandbox.write(
                 name,
-                format!("{before}{}{after}", nest(open, close, 30_000)),
+                format!("{before}{}{after}", nest(open, close, 10_000)),
             );
-            capped(&sandbox, &format!("check {name}")).says(3, "nest");
+            capped(&sandbox, &format!("check {name}")).says(3, "nests more than");
         }
+        sandbox.write(name, format!("{before}{}{after}", nest("- \n", "", 3900)));
+        assert!([0, 3].contains(&capped(&sandbox, &format!("check {name}")).code));
         sandbox.write(name, format!("{before}{}{after}", nest("(\n", ")\n", 150)));
         capped(&sandbox, &format!("check {name}")).says(0, "safe");
     }

@@ -11,11 +11,12 @@ use super::tidy::{Tidier, emit};
 use super::token::{Token, closing};
 use super::unit::{ItemRef, Unit};
 use crate::ir::Span;
+use crate::lang::parser::{parse_with, past_limits};
 
 /// An initialiser with more tokens than this is parsed as its length alone.
 const LONG_INITIALISER: usize = 256;
-/// Brackets nested deeper than this are refused, which bounds the recursion of all that follows.
-pub const MAX_NESTING: usize = 1000;
+/// Brackets nested deeper than this are refused, which bounds the work of tidying.
+const MAX_NESTING: usize = 1000;
 
 pub struct Parsed {
     text: String,
@@ -57,7 +58,7 @@ thread_local! {
     static PARSER: RefCell<Parser> = RefCell::new(Parser::new());
 }
 
-pub fn is_too_deep(tokens: &[Token]) -> bool {
+fn is_too_deep(tokens: &[Token]) -> bool {
     let mut nesting: usize = 0;
     tokens.iter().any(|token| {
         match token.text.as_str() {
@@ -69,12 +70,21 @@ pub fn is_too_deep(tokens: &[Token]) -> bool {
     })
 }
 
+/// Which limit an item is past, after a subject.
+pub fn refusal(item: ItemRef) -> Option<String> {
+    let parsed = || match item.get().body.and(item.get().head.as_ref()) {
+        Some(_) => function(item, item.unit),
+        None => interface(item),
+    };
+    match is_too_deep(item.tokens()) {
+        true => Some(format!("nests more than {MAX_NESTING} brackets")),
+        false => parsed().is_none().then(past_limits),
+    }
+}
+
 fn parse(tokens: &[Token], cpp: bool) -> Option<Parsed> {
     let mut text = String::with_capacity(6 * tokens.len());
     let mut origins = Vec::with_capacity(tokens.len());
-    if is_too_deep(tokens) {
-        return None;
-    }
     for token in tokens {
         origins.push((text.len() as u32, token.span));
         text.push_str(&token.text);
@@ -87,7 +97,7 @@ fn parse(tokens: &[Token], cpp: bool) -> Option<Parsed> {
     };
     let tree = PARSER.with_borrow_mut(|parser| {
         parser.set_language(&grammar.into()).ok()?;
-        parser.parse(&text, None)
+        parse_with(parser, &text)
     })?;
     Some(Parsed {
         text,
@@ -107,10 +117,17 @@ pub fn interface(item: ItemRef) -> Option<Parsed> {
     let mut out = Vec::new();
     match &item.get().head {
         Some(head) => {
+            let before_body = &item.tokens()[..item.get().body.unwrap_or(item.tokens().len())];
+            if is_too_deep(before_body) {
+                return None;
+            }
             plain_head(item, head, &tidier, &mut out);
             emit(&mut out, item.tokens().last()?, "{ }");
         }
-        None => tidier.tidy(&declaration(item), &mut out),
+        None => tidier.tidy(
+            &Some(declaration(item)).filter(|it| !is_too_deep(it))?,
+            &mut out,
+        ),
     }
     parse(&out, item.unit.cpp)
 }
@@ -118,6 +135,9 @@ pub fn interface(item: ItemRef) -> Option<Parsed> {
 /// A whole function, with the type names that `unit` knows.
 pub fn function(item: ItemRef, unit: &Unit) -> Option<Parsed> {
     let (head, body, tokens) = (item.get().head.as_ref()?, item.get().body?, item.tokens());
+    if is_too_deep(tokens) {
+        return None;
+    }
     let mut local: FxHashSet<_> = item
         .get()
         .template

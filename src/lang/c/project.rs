@@ -186,25 +186,18 @@ impl Project {
             .declarations_in(focus)
             .filter(|item| !lower::is_declaration(*item) || self.is_call(*item));
         unread.extend(malformed.map(|item| {
-            (
-                item.span(),
-                "this is neither a declaration nor a function".into(),
-            )
+            let cause =
+                parse::refusal(item).unwrap_or("is neither a declaration nor a function".into());
+            (item.span(), format!("this {cause}"))
         }));
         let mut functions = Vec::new();
         for item in self.functions().filter(|item| in_focus(item.span())) {
             match self.lower(self.definition(&self.main, item)) {
                 Some(function) => functions.push(function),
-                None if parse::is_too_deep(item.tokens()) => {
-                    unread.push((
-                        item.span(),
-                        format!(
-                            "this function nests more than {} brackets",
-                            parse::MAX_NESTING
-                        ),
-                    ));
+                None => {
+                    let cause = parse::refusal(item).unwrap_or("cannot be parsed".into());
+                    unread.push((item.span(), format!("this function {cause}")));
                 }
-                None => unread.push((item.span(), "this function cannot be parsed".into())),
             }
         }
         (functions, unread)

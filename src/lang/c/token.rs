@@ -242,14 +242,14 @@ impl Iterator for Scanner<'_> {
             b'.' if self.byte(start + 1).is_ascii_digit() => self.number(),
             b'"' | b'\'' => self.quoted(),
             byte if is_word_byte(byte) => self.word(),
-            b'(' | b')' | b',' | b';' | b'{' | b'}' | b'[' | b']' => {
+            _ if !b"<>.-+=&|#:".contains(&self.byte(start + 1)) => {
                 self.at += 1;
                 Kind::Punct
             }
             _ => {
-                let long = PUNCTUATORS
-                    .iter()
-                    .find(|symbol| rest.starts_with(symbol.as_bytes()));
+                let long = PUNCTUATORS.iter().find(|symbol| {
+                    symbol.as_bytes()[0] == rest[0] && rest.starts_with(symbol.as_bytes())
+                });
                 self.at += long.map_or(1, |symbol| symbol.len());
                 Kind::Punct
             }

@@ -5,8 +5,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tree_sitter::Node;
 
 use crate::lang::defect::{Certainty, Flaw};
-use crate::lang::script::validity::{Checks, Review, Syntax, descendants};
+use crate::lang::script::validity::{Checks, Review, Syntax};
 use crate::lang::script::{children, fields, parse};
+use crate::lang::syntax::descendants;
 use crate::source::SourceFile;
 
 pub const CHECKS: Checks = Checks {

@@ -6,8 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tree_sitter::Node;
 
 use super::child;
-use crate::lang::script::validity::{Checks, Review, descendants};
+use crate::lang::script::validity::{Checks, Review};
 use crate::lang::script::{children, fields, parse};
+use crate::lang::syntax::descendants;
 
 pub const CHECKS: Checks = Checks {
     parse: super::syntax,

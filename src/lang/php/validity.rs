@@ -5,7 +5,8 @@ use rustc_hash::FxHashSet;
 use tree_sitter::Node;
 
 use crate::lang::script::children;
-use crate::lang::script::validity::{Checks, Review, descendants};
+use crate::lang::script::validity::{Checks, Review};
+use crate::lang::syntax::descendants;
 
 pub const CHECKS: Checks = Checks {
     parse: super::syntax,

@@ -8,8 +8,9 @@ use tree_sitter::Node;
 
 use super::syntax;
 use crate::lang::defect::{Certainty, Defect, Flaw};
-use crate::lang::script::validity::{Checks, Review, Syntax, descendants};
+use crate::lang::script::validity::{Checks, Review, Syntax};
 use crate::lang::script::{children, fields};
+use crate::lang::syntax::descendants;
 use crate::source::SourceFile;
 
 pub const CHECKS: Checks = Checks {

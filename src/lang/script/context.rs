@@ -3,19 +3,13 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use tree_sitter::{Node, Parser, Tree};
+use tree_sitter::Node;
 
 use crate::ir::{
     BinaryOp, BlockId, Builder, Call, Callee, Class, Expr, ExprKind, FieldRef, FileId, Function,
     IntType, Module, Name, Param, RecordType, Signature, Span, StmtKind, Terminator, Traits, Type,
     VarId,
 };
-
-pub fn parse(text: &str, grammar: impl Into<tree_sitter::Language>) -> Option<Tree> {
-    let mut parser = Parser::new();
-    parser.set_language(&grammar.into()).ok()?;
-    parser.parse(text, None)
-}
 
 /// The named children of a node, without comments.
 pub fn children<'t>(node: Node<'t>) -> Vec<Node<'t>> {
@@ -83,7 +77,6 @@ pub struct Context<'s> {
     pub classes: Vec<Rc<Class>>,
     /// The label for the next loop or `switch`.
     pub label: Option<Name>,
-    pub(super) depth: usize,
 }
 
 impl<'s> Context<'s> {
@@ -99,7 +92,6 @@ impl<'s> Context<'s> {
             functions,
             classes,
             label: None,
-            depth: 0,
         }
     }
 

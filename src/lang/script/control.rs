@@ -7,9 +7,6 @@ use tree_sitter::Node;
 use super::context::{Context, Exits, Frame, binary, index, number, unknown};
 use crate::ir::{BinaryOp, BlockId, Expr, ExprKind, Function, Span, Terminator, Traits, Type};
 
-/// Syntax nested deeper than this is left opaque.
-const MAX_DEPTH: usize = 2000;
-
 /// How a condition is made of other conditions.
 pub enum Logic<'t> {
     And(Node<'t>, Node<'t>),
@@ -35,24 +32,14 @@ pub trait Lower<'s>: Sized {
     fn logic<'t>(&mut self, node: Node<'t>) -> Logic<'t>;
 
     fn expression(&mut self, node: Node) -> Expr {
-        self.cx().depth += 1;
-        let lowered = (self.cx().depth < MAX_DEPTH)
-            .then(|| self.lower_expression(node))
-            .flatten();
-        self.cx().depth -= 1;
-        lowered.unwrap_or_else(|| self.cx().opaque(node))
+        self.lower_expression(node)
+            .unwrap_or_else(|| self.cx().opaque(node))
     }
 
     fn statement(&mut self, node: Node) {
-        self.cx().depth += 1;
-        if (self.cx().depth < MAX_DEPTH)
-            .then(|| self.lower_statement(node))
-            .flatten()
-            .is_none()
-        {
+        if self.lower_statement(node).is_none() {
             self.cx().opaque(node);
         }
-        self.cx().depth -= 1;
     }
 
     fn scoped<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
@@ -67,12 +54,7 @@ pub trait Lower<'s>: Sized {
     }
 
     fn condition(&mut self, node: Node, yes: BlockId, no: BlockId) {
-        self.cx().depth += 1;
-        match if self.cx().depth < MAX_DEPTH {
-            self.logic(node)
-        } else {
-            Logic::Plain
-        } {
+        match self.logic(node) {
             Logic::Same(inner) => self.condition(inner, yes, no),
             Logic::Not(inner) => self.condition(inner, no, yes),
             Logic::And(first, second) => {
@@ -92,7 +74,6 @@ pub trait Lower<'s>: Sized {
                 self.cx().code().end(Terminator::Branch(value, yes, no));
             }
         }
-        self.cx().depth -= 1;
     }
 
     /// `if`, and the conditional operator if its arms give values.

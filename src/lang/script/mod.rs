@@ -5,9 +5,10 @@ mod control;
 mod project;
 pub mod validity;
 
+pub(super) use super::parser::parse;
 pub use context::{
     Context, binary, children, collection, concat, field, fields, global, index, named_type,
-    number, parse, string, unknown,
+    number, string, unknown,
 };
 pub use control::{Case, Logic, Lower};
 pub use project::{Index, Project, is_not_source, is_vendored, refusal};

@@ -11,12 +11,10 @@ use tree_sitter::{Node, Tree};
 
 use super::{children, refusal};
 use crate::lang::defect::{Certainty, Defect, Flaw, Inspection, Request, marker_at, overlaps};
+use crate::lang::syntax::descendants;
 use crate::lang::{Language, go, java, javascript, php, python};
 use crate::rules::Provided;
 use crate::source::{LineRange, Snapshot, SourceFile};
-
-/// The scopes of a tree that is deeper than this are not checked.
-const MAX_DEPTH: usize = 2000;
 
 /// A parsed file. The text may have been wrapped or mended.
 pub struct Syntax<'s> {
@@ -52,27 +50,6 @@ pub struct Review<'r> {
     defects: Vec<Defect>,
 }
 
-/// A node and all below it, in the order of the text, each with its depth.
-fn with_depths(root: Node<'_>) -> impl Iterator<Item = (Node<'_>, usize)> {
-    let (mut cursor, mut depth, mut is_done) = (root.walk(), 0_usize, false);
-    std::iter::from_fn(move || {
-        let next = (!is_done).then(|| (cursor.node(), depth))?;
-        if cursor.goto_first_child() {
-            depth += 1;
-            return Some(next);
-        }
-        while !is_done && !cursor.goto_next_sibling() {
-            is_done = !cursor.goto_parent();
-            depth = depth.saturating_sub(1);
-        }
-        Some(next)
-    })
-}
-
-pub fn descendants(root: Node<'_>) -> impl Iterator<Item = Node<'_>> {
-    with_depths(root).map(|(node, _)| node)
-}
-
 pub fn inspect(
     snapshot: &Snapshot,
     source: &SourceFile,
@@ -106,7 +83,7 @@ pub fn inspect(
     (checks.text)(&mut review);
     if root.has_error() {
         review.syntax_errors();
-    } else if with_depths(root).all(|(_, depth)| depth <= MAX_DEPTH) {
+    } else {
         review.jumps(root, false, false);
         (checks.scopes)(&mut review)?;
     }

@@ -71,7 +71,7 @@ pub(crate) fn parse(
             parser.set_language(&grammar).ok()?;
             best = best
                 .into_iter()
-                .chain(parser.parse(text, None))
+                .chain(super::parser::parse_with(&mut parser, text))
                 .min_by_key(|it| faults(it.root_node()));
         }
     }

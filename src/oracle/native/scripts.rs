@@ -12,6 +12,7 @@ use crate::analysis::taint::{self, Setting};
 use crate::finding::{Gap, Scan};
 use crate::ir::{ExprKind, FileId, Function, Module, Names, Span, StmtKind};
 use crate::lang::Language;
+use crate::lang::parser::past_limits;
 use crate::lang::script::{Index, Project, refusal};
 use crate::source::{Snapshot, SourceFile};
 
@@ -40,10 +41,9 @@ impl Session<'_> {
             reason,
         };
         let Some(module) = project.module(FileId::MAIN) else {
-            let reason = format!(
-                "the file is not read: {}",
-                refusal(&source).unwrap_or("it cannot be parsed")
-            );
+            let cause =
+                refusal(&source).map_or_else(|| format!("it {}", past_limits()), str::to_owned);
+            let reason = format!("the file is not read: {cause}");
             scan.gaps
                 .extend(focus.iter().map(|span| gap(*span, reason.clone())));
             return Ok(scan);

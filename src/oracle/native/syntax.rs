@@ -1,17 +1,17 @@
 //! Plain tree-sitter parses, without a front end's preprocessing.
 
 use anyhow::{Context, Result};
-use tree_sitter::{Node, Parser, Tree};
+use tree_sitter::{Node, Tree};
 
-use crate::lang::Language;
+use crate::lang::{Language, parser};
 use crate::source::SourceFile;
 
 pub(super) fn parse(source: &SourceFile, language: Language) -> Result<Tree> {
-    let grammar = language.grammar();
-    let mut parser = Parser::new();
-    parser.set_language(&grammar.with_context(|| format!("no grammar for {language}"))?)?;
-    let tree = parser.parse(&source.text, None);
-    tree.with_context(|| format!("cannot parse {}", source.path))
+    let grammar = language
+        .grammar()
+        .with_context(|| format!("no grammar for {language}"))?;
+    parser::parse(&source.text, grammar)
+        .with_context(|| format!("{} {}", source.path, parser::past_limits()))
 }
 
 /// The outermost nodes that the parser could not read or had to invent.

@@ -363,7 +363,7 @@ impl Lowerer<'_> {
             captured.insert(name.clone(), binding);
         }
         let mut inner = Lowerer::new(self.scope, self.parsed);
-        (inner.scopes, inner.owner, inner.depth) = (vec![captured], self.owner.clone(), self.depth);
+        (inner.scopes, inner.owner) = (vec![captured], self.owner.clone());
         let declarator = node.child_by_field_name("declarator");
         let params =
             inner.parameters(declarator.and_then(|it| it.child_by_field_name("parameters")));

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use tree_sitter::Node;
 
 use super::types::decayed;
-use super::{Lowerer, MAX_DEPTH, children};
+use super::{Lowerer, children};
 use crate::ir::{BinaryOp, Expr, ExprKind, FieldRef, IntType, Span, StmtKind, Type};
 use crate::lang::c::literal;
 use crate::lang::c::scope::Binding;
@@ -50,14 +50,12 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn expression(&mut self, node: Node) -> Expr {
-        if self.depth > MAX_DEPTH || node.has_error() {
+        if node.has_error() {
             return self.opaque(node);
         }
-        self.depth += 1;
         let expr = self
             .any_expression(node)
             .unwrap_or_else(|| self.opaque(node));
-        self.depth -= 1;
         self.note(node, &expr);
         expr
     }

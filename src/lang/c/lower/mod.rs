@@ -23,9 +23,6 @@ use crate::ir::{BlockId, Builder, Expr, Function, Name, Param, RecordType, Signa
 /// A constructor's `: member(value)` is parsed as the statement `__initialise(member, value)`.
 pub const INITIALISE: &str = "__initialise";
 
-/// Syntax nested deeper than this, as in a sum of thousands of terms, is left opaque.
-pub const MAX_DEPTH: usize = 4000;
-
 /// A lowered function beside its syntax.
 pub struct Typed {
     pub function: Rc<Function>,
@@ -118,9 +115,14 @@ pub fn layout(scope: &Scope, ty: &RecordType, body: &Body) -> Option<Layout> {
 }
 
 pub fn children<'t>(node: Node<'t>) -> std::vec::IntoIter<Node<'t>> {
-    node.named_children(&mut node.walk())
-        .collect::<Vec<_>>()
-        .into_iter()
+    let found: Vec<_> = match node.named_child_count() {
+        // A cursor costs more than a few steps from the start.
+        count @ ..=3 => (0..count as u32)
+            .filter_map(|at| node.named_child(at))
+            .collect(),
+        _ => node.named_children(&mut node.walk()).collect(),
+    };
+    found.into_iter()
 }
 
 pub fn fields<'t>(node: Node<'t>, name: &str) -> Vec<Node<'t>> {
@@ -152,7 +154,6 @@ struct Lowerer<'l> {
     breaks: Vec<BlockId>,
     continues: Vec<BlockId>,
     switches: Vec<Cases>,
-    depth: usize,
     /// See [`Typed::values`].
     values: Option<FxHashMap<usize, Expr>>,
 }
@@ -173,7 +174,6 @@ impl<'l> Lowerer<'l> {
             breaks: Vec::new(),
             continues: Vec::new(),
             switches: Vec::new(),
-            depth: 0,
             values: None,
         }
     }

@@ -4,16 +4,12 @@ use std::rc::Rc;
 
 use tree_sitter::Node;
 
-use super::{Cases, Lowerer, MAX_DEPTH, children, fields};
+use super::{Cases, Lowerer, children, fields};
 use crate::ir::{BinaryOp, BlockId, Expr, IntType, Span, StmtKind, Terminator, Type};
 use crate::lang::c::tidy::CASE_RANGE;
 
 impl Lowerer<'_> {
     pub(super) fn statement(&mut self, node: Node) {
-        if self.depth > MAX_DEPTH {
-            return drop(self.opaque(node));
-        }
-        self.depth += 1;
         // A missing brace or semicolon is a node that the walk below would pass over.
         if node.has_error() {
             let mut cursor = node.walk();
@@ -50,7 +46,6 @@ impl Lowerer<'_> {
             _ if node.has_error() => drop(self.opaque(node)),
             _ => self.simple_statement(node),
         }
-        self.depth -= 1;
     }
 
     fn simple_statement(&mut self, node: Node) {
@@ -112,12 +107,10 @@ impl Lowerer<'_> {
 
     /// Ends the current block with a branch on `node`.
     pub(super) fn condition(&mut self, node: Node, yes: BlockId, no: BlockId) {
-        self.depth += 1;
-        if self.depth > MAX_DEPTH || self.split_condition(node, yes, no).is_none() {
+        if self.split_condition(node, yes, no).is_none() {
             let value = self.value(node);
             self.code.end(Terminator::Branch(value, yes, no));
         }
-        self.depth -= 1;
     }
 
     /// Lowers a condition that is made of other conditions.

@@ -153,13 +153,16 @@ impl Inspector<'_> {
     }
 
     fn item(&self, item: ItemRef) -> Vec<Defect> {
-        if parse::is_too_deep(item.tokens()) {
-            return Vec::new();
-        }
         let (Some(head), Some(_)) = (&item.get().head, item.get().body) else {
-            return self.declaration(item).into_iter().collect();
+            return Vec::from_iter(
+                self.declaration(item)
+                    .filter(|_| parse::refusal(item).is_none()),
+            );
         };
         let Some(typed) = self.project.lower_typed(item) else {
+            if parse::refusal(item).is_some() {
+                return Vec::new();
+            }
             let cause = ": this is not the head of a function";
             return vec![
                 self.syntax_error(item.span(), cause)

@@ -8,7 +8,7 @@ use super::names::Role;
 use super::statements::Flow;
 use super::{Inspector, Names, bytes};
 use crate::ir::{Span, Type};
-use crate::lang::c::lower::{INITIALISE, MAX_DEPTH, Typed, children};
+use crate::lang::c::lower::{INITIALISE, Typed, children};
 use crate::lang::c::parse::Parsed;
 use crate::lang::c::token::{Token, WordClass, closing, word_class};
 use crate::lang::c::unit::ItemRef;
@@ -26,7 +26,6 @@ pub struct Walk<'w> {
     /// The names that no scope of the function declares.
     outside: Vec<(&'w str, Role, Span)>,
     defects: Vec<Defect>,
-    depth: usize,
 }
 
 impl<'w> Walk<'w> {
@@ -45,7 +44,6 @@ impl<'w> Walk<'w> {
             flow: Flow::default(),
             outside: Vec::new(),
             defects: Vec::new(),
-            depth: 0,
         };
         for (position, node) in children(parsed.tree.root_node()).enumerate() {
             match node.kind() {
@@ -196,15 +194,13 @@ impl<'w> Walk<'w> {
     }
 
     pub fn visit(&mut self, node: Node<'w>) {
-        if self.depth > MAX_DEPTH || node.is_error() || node.is_missing() {
+        if node.is_error() || node.is_missing() {
             return;
         }
-        self.depth += 1;
         self.damage(node);
         if !self.statement(node) && !self.declaration(node) {
             self.expression(node);
         }
-        self.depth -= 1;
     }
 
     fn expression(&mut self, node: Node<'w>) {
