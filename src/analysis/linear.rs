@@ -1,6 +1,5 @@
 //! Sums of symbols with whole coefficients, and comparisons of them with zero.
 
-use std::cmp::Ordering;
 use std::ops::{Add, Mul, Neg, Sub};
 
 use smallvec::SmallVec;
@@ -12,11 +11,21 @@ use crate::ir::BinaryOp;
 pub struct Sym(pub u32);
 
 /// Arithmetic saturates. [`Linear::is_tame`] tells whether it may have.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Linear {
     /// Sorted by symbol, without zeros.
     pub terms: SmallVec<[(Sym, i64); 3]>,
     pub constant: i128,
+}
+
+/// A `SmallVec` clones item by item, which the prover would feel.
+impl Clone for Linear {
+    fn clone(&self) -> Linear {
+        Linear {
+            terms: SmallVec::from_slice(&self.terms),
+            constant: self.constant,
+        }
+    }
 }
 
 impl From<i128> for Linear {
@@ -30,14 +39,19 @@ impl From<i128> for Linear {
 
 impl From<Sym> for Linear {
     fn from(symbol: Sym) -> Linear {
-        Linear {
-            terms: smallvec::smallvec![(symbol, 1)],
-            constant: 0,
-        }
+        Linear::single(symbol, 1, 0)
     }
 }
 
 impl Linear {
+    /// `factor * symbol + constant`, for a factor that is not zero.
+    pub fn single(symbol: Sym, factor: i64, constant: i128) -> Linear {
+        Linear {
+            terms: SmallVec::from_buf_and_len([(symbol, factor); 3], 1),
+            constant,
+        }
+    }
+
     pub fn as_constant(&self) -> Option<i128> {
         self.terms.is_empty().then_some(self.constant)
     }
@@ -75,31 +89,24 @@ impl Linear {
     /// `self + factor * other`.
     pub fn plus_scaled(&self, other: &Linear, factor: i64) -> Linear {
         let mut terms = SmallVec::new();
-        let (mut left, mut right) = (0, 0);
-        while left < self.terms.len() || right < other.terms.len() {
-            let (a, b) = (self.terms.get(left), other.terms.get(right));
-            let order = a.zip(b).map_or(
-                if a.is_some() {
-                    Ordering::Less
+        let mut own = &self.terms[..];
+        for &(symbol, times) in &other.terms {
+            let mut sum = times.saturating_mul(factor);
+            while let [first, rest @ ..] = own
+                && first.0 <= symbol
+            {
+                if first.0 == symbol {
+                    sum = sum.saturating_add(first.1);
                 } else {
-                    Ordering::Greater
-                },
-                |(a, b)| a.0.cmp(&b.0),
-            );
-            let (mut symbol, mut sum) = (Sym(0), 0i64);
-            if order != Ordering::Greater {
-                (symbol, sum) = self.terms[left];
-                left += 1;
-            }
-            if order != Ordering::Less {
-                symbol = other.terms[right].0;
-                sum = sum.saturating_add(other.terms[right].1.saturating_mul(factor));
-                right += 1;
+                    terms.push(*first);
+                }
+                own = rest;
             }
             if sum != 0 {
                 terms.push((symbol, sum));
             }
         }
+        own.iter().for_each(|it| terms.push(*it));
         Linear {
             terms,
             constant: self
@@ -114,13 +121,16 @@ impl Linear {
 
     pub fn variable_part(&self) -> Linear {
         Linear {
-            terms: self.terms.clone(),
             constant: 0,
+            ..self.clone()
         }
     }
 
     /// The quotient, if every coefficient and the constant are multiples of `divisor`.
     pub fn divided_exactly(&self, divisor: i64) -> Option<Linear> {
+        if divisor == 1 {
+            return Some(self.clone());
+        }
         let exact = self.constant % i128::from(divisor) == 0
             && self.terms.iter().all(|(_, factor)| factor % divisor == 0);
         let terms = self
@@ -155,8 +165,8 @@ impl Add<i128> for &Linear {
 
     fn add(self, constant: i128) -> Linear {
         Linear {
-            terms: self.terms.clone(),
             constant: self.constant.saturating_add(constant),
+            ..self.clone()
         }
     }
 }

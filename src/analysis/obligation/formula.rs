@@ -36,7 +36,8 @@ pub struct Condition(pub Vec<Comparison>);
 
 /// The offsets of the characters that lie outside all brackets and quotes. `None` if they do not pair.
 fn outermost(text: &str) -> Option<Vec<usize>> {
-    let (mut found, mut depth, mut quote, mut is_escaped) = (Vec::new(), 0u32, None, false);
+    let (mut found, mut depth, mut quote, mut is_escaped) =
+        (Vec::with_capacity(text.len()), 0u32, None, false);
     for (at, next) in text.char_indices() {
         match (quote, next) {
             _ if std::mem::take(&mut is_escaped) => {}
@@ -54,7 +55,11 @@ fn outermost(text: &str) -> Option<Vec<usize>> {
 /// The pieces of a text between the outermost `operators`, each with the operator before it.
 fn split<'t>(text: &'t str, operators: &[&'static str]) -> Option<Vec<(&'static str, &'t str)>> {
     let (mut pieces, mut before, mut start) = (Vec::new(), "", 0);
-    for at in outermost(text)? {
+    // No operator starts with a letter.
+    for at in outermost(text)?
+        .into_iter()
+        .filter(|at| !text.as_bytes()[*at].is_ascii_alphabetic())
+    {
         let is_arrow = text[at..].starts_with("->")
             || text[..at].ends_with('-') && text[at..].starts_with('>');
         let found = operators.iter().find(|it| text[at..].starts_with(**it));

@@ -19,7 +19,12 @@ const MAX_ROWS: usize = 300;
 type Row = (Linear, Reasons);
 
 fn gcd(a: u64, b: u64) -> u64 {
-    if b == 0 { a } else { gcd(b, a % b) }
+    match (a, b) {
+        (1, _) | (_, 1) => 1,
+        (_, 0) => a,
+        (0, _) => b,
+        _ => gcd(b, a % b),
+    }
 }
 
 fn common_factor(sum: &Linear) -> i64 {
@@ -40,7 +45,7 @@ fn tighten(sum: &mut Linear) {
 
 pub fn check(mut facts: Vec<(Atom, Reasons)>) -> Consistency {
     facts.retain(|(atom, _)| atom.sum.is_tame());
-    let outcome = substitute_equalities(&mut facts).and_then(|()| System::of(facts)?.eliminate());
+    let outcome = substitute_equalities(&mut facts).and_then(|()| System::of(&facts)?.eliminate());
     outcome.unwrap_or_else(Consistency::Contradictory)
 }
 
@@ -53,6 +58,7 @@ fn substitute_equalities(facts: &mut Vec<(Atom, Reasons)>) -> Result<(), Reasons
             facts.extend([-&sum, sum].map(|sum| (Atom::not_negative(sum), reasons)));
             continue;
         };
+        let mut are_tame = true;
         for (atom, rests_on) in facts
             .iter_mut()
             .filter(|(atom, _)| atom.sum.mentions(symbol))
@@ -61,8 +67,11 @@ fn substitute_equalities(facts: &mut Vec<(Atom, Reasons)>) -> Result<(), Reasons
                 .sum
                 .plus_scaled(&sum, atom.sum.coefficient(symbol).saturating_mul(-factor));
             *rests_on |= reasons;
+            are_tame &= atom.sum.is_tame();
         }
-        facts.retain(|(atom, _)| atom.sum.is_tame());
+        if !are_tame {
+            facts.retain(|(atom, _)| atom.sum.is_tame());
+        }
     }
     Ok(())
 }
@@ -71,7 +80,6 @@ fn substitute_equalities(facts: &mut Vec<(Atom, Reasons)>) -> Result<(), Reasons
 type Bound = Option<(i128, Reasons)>;
 
 /// Inequalities. Those on a single symbol are kept apart, where they make many others redundant.
-#[derive(Default)]
 struct System {
     bounds: Vec<(Sym, [Bound; 2])>,
     rows: Vec<Row>,
@@ -79,14 +87,20 @@ struct System {
 
 impl System {
     /// A fact `x != c` serves only to move a bound that lies at `c`.
-    fn of(facts: Vec<(Atom, Reasons)>) -> Result<System, Reasons> {
-        let (mut system, mut unequal) = (System::default(), Vec::<Row>::new());
-        let (single, several): (Vec<_>, Vec<_>) = facts
-            .into_iter()
-            .partition(|(atom, _)| atom.sum.terms.len() < 2);
-        for (Atom { sum, sign }, reasons) in single.into_iter().chain(several) {
+    fn of(facts: &[(Atom, Reasons)]) -> Result<System, Reasons> {
+        let mut system = System {
+            bounds: Vec::with_capacity(facts.len() / 2),
+            rows: Vec::with_capacity(facts.len() / 2),
+        };
+        let mut unequal = Vec::<Row>::new();
+        let those = |are_single: bool| {
+            facts
+                .iter()
+                .filter(move |(atom, _)| (atom.sum.terms.len() < 2) == are_single)
+        };
+        for &(Atom { ref sum, sign }, reasons) in those(true).chain(those(false)) {
             if sign == Sign::NotNegative {
-                system.add(sum, reasons)?;
+                system.add(sum.clone(), reasons)?;
             } else if sum.as_constant() == Some(0) {
                 return Err(reasons);
             } else if let Some(sum) = sum.divided_exactly(common_factor(&sum)) {
@@ -173,7 +187,7 @@ impl System {
 
     /// The symbol whose elimination makes the fewest rows.
     fn cheapest(&self) -> Option<(Sym, usize)> {
-        let mut counts: Vec<(Sym, [usize; 2])> = Vec::with_capacity(self.bounds.len());
+        let mut counts = smallvec::SmallVec::<[(Sym, [usize; 2]); 32]>::new();
         for (symbol, factor) in self.rows.iter().flat_map(|(sum, _)| &sum.terms) {
             let position = counts
                 .iter()
@@ -191,17 +205,16 @@ impl System {
     }
 
     fn eliminate(mut self) -> Result<Consistency, Reasons> {
+        let mut rows: Vec<Row> = Vec::new();
         while let Some((symbol, cost)) = self.cheapest() {
             if self.rows.len() + cost > MAX_ROWS {
                 return Ok(Consistency::TooLarge);
             }
-            let mut rows: Vec<Row> = self
-                .rows
-                .extract_if(.., |(sum, _)| sum.mentions(symbol))
-                .collect();
-            let (value, [low, high]) = (Linear::from(symbol), self.bounds_of(symbol));
-            rows.extend(low.map(|(low, reasons)| (&value + -low, reasons)));
-            rows.extend(high.map(|(high, reasons)| (&-&value + high, reasons)));
+            rows.clear();
+            rows.extend(self.rows.extract_if(.., |(sum, _)| sum.mentions(symbol)));
+            let [low, high] = self.bounds_of(symbol);
+            rows.extend(low.map(|(low, reasons)| (Linear::single(symbol, 1, -low), reasons)));
+            rows.extend(high.map(|(high, reasons)| (Linear::single(symbol, -1, high), reasons)));
             for (below, first) in rows.iter().filter(|(sum, _)| sum.coefficient(symbol) > 0) {
                 for (above, second) in rows.iter().filter(|(sum, _)| sum.coefficient(symbol) < 0) {
                     let sum = (below * -above.coefficient(symbol))

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::eliminate::{self, Consistency, Reasons};
 use super::{Answer, Clause, Path, Prover, STEPS};
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
-use crate::analysis::trace::{ENTRY, HUGE, Kind, NodeId, NodeKind};
+use crate::analysis::trace::{ENTRY, HUGE, Kind, NodeId, NodeKind, Trace};
 
 /// A path is accepted after this many splits.
 const MAX_SPLITS: usize = 40;
@@ -14,9 +14,21 @@ const MAX_DISTANCE: usize = 2;
 const MAX_FACTS: usize = 56;
 
 struct Fact {
-    atom: Atom,
     reasons: Reasons,
     node: NodeId,
+    /// The part of a clause that is assumed. Any other fact is its node's.
+    case: Option<(Clause, usize)>,
+}
+
+impl Fact {
+    fn atom<'a>(&'a self, trace: &'a Trace) -> &'a Atom {
+        match &self.case {
+            Some((clause, part)) => &clause[*part],
+            None => trace.nodes[self.node]
+                .atom()
+                .expect("it was collected for its atom"),
+        }
+    }
 }
 
 enum Split {
@@ -115,8 +127,8 @@ impl<'s, 't> Search<'s, 't> {
         let trace = &*self.prover.trace;
         for node in trace.facts_above(bottom).take_while(|node| *node > top) {
             match trace.nodes[node].atom() {
-                Some(atom) => self.facts.push(Fact {
-                    atom: atom.clone(),
+                Some(_) => self.facts.push(Fact {
+                    case: None,
                     reasons,
                     node,
                 }),
@@ -130,7 +142,11 @@ impl<'s, 't> Search<'s, 't> {
     }
 
     fn relevant(&mut self) -> Relevant {
-        let mut found = Relevant::default();
+        let mut found = Relevant {
+            symbols: Vec::with_capacity(16),
+            rows: Vec::with_capacity(MAX_FACTS),
+            ..Relevant::default()
+        };
         self.question.iter().for_each(|atom| found.add(atom, 0, 0));
         let mut unused: Vec<usize> = (0..self.facts.len()).collect();
         let mut defined = 0;
@@ -141,24 +157,22 @@ impl<'s, 't> Search<'s, 't> {
             let is_tested_merge = |symbol: Sym| matches!(self.prover.trace[symbol].kind, Kind::Merge(join, _) if self.is_chosen(join));
             unused.retain(|position| {
                 let fact = &self.facts[*position];
-                let is_near = fact
-                    .atom
+                let atom = fact.atom(self.prover.trace);
+                let is_near = atom
                     .sum
                     .symbols()
                     .any(|it| found.symbols[..known].iter().any(|(near, _)| *near == it));
                 let is_due = distance == 1
-                    && (*position >= self.common || fact.atom.sum.symbols().any(is_tested_merge));
+                    && (*position >= self.common || atom.sum.symbols().any(is_tested_merge));
                 if !(is_near || is_due) || found.rows.len() >= MAX_FACTS {
                     return true;
                 }
-                found.add(&fact.atom, fact.reasons, distance + 1);
+                found.add(atom, fact.reasons, distance + 1);
                 if let NodeKind::Test(_) = self.prover.trace.nodes[fact.node].kind {
                     found.tests.extend(is_near.then_some(fact.node));
                 }
-                if fact.atom.sign == Sign::NotZero && distance == 0 && fact.atom.sum.terms.len() > 1
-                {
-                    let sides =
-                        [&fact.atom.sum + -1, &-&fact.atom.sum + -1].map(Atom::not_negative);
+                if atom.sign == Sign::NotZero && distance == 0 && atom.sum.terms.len() > 1 {
+                    let sides = [&atom.sum + -1, &-&atom.sum + -1].map(Atom::not_negative);
                     found.clauses.push((Rc::new(sides), fact.reasons));
                 }
                 false
@@ -239,7 +253,7 @@ impl<'s, 't> Search<'s, 't> {
             let flags: Vec<NodeId> = self
                 .facts
                 .iter()
-                .flat_map(|fact| fact.atom.sum.symbols())
+                .flat_map(|fact| fact.atom(trace).sum.symbols())
                 .filter_map(merged_at)
                 .collect();
             let tells = |join: NodeId| {
@@ -303,11 +317,15 @@ impl<'s, 't> Search<'s, 't> {
         let mut found = self.relevant();
         let mut rows = std::mem::take(&mut found.rows);
         for (symbol, _) in &found.symbols {
-            let (known, value) = (&self.prover.trace[*symbol], Linear::from(*symbol));
-            rows.extend((known.low > -HUGE).then(|| (Atom::not_negative(&value + -known.low), 0)));
-            rows.extend(
-                (known.high < HUGE).then(|| (Atom::not_negative(&-&value + known.high), 0)),
-            );
+            let known = &self.prover.trace[*symbol];
+            let bound = |factor, constant| {
+                (
+                    Atom::not_negative(Linear::single(*symbol, factor, constant)),
+                    0,
+                )
+            };
+            rows.extend((known.low > -HUGE).then(|| bound(1, -known.low)));
+            rows.extend((known.high < HUGE).then(|| bound(-1, known.high)));
         }
         match eliminate::check(rows) {
             Consistency::Contradictory(reasons) => return Outcome::Refuted(reasons),
@@ -357,7 +375,7 @@ impl<'s, 't> Search<'s, 't> {
                 Split::Clause(clause, _) => {
                     self.settled.push(clause.clone());
                     self.facts.push(Fact {
-                        atom: clause[branch].clone(),
+                        case: Some((clause.clone(), branch)),
                         reasons: decision,
                         node: ENTRY,
                     });
