@@ -41,17 +41,24 @@ fn output(command: &mut Command, input: &str) -> Result<String> {
 impl Array<'_> {
     /// `shards` is a list such as `2,4-7`. Gives the job's id.
     pub fn submit(&self, shards: &str) -> Result<String> {
+        let logs = self.logs.to_string_lossy();
+        // In the pattern of a log's name, nothing can stand for one.
+        ensure!(
+            !logs.contains('\\'),
+            "Slurm cannot write to {logs}, whose name has a backslash"
+        );
+        let log = format!("--output={}/%a.log", logs.replace('%', "%%"));
         let mut command = Command::new("sbatch");
         command.args(self.options).args([
             "--parsable",
-            "--output=%a.log",
+            &log,
             "--open-mode=append",
             "--job-name",
             &self.name,
             "--array",
             shards,
         ]);
-        output(command.arg("--chdir").arg(self.logs), &self.script)
+        output(&mut command, &self.script)
     }
 
     /// The shards that the queue still has, each with whether it has started.

@@ -171,9 +171,7 @@ fn rules_options_references_and_queries_are_in_the_key() {
     assert_eq!(judged(&sandbox, stored), 0);
     sandbox.write(
         "queries/0.toml",
-        sandbox
-            .read("queries/0.toml")
-            .replace("access cells", "access rows"),
+        sandbox.read("queries/0.toml").replace("&cells", "&rows"),
     );
     assert_eq!(judged(&sandbox, stored), 3);
 }

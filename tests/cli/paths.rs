@@ -174,7 +174,7 @@ fn a_commit_name_is_never_an_option() {
     ] {
         let ran = sandbox.run(&format!("{command}--output=../outside/new"));
         assert!(ran.code != 0);
-        ran.says(ran.code, "not a commit name");
+        ran.says(ran.code, "--output=../outside/new");
     }
     assert!(!sandbox.path("outside/new").exists());
 }
