@@ -44,7 +44,8 @@ pub(super) fn added_to(program: Command) -> Command {
             .iter()
             .filter(|it| it.split(' ').next() == Some(command.get_name()));
         let lines: String = own.map(|it| format!("\n  secoracle {it}")).collect();
-        command.after_help(format!("Examples:{lines}"))
+        let note = command.get_after_help().map(|it| format!("{it}\n\n"));
+        command.after_help(format!("{}Examples:{lines}", note.unwrap_or_default()))
     })
 }
 

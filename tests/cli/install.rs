@@ -40,6 +40,15 @@ fn init_replaces_nothing() {
 }
 
 #[test]
+fn help_gives_exit_codes_and_examples() {
+    for command in ["check", "doctor", "filter", "screen", "task"] {
+        let ran = Sandbox::new().run(&format!("{command} --help"));
+        ran.says(0, "Exits with ")
+            .says(0, &format!("Examples:\n  secoracle {command} "));
+    }
+}
+
+#[test]
 fn completions_complete() {
     let sandbox = Sandbox::new();
     let complete = "COMP_WORDS=(secoracle run --exe) COMP_CWORD=2; _secoracle secoracle --exe run; echo ${COMPREPLY[*]}";
