@@ -4,22 +4,27 @@ use serde::{Deserialize, Serialize};
 
 /// A stretch of source text.
 ///
-/// Lines and columns count from 1, columns in characters. The end line is inclusive and the end
-/// column is exclusive.
+/// Lines and columns count from 1, columns in characters.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Location {
     /// Path within the repository, with `/` between folders.
     pub file: String,
+    /// The first line.
     pub line: u32,
+    /// The first column.
     pub column: u32,
+    /// The last line.
     pub end_line: u32,
+    /// The column after the last.
     pub end_column: u32,
 }
 
 /// One step of a witness.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Step {
+    /// Where it happens.
     pub location: Location,
+    /// What happens there.
     pub message: String,
 }
 
@@ -40,6 +45,7 @@ pub enum CrossingKind {
 /// Why a finding counts against the region.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Crossing {
+    /// The first way that applies.
     pub kind: CrossingKind,
     /// The step that matched.
     pub step: Step,
@@ -51,7 +57,9 @@ pub struct Crossing {
 pub struct Finding {
     /// The id of the rule that fired.
     pub rule: String,
+    /// The number of its CWE.
     pub cwe: u32,
+    /// The harm, in one line.
     pub message: String,
     /// The function that holds the harm, if there is one.
     pub function: Option<String>,
@@ -71,7 +79,9 @@ pub struct Finding {
 /// Code that an analysis could not read or finish. A gap in the region rules out `safe`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Gap {
+    /// The code.
     pub location: Location,
+    /// Why it was not analysed.
     pub reason: String,
 }
 

@@ -4,6 +4,8 @@
 //! [`main`] runs the command line, [`screen`] judges pieces of code, and [`finding`] has the types
 //! of the JSON output.
 
+#![warn(missing_docs)]
+
 mod analysis;
 mod build;
 mod cli;

@@ -8,13 +8,12 @@ use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 
 use super::{FAILURE, Jobs, RuleFolders, STANDARD_INPUT, Threats, Tools, print, read, tell};
-use crate::lang::Language;
 use crate::oracle::calibrated::Query;
 use crate::oracle::check::{RegionSpec, Regions, Target, check, check_query};
 use crate::oracle::{Calibrated, Lineup, Native, Static, config};
 use crate::report;
 use crate::rules::Rules;
-use crate::source::MAX_CODE;
+use crate::source::{Language, MAX_CODE};
 use crate::suite::{Verdict, parse_cwe};
 
 /// Judge a folder, a file or standard input

@@ -5,10 +5,9 @@ use std::ops::Range;
 use super::index::{Index, Item};
 use super::{Block, Context, Role};
 use crate::finding::{Finding, Location};
-use crate::lang::Language;
 use crate::lang::syntax::{Form, line_start};
 use crate::rules::Rules;
-use crate::source::{LineRange, Region, Snapshot};
+use crate::source::{Language, LineRange, Region, Snapshot};
 
 /// How many findings, names of the region, and callers are followed.
 const MAX_FINDINGS: usize = 3;

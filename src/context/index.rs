@@ -6,10 +6,9 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::lang::Language;
 use crate::lang::script::{is_not_source, is_vendored};
 use crate::lang::syntax::{self, Definition, Form, mentions, outline, words};
-use crate::source::{LineRange, Snapshot, SourceFile, is_test};
+use crate::source::{Language, LineRange, Snapshot, SourceFile, is_test};
 
 /// For one name, at most this many files are parsed: the nearest.
 const MAX_FILES: usize = 24;

@@ -10,9 +10,8 @@ use serde::Deserialize;
 use toml::{Spanned, Table};
 
 use super::external::Policy;
-use crate::lang::Language;
 use crate::sandbox::Limits;
-use crate::source::{SourceFile, read_text};
+use crate::source::{Language, SourceFile, read_text};
 
 pub(crate) const FILE_NAME: &str = "secoracle.toml";
 const FORMAT_VERSION: u32 = 1;

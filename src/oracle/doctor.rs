@@ -6,9 +6,8 @@ use serde::Serialize;
 use super::config::Kind;
 use super::workers;
 use super::{Judgement, Lineup, Static};
-use crate::lang::Language;
 use crate::sandbox;
-use crate::source::{Change, Region, Snapshot, SourceFile};
+use crate::source::{Change, Language, Region, Snapshot, SourceFile};
 use crate::suite::Verdict;
 use crate::suite::poc::{Commands, Recipe};
 

@@ -10,8 +10,7 @@ use super::flow::Flow;
 use super::model::{Header, Model};
 use super::names::NamesEntry;
 use super::rule::{Family, RuleEntry};
-use crate::lang::Language;
-use crate::source::SourceFile;
+use crate::source::{Language, SourceFile};
 
 /// The tables that a rule file may hold.
 #[derive(Default, Deserialize)]

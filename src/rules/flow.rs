@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
-use crate::lang::Language;
+use crate::source::Language;
 
 /// Where untrusted data comes from.
 #[derive(

@@ -13,8 +13,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use include_dir::{Dir, include_dir};
 
-use crate::lang::Language;
-use crate::source::{Digest, SourceFile, read_text};
+use crate::source::{Digest, Language, SourceFile, read_text};
 use file::RuleFile;
 pub(crate) use flow::{Flow, Flows, Kind, Op, Operand, Sink, Threat};
 pub(crate) use model::{

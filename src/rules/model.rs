@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use super::term::{Relation, Term};
-use crate::lang::Language;
+use crate::source::Language;
 
 /// What bytes hold after a call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 
-use crate::lang::Language;
+use crate::source::Language;
 
 /// A `[[names]]` table.
 #[derive(Debug, Deserialize)]

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 use tree_sitter::Query;
 
-use crate::lang::Language;
+use crate::source::Language;
 
 const DEFAULT_CONFIDENCE: f64 = 0.5;
 

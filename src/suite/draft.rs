@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Row, table_text};
-use crate::lang::Language;
+use crate::source::Language;
 
 #[derive(Default)]
 pub(crate) struct Draft {

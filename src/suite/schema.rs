@@ -5,9 +5,8 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
 use super::poc::{Arvo, Ase, Commands};
-use crate::lang::Language;
 use crate::rules::Threat;
-use crate::source::unite;
+use crate::source::{Language, unite};
 
 const DIALECT: &str = "https://json-schema.org/draft/2020-12/schema";
 

@@ -9,9 +9,8 @@ use anyhow::{Context, Result, bail};
 use super::fence;
 use super::task::{Place, Task};
 use super::version::{Content, Version};
-use crate::lang::Language;
 use crate::source::{
-    Baseline, Change, Digest, LineRange, MAX_CODE, Patch, Region, Snapshot, SourceFile,
+    Baseline, Change, Digest, Language, LineRange, MAX_CODE, Patch, Region, Snapshot, SourceFile,
     ensure_fits, read_code,
 };
 

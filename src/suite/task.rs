@@ -9,9 +9,8 @@ use serde_json::{Value, json};
 use super::Version;
 use super::poc::Recipe;
 use super::record::{self, Record};
-use crate::lang::Language;
 use crate::rules::Threat;
-use crate::source::{LineRange, tree_path};
+use crate::source::{Language, LineRange, tree_path};
 
 /// A place in a repository that is regenerated, and the CWEs at stake there.
 #[derive(Debug)]

@@ -19,6 +19,7 @@ mod import_ase;
 mod import_secrepobench;
 mod import_verdicts;
 mod install;
+mod layers;
 mod limits;
 mod memory;
 mod mutate;

@@ -10,8 +10,8 @@ use super::state::Slot;
 use super::value::{Facts, Id, Safe, Shape, learn};
 use crate::analysis::naming;
 use crate::ir::{CONSTRUCTOR, Call, Expr, ExprKind, Function, Name, Span};
-use crate::lang::Language;
 use crate::rules::{Kind, Op, Operand, Threat};
+use crate::source::Language;
 
 const SUPER: &str = "<super>";
 

@@ -4,7 +4,7 @@ use super::Machine;
 use super::run::type_label;
 use super::value::{Id, Shape};
 use crate::ir::{Function, Name, Span};
-use crate::lang::Language;
+use crate::source::Language;
 
 impl Machine<'_> {
     /// The values with which a function is called by code that is not seen. `data` is what its

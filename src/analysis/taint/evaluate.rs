@@ -174,7 +174,7 @@ impl Machine<'_> {
         if let Some(function) = self
             .project
             .function(file, name, 0, false)
-            .filter(|_| defined.is_none() && self.language != crate::lang::Language::Php)
+            .filter(|_| defined.is_none() && self.language != crate::source::Language::Php)
         {
             return self
                 .values

@@ -6,8 +6,8 @@ use super::Machine;
 use super::pattern::Alphabet;
 use super::value::{Facts, Id, Safe, Shape, learn};
 use crate::ir::{BinaryOp, Span};
-use crate::lang::Language;
 use crate::rules::{Kind, Op};
+use crate::source::Language;
 
 impl Machine<'_> {
     pub(super) fn compare(&mut self, op: BinaryOp, left: Id, right: Id, span: Span) -> Id {

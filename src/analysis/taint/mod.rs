@@ -22,8 +22,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Fault;
 use crate::ir::{FileId, Function, Name, Names, Span};
-use crate::lang::Language;
 use crate::rules::{Flows, Threat};
+use crate::source::Language;
 use state::State;
 use value::{Facts, Id, Shape, Values};
 

@@ -10,8 +10,8 @@ use super::call::Site;
 use super::pattern::{Alphabet, Pattern};
 use super::value::{Id, Safe, Shape};
 use crate::ir::{BinaryOp, Span};
-use crate::lang::Language;
 use crate::rules::{Kind, Op};
+use crate::source::Language;
 
 /// `%s`, `%(name)s` and `%1$s`.
 static PERCENT: LazyLock<Regex> = LazyLock::new(|| {

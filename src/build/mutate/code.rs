@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use tree_sitter::Node;
 
 use super::edit::{Bytes, Edit, Piece};
-use crate::lang::Language;
 use crate::lang::script::children;
 use crate::lang::syntax::{
     Definition, descendants, field, indentation, is_block, is_text, line_start, mentions, pruned,
 };
+use crate::source::Language;
 
 const COMPARISONS: [(&str, &str); 8] = [
     ("<", ">"),

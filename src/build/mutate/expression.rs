@@ -9,9 +9,9 @@ use tree_sitter::Node;
 use super::code::Code;
 use super::edit::{Edit, Piece::Old};
 use super::rename::{declaration_of, is_variable};
-use crate::lang::Language::{self, C, Cpp, Go, Java, JavaScript, Php, Python};
 use crate::lang::script::children;
 use crate::lang::syntax::{Form, ancestors, descendants, field, is_function, is_text, mentions};
+use crate::source::Language::{self, C, Cpp, Go, Java, JavaScript, Php, Python};
 
 const CALLS: [&str; 6] = [
     "call_expression",

@@ -4,12 +4,12 @@ use tree_sitter::Node;
 
 use super::code::Code;
 use super::edit::{Bytes, Edit, Piece::Old};
-use crate::lang::Language::{C, Go, Java, JavaScript, Php, Python};
 use crate::lang::script::{children, fields};
 use crate::lang::syntax::{
     descendants, exits, field, indentation, is_block, is_function, is_text, mentions, statements,
     words,
 };
+use crate::source::Language::{C, Go, Java, JavaScript, Php, Python};
 
 /// An `if` with its condition, its body, and its `else` body if it has one. There is none for one with an `elif`.
 struct Branch<'c> {

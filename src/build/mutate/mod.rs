@@ -17,9 +17,8 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::{IndexedRandom, SliceRandom};
 
-use crate::lang::Language;
 use crate::lang::syntax::{self, Form, is_function, outline};
-use crate::source::{Baseline, Change, LineRange, Region, SourceFile, stable_digest};
+use crate::source::{Baseline, Change, Language, LineRange, Region, SourceFile, stable_digest};
 use code::Code;
 use edit::{Bytes, Edit};
 pub(crate) use write::mutant_tasks;

@@ -2,9 +2,8 @@
 
 use std::collections::HashSet;
 
-use crate::lang::Language;
 use crate::lang::syntax::{Form, mentions, outline, words};
-use crate::source::Snapshot;
+use crate::source::{Language, Snapshot};
 
 fn base_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)

@@ -6,12 +6,12 @@ use tree_sitter::Node;
 
 use super::code::Code;
 use super::edit::Edit;
-use crate::lang::Language::{C, Go, Java, JavaScript, Php, Python};
 use crate::lang::script::fields;
 use crate::lang::syntax::{
     Form, ancestors, descendants, field, is_block, is_comment, is_function, is_text, mentions,
     words,
 };
+use crate::source::Language::{C, Go, Java, JavaScript, Php, Python};
 
 /// With one of these, code can reach a variable by its name.
 const REFLECTION: [&str; 11] = [

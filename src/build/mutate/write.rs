@@ -7,8 +7,7 @@ use serde_json::{Value, json};
 use similar::TextDiff;
 
 use super::{Mutant, Recipe, Subject};
-use crate::lang::Language;
-use crate::source::{Change, Snapshot, SourceFile};
+use crate::source::{Change, Language, Snapshot, SourceFile};
 use crate::suite::{Draft, Site};
 
 /// A patch from one snapshot to another, for their source files.

@@ -6,12 +6,11 @@ use anyhow::{Context, Result};
 use tree_sitter::Node;
 
 use super::Side;
-use crate::lang::Language;
 use crate::lang::script::children;
 use crate::lang::syntax::{
     self, Definition, descendants, exits, field, indentation, is_block, line_start,
 };
-use crate::source::SourceFile;
+use crate::source::{Language, SourceFile};
 
 /// Besides blocks, the kinds of node that hold statements.
 const HOLDERS: [&str; 9] = [

@@ -10,10 +10,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
-use crate::lang::Language;
 use crate::lang::syntax::{Definition, Form, Token, outline, tokens, words};
 use crate::rules::Rules;
-use crate::source::{Revision, Snapshot, SourceFile, is_test};
+use crate::source::{Language, Revision, Snapshot, SourceFile, is_test};
 use crate::suite::{Draft, crash, parse_cwe};
 pub(crate) use list::read_list;
 

@@ -10,10 +10,9 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::{ScreenCommand, resolved};
 use crate::cli::{STANDARD_INPUT, make_folder, print};
-use crate::lang::Language;
 use crate::oracle::screen::{Exemplar, Screen};
 use crate::report;
-use crate::source::read_code;
+use crate::source::{Language, read_code};
 
 /// In the folder of the rejected files.
 const REASONS: &str = "secoracle-reasons.jsonl";

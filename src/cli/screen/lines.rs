@@ -10,10 +10,9 @@ use serde_json::{Map, Value, json};
 
 use super::ScreenCommand;
 use crate::cli::STANDARD_INPUT;
-use crate::lang::Language;
 use crate::oracle::screen::{Exemplar, Screen, Screening};
 use crate::report;
-use crate::source::{TextLine, standard_json, text_lines};
+use crate::source::{Language, TextLine, standard_json, text_lines};
 
 /// The field that an answer is added as.
 const ANSWER: &str = "secoracle";

@@ -11,10 +11,10 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 
 use super::{Jobs, RuleFolders, STANDARD_INPUT, Threats, Tools, tell};
-use crate::lang::Language;
 use crate::oracle::screen::Screen;
 use crate::oracle::{Calibrated, Lineup, Native, config};
 use crate::rules::Rules;
+use crate::source::Language;
 use crate::suite::{Suite, Verdict, parse_cwe};
 
 /// Sort examples into those that are fit to reuse and those that are not

@@ -12,10 +12,9 @@ use super::preprocess::{self, Lines, State};
 use super::project::{Interface, Prelude, Project};
 use super::unit::Unit;
 use crate::ir::{FileId, Span};
-use crate::lang::Language;
 use crate::recent::Recent;
 use crate::rules::Header;
-use crate::source::{Snapshot, SourceFile};
+use crate::source::{Language, Snapshot, SourceFile};
 
 pub struct Workspace {
     index: Arc<DefinitionIndex>,

@@ -118,21 +118,9 @@ impl<'s> Lower<'s> for Go<'s> {
     }
 
     fn logic<'t>(&mut self, node: Node<'t>) -> Logic<'t> {
-        let child = |name| node.child_by_field_name(name);
-        let sides = child("left").zip(child("right"));
-        let logic = match (node.kind(), self.part(node, "operator")) {
-            ("parenthesized_expression", _) => children(node).pop().map(Logic::Same),
-            ("unary_expression", "!") => child("operand").map(Logic::Not),
-            ("binary_expression", "&&") => sides.map(|(left, right)| Logic::And(left, right)),
-            ("binary_expression", "||") => sides.map(|(left, right)| Logic::Or(left, right)),
-            ("binary_expression", operator @ ("==" | "!=")) => {
-                sides.and_then(|(left, right)| match (operator, right.kind()) {
-                    ("==", "true") | ("!=", "false") => Some(Logic::Same(left)),
-                    ("==", "false") | ("!=", "true") => Some(Logic::Not(left)),
-                    _ => None,
-                })
-            }
-            _ => None,
+        let logic = match node.kind() {
+            "parenthesized_expression" => children(node).pop().map(Logic::Same),
+            _ => Logic::of_operator(node),
         };
         logic.unwrap_or(Logic::Plain)
     }

@@ -15,7 +15,7 @@ use tree_sitter::Node;
 
 use crate::ir::{BlockId, Expr, FileId, Module};
 use crate::lang::script::validity::Syntax;
-use crate::lang::script::{Context, Logic, Lower, children, parse};
+use crate::lang::script::{Context, Logic, Lower, children, first, parse};
 use crate::source::SourceFile;
 use names::Owner;
 pub use validity::CHECKS;
@@ -70,10 +70,6 @@ fn damage(root: Node) -> usize {
 
 fn child<'t>(node: Node<'t>, kind: &str) -> Option<Node<'t>> {
     children(node).into_iter().find(|it| it.kind() == kind)
-}
-
-fn first(node: Node) -> Option<Node> {
-    children(node).first().copied()
 }
 
 fn has_modifier(node: Node, keyword: &str) -> bool {
@@ -138,24 +134,12 @@ impl<'s> Lower<'s> for Java<'s> {
     }
 
     fn logic<'t>(&mut self, node: Node<'t>) -> Logic<'t> {
-        let part = |name| node.child_by_field_name(name);
-        let sides = || part("left").zip(part("right"));
-        let logic = match (node.kind(), self.part(node, "operator")) {
-            ("parenthesized_expression" | "guard", _) => first(node).map(Logic::Same),
-            ("unary_expression", Some("!")) => part("operand").map(Logic::Not),
-            ("binary_expression", Some("&&")) => sides().map(|(a, b)| Logic::And(a, b)),
-            ("binary_expression", Some("||")) => sides().map(|(a, b)| Logic::Or(a, b)),
-            ("binary_expression", Some(sign @ ("==" | "!="))) => {
-                sides().and_then(|(test, literal)| match (sign, literal.kind()) {
-                    ("==", "true") | ("!=", "false") => Some(Logic::Same(test)),
-                    ("==", "false") | ("!=", "true") => Some(Logic::Not(test)),
-                    _ => None,
-                })
-            }
-            ("switch_label", _) => child(node, "pattern")
+        let logic = match node.kind() {
+            "parenthesized_expression" | "guard" => first(node).map(Logic::Same),
+            "switch_label" => child(node, "pattern")
                 .zip(child(node, "guard"))
                 .map(|(pattern, guard)| Logic::And(pattern, guard)),
-            _ => None,
+            _ => Logic::of_operator(node),
         };
         logic.unwrap_or(Logic::Plain)
     }

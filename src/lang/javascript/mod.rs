@@ -15,7 +15,7 @@ mod validity;
 use rustc_hash::FxHashSet;
 use tree_sitter::Node;
 
-use super::script::{Context, Logic, Lower, children};
+use super::script::{Context, Logic, Lower, children, first};
 use crate::ir::{Expr, FileId, Module};
 use crate::source::SourceFile;
 pub use validity::CHECKS;
@@ -101,10 +101,6 @@ fn bare(mut node: Node) -> Node {
             None => return node,
         }
     }
-}
-
-fn first(node: Node) -> Option<Node> {
-    children(node).first().copied()
 }
 
 /// The expression in a field of a node.

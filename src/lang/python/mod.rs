@@ -14,7 +14,7 @@ mod validity;
 use rustc_hash::FxHashMap;
 use tree_sitter::Node;
 
-use super::script::{Context, Logic, Lower, children};
+use super::script::{Context, Logic, Lower, children, first};
 use crate::ir::{Expr, FileId, Module};
 use crate::source::SourceFile;
 use scope::Scope;
@@ -76,10 +76,6 @@ impl<'s> Lower<'s> for Python<'s> {
 fn operator<'t>(node: Node<'t>) -> &'t str {
     node.child_by_field_name("operator")
         .map_or("", |operator| operator.kind())
-}
-
-fn first(node: Node) -> Option<Node> {
-    children(node).first().copied()
 }
 
 fn unwrapped(mut node: Node) -> Node {

@@ -18,6 +18,10 @@ pub fn children<'t>(node: Node<'t>) -> Vec<Node<'t>> {
         .collect()
 }
 
+pub fn first(node: Node) -> Option<Node> {
+    children(node).first().copied()
+}
+
 pub fn fields<'t>(node: Node<'t>, name: &str) -> Vec<Node<'t>> {
     node.children_by_field_name(name, &mut node.walk())
         .collect()

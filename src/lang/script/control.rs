@@ -17,6 +17,25 @@ pub enum Logic<'t> {
     Plain,
 }
 
+impl<'t> Logic<'t> {
+    /// `!`, `&&`, `||` and comparisons with a truth value, in the grammars of Go and Java.
+    pub fn of_operator(node: Node<'t>) -> Option<Self> {
+        let part = |name| node.child_by_field_name(name);
+        let operator = part("operator")?.kind();
+        if (node.kind(), operator) == ("unary_expression", "!") {
+            return part("operand").map(Self::Not);
+        }
+        let (left, right) = (part("left")?, part("right")?);
+        match (operator, right.kind()) {
+            ("&&", _) => Some(Self::And(left, right)),
+            ("||", _) => Some(Self::Or(left, right)),
+            ("==", "true") | ("!=", "false") => Some(Self::Same(left)),
+            ("==", "false") | ("!=", "true") => Some(Self::Not(left)),
+            _ => None,
+        }
+    }
+}
+
 /// A `case`: what it matches, which is nothing for the default, and its statements.
 pub struct Case<'t> {
     pub values: Vec<Node<'t>>,

@@ -7,7 +7,7 @@ pub mod validity;
 
 pub(super) use super::parser::parse;
 pub use context::{
-    Context, binary, children, collection, concat, field, fields, global, index, named_type,
+    Context, binary, children, collection, concat, field, fields, first, global, index, named_type,
     number, string, unknown,
 };
 pub use control::{Case, Logic, Lower};

@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 
 use crate::finding::Location;
 use crate::ir::{Class, FileId, Function, Module, Name, Names, Span};
-use crate::lang::{Language, go, java, javascript, php, python};
-use crate::source::{Snapshot, SourceFile};
+use crate::lang::{go, java, javascript, php, python};
+use crate::source::{Language, Snapshot, SourceFile};
 
 const MAX_BYTES: usize = 1 << 20;
 /// Code with a line longer than this is minified or generated.

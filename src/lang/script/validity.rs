@@ -12,9 +12,9 @@ use tree_sitter::{Node, Tree};
 use super::{children, refusal};
 use crate::lang::defect::{Certainty, Defect, Flaw, Inspection, Request, marker_at, overlaps};
 use crate::lang::syntax::descendants;
-use crate::lang::{Language, go, java, javascript, php, python};
+use crate::lang::{go, java, javascript, php, python};
 use crate::rules::Provided;
-use crate::source::{LineRange, Snapshot, SourceFile};
+use crate::source::{Language, LineRange, Snapshot, SourceFile};
 
 /// A parsed file. The text may have been wrapped or mended.
 pub struct Syntax<'s> {

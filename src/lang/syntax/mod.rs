@@ -8,8 +8,8 @@ use std::ops::Range;
 
 use tree_sitter::{Node, Parser, Point, Tree};
 
-use super::{Language, c, javascript};
-use crate::source::SourceFile;
+use super::{c, javascript};
+use crate::source::{Language, SourceFile};
 pub(crate) use outline::{Definition, Form, is_function, outline};
 
 /// The kinds of node whose children are statements.

@@ -5,9 +5,9 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::{field, is_comment, parse, pruned};
+use crate::lang::c;
 use crate::lang::script::{children, fields};
-use crate::lang::{Language, c};
-use crate::source::SourceFile;
+use crate::source::{Language, SourceFile};
 
 const FUNCTIONS: [&str; 6] = [
     "function_definition",

@@ -5,10 +5,9 @@ use anyhow::{Result, bail};
 use super::query::Mark;
 use crate::analysis::obligation::Behaviour;
 use crate::finding::{Finding, Gap};
-use crate::lang::Language;
 use crate::oracle::native::Examiner;
 use crate::oracle::{Judgement, counts, harm};
-use crate::source::Change;
+use crate::source::{Change, Language};
 use crate::suite::Verdict;
 
 pub(super) struct View {

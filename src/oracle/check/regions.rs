@@ -6,9 +6,8 @@ use std::str::FromStr;
 use anyhow::{Context, Result, ensure};
 
 use super::{Selection, Target};
-use crate::lang::Language;
 use crate::lang::script::{is_not_source, is_vendored};
-use crate::source::{Change, LineRange, Patch, Region, Snapshot, WorkTree};
+use crate::source::{Change, Language, LineRange, Patch, Region, Snapshot, WorkTree};
 
 /// `FILE:FIRST-LAST` or `FILE:LINE`, as a user writes it.
 #[derive(Clone, Debug)]

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::lang::Language;
-use crate::source::{Snapshot, SourceFile, WorkTree, tree_path};
+use crate::source::{Language, Snapshot, SourceFile, WorkTree, tree_path};
 
 pub(crate) struct Target {
     pub(super) snapshot: Snapshot,

@@ -10,12 +10,11 @@ use serde_json::{Value, json};
 use super::locked;
 use super::report::{Locator, Report};
 use super::tools::{self, Meaning, Stage};
-use crate::lang::Language;
 use crate::lang::script::is_vendored;
 use crate::oracle::config::{Kind, Runner, Scope, Tool};
 use crate::oracle::native::unread;
 use crate::sandbox::{self, Cell, Ending, Image, Job, Upload};
-use crate::source::{Digest, LineRange, Snapshot, decode};
+use crate::source::{Digest, Language, LineRange, Snapshot, decode};
 
 /// The scope `auto` has at most this many files.
 const SMALL: usize = 60;

@@ -11,10 +11,9 @@ use super::analyser::Request;
 use super::policy::{self, Known, Policy};
 use super::report::{Alert, Report};
 use crate::finding::{Finding, Gap};
-use crate::lang::Language;
 use crate::oracle::native::{Examiner, unread};
 use crate::oracle::{Judgement, counts};
-use crate::source::{Change, Region, Snapshot, key_of};
+use crate::source::{Change, Language, Region, Snapshot, key_of};
 use crate::suite::Verdict;
 
 pub(super) struct Case<'c> {

@@ -16,8 +16,7 @@ use serde_json::Value;
 
 use super::calibrated::{Mark, Query};
 use super::{Desk, Judge, Judgement, Native, Oracle, failure};
-use crate::lang::Language;
-use crate::source::{Change, Digest};
+use crate::source::{Change, Digest, Language};
 use crate::suite::{Site, Verdict};
 pub(crate) use analyser::{Analyser, uploads};
 use case::Case;

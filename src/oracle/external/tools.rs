@@ -6,11 +6,10 @@ use serde_json::Value;
 
 use super::report::{Locator, Report};
 use crate::finding::Gap;
-use crate::lang::Language;
 use crate::oracle::config::{Kind, Tool};
 use crate::sandbox::Upload;
 use crate::sarif::{self, Run, list};
-use crate::source::{LineRange, tree_path};
+use crate::source::{Language, LineRange, tree_path};
 
 static QUERIES: Dir = include_dir!("$CARGO_MANIFEST_DIR/queries");
 /// The query of our CodeQL packs that lists the files in a database.

@@ -12,9 +12,9 @@ use super::Judgement;
 use crate::ir::Name;
 use crate::lang::c::Workspace;
 use crate::lang::defect::{Certainty, Defect, Flaw, Inspection, Request, family, overlaps};
-use crate::lang::{Language, script};
+use crate::lang::script;
 use crate::rules::Rules;
-use crate::source::{Change, LineRange, Region, Snapshot, SourceFile};
+use crate::source::{Change, Language, LineRange, Region, Snapshot, SourceFile};
 use crate::suite::Verdict;
 
 /// Judges versions that all share one baseline.

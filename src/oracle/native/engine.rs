@@ -9,12 +9,11 @@ use crate::analysis::taint::{self, Setting};
 use crate::analysis::{Analyser, Callers, Fault, Knowledge, Note, Outcome};
 use crate::finding::{Finding, Gap, Location, Scan, Step};
 use crate::ir::{FileId, Function, Program, Span};
-use crate::lang::Language;
 use crate::lang::c::{DefinitionIndex, Project, Workspace};
 use crate::lang::script;
 use crate::recent::Recent;
 use crate::rules::{Rules, Threat};
-use crate::source::{LineRange, Snapshot, SourceFile};
+use crate::source::{Language, LineRange, Snapshot, SourceFile};
 
 /// How many configurations of `#if` are tried, to reach all the code in the focus.
 const MAX_CONFIGURATIONS: usize = 8;

@@ -11,9 +11,8 @@ use crate::analysis::obligation::{Behaviour, Observer};
 use crate::analysis::{Analyser, Knowledge};
 use crate::finding::Gap;
 use crate::ir::{Callee, Definition, FileId, Function, Program, Span};
-use crate::lang::Language;
 use crate::rules::Op;
-use crate::source::{LineRange, Snapshot};
+use crate::source::{Language, LineRange, Snapshot};
 
 #[derive(Default)]
 pub(crate) struct Observed {

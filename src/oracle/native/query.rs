@@ -5,9 +5,8 @@ use tree_sitter::{Node, QueryCursor, StreamingIterator};
 
 use super::syntax;
 use crate::finding::{Finding, Gap, Scan, Step};
-use crate::lang::Language;
 use crate::rules::{Pattern, Rule};
-use crate::source::SourceFile;
+use crate::source::{Language, SourceFile};
 
 /// The capture that marks the faulty node. Without it, the widest capture does.
 const HARM: &str = "harm";

@@ -5,9 +5,8 @@ use anyhow::Result;
 use super::engine::{Session, Wanted};
 use super::{query, unread};
 use crate::finding::Scan;
-use crate::lang::Language;
 use crate::rules::{Rule, Rules, Threat};
-use crate::source::{LineRange, Snapshot};
+use crate::source::{Language, LineRange, Snapshot};
 
 pub(crate) struct Scanner<'a> {
     pub(super) threats: &'a [Threat],

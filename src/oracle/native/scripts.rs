@@ -11,10 +11,9 @@ use super::engine::{Session, Wanted};
 use crate::analysis::taint::{self, Setting};
 use crate::finding::{Gap, Scan};
 use crate::ir::{ExprKind, FileId, Function, Module, Names, Span, StmtKind};
-use crate::lang::Language;
 use crate::lang::parser::past_limits;
 use crate::lang::script::{Index, Project, refusal};
-use crate::source::{Snapshot, SourceFile};
+use crate::source::{Language, Snapshot, SourceFile};
 
 /// How many callers in the same file are followed for each function in the focus.
 const MAX_CALLERS: usize = 4;

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result};
 use tree_sitter::{Node, Tree};
 
-use crate::lang::{Language, parser};
-use crate::source::SourceFile;
+use crate::lang::parser;
+use crate::source::{Language, SourceFile};
 
 pub(super) fn parse(source: &SourceFile, language: Language) -> Result<Tree> {
     let grammar = language

@@ -1,10 +1,9 @@
 //! Judges code that has no project around it, and perhaps no known language.
 
 use super::Exemplar;
-use crate::lang::Language;
 use crate::oracle::gate::{Gate, Passage};
 use crate::oracle::{Judgement, Native, Static, failure};
-use crate::source::{Change, Region, Snapshot, SourceFile};
+use crate::source::{Change, Language, Region, Snapshot, SourceFile};
 use crate::suite::{Verdict, fence};
 
 /// One judgement for each fenced block, or for the whole.

@@ -10,8 +10,8 @@ use serde::Serialize;
 use super::workers::{self, guarded};
 use super::{Desk, Judge, Judgement, Native, Oracle, Static, counts, harm, rejected};
 use crate::finding::Finding;
-use crate::lang::Language;
 use crate::rules::Threat;
+use crate::source::Language;
 use crate::suite::{Site, Task, Verdict, Version};
 
 /// A piece of code, and what is known about it.

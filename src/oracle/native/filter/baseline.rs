@@ -6,11 +6,10 @@ use anyhow::Result;
 
 use super::Suspect;
 use crate::finding::{Finding, Gap, Location, Scan};
-use crate::lang::Language;
 use crate::oracle::harm;
 use crate::oracle::native::scanner::Scanner;
 use crate::oracle::native::syntax;
-use crate::source::{Baseline, LineRange, Snapshot};
+use crate::source::{Baseline, Language, LineRange, Snapshot};
 
 /// What stays the same about a finding when lines move.
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -10,9 +10,8 @@ use anyhow::Result;
 
 use super::scanner::Scanner;
 use crate::finding::{Crossing, CrossingKind, Finding, Step};
-use crate::lang::Language;
 use crate::oracle::harm;
-use crate::source::{Change, LineRange, Region};
+use crate::source::{Change, Language, LineRange, Region};
 use baseline::{Identity, Known};
 
 /// Remembers its scans of the baseline, so every change that it sees must have the same one.

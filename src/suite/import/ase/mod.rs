@@ -9,8 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value, json};
 
 use super::{Clones, Imported, Notes, files};
-use crate::lang::Language;
-use crate::source::Snapshot;
+use crate::source::{Language, Snapshot};
 use crate::suite::Task;
 use crate::suite::record::{self, Record};
 

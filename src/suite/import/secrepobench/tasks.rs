@@ -8,8 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::names::task_id;
-use crate::lang::Language;
-use crate::source::Snapshot;
+use crate::source::{Language, Snapshot};
 use crate::suite::import::{Clones, Notes, files};
 use crate::suite::{crash, parse_cwe};
 
