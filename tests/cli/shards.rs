@@ -33,6 +33,29 @@ fn merged_shards_are_the_whole_run() {
 }
 
 #[test]
+fn the_command_of_the_kubernetes_job_makes_every_shard() {
+    let sandbox = Sandbox::new();
+    let mut manual = include_str!("../../docs/runs.md").lines();
+    let line = manual
+        .find(|it| it.contains("JOB_COMPLETION_INDEX"))
+        .unwrap();
+    let command = line
+        .trim_start_matches([' ', '-'])
+        .replace("secoracle", "$0");
+    sandbox.run("init suite").says(0, "");
+    for index in 0..8 {
+        sandbox
+            .shell(&format!("JOB_COMPLETION_INDEX={index}; {command}"))
+            .says(0, "wrote");
+    }
+    sandbox.run("merge shards --out merged").says(0, "wrote");
+    sandbox
+        .run("run suite --oracle native --out whole")
+        .says(0, "wrote");
+    assert_eq!(sandbox.results("merged"), sandbox.results("whole"));
+}
+
+#[test]
 fn merge_names_what_is_missing_or_does_not_fit() {
     let sandbox = guards(6);
     let refuses = |folders: &str, cause: &str| {
