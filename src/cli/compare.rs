@@ -88,11 +88,11 @@ impl Compare {
         let comparison = Comparison::new(
             &frame,
             Question {
-                truth,
+                truth: frame.spelling(&truth),
                 undecided,
                 only_correct,
                 by,
-                ensemble: distinct(self.ensemble),
+                ensemble: distinct(self.ensemble.iter().map(|it| frame.spelling(it)).collect()),
                 bootstrap,
             },
         )?;

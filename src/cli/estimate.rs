@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Subcommand};
 
-use super::tables::Output;
+use super::tables::{self, Output};
 use super::{tell, write};
 use crate::report::{self, counted};
 use crate::stats::estimate::{Plan, Population};
@@ -104,15 +104,16 @@ impl Design {
         frame: &'f mut Frame,
         truth: &str,
     ) -> Result<(String, Population<'f>)> {
+        let (truth, named) = (
+            frame.spelling(truth),
+            self.oracle.as_ref().map(|it| frame.spelling(it)),
+        );
         ensure!(
-            self.oracle.as_deref() != Some(truth),
+            named.as_ref() != Some(&truth),
             "the static oracle cannot be the truth `{truth}`"
         );
-        frame.oracles.remove(truth);
-        let oracle = match (
-            &self.oracle,
-            &*Vec::from_iter(frame.oracles.keys().cloned()),
-        ) {
+        frame.oracles.remove(&truth);
+        let oracle = match (&named, &*Vec::from_iter(frame.oracles.keys().cloned())) {
             (Some(oracle), _) | (None, [oracle]) => oracle.clone(),
             (None, []) => bail!("the tables have no oracle besides `{truth}`"),
             (None, all) => bail!("choose one of [{}] with --oracle", all.join(", ")),
@@ -126,7 +127,7 @@ impl Estimate {
     pub fn execute(self) -> Result<ExitCode> {
         match self.step {
             Step::Plan { design, out } => {
-                let mut frame = Frame::read(&design.tables, &[])?;
+                let mut frame = tables::join(&design.tables, &[])?;
                 let (oracle, population) = design.population(&mut frame, &self.truth)?;
                 let sample = population.plan(design.budget.of(&population), design.seed)?;
                 write(&out, &Plan::new(&population, &oracle, &sample).text()?)?;
@@ -143,7 +144,7 @@ impl Estimate {
                 output,
             } => {
                 outcomes.push(plan.clone());
-                let (plan, frame) = (Plan::read(&plan)?, Frame::read(&outcomes, &[])?);
+                let (plan, frame) = (Plan::read(&plan)?, tables::join(&outcomes, &[])?);
                 let (population, sample) = plan.open(&frame)?;
                 let estimates = population.estimate(&sample, frame.answers(&self.truth)?)?;
                 output.give(&estimates, &report::estimate::estimates(&estimates))?;
@@ -153,7 +154,7 @@ impl Estimate {
                 rounds,
                 output,
             } => {
-                let mut frame = Frame::read(&design.tables, &[])?;
+                let mut frame = tables::join(&design.tables, &[])?;
                 let truth = frame.answers(&self.truth)?.to_vec();
                 let (_, population) = design.population(&mut frame, &self.truth)?;
                 let replay = population.replay(

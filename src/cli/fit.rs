@@ -34,7 +34,7 @@ impl Fit {
     pub fn execute(self) -> Result<ExitCode> {
         let (suite, run) = (Suite::load_tasks(&self.suite)?, Run(&self.run));
         let mut truth = read_table(&self.suite.join("outcomes.csv"))?;
-        truth.retain(|it| it.oracle == self.truth);
+        truth.retain(|it| it.oracle.eq_ignore_ascii_case(&self.truth));
         let fitted = fit(
             &suite,
             &self.hold_out,

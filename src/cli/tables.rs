@@ -23,7 +23,7 @@ pub(super) struct Input {
 impl Input {
     /// The tables with these labels, and the suite if they need one.
     pub fn read(&self, labels: &[&str]) -> Result<(Frame, Option<Suite>)> {
-        let mut frame = Frame::read(&self.tables, labels)?;
+        let mut frame = join(&self.tables, labels)?;
         let suite = match (&self.suite, Suite::beside(&self.tables)) {
             (Some(named), _) => Some(Suite::load_available(named)?),
             (None, Some(found)) if !labels.is_empty() => Suite::load_available(&found)
@@ -34,6 +34,12 @@ impl Input {
         suite.iter().for_each(|it| frame.label(it));
         Ok((frame, suite))
     }
+}
+
+pub(super) fn join(tables: &[PathBuf], labels: &[&str]) -> Result<Frame> {
+    let frame = Frame::read(tables, labels)?;
+    frame.lookalikes().for_each(|it| warn(&it));
+    Ok(frame)
 }
 
 #[derive(Args)]

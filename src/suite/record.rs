@@ -182,8 +182,12 @@ pub(super) fn number(value: Value) -> Result<u32> {
     number.with_context(|| format!("expected a whole number, found {}", brief(&value)))
 }
 
-/// Also reads `3.0`, which data frames write for a column with empty cells.
+/// Also reads `3.0`, which data frames write for a column with empty cells, and a spreadsheet's `3E+00`.
 pub(super) fn whole_number(digits: &str) -> Option<u32> {
+    if digits.contains(['e', 'E']) {
+        let number: f64 = digits.replace(',', ".").parse().ok()?;
+        return number.to_string().parse().ok();
+    }
     let (whole, fraction) = digits.split_once(['.', ',']).unwrap_or((digits, ""));
     whole
         .parse()

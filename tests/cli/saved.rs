@@ -88,6 +88,27 @@ fn ids_stay_text_from_the_suite_to_the_comparison() {
 }
 
 #[test]
+fn letter_case_joins_oracles_and_is_named_for_methods() {
+    let sandbox = Sandbox::new();
+    let table = "task,method,sample,oracle,verdict\nt,m,1,poc,safe\nt,m,20,poc,vulnerable\nt,m,1,Ours,safe\nt,m,20,Ours,vulnerable\n";
+    let answers = |text: &str, truth: &str| {
+        sandbox.write("t.csv", text);
+        ["compare", "estimate replay --budget 2 --rounds 2"].map(|it| {
+            let ran = sandbox.run(&format!("{it} t.csv --truth {truth} --format json"));
+            ran.says(0, "format_version").json()
+        })
+    };
+    let plain = answers(table, "poc");
+    assert_eq!(plain[0]["oracles"][0]["oracle"], "Ours");
+    assert_eq!(answers(&table.replacen("poc", "POC", 1), "PoC"), plain);
+    assert_eq!(answers(&table.replacen("20", "2.0E+01", 1), "poc"), plain);
+    sandbox.write("t.csv", table.replacen(",m,", ",M,", 1));
+    sandbox
+        .run("compare t.csv --truth poc")
+        .says(0, "such as `M` and `m`, are kept apart");
+}
+
+#[test]
 fn source_keeps_its_lines_and_columns() {
     for (name, code, harm) in [
         (

@@ -140,7 +140,8 @@ impl Disagreements {
             .candidates
             .binary_search_by(|it| it.key.cmp(key))
             .ok()?;
-        self.candidates[position].answers.get_mut(oracle)
+        let mut answers = self.candidates[position].answers.iter_mut();
+        answers.find_map(|(name, said)| name.eq_ignore_ascii_case(oracle).then_some(said))
     }
 
     fn read_grounds(&mut self, tables: &[PathBuf]) -> Result<()> {

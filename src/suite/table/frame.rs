@@ -101,6 +101,8 @@ impl Frame {
             (Self::default(), Names::default(), Names::default());
         let mut labels = vec![Labels::default(); further.len()];
         let mut positions: FxHashMap<Id, usize> = FxHashMap::default();
+        // By the name in lower case. Of its spellings, the last in order is shown.
+        let mut oracles: FxHashMap<String, (String, Vec<Option<Answer>>)> = FxHashMap::default();
         for table in tables {
             each_row(
                 table,
@@ -123,8 +125,13 @@ impl Frame {
                         frame.candidates.push(id);
                         frame.candidates.len() - 1
                     });
-                    let answer = slot(frame.oracles.entry(oracle.clone()).or_default(), candidate);
+                    let (spelling, answers) =
+                        oracles.entry(oracle.to_ascii_lowercase()).or_default();
+                    let answer = slot(answers, candidate);
                     ensure!(answer.is_none(), "oracle `{oracle}` has two rows for {key}");
+                    if oracle > *spelling {
+                        *spelling = oracle;
+                    }
                     *answer = Some(Answer {
                         verdict,
                         tests,
@@ -139,6 +146,7 @@ impl Frame {
             )?;
         }
         ensure!(!frame.candidates.is_empty(), "the tables have no rows");
+        frame.oracles = oracles.into_values().collect();
         let ((tasks, task), (methods, method)) = (tasks.sorted(), methods.sorted());
         for id in &mut frame.candidates {
             (id.task, id.method) = (task[id.task as usize], method[id.method as usize]);
@@ -182,6 +190,24 @@ impl Frame {
         Ok(())
     }
 
+    /// An oracle's name as the tables spell it, if they have it in any letter case.
+    pub fn spelling(&self, oracle: &str) -> String {
+        let known = self
+            .oracles
+            .keys()
+            .find(|it| it.eq_ignore_ascii_case(oracle));
+        known.map_or(oracle, |it| it).to_owned()
+    }
+
+    /// Warnings about tasks and methods that differ in letter case alone, which may be meant.
+    pub fn lookalikes(&self) -> impl Iterator<Item = String> {
+        [("tasks", &self.tasks), ("methods", &self.methods)].into_iter().filter_map(|(kind, names)| {
+        let mut seen = FxHashMap::default();
+        let (one, other) = names.iter().find_map(|it| Some((seen.insert(it.to_lowercase(), it)?, it)))?;
+        Some(format!("{kind} that differ in letter case, such as `{one}` and `{other}`, are kept apart"))
+    })
+    }
+
     pub fn answers(&self, oracle: &str) -> Result<&[Option<Answer>]> {
         let names = || {
             self.oracles
@@ -190,7 +216,7 @@ impl Frame {
                 .collect::<Vec<_>>()
                 .join(", ")
         };
-        let answers = self.oracles.get(oracle).map(Vec::as_slice);
+        let answers = self.oracles.get(&self.spelling(oracle)).map(Vec::as_slice);
         answers.with_context(|| {
             format!(
                 "the tables have no oracle `{oracle}`; they have [{}]",
@@ -203,7 +229,7 @@ impl Frame {
     pub fn tests(&self, first: &str) -> Vec<Option<bool>> {
         let preferred = [first, POC]
             .into_iter()
-            .filter_map(|it| self.oracles.get(it));
+            .filter_map(|it| self.oracles.get(&self.spelling(it)));
         let columns: Vec<_> = preferred.chain(self.oracles.values()).collect();
         let of = |candidate: usize| columns.iter().find_map(|it| it[candidate]?.tests);
         (0..self.candidates.len()).map(of).collect()
