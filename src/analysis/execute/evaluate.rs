@@ -51,7 +51,7 @@ impl Machine<'_> {
             ENTRY
         };
         let symbol = Symbol::new(
-            Kind::Object(object),
+            Kind::Object(Box::new(object)),
             Source::Derived,
             &element.clone().pointer(),
             born,

@@ -104,8 +104,10 @@ pub struct Pattern {
 
 impl Pattern {
     pub(super) fn matches(&self, event: &Event) -> bool {
-        let wanted = key(&self.subject);
-        self.verb == event.pattern.verb && (wanted.is_empty() || event.subjects.contains(&wanted))
+        self.verb == event.pattern.verb && {
+            let wanted = key(&self.subject);
+            wanted.is_empty() || event.subjects.contains(&wanted)
+        }
     }
 }
 

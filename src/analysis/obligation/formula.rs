@@ -89,6 +89,9 @@ pub fn term(text: &str) -> Name {
 
 /// Terms are equal if they are equal without their white space.
 pub fn key(term: &str) -> Name {
+    if term.bytes().all(|it| it.is_ascii_graphic()) {
+        return term.into();
+    }
     term.chars().filter(|it| !it.is_whitespace()).collect()
 }
 

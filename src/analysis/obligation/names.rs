@@ -315,7 +315,7 @@ impl Names {
         let Kind::Merge(_, values) = &trace[symbol].kind else {
             return None;
         };
-        for value in values {
+        for value in values.iter() {
             match value.sum.as_symbol().filter(|it| {
                 self.of(trace, *it).contains("either(")
                     && matches!(trace[*it].kind, Kind::Merge(..))

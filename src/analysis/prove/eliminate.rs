@@ -122,7 +122,7 @@ impl System {
     fn reaches_zero(&self, sum: &Linear) -> Option<Reasons> {
         let stated = self.rows.iter().find(|row| row.0 == *sum).map(|row| row.1);
         stated.or_else(|| {
-            self.extreme(sum, false)
+            self.extremes(sum)[0]
                 .filter(|(least, _)| *least == 0)
                 .map(|(_, reasons)| reasons)
         })
@@ -135,33 +135,36 @@ impl System {
             .map_or([None, None], |(_, bounds)| *bounds)
     }
 
-    /// The least or the greatest value that the bounds allow a sum.
-    fn extreme(&self, sum: &Linear, greatest: bool) -> Bound {
-        sum.terms
-            .iter()
-            .try_fold((sum.constant, 0), |(total, all), (symbol, factor)| {
-                let (value, reasons) =
-                    self.bounds_of(*symbol)[usize::from((*factor > 0) == greatest)]?;
-                Some((
-                    total.checked_add(value.checked_mul((*factor).into())?)?,
-                    all | reasons,
-                ))
-            })
+    /// The least and the greatest value that the bounds allow a sum.
+    fn extremes(&self, sum: &Linear) -> [Bound; 2] {
+        let mut ends = [Some((sum.constant, 0)); 2];
+        for &(symbol, factor) in &sum.terms {
+            let [low, high] = self.bounds_of(symbol);
+            let add = |end: Bound, bound: Bound| {
+                let ((total, all), (value, reasons)) = (end?, bound?);
+                let part = match factor {
+                    1 => value,
+                    _ => value.checked_mul(factor.into())?,
+                };
+                Some((total.checked_add(part)?, all | reasons))
+            };
+            let [least, greatest] = if factor > 0 { [low, high] } else { [high, low] };
+            ends = [add(ends[0], least), add(ends[1], greatest)];
+            if ends == [None, None] {
+                break;
+            }
+        }
+        ends
     }
 
     /// Adds `sum >= 0`.
     fn add(&mut self, mut sum: Linear, reasons: Reasons) -> Result<(), Reasons> {
         tighten(&mut sum);
-        if let Some((_, known)) = self
-            .extreme(&sum, true)
-            .filter(|(greatest, _)| *greatest < 0)
-        {
+        let [least, greatest] = self.extremes(&sum);
+        if let Some((_, known)) = greatest.filter(|(greatest, _)| *greatest < 0) {
             return Err(reasons | known);
         }
-        if self
-            .extreme(&sum, false)
-            .is_some_and(|(least, _)| least >= 0)
-        {
+        if least.is_some_and(|(least, _)| least >= 0) {
             return Ok(());
         }
         if let [(symbol, factor)] = sum.terms[..] {

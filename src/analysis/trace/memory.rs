@@ -4,7 +4,7 @@
 
 use std::rc::Rc;
 
-use super::slot::bit;
+use super::slot::{Mask, bit};
 use super::{ENTRY, Kind, NodeId, NodeKind, Reading, Slot, Source, Storage, Symbol, Trace, Value};
 use crate::analysis::linear::{Linear, Sym};
 use crate::rules::Contents;
@@ -18,6 +18,14 @@ enum Overlap {
     /// The slot lies inside it, at this offset.
     Inside(i128),
     Unclear,
+}
+
+/// What a walk back for one slot looks for.
+struct Sought {
+    mask: Mask,
+    base: Option<Sym>,
+    /// Nothing at or before this node concerns the slot.
+    floor: NodeId,
 }
 
 impl Trace {
@@ -35,13 +43,15 @@ impl Trace {
     }
 
     pub fn read(&mut self, reading: &Reading, at: NodeId) -> Value {
-        let mut wanted = self.slot_mask(&reading.slot);
-        let (address, size, tag) = match &reading.slot {
-            Slot::Cell { address, size, tag } => (Some(address), Some(*size), *tag),
-            Slot::StrLen(address) => (Some(address), None, 0),
-            _ => (None, None, 0),
-        };
-        wanted.tags = if tag == 0 { 0 } else { bit(tag) };
+        let sought = self.sought(&reading.slot);
+        self.read_since(reading, &sought, ENTRY, at)
+            .unwrap_or_else(|| self.unwritten(reading, ENTRY))
+    }
+
+    fn sought(&self, slot: &Slot) -> Sought {
+        let (address, _, tag) = slot.parts();
+        let mut mask = self.slot_mask(slot);
+        mask.tags = if tag == 0 { 0 } else { bit(tag) };
         let base = address.and_then(|address| self.base(address));
         // Nothing before its allocation concerns a block.
         let is_block = |base: &Sym| {
@@ -50,15 +60,32 @@ impl Trace {
                 .is_some_and(|it| matches!(it.storage, Storage::Heap))
         };
         let floor = base.filter(is_block).map_or(ENTRY, |base| self[base].born);
+        Sought { mask, base, floor }
+    }
+
+    /// `None` if the slot still has the value that it had at `since`, which dominates `at`.
+    fn read_since(
+        &mut self,
+        reading: &Reading,
+        sought: &Sought,
+        since: NodeId,
+        at: NodeId,
+    ) -> Option<Value> {
+        let Sought {
+            mask: wanted,
+            base,
+            floor,
+        } = *sought;
+        let (address, size, tag) = reading.slot.parts();
         let mut id = at;
-        while id > floor {
+        while id > floor.max(since) {
             let node = &self.nodes[id];
             match (&node.kind, address) {
                 (NodeKind::Store(slot, sum), None) if *slot == reading.slot => {
-                    return Value {
+                    return Some(Value {
                         sum: sum.clone(),
                         from: Some(id),
-                    };
+                    });
                 }
                 (
                     NodeKind::Store(
@@ -73,10 +100,10 @@ impl Trace {
                 ) if self.base(to) == base => {
                     match self.overlap(address, size, to, Some(&i128::from(*written).into())) {
                         Overlap::Inside(0) if size == Some(*written) => {
-                            return Value {
+                            return Some(Value {
                                 sum: sum.clone(),
                                 from: Some(id),
-                            };
+                            });
                         }
                         Overlap::Apart => {}
                         // One character put for another leaves a string as long as it was.
@@ -85,18 +112,18 @@ impl Trace {
                             && sum.as_constant().is_some_and(|it| it != 0)
                             && base.is_some_and(|it| self[it].object().is_none()) => {}
                         Overlap::Unclear if tag != *other && (tag != 0 || size.is_some()) => {}
-                        _ => return self.unwritten(reading, id),
+                        _ => return Some(self.unwritten(reading, id)),
                     }
                 }
                 (NodeKind::Fill(fill), Some(address)) if self.base(&fill.address) == base => {
                     match self.overlap(address, size, &fill.address, fill.bytes.as_ref()) {
                         Overlap::Apart => {}
-                        Overlap::Inside(offset) => return self.filled(reading, id, offset),
-                        Overlap::Unclear => return self.unwritten(reading, id),
+                        Overlap::Inside(offset) => return Some(self.filled(reading, id, offset)),
+                        Overlap::Unclear => return Some(self.unwritten(reading, id)),
                     }
                 }
                 (NodeKind::Sets(tags), _) if tags.contains(&tag) => {
-                    return self.unwritten(reading, id);
+                    return Some(self.unwritten(reading, id));
                 }
                 (NodeKind::Join(join), _) => {
                     let mask = join.mask;
@@ -105,7 +132,7 @@ impl Trace {
                         | mask.tags & wanted.tags
                         != 0
                     {
-                        return self.remembered(reading, id, Self::merged);
+                        return Some(self.remembered(reading, id, Self::merged));
                     }
                 }
                 (NodeKind::Loop(it), _) => {
@@ -119,14 +146,14 @@ impl Trace {
                         _ => writes.tags.contains(&tag),
                     };
                     if is_changed {
-                        return self.remembered(reading, id, Self::looped);
+                        return Some(self.remembered(reading, id, Self::looped));
                     }
                 }
                 _ => {}
             }
             id = node.up;
         }
-        self.unwritten(reading, ENTRY)
+        None
     }
 
     /// A `size` of `None` is a string, which any write to its object may change.
@@ -161,16 +188,23 @@ impl Trace {
         at: NodeId,
         make: fn(&mut Self, &Reading, NodeId) -> Value,
     ) -> Value {
-        let mut slot = reading.slot.clone();
-        if let (Slot::Cell { tag, .. }, None) = (&mut slot, self.nodes[at].join()) {
-            *tag = 0;
-        }
-        let key = (at, slot);
-        if let Some(known) = self.values.get(&key) {
-            return known.clone();
+        let slot = match &reading.slot {
+            Slot::Cell {
+                address,
+                size,
+                tag: 1..,
+            } if self.nodes[at].join().is_none() => self.values.number_of(&Slot::Cell {
+                address: address.clone(),
+                size: *size,
+                tag: 0,
+            }),
+            slot => self.values.number_of(slot),
+        };
+        if let Some(known) = self.values.get(slot, at) {
+            return known;
         }
         let value = make(self, reading, at);
-        self.values.insert(key, value.clone());
+        self.values.insert(slot, at, &value);
         value
     }
 
@@ -193,7 +227,11 @@ impl Trace {
         };
         let mut symbol =
             Symbol::new(kind, source, &reading.ty, born, reading.span).named(reading.name.clone());
-        symbol.reading = Some(Rc::new(reading.clone()));
+        // One read makes a symbol at each join that it passes.
+        let latest = self.symbols.last().and_then(|it| it.reading.clone());
+        symbol.reading = latest
+            .filter(|it| it.is_same(reading))
+            .or_else(|| Some(Rc::new(reading.clone())));
         match reading.slot {
             Slot::StrLen(_) => symbol.within((0, LONGEST_STRING)),
             _ => symbol,
@@ -205,10 +243,17 @@ impl Trace {
             .join()
             .map(|join| join.branches.clone())
             .unwrap_or_default();
-        let values: Vec<Value> = branches
-            .into_iter()
-            .map(|branch| self.read(reading, branch))
-            .collect();
+        let (sought, dominator) = (self.sought(&reading.slot), self.nodes[join].up);
+        let mut before = None;
+        let value_at = |end| {
+            self.read_since(reading, &sought, dominator, end)
+                .unwrap_or_else(|| {
+                    before
+                        .get_or_insert_with(|| self.read(reading, dominator))
+                        .clone()
+                })
+        };
+        let values = branches.into_iter().map(value_at).collect();
         self.merge(join, values, reading)
     }
 
@@ -227,7 +272,7 @@ impl Trace {
         values
             .iter()
             .for_each(|value| self.absorb(&mut symbol, &value.sum));
-        symbol.kind = Kind::Merge(join, values);
+        symbol.kind = Kind::Merge(join, values.into());
         Value {
             sum: self.add_symbol(symbol).into(),
             from: None,
@@ -269,7 +314,7 @@ impl Trace {
     /// The values that a merging symbol or a loop's symbol takes.
     pub fn values_of(&mut self, symbol: Sym) -> Vec<Value> {
         match self[symbol].kind.clone() {
-            Kind::Merge(_, values) => values,
+            Kind::Merge(_, values) => values.to_vec(),
             Kind::Loop(head, first) => {
                 let backs = self
                     .loop_at(head)
@@ -334,7 +379,7 @@ impl Trace {
     /// The length of the string that a pointer had at first, if the trace ever took it.
     pub fn first_length_of(&self, pointer: Sym) -> Option<Sym> {
         self.values
-            .get(&(ENTRY, Slot::StrLen(pointer.into())))?
+            .find(&Slot::StrLen(pointer.into()), ENTRY)?
             .sum
             .as_symbol()
     }

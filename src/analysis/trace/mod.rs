@@ -8,6 +8,7 @@ mod hazard;
 mod log;
 mod memory;
 mod pointer;
+mod recall;
 mod slot;
 mod symbol;
 mod unwritten;
@@ -26,6 +27,7 @@ pub use symbol::{ADDRESSES, HUGE, Kind, Object, Source, Storage, Symbol};
 
 use super::linear::{Atom, Linear, Sign, Sym};
 use crate::ir::{Function, IntType, Span};
+use recall::Recall;
 use slot::Mask;
 
 /// Nodes are numbered in the order in which they were made, so each comes after all it follows.
@@ -137,7 +139,7 @@ pub struct Trace {
     /// The tests that find a symbol to be zero.
     pub zero_tests: FxHashMap<Sym, Vec<NodeId>>,
     pub log: Log,
-    values: FxHashMap<(NodeId, Slot), Value>,
+    values: Recall,
     roots: FxHashMap<Sym, Rc<[Root]>>,
 }
 
@@ -176,7 +178,7 @@ impl Trace {
             reached_focus: false,
             zero_tests: FxHashMap::default(),
             log: Log::default(),
-            values: FxHashMap::default(),
+            values: Recall::default(),
             roots: FxHashMap::default(),
         }
     }
@@ -313,12 +315,12 @@ impl Trace {
 
     /// Whether some path leads from one node to another within one round of any loop.
     pub fn reaches(&self, from: NodeId, to: NodeId) -> bool {
-        let (mut pending, mut seen) = (vec![to], FxHashSet::default());
+        let (mut pending, mut seen) = (vec![to], vec![false; to.saturating_sub(from)]);
         while let Some(id) = pending.pop() {
             if id == from {
                 return true;
             }
-            if id > from && seen.insert(id) {
+            if id > from && !std::mem::replace(&mut seen[to - id], true) {
                 let node = &self.nodes[id];
                 match node.join() {
                     Some(join) if node.up < from => pending.extend(&join.branches),

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;
+use std::rc::Rc;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::{Node, NodeId, NodeKind, Trace};
 use crate::analysis::linear::{Linear, Sym};
-use crate::ir::{FieldRef, Name, Span, Type};
+use crate::ir::{FieldRef, Name, Record, Span, Type};
 use crate::rules::Contents;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -24,6 +25,17 @@ pub enum Slot {
     StrLen(Linear),
     /// 1 once the object has been released.
     Released(Sym),
+}
+
+impl Slot {
+    /// Its address if it is in memory, its size unless it is a string's length, and its tag.
+    pub(super) fn parts(&self) -> (Option<&Linear>, Option<u64>, u64) {
+        match self {
+            Slot::Cell { address, size, tag } => (Some(address), Some(*size), *tag),
+            Slot::StrLen(address) => (Some(address), None, 0),
+            _ => (None, None, 0),
+        }
+    }
 }
 
 /// Names a field across functions.
@@ -51,6 +63,22 @@ impl Reading {
             field: None,
             span,
         }
+    }
+
+    /// Records are compared by their identity, since they can be large.
+    pub(super) fn is_same(&self, other: &Reading) -> bool {
+        fn field(it: &Reading) -> Option<(*const Record, usize, &Linear)> {
+            let (field, owner) = it.field.as_ref()?;
+            Some((Rc::as_ptr(&field.record), field.index, owner))
+        }
+        (self.span, &self.slot, &self.name, field(self), &self.ty)
+            == (
+                other.span,
+                &other.slot,
+                &other.name,
+                field(other),
+                &other.ty,
+            )
     }
 
     /// A field with a known offset.

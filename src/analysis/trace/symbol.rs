@@ -51,11 +51,11 @@ pub enum Kind {
     /// What memory held when nothing in the trace had written it.
     Cell,
     /// The address of an object.
-    Object(Object),
+    Object(Box<Object>),
     /// What a call gave, perhaps a pointer into the object at this address.
     Result(Option<Linear>),
     /// One value for each branch of a join.
-    Merge(NodeId, Vec<Value>),
+    Merge(NodeId, Rc<[Value]>),
     /// A value at the start of some round of a loop, and what it was before the first.
     Loop(NodeId, Value),
     /// Computed from these operands. If `exact`, its axioms say all there is to know.

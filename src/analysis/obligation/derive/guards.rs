@@ -1,5 +1,7 @@
 //! Proposes obligations from the tests that a fix adds or changes.
 
+use rustc_hash::FxHashMap;
+
 use super::{Deriver, Round};
 use crate::analysis::linear::Atom;
 use crate::analysis::obligation::behaviour::Behaviour;
@@ -32,13 +34,16 @@ impl Deriver<'_> {
             tests(self.vulnerable.behaviour),
             tests(self.patched.behaviour),
         );
-        let count = |all: &[(NodeId, Comparison)], test: &Comparison| {
-            all.iter().filter(|(_, it)| it == test).count()
-        };
+        let mut added: FxHashMap<&Comparison, isize> = FxHashMap::default();
+        for (tests, step) in [(&new, 1), (&old, -1)] {
+            tests
+                .iter()
+                .for_each(|(_, test)| *added.entry(test).or_default() += step);
+        }
         let patched = &*self.patched.behaviour;
         let is_due = |(id, test): &&(NodeId, Comparison)| {
             let span = patched.span_of(*id);
-            let is_new = || count(&new, test) > count(&old, test);
+            let is_new = || added[test] > 0;
             match self.round {
                 _ if self.settled[1].iter().any(|it| it.overlaps(span)) => false,
                 Round::Plain => self.patched.is_changed(span) && is_new(),

@@ -197,9 +197,11 @@ impl Deriver<'_> {
                 .requires
                 .retain(|it| !hazards.iter().all(|event| vulnerable.holds(*event, it)));
             let asks = !obligation.needs().is_empty() || obligation.kind == Kind::Removal;
+            // Versions differ in how often they do a thing, so a count is the last resort.
+            let may_count =
+                self.round > Round::Plain || matches!(obligation.kind, Kind::Bound | Kind::Removal);
             asks && flaw::isolate(&mut obligation, vulnerable, patched)
- // Versions differ in how often they do a thing, so a count is the last resort.
- && (obligation.tolerates == 0 || self.round > Round::Plain || matches!(obligation.kind, Kind::Bound | Kind::Removal))
+                && (obligation.tolerates == 0 || may_count)
         };
         self.found.extend(is_told.then_some(obligation));
         is_told
