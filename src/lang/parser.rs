@@ -1,7 +1,10 @@
 //! tree-sitter, within limits on depth and on work.
 
+use std::borrow::Cow;
 use std::ops::ControlFlow;
+use std::sync::LazyLock;
 
+use regex::{Captures, Regex};
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
 /// This bounds the recursion of all that reads a tree.
@@ -33,9 +36,31 @@ pub(super) fn parse_with(parser: &mut Parser, text: &str) -> Option<Tree> {
 
 /// `None` if the text is [`past_limits`].
 pub(crate) fn parse(text: &str, grammar: impl Into<tree_sitter::Language>) -> Option<Tree> {
-    let mut parser = Parser::new();
-    parser.set_language(&grammar.into()).ok()?;
-    parse_with(&mut parser, text)
+    let (mut parser, grammar) = (Parser::new(), grammar.into());
+    parser.set_language(&grammar).ok()?;
+    parse_with(&mut parser, &with_plain_ends(text, &grammar))
+}
+
+/// Spells the ends of lines and comments as the grammar knows them, and keeps every offset.
+/// It would otherwise take code for part of a comment.
+fn with_plain_ends<'t>(text: &'t str, grammar: &tree_sitter::Language) -> Cow<'t, str> {
+    static RETURNS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\r\n?").unwrap());
+    // Java reads its Unicode escapes before anything else.
+    static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\r\n?|\\\\|\\u+000[aAdD]|(\*|\\u+002[aA])(/|\\u+002[fF])").unwrap()
+    });
+    let plain = |found: &Captures| match &found[0] {
+        known @ ("\r\n" | r"\\") => known.to_owned(),
+        other if found.get(1).is_some() => format!("{:>1$}", "*/", other.len()),
+        other => format!("{:>1$}", "\n", other.len()),
+    };
+    if *grammar == tree_sitter_go::LANGUAGE.into() {
+        text.into()
+    } else if *grammar == tree_sitter_java::LANGUAGE.into() {
+        ESCAPES.replace_all(text, plain)
+    } else {
+        RETURNS.replace_all(text, plain)
+    }
 }
 
 /// It enters only the nodes that are large enough to reach the limit.

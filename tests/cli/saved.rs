@@ -165,3 +165,54 @@ fn source_keeps_its_lines_and_columns() {
         assert_eq!(places, vec![json!([4, column]); ENCODINGS.len()], "{name}");
     }
 }
+
+#[test]
+fn a_comment_ends_where_it_does_for_a_compiler() {
+    let c = "void f(void) {\n    char a[2];\nCOMMENT    a[2] = 0;\n}\n";
+    let python = "import os, flask\n@app.route('/')\ndef f():\n    pass COMMENT    os.system(flask.request.args['a'])\n";
+    let php = "<?php\nCOMMENT system($_GET['a']);\n";
+    let script = "const app = require('express')();\napp.get('/', (req, res) => {\nCOMMENT eval(req.query.a)\n});\n";
+    let go = "package a\nimport (\"net/http\"; \"os\")\nfunc F(r *http.Request) {\nos.Getpid()\nCOMMENT os.Open(r.FormValue(\"a\"))\n}\n";
+    let java = "class A {\nvoid f(javax.servlet.http.HttpServletRequest r) throws Exception {\nCOMMENT Runtime.getRuntime().exec(r.getParameter(\"a\"));\n} }\n";
+    for (name, code, comment, has_ended) in [
+        ("a.c", c, "// note\r", true),
+        ("a.c", c, "#define NOTE 1\r", true),
+        ("a.c", c, "// note \\\r", false),
+        ("a.c", c, "// note \\\r\n", false),
+        ("a.py", python, "# note\r", true),
+        ("a.php", php, "// note\r", true),
+        ("a.js", script, "// note\r", true),
+        ("a.js", script, "// note\u{2028}", true),
+        ("a.go", go, "// note\r", false),
+        ("A.java", java, "// note\r", true),
+        ("A.java", java, r"// note \uu000A", true),
+        ("A.java", java, r"/* note \u002a/", true),
+        ("A.java", java, r"// note \\u000a", false),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write(name, code.replace("COMMENT", comment));
+        let verdict = if has_ended { "vulnerable" } else { "safe" };
+        let said = sandbox.run(&format!("check {name} --format json")).json();
+        assert_eq!(said["verdict"], verdict, "{name}: {comment:?}");
+    }
+}
+
+#[test]
+fn a_folder_stands_for_its_table() {
+    let sandbox = Sandbox::new();
+    sandbox.run("init suite").says(0, "wrote");
+    sandbox
+        .run("run suite --oracle native --out run")
+        .says(0, "wrote");
+    let compare = |tables| {
+        sandbox
+            .run(&format!(
+                "compare {tables} --truth poc --by cwe --format json"
+            ))
+            .json()
+    };
+    assert_eq!(
+        compare("run suite"),
+        compare("run/verdicts.csv suite/outcomes.csv")
+    );
+}

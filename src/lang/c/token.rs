@@ -136,11 +136,16 @@ impl<'t> Scanner<'t> {
         self.text.as_bytes().get(at).copied().unwrap_or(0)
     }
 
+    /// For a compiler, a lone carriage return ends a line too.
+    fn is_in_line(&self, at: usize) -> bool {
+        !matches!(self.text.as_bytes().get(at), None | Some(b'\n' | b'\r'))
+    }
+
     /// The length of the line splice at `at`, if one stands there.
     fn splice(&self, at: usize) -> Option<usize> {
         match (self.byte(at), self.byte(at + 1), self.byte(at + 2)) {
-            (b'\\', b'\n', _) => Some(2),
             (b'\\', b'\r', b'\n') => Some(3),
+            (b'\\', b'\n' | b'\r', _) => Some(2),
             _ => None,
         }
     }
@@ -150,13 +155,13 @@ impl<'t> Scanner<'t> {
         let mut new_line = self.at == 0;
         while self.at < self.text.len() {
             match (self.byte(self.at), self.byte(self.at + 1)) {
-                (b'\n', _) => {
+                (b'\n' | b'\r', _) => {
                     new_line = true;
                     self.at += 1;
                 }
                 (0..=b' ', _) => self.at += 1,
                 (b'/', b'/') => {
-                    while self.at < self.text.len() && self.byte(self.at) != b'\n' {
+                    while self.is_in_line(self.at) {
                         self.at += self.splice(self.at).unwrap_or(1);
                     }
                 }
@@ -178,7 +183,7 @@ impl<'t> Scanner<'t> {
     fn quoted(&mut self) -> Kind {
         let quote = self.byte(self.at);
         let mut end = self.at + 1;
-        while end < self.text.len() && self.byte(end) != b'\n' {
+        while self.is_in_line(end) {
             match self.byte(end) {
                 b'\\' => end += self.splice(end).unwrap_or(2),
                 byte if byte == quote => {

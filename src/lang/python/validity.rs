@@ -55,7 +55,7 @@ fn logical_lines(text: &str, literals: &[Range<usize>]) -> Vec<Line> {
             .map_or(0, |it| it.end)
             .max(start + 1);
         match byte {
-            b'\n' if depth == 0 => indent = Some(0),
+            b'\n' | b'\r' if depth == 0 => indent = Some(0),
             b' ' => indent = indent.map(|it| it + 1),
             b'\t' => indent = indent.map(|it| it / 8 * 8 + 8),
             b'\\' => at += if text[at..].starts_with("\r\n") { 2 } else { 1 },
