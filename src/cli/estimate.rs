@@ -37,7 +37,7 @@ enum Step {
         /// The file that `estimate plan` wrote
         plan: PathBuf,
         /// Verdict tables with the truth's rows for the chosen candidates
-        #[arg(value_name = "TABLE", required = true)]
+        #[arg(value_name = "TABLE", required = true, value_parser = tables::table())]
         outcomes: Vec<PathBuf>,
         #[command(flatten)]
         output: Output,
@@ -56,8 +56,8 @@ enum Step {
 
 #[derive(Args)]
 struct Design {
-    /// Verdict tables (CSV)
-    #[arg(value_name = "TABLE", required = true)]
+    /// Verdict tables (CSV), or the folders of runs and suites
+    #[arg(value_name = "TABLE", required = true, value_parser = tables::table())]
     tables: Vec<PathBuf>,
     /// The static oracle [default: the only one besides the truth]
     #[arg(long, value_name = "NAME")]

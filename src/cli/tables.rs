@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 
@@ -12,8 +13,8 @@ use crate::suite::{Frame, Suite};
 
 #[derive(Args)]
 pub(super) struct Input {
-    /// Verdict tables (CSV)
-    #[arg(value_name = "TABLE", required = true)]
+    /// Verdict tables (CSV), or the folders of runs and suites
+    #[arg(value_name = "TABLE", required = true, value_parser = table())]
     pub tables: Vec<PathBuf>,
     /// Where CWEs, languages, tags and code come from [default: the suite that a table lies in, or that its run judged]
     #[arg(long, value_name = "DIR")]
@@ -34,6 +35,14 @@ impl Input {
         suite.iter().for_each(|it| frame.label(it));
         Ok((frame, suite))
     }
+}
+
+/// A run's folder stands for its verdicts, and a suite's for its outcomes.
+pub(super) fn table() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().map(|path| {
+        let inside = ["verdicts.csv", "outcomes.csv"].map(|name| path.join(name));
+        inside.into_iter().find(|it| it.is_file()).unwrap_or(path)
+    })
 }
 
 pub(super) fn join(tables: &[PathBuf], labels: &[&str]) -> Result<Frame> {

@@ -58,7 +58,10 @@ fn parse(line: &str) -> Result<Value> {
     serde_json::from_str(&standard_json(line)).map_err(|error| {
         let message = error.to_string();
         let cause = message.split(" at line ").next().unwrap_or(&message);
-        anyhow!("not JSON at column {}: {cause}", error.column())
+        anyhow!(
+            "not JSON at column {}: {cause}; each line must hold one whole object",
+            error.column()
+        )
     })
 }
 

@@ -277,3 +277,12 @@ fn the_example_pipeline_gets_each_answer_before_it_sends_the_next_line() {
         "{said}"
     );
 }
+
+#[test]
+fn a_wrong_field_name_is_told_beside_the_counts() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.jsonl", json!({"completion": GOOD}).to_string());
+    sandbox
+        .run("screen in.jsonl --keep good.jsonl")
+        .says(1, "could not be judged: error: in.jsonl:1");
+}

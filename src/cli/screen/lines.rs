@@ -9,10 +9,11 @@ use clap::Args;
 use serde_json::{Map, Value, json};
 
 use super::ScreenCommand;
-use crate::cli::STANDARD_INPUT;
+use crate::cli::{STANDARD_INPUT, tell};
 use crate::oracle::screen::{Exemplar, Screen, Screening};
 use crate::report;
 use crate::source::{Language, TextLine, standard_json, text_lines};
+use crate::suite::Verdict;
 
 /// The field that an answer is added as.
 const ANSWER: &str = "secoracle";
@@ -129,9 +130,13 @@ pub(super) fn sort(command: &ScreenCommand, screen: &Screen) -> Result<[usize; 2
         let exemplar = line.text().and_then(|text| exemplar(command, text));
         exemplar.with_context(|| format!("{}:{}", input.display(), line.number))
     };
+    let mut first_error = None;
     screen.stream(lines, open, command.jobs.count(), |line, screening| {
         let side = usize::from(screening.admitted);
         counts[side] += 1;
+        if first_error.is_none() && screening.verdict == Verdict::Error.name() {
+            first_error = Some(screening.reasons.join("; "));
+        }
         for (out, is_plain) in [(&mut sorted[side], screening.admitted), (&mut all, false)] {
             let Some((path, out)) = out else { continue };
             let text = if is_plain {
@@ -145,5 +150,6 @@ pub(super) fn sort(command: &ScreenCommand, screen: &Screen) -> Result<[usize; 2
         }
         Ok(())
     })?;
+    first_error.inspect(|it| tell(&format!("the first record that could not be judged: {it}")));
     Ok(counts)
 }

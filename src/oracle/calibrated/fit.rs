@@ -44,7 +44,7 @@ pub(crate) fn fit(
         let group = tasks.get(&*row.key.task).and_then(|tags| tags.get(tag));
         let group = group.with_context(|| {
             format!(
-                "the suite has no task `{}` with the tag `{tag}`",
+                "the suite has no task `{}` with the tag `{tag}`; give every task that tag, or name another with --hold-out",
                 row.key.task
             )
         })?;
