@@ -103,7 +103,7 @@ impl System {
                 system.add(sum.clone(), reasons)?;
             } else if sum.as_constant() == Some(0) {
                 return Err(reasons);
-            } else if let Some(sum) = sum.divided_exactly(common_factor(&sum)) {
+            } else if let Some(sum) = sum.divided_exactly(common_factor(sum)) {
                 unequal.extend([(-&sum, reasons), (sum, reasons)]);
             }
         }
