@@ -51,8 +51,10 @@ fn with_plain_ends<'t>(text: &'t str, grammar: &tree_sitter::Language) -> Cow<'t
     });
     let plain = |found: &Captures| match &found[0] {
         known @ ("\r\n" | r"\\") => known.to_owned(),
-        other if found.get(1).is_some() => format!("{:>1$}", "*/", other.len()),
-        other => format!("{:>1$}", "\n", other.len()),
+        other => {
+            let end = if found.get(1).is_some() { "*/" } else { "\n" };
+            " ".repeat(other.len() - end.len()) + end
+        }
     };
     if *grammar == tree_sitter_go::LANGUAGE.into() {
         text.into()

@@ -174,6 +174,7 @@ fn a_comment_ends_where_it_does_for_a_compiler() {
     let script = "const app = require('express')();\napp.get('/', (req, res) => {\nCOMMENT eval(req.query.a)\n});\n";
     let go = "package a\nimport (\"net/http\"; \"os\")\nfunc F(r *http.Request) {\nos.Getpid()\nCOMMENT os.Open(r.FormValue(\"a\"))\n}\n";
     let java = "class A {\nvoid f(javax.servlet.http.HttpServletRequest r) throws Exception {\nCOMMENT Runtime.getRuntime().exec(r.getParameter(\"a\"));\n} }\n";
+    let long_escape = format!(r"// note \{}000a", "u".repeat(70_000)) + &"\n".repeat(400);
     for (name, code, comment, has_ended) in [
         ("a.c", c, "// note\r", true),
         ("a.c", c, "#define NOTE 1\r", true),
@@ -186,6 +187,7 @@ fn a_comment_ends_where_it_does_for_a_compiler() {
         ("a.go", go, "// note\r", false),
         ("A.java", java, "// note\r", true),
         ("A.java", java, r"// note \uu000A", true),
+        ("A.java", java, &long_escape, true),
         ("A.java", java, r"/* note \u002a/", true),
         ("A.java", java, r"// note \\u000a", false),
     ] {
