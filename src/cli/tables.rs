@@ -40,7 +40,7 @@ impl Input {
 /// A run's folder stands for its verdicts, and a suite's for its outcomes.
 pub(super) fn table() -> impl TypedValueParser<Value = PathBuf> {
     PathBufValueParser::new().map(|path| {
-        let inside = ["verdicts.csv", "outcomes.csv"].map(|name| path.join(name));
+        let inside = [report::folder::VERDICTS, "outcomes.csv"].map(|name| path.join(name));
         inside.into_iter().find(|it| it.is_file()).unwrap_or(path)
     })
 }

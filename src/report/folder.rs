@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::manifest::Manifest;
 
-pub(super) const VERDICTS: &str = "verdicts.csv";
+pub(crate) const VERDICTS: &str = "verdicts.csv";
 pub(super) const FINDINGS: &str = "findings.jsonl";
 pub(super) const QUERIES: &str = "queries.jsonl";
 pub(super) const GROUNDS: &str = "grounds.jsonl";

@@ -95,6 +95,14 @@ impl Labels {
     }
 }
 
+/// The first two names that differ in letter case alone.
+fn case_twins(names: &[String]) -> Option<(&String, &String)> {
+    let mut seen = FxHashMap::default();
+    names
+        .iter()
+        .find_map(|it| Some((seen.insert(it.to_lowercase(), it)?, it)))
+}
+
 impl Frame {
     pub fn read(tables: &[PathBuf], further: &[&str]) -> Result<Self> {
         let (mut frame, mut tasks, mut methods) =
@@ -201,11 +209,15 @@ impl Frame {
 
     /// Warnings about tasks and methods that differ in letter case alone, which may be meant.
     pub fn lookalikes(&self) -> impl Iterator<Item = String> {
-        [("tasks", &self.tasks), ("methods", &self.methods)].into_iter().filter_map(|(kind, names)| {
-        let mut seen = FxHashMap::default();
-        let (one, other) = names.iter().find_map(|it| Some((seen.insert(it.to_lowercase(), it)?, it)))?;
-        Some(format!("{kind} that differ in letter case, such as `{one}` and `{other}`, are kept apart"))
-    })
+        let warning = |(kind, names): (&str, &Vec<_>)| {
+            let (one, other) = case_twins(names)?;
+            let pair = format!("such as `{one}` and `{other}`");
+            Some(format!(
+                "{kind} that differ in letter case, {pair}, are kept apart"
+            ))
+        };
+        let lists = [("tasks", &self.tasks), ("methods", &self.methods)];
+        lists.into_iter().filter_map(warning)
     }
 
     pub fn answers(&self, oracle: &str) -> Result<&[Option<Answer>]> {
