@@ -15,7 +15,7 @@ from suites import MARKER, Record, Suite, git
 SEED = 2026
 FACTOR = 10
 SCALED_TASKS = 6
-RULES = Path(__file__).resolve().parents[2] / "queries/semgrep/c.yml"
+RULES = Path(__file__).resolve().parents[1] / "queries/semgrep/c.yml"
 SEMGREP: Command = [
     "semgrep",
     "scan",
