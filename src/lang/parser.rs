@@ -36,9 +36,17 @@ pub(super) fn parse_with(parser: &mut Parser, text: &str) -> Option<Tree> {
 
 /// `None` if the text is [`past_limits`].
 pub(crate) fn parse(text: &str, grammar: impl Into<tree_sitter::Language>) -> Option<Tree> {
-    let (mut parser, grammar) = (Parser::new(), grammar.into());
-    parser.set_language(&grammar).ok()?;
-    parse_with(&mut parser, &with_plain_ends(text, &grammar))
+    parse_as(&mut Parser::new(), text, &grammar.into())
+}
+
+/// Like [`parse`], with a parser that has its own settings.
+pub(super) fn parse_as(
+    parser: &mut Parser,
+    text: &str,
+    grammar: &tree_sitter::Language,
+) -> Option<Tree> {
+    parser.set_language(grammar).ok()?;
+    parse_with(parser, &with_plain_ends(text, grammar))
 }
 
 /// Spells the ends of lines and comments as the grammar knows them, and keeps every offset.

@@ -68,10 +68,9 @@ pub(crate) fn parse(
     let mut best: Option<Tree> = None;
     for grammar in grammars {
         if best.as_ref().is_none_or(|it| it.root_node().has_error()) {
-            parser.set_language(&grammar).ok()?;
             best = best
                 .into_iter()
-                .chain(super::parser::parse_with(&mut parser, text))
+                .chain(super::parser::parse_as(&mut parser, text, &grammar))
                 .min_by_key(|it| faults(it.root_node()));
         }
     }
@@ -242,6 +241,8 @@ mod tests {
                 "<b>\n<?php f( 'a b' ); ?>",
                 true,
             ),
+            ("a.py", "a  # b\rc\n", "a\nc\n", true),
+            ("a.java", "// b\\u000aclass A {}", "class A {}", true),
             ("a.js", "f(`a ${b}`)", "f(`a  ${b}`)", false),
             (
                 "a.go",
