@@ -125,6 +125,26 @@ fn a_comment_or_an_ignore_file_silences_nothing() {
 
 #[test]
 #[ignore = "needs the engine of .ci/engine"]
+fn a_header_is_read_in_the_language_that_it_is_written_in() {
+    let sandbox = configured();
+    let body = "void fill(void) {\n  char a[2];\n  a[2] = 0;\n  gets(a);\n}\n";
+    let class = format!("namespace n {{ template <class T> class A {{ {body} }}; }}\n");
+    sandbox.write("tree/class.h", class);
+    sandbox.write("tree/plain.h", format!("int class, new; {body}"));
+    let headers = ["tree/class.h", "tree/plain.h"];
+    sandbox.write_suite(
+        &headers.map(|it| json!({"id": it, "cwe": 119, "file": it})),
+        &headers.map(|it| json!({"task": it, "method": "m", "whole_file": it})),
+    );
+    let rows = sandbox.verdicts("--oracle cppcheck,joern,semgrep --jobs 1");
+    assert!(
+        rows.len() == 6 && rows.iter().all(|it| it.contains("|vulnerable|")),
+        "{rows:#?}"
+    );
+}
+
+#[test]
+#[ignore = "needs the engine of .ci/engine"]
 fn a_tasks_own_query_is_checked_on_both_versions_and_then_judges() {
     let sandbox = configured();
     let rule = "rules:\n  - {id: raw-load, languages: [python], severity: ERROR, message: raw, pattern: 'store.load(..., raw=True)'}\n";

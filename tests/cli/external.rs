@@ -254,6 +254,28 @@ fn silence_about_what_was_not_analysed_is_unknown() {
 }
 
 #[test]
+fn a_tool_is_told_whether_a_header_is_in_c_or_in_cpp() {
+    let sandbox = scripted("echo {language} as {dialect}. >&2; exit 1", "");
+    for (file, code, told) in [
+        ("a.h", "namespace n { int a; }", "cpp as c++."),
+        ("b.h", "int namespace; // class A {", "c as c."),
+        ("c.hpp", "int a;", "cpp as c++."),
+        (
+            "d.c",
+            "int f(int template) { return template < 1; }",
+            "c as c.",
+        ),
+    ] {
+        sandbox.write(file, code);
+        sandbox.write_suite(
+            &[json!({"id": "t", "cwe": 119, "file": file})],
+            &[json!({"task": "t", "method": "m", "whole_file": file})],
+        );
+        assert_rows(&sandbox.verdicts("--oracle tool"), &[("tool|error", told)]);
+    }
+}
+
+#[test]
 fn a_step_that_does_not_match_the_source_cannot_cross() {
     let place = |line, text| json!({"physicalLocation": {"artifactLocation": {"uri": "a.py"}, "region": {"startLine": line, "snippet": {"text": text}}}});
     for (quoted, verdict) in [

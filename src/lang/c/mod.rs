@@ -3,6 +3,7 @@
 //! A file is lexed and preprocessed here, cut into items, and only then given to tree-sitter, one
 //! item at a time and when that item is needed.
 
+mod dialect;
 mod files;
 mod head;
 mod items;
@@ -19,6 +20,7 @@ mod unit;
 mod validity;
 mod workspace;
 
+pub use dialect::dialect;
 pub use files::DefinitionIndex;
 pub use outline::{outline, with_statements_wrapped, written_tokens};
 pub use project::Project;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxBuildHasher;
 
+use super::dialect;
 use super::files::{DefinitionIndex, Files, SYSTEM};
 use super::preprocess::{self, Lines, State};
 use super::project::{Interface, Prelude, Project};
@@ -65,8 +66,8 @@ impl Workspace {
         }
         self.latest = request;
         let lines = Lines::new(super::token::lex(&main.text, FileId::MAIN));
-        let cpp = language == Language::Cpp || !main.path.ends_with(".c") && looks_like_cpp(&lines);
-        let language = if cpp { Language::Cpp } else { Language::C };
+        let language = dialect::of_tokens(&main.path, &lines.tokens, language);
+        let cpp = language == Language::Cpp;
 
         let mut key = FxBuildHasher.hash_one((snapshot.context_key(&main.path), &main.path, cpp));
         let files = self.files.get_or_make(key, || {
@@ -129,20 +130,6 @@ impl Workspace {
         let interface = self.interface.get_or_make(key, Interface::default);
         Project::new(files, prelude, interface, unit, out, lines, key)
     }
-}
-
-/// A header's ending does not tell its language.
-fn looks_like_cpp(file: &Lines) -> bool {
-    file.tokens
-        .windows(3)
-        .any(|window| match window[0].text.as_str() {
-            "namespace" | "class" => {
-                window[1].is_name() && (window[2].is("{") || window[2].is(":"))
-            }
-            "template" => window[1].is("<"),
-            "std" => window[1].is("::"),
-            _ => false,
-        })
 }
 
 /// How many lines form the prelude: up to the last `#include` that lies before every wanted offset,

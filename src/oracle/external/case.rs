@@ -11,6 +11,7 @@ use super::analyser::Request;
 use super::policy::{self, Known, Policy};
 use super::report::{Alert, Report};
 use crate::finding::{Finding, Gap};
+use crate::lang::c;
 use crate::oracle::native::{Examiner, unread};
 use crate::oracle::{Judgement, counts};
 use crate::source::{Change, Language, Region, Snapshot, key_of};
@@ -115,21 +116,34 @@ impl Case<'_> {
         )
     }
 
+    /// Other tools go by endings, and would read a header in C++ as C.
+    fn language_of(&self, snapshot: &Snapshot, file: &str) -> Option<Language> {
+        let (main, given) = self.main;
+        let named = if file == main {
+            given
+        } else {
+            Language::from_path(file)
+        }?;
+        // The scan reports a file that cannot be read.
+        let source = self
+            .oracle
+            .analyser
+            .as_ref()
+            .and_then(|_| snapshot.read(file).ok()?);
+        Some(source.map_or(named, |it| c::dialect(&it, named)))
+    }
+
     /// The files of a region by their language. A language that the tool cannot read is a gap, unless
     /// it is not what the task asks about.
     fn sort<'r>(
         &self,
-        region: &'r Region,
+        change: &'r Change,
         gaps: &mut Vec<Gap>,
     ) -> BTreeMap<Language, Vec<&'r str>> {
-        let (name, (main, given)) = (self.oracle.tool_name(), self.main);
+        let (name, region, (_, given)) = (self.oracle.tool_name(), &change.region, self.main);
         let mut groups: BTreeMap<Language, Vec<&str>> = BTreeMap::new();
         for file in region.files() {
-            let own = if file == main {
-                given
-            } else {
-                Language::from_path(file)
-            };
+            let own = self.language_of(&change.snapshot, file);
             let is_foreign = own
                 .zip(given)
                 .is_some_and(|(own, given)| !own.mixes_with(given));
@@ -214,7 +228,7 @@ impl Case<'_> {
                 "this policy needs the code before: use --diff or --base",
             ));
         }
-        for (language, files) in self.sort(&change.region, &mut gaps) {
+        for (language, files) in self.sort(change, &mut gaps) {
             let report = self.scan(&change.snapshot, &files, language)?;
             gaps.extend(
                 report

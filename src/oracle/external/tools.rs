@@ -198,11 +198,13 @@ impl Stage<'_> {
                 vec![[start, &[self.path("in.json"), output.clone()]].concat()]
             }
             Kind::Sarif | Kind::Poc => {
+                let dialect = self.language.name().to_lowercase();
                 let values = [
                     ("{program}", program),
                     ("{source}", source),
                     ("{output}", output),
                     ("{language}", id(self.language)),
+                    ("{dialect}", &dialect),
                 ];
                 let expand = |word: &String| match &**word {
                     "{files}" => files().collect(),
