@@ -1,5 +1,6 @@
 //! The analyses. They read the IR alone: no files, and no grammar.
 
+mod budget;
 mod callees;
 mod execute;
 mod guess;
@@ -17,6 +18,7 @@ use std::rc::Rc;
 
 use crate::ir::{Function, Name, Program, Span};
 use crate::rules::Models;
+pub use budget::Budget;
 use callees::{Callees, Summaries};
 use execute::{Options, execute};
 use memory::Checker;

@@ -20,7 +20,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Fault;
+use super::{Budget, Fault};
 use crate::ir::{FileId, Function, Name, Names, Span};
 use crate::rules::{Flows, Threat};
 use crate::source::Language;
@@ -88,6 +88,7 @@ pub fn analyse(
     top: Option<&Rc<Function>>,
     entry: &Rc<Function>,
     is_public: bool,
+    budget: &Budget,
 ) -> (Vec<Fault>, bool) {
     let mut machine = Machine::new(setting);
     match top {
@@ -113,7 +114,8 @@ pub fn analyse(
             );
         }
     }
-    (machine.faults, machine.is_exhausted)
+    let is_within = budget.spend(FUEL - machine.fuel);
+    (machine.faults, machine.is_exhausted || !is_within)
 }
 
 impl<'m> Machine<'m> {

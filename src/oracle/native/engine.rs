@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::analysis::taint::{self, Setting};
-use crate::analysis::{Analyser, Callers, Fault, Knowledge, Note, Outcome};
+use crate::analysis::{Analyser, Budget, Callers, Fault, Knowledge, Note, Outcome};
 use crate::finding::{Finding, Gap, Location, Scan, Step};
 use crate::ir::{FileId, Function, Program, Span};
 use crate::lang::c::{DefinitionIndex, Project, Workspace};
@@ -148,7 +148,7 @@ impl Session<'_> {
         .concat();
         let analyser = Analyser::new(project, self.rules.models(), &known, focus);
         let (mut pending, mut unread) = project.functions_in(focus);
-        let earlier = seen.clone();
+        let (earlier, budget) = (seen.clone(), Budget::for_scan());
         pending.reverse();
         while let Some(function) = pending.pop() {
             let is_variant = earlier.iter().any(|span| span.overlaps(function.span));
@@ -170,7 +170,8 @@ impl Session<'_> {
                     .into_iter()
                     .chain(callers(project, &function).functions)
                 {
-                    let (faults, is_exhausted) = taint::analyse(&setting, None, &entry, false);
+                    let (faults, is_exhausted) = budget
+                        .with_part(|part| taint::analyse(&setting, None, &entry, false, part));
                     outcome.faults.extend(faults);
                     outcome
                         .unchecked

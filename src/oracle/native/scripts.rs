@@ -8,6 +8,7 @@ use anyhow::Result;
 use rustc_hash::FxBuildHasher;
 
 use super::engine::{Session, Wanted};
+use crate::analysis::Budget;
 use crate::analysis::taint::{self, Setting};
 use crate::finding::{Gap, Scan};
 use crate::ir::{ExprKind, FileId, Function, Module, Names, Span, StmtKind};
@@ -64,17 +65,17 @@ impl Session<'_> {
             focus,
             is_fragment: module.is_fragment,
         };
+        let budget = Budget::for_scan();
         for entry in entries(&module, focus) {
             let is_public = module.is_fragment || !entry.traits.is_private;
-            let (faults, is_exhausted) =
-                taint::analyse(&setting, Some(&module.top), &entry, is_public);
+            let (faults, is_exhausted) = budget.with_part(|part| {
+                taint::analyse(&setting, Some(&module.top), &entry, is_public, part)
+            });
             faults
                 .into_iter()
                 .for_each(|fault| self.add(&|span| project.location(span), fault, &mut scan));
-            scan.gaps.extend(
-                is_exhausted
-                    .then(|| gap(entry.span, "the analysis ran out of its budget here".into())),
-            );
+            scan.gaps
+                .extend(is_exhausted.then(|| gap(entry.span, Budget::reason(&entry.name))));
         }
         project.failure.take().map_or(Ok(scan), Err)
     }
