@@ -92,4 +92,8 @@ pub(crate) struct Scan {
     pub gaps: Vec<Gap>,
     /// Operations that were neither shown to be safe nor found to be at fault.
     pub unsettled: Vec<Location>,
+    /// What was taken on trust, each with a sentence that says what.
+    pub assumptions: Vec<Gap>,
+    /// How many questions the prover gave up on.
+    pub open_questions: usize,
 }

@@ -25,6 +25,17 @@ pub(crate) struct Judgement {
     pub grounds: Option<Arc<Grounds>>,
     /// A step failed that the verdict does not rest on, so the next run tries again.
     pub is_partial: bool,
+    #[serde(default)]
+    pub caveats: Caveats,
+}
+
+/// What a verdict is less sure for, although no code was left out.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Caveats {
+    /// What was taken on trust.
+    pub assumptions: Vec<Gap>,
+    /// How many questions the prover gave up on.
+    pub open_questions: usize,
 }
 
 /// The last step of a finding's witness.
@@ -49,14 +60,14 @@ impl Judgement {
             tests: None,
             grounds: None,
             is_partial: false,
+            caveats: Caveats::default(),
         }
     }
 
     /// Concludes from findings that have passed the region filter, and the gaps in the region.
     pub fn weigh(mut findings: Vec<Finding>, mut gaps: Vec<Gap>) -> Self {
         put_in_order(&mut findings);
-        gaps.sort_by(|a, b| (&a.location, &a.reason).cmp(&(&b.location, &b.reason)));
-        gaps.dedup();
+        put_gaps_in_order(&mut gaps);
 
         let strongest_crossing = strongest(&findings, |finding| finding.crossing.is_some());
         let (verdict, reason) = if let Some(finding) = strongest(&findings, counts) {
@@ -81,18 +92,37 @@ impl Judgement {
             tests: None,
             grounds: None,
             is_partial: false,
+            caveats: Caveats::default(),
         }
+    }
+
+    /// Adds the caveats, and names them in the reason. Only `safe` rests on assumptions.
+    pub fn despite(mut self, mut caveats: Caveats) -> Self {
+        put_gaps_in_order(&mut caveats.assumptions);
+        let assumed = caveats.assumptions.first();
+        if let Some(Gap { location, reason }) = assumed.filter(|_| self.verdict == Verdict::Safe) {
+            self.reason += &format!("; {}: {reason}", place(location));
+        }
+        match caveats.open_questions {
+            0 => {}
+            1 => self.reason += "; the prover gave up on 1 question",
+            count => self.reason += &format!("; the prover gave up on {count} questions"),
+        }
+        Self { caveats, ..self }
     }
 
     /// One judgement for several files. A failure in any of them makes it `error`.
     pub fn combine(parts: impl IntoIterator<Item = Self>) -> Self {
         let (mut findings, mut gaps, mut failure) = (Vec::new(), Vec::new(), None);
+        let mut caveats = Caveats::default();
         for part in parts {
+            caveats.assumptions.extend(part.caveats.assumptions);
+            caveats.open_questions += part.caveats.open_questions;
             findings.extend(part.findings);
             gaps.extend(part.gaps);
             failure = failure.or((part.verdict == Verdict::Error).then_some(part.reason));
         }
-        let whole = Self::weigh(findings, gaps);
+        let whole = Self::weigh(findings, gaps).despite(caveats);
         match failure {
             Some(reason) => Self {
                 verdict: Verdict::Error,
@@ -108,6 +138,11 @@ impl Judgement {
     pub fn keep_counted(&mut self) {
         self.findings.retain(counts);
     }
+}
+
+fn put_gaps_in_order(gaps: &mut Vec<Gap>) {
+    gaps.sort_by(|a, b| (&a.location, &a.reason).cmp(&(&b.location, &b.reason)));
+    gaps.dedup();
 }
 
 /// Sorts by place, and keeps the strongest of the findings that share a rule and a witness.

@@ -58,6 +58,8 @@ pub(crate) fn check(checked: &Checked) -> Result<String> {
         "reason": judgement.reason,
         "findings": judgement.findings,
         "gaps": judgement.gaps,
+        "assumptions": judgement.caveats.assumptions,
+        "open_questions": judgement.caveats.open_questions,
         "region": checked.region,
         "skipped": checked.skipped,
         "checks": judgement.grounds.as_ref().map_or(&[][..], |it| &it.checks),

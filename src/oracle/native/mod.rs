@@ -15,6 +15,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::gate::{Gate, Passage};
+use super::judgement::Caveats;
 use super::{Judge, Judgement, Oracle};
 use crate::finding::{Gap, Location, Scan};
 use crate::rules::{Rules, Threat};
@@ -183,7 +184,10 @@ impl Examiner<'_> {
             let origin = (file, language);
             filter.mark(&mut scan.findings, change, origin, scanner)?;
             scan.gaps.retain(|gap| change.region.touches(&gap.location));
-            Ok(Judgement::weigh(scan.findings, scan.gaps))
+            Ok(Judgement::weigh(scan.findings, scan.gaps).despite(Caveats {
+                assumptions: scan.assumptions,
+                open_questions: scan.open_questions,
+            }))
         });
         judged.unwrap_or_else(|cause| Judgement::undecided(Verdict::Error, format!("{cause:#}")))
     }
