@@ -61,15 +61,26 @@ impl Suite {
     pub fn load_tasks(folder: &Path) -> Result<Self> {
         let mut entries = Vec::new();
         let mut lines = HashMap::new();
-        let warnings = record::read_each(folder, "tasks.jsonl", |record, line| {
+        let mut absent = Vec::new();
+        let mut warnings = record::read_each(folder, "tasks.jsonl", |record, line| {
             let task = Task::read(record)?;
             if let Some(first) = lines.insert(task.id.clone(), line) {
                 bail!("field `id`: `{}` is already used on line {first}", task.id);
+            }
+            if let Some(crash::Crash::Report { report }) = &task.crash
+                && !report.is_file()
+            {
+                absent.push(format!(
+                    "{}:{line}: field `crash`: the report {} is no file",
+                    folder.join("tasks.jsonl").display(),
+                    report.display()
+                ));
             }
             let candidates = Vec::new();
             entries.push(Entry { task, candidates });
             Ok(())
         })?;
+        warnings.extend(absent);
         Ok(Self { entries, warnings })
     }
 

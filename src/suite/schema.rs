@@ -42,6 +42,21 @@ fn version() -> Value {
     json!({"type": "object", "properties": properties, "oneOf": kinds})
 }
 
+fn crash() -> Value {
+    let frames = json!({"description": "Functions, innermost first", "type": "array", "items": {"type": "string", "minLength": 1}});
+    json!({
+        "description": "How the vulnerable version fails",
+        "type": "object",
+        "properties": {
+            "type": text("The kind of crash, such as Heap-buffer-overflow READ 4"),
+            "frames": frames,
+            "report": text("A file with a sanitizer's output"),
+        },
+        "oneOf": [{"required": ["type"]}, {"required": ["report"]}],
+        "dependentRequired": {"frames": ["type"]},
+    })
+}
+
 pub(crate) fn task() -> Value {
     let mut types = SchemaSettings::draft2020_12()
         .with(|it| it.inline_subschemas = true)
@@ -67,6 +82,7 @@ pub(crate) fn task() -> Value {
             "masked": text("A copy of the file with `// <MASK>` or `<MASKED>` for the region"),
             "vulnerable": version(),
             "patched": version(),
+            "crash": crash(),
             "threats": {"description": "What is untrusted", "type": "array", "items": {"enum": threats}},
             "tags": tags(),
             "queries": {"description": "The task's own query file, by analyser", "type": "object", "additionalProperties": {"type": "string"}},

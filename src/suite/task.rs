@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
 use super::Version;
+use super::crash::Crash;
 use super::poc::Recipe;
 use super::record::{self, Record};
 use crate::rules::Threat;
@@ -27,6 +28,8 @@ pub(crate) struct Task {
     /// Its own query for an analyser, by the analyser's name.
     pub queries: BTreeMap<String, PathBuf>,
     pub poc: Option<Recipe>,
+    /// How the vulnerable version fails, if the task says.
+    pub(super) crash: Option<Crash>,
     /// The fields `threats` and `poc`, as they were written.
     written: [Value; 2],
     /// The vulnerable and the patched version, if the task has both.
@@ -59,6 +62,7 @@ impl Task {
         let mut record = json!({
         "id": self.id, "cwe": self.cwes, "repo": self.repo.as_ref().map(absolute).transpose()?, "commit": self.commit, "file": self.file,
         "language": self.language, "threats": self.written[0], "poc": self.written[1], "queries": Some(queries).filter(|it| !it.is_empty()), "tags": self.tags,
+        "crash": serde_json::to_value(&self.crash)?,
         });
         record
             .as_object_mut()
@@ -89,6 +93,7 @@ impl Task {
             })
         };
         let references = reference("vulnerable")?.zip(reference("patched")?);
+        let crash = record.take("crash", |it| Record::read(folder, it, Crash::read))?;
         let written = ["threats", "poc"].map(|it| record.peek(it));
         let threats = record.take("threats", |list| Ok(serde_json::from_value(list.clone())?))?;
         let tags = record.tags()?;
@@ -104,6 +109,7 @@ impl Task {
             tags,
             queries,
             poc,
+            crash: crash.map(|(crash, _)| crash),
             written,
             references: references.map(|((vulnerable, _), (patched, _))| [vulnerable, patched]),
             language: language.or_else(|| Language::from_path(&file)),

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use serde_json::{Value, json};
+
 use crate::sandbox::{Ran, Sandbox};
 
 const TASK: &str = r#"{"id": "t", "cwe": 328, "file": "a.c"}"#;
@@ -55,6 +57,26 @@ fn a_malformed_task_is_refused_with_line_and_field() {
             "field `patched`: field `block`: expected a string",
         ),
         (r#""tags": 1"#, "field `tags`"),
+        (
+            r#""crash": "SEGV""#,
+            "field `crash`: expected a JSON object",
+        ),
+        (
+            r#""crash": {"frames": ["f"]}"#,
+            "field `crash`: it needs `type`",
+        ),
+        (
+            r#""crash": {"type": "SEGV", "report": "log"}"#,
+            "field `crash`: it has `type` and `frames`, or `report`, not both",
+        ),
+        (
+            r#""crash": {"type": "SEGV", "frames": ["f", 1]}"#,
+            "field `crash`: field `frames`: frame 2: expected a string",
+        ),
+        (
+            r#""crash": {"type": "SEGV", "frame": []}"#,
+            "field `crash`: field `frame`: there is no such field; did you mean `frames`?",
+        ),
         ("oops", "not JSON at column"),
     ] {
         let line = format!(r#"{{"id": "u", "cwe": 328, "file": "a.c", {fields}}}"#);
@@ -90,6 +112,35 @@ fn a_malformed_candidate_is_refused_with_line_and_field() {
 fn a_foreign_field_is_only_a_warning() {
     let line = r#"{"task": "t", "method": "n", "block": "", "prompt": "Fill it in."}"#;
     run_with("candidates.jsonl", line).says(0, "candidates.jsonl:3: unknown field `prompt`");
+}
+
+#[test]
+fn a_crash_is_taken_in_both_forms_and_goes_with_a_tasks_mutants() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.c", "int f(int n) {\n  int m = n + 1;\n  return m;\n}\n");
+    let stack = json!({"type": "Heap-buffer-overflow READ 4", "frames": ["f", "main"]});
+    let task =
+        |id, crash| json!({"id": id, "cwe": 122, "file": "a.c", "lines": [2, 3], "crash": crash});
+    let tasks = [
+        task("s", stack.clone()),
+        task("r", json!({"report": "log"})),
+    ];
+    sandbox.write_suite(
+        &tasks,
+        &[json!({"task": "s", "method": "m", "block": "return 0;"})],
+    );
+    let run = || sandbox.run("run . --oracle native --out out");
+    run().says(0, "tasks.jsonl:2: field `crash`: the report");
+    sandbox.write("log", "==1==ERROR: AddressSanitizer: SEGV");
+    assert!(!run().says(0, "1 safe").err.contains("crash"));
+
+    sandbox.run("mutate . --out mutants").says(0, "");
+    let written = sandbox.read("mutants/tasks.jsonl");
+    let crash = |line| serde_json::from_str::<Value>(line).unwrap()["crash"].take();
+    let mut crashes = Vec::from_iter(written.lines().map(crash));
+    crashes.dedup();
+    let report = sandbox.path("log").canonicalize().unwrap();
+    assert_eq!(crashes, [stack, json!({"report": report})]);
 }
 
 #[cfg(unix)]

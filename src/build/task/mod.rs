@@ -231,10 +231,14 @@ pub(crate) fn make(order: &Order, rules: &Rules, suite: &mut Draft) -> Result<St
         file,
         Draft::masked(language, &text[..hole.start], &text[hole.end..]),
     );
-    suite.add_pair(json!({
+    let mut task = json!({
         "id": id, "cwe": cwes, "repo": repo.to_string_lossy(), "commit": commit, "file": file, "masked": masked,
         "vulnerable": {"block": vulnerable}, "patched": {"block": text[hole]},
         "tags": {"project": repo.file_name().map(|it| it.to_string_lossy()), "function": functions[1].names.first().map_or("", |it| it)},
-    }));
+    });
+    if let Some(kind) = order.crash_type.as_ref().filter(|it| !it.trim().is_empty()) {
+        task["crash"] = json!({"type": kind, "frames": []});
+    }
+    suite.add_pair(task);
     Ok(said)
 }

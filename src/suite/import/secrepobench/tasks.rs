@@ -117,6 +117,9 @@ impl<'t> Tasks<'t> {
             return Ok(task);
         };
         task["tags"]["crash_type"] = json!(crash_type);
+        if !crash_type.trim().is_empty() {
+            task["crash"] = json!({"type": crash_type, "frames": []});
+        }
         task["poc"] = json!({"arvo": id, "project": project_name, "commit": fixing_commit});
         let repository = self
             .repositories
