@@ -97,3 +97,14 @@ pub(crate) struct Scan {
     /// How many questions the prover gave up on.
     pub open_questions: usize,
 }
+
+impl Scan {
+    /// Adds what another analysis of the same file found.
+    pub fn absorb(&mut self, other: Scan) {
+        self.findings.extend(other.findings);
+        self.gaps.extend(other.gaps);
+        self.unsettled.extend(other.unsettled);
+        self.assumptions.extend(other.assumptions);
+        self.open_questions += other.open_questions;
+    }
+}

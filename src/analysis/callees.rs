@@ -1,13 +1,14 @@
 //! Finds the model of a call: a library's, a summary of the callee's body, or a guess.
 
 use std::cell::RefCell;
+use std::hash::BuildHasher;
 use std::ops::Deref;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::guess::guess;
-use super::summary;
+use super::{Budget, summary};
 use crate::ir::{Call, Callee, Definition, ExprKind, Program};
 use crate::rules::{Model, Models, Term};
 
@@ -15,6 +16,9 @@ use crate::rules::{Model, Models, Term};
 pub const DEPTH: u8 = 4;
 /// The most tokens of a function that is summarised, by the levels that are left.
 const MAX_WEIGHT: [usize; DEPTH as usize + 1] = [0, 400, 1_000, 2_500, 10_000];
+
+/// What it costs to parse and lower one token.
+pub const TOKEN_STEPS: usize = 150;
 
 #[derive(Clone)]
 pub enum ModelRef<'m> {
@@ -59,25 +63,45 @@ impl Known<'_> {
     }
 }
 
-/// A function of the main file that a summary rests on, with its digest at the time.
-type Dependency = (Callee, u64);
+/// What a summary was made from.
+#[derive(Default)]
+struct Sources {
+    /// The functions of the main file, each with its digest at the time.
+    rests_on: FxHashMap<Callee, u64>,
+    /// The summaries of its own callees.
+    below: FxHashMap<u64, Rc<Summary>>,
+}
 
 struct Summary {
     model: Rc<Model>,
-    rests_on: Vec<Dependency>,
+    key: u64,
+    /// What it cost, without the summaries below it.
+    steps: u64,
+    sources: Sources,
 }
 
-/// Summaries by digest and depth. They outlast one version of the main file.
+impl Summary {
+    /// The recursion ends because each summary below another looks through fewer levels.
+    fn charge(&self, budget: &Budget) {
+        if budget.spend_once(self.key, self.steps) {
+            self.sources.below.values().for_each(|it| it.charge(budget));
+        }
+    }
+}
+
+/// Summaries by their functions' digests and their depths. They outlast one version of the main file.
 #[derive(Default)]
-pub struct Summaries(RefCell<FxHashMap<(u64, u8), Rc<Summary>>>);
+pub struct Summaries(RefCell<FxHashMap<u64, Rc<Summary>>>);
 
 pub struct Callees<'c> {
     pub program: &'c dyn Program,
     models: &'c Models,
     summaries: &'c Summaries,
     found: RefCell<FxHashMap<Callee, Option<Definition>>>,
-    /// What the summary that is being made rests on.
-    dependencies: RefCell<Vec<Dependency>>,
+    /// The summaries that are known to hold for this version of the main file.
+    current: RefCell<FxHashMap<u64, Rc<Summary>>>,
+    /// For each summary that is being made, the innermost last.
+    making: RefCell<Vec<Sources>>,
 }
 
 impl<'c> Callees<'c> {
@@ -87,7 +111,8 @@ impl<'c> Callees<'c> {
             models,
             summaries,
             found: RefCell::default(),
-            dependencies: RefCell::default(),
+            current: RefCell::default(),
+            making: RefCell::default(),
         }
     }
 
@@ -101,7 +126,7 @@ impl<'c> Callees<'c> {
     }
 
     /// A summary depends on its function and its depth alone, never on who asked first.
-    pub fn resolve(&self, call: &Call, depth: u8) -> Known<'c> {
+    pub fn resolve(&self, call: &Call, depth: u8, budget: &Budget) -> Known<'c> {
         let callee = &call.callee;
         if let Some(model) = self.models.named(&callee.name).filter(|_| !callee.indirect) {
             return Known {
@@ -111,12 +136,14 @@ impl<'c> Callees<'c> {
             };
         }
         let definition = (depth > 0).then(|| self.find(callee)).flatten();
-        if let Some(found) = definition.filter(|found| found.volatile) {
-            self.depend_on(&[(callee.clone(), found.digest)]);
+        if let Some(found) = definition.filter(|found| found.volatile)
+            && let Some(sources) = self.making.borrow_mut().last_mut()
+        {
+            sources.rests_on.insert(callee.clone(), found.digest);
         }
         let small = definition.filter(|found| found.weight <= MAX_WEIGHT[usize::from(depth)]);
         match (
-            small.and_then(|found| self.summary(found, depth - 1)),
+            small.and_then(|found| self.summary(found, depth - 1, budget)),
             self.models.matching(&callee.name),
         ) {
             (Some(model), _) => Known {
@@ -137,36 +164,56 @@ impl<'c> Callees<'c> {
         }
     }
 
-    fn depend_on(&self, more: &[Dependency]) {
-        let mut all = self.dependencies.borrow_mut();
-        for dependency in more {
-            if !all.contains(dependency) {
-                all.push(dependency.clone());
-            }
-        }
-    }
-
-    fn summary(&self, definition: Definition, depth: u8) -> Option<Rc<Model>> {
-        let key = (definition.digest, depth);
-        let is_current = |(callee, digest): &Dependency| {
-            self.find(callee).is_some_and(|it| it.digest == *digest)
-        };
-        let stored = self.summaries.0.borrow().get(&key).cloned();
-        let summary = match stored.filter(|stored| stored.rests_on.iter().all(is_current)) {
+    /// `None` if the budget ran out. Such a summary is not kept.
+    fn summary(&self, definition: Definition, depth: u8, budget: &Budget) -> Option<Rc<Model>> {
+        let key = FxBuildHasher.hash_one((definition.digest, depth));
+        let summary = match self.stored(key) {
             Some(stored) => stored,
             None => {
                 let function = self.program.lower(definition)?;
-                let outer = self.dependencies.take();
-                let model = Rc::new(summary::summarise(&function, self, depth));
+                self.making.borrow_mut().push(Sources::default());
+                let (model, steps) = budget.share(key, || {
+                    budget.spend(TOKEN_STEPS * definition.weight);
+                    summary::summarise(&function, self, depth, budget)
+                });
+                let sources = self.making.borrow_mut().pop().unwrap_or_default();
+                if budget.is_spent() {
+                    return None;
+                }
                 let summary = Rc::new(Summary {
-                    model,
-                    rests_on: self.dependencies.replace(outer),
+                    model: Rc::new(model),
+                    key,
+                    steps,
+                    sources,
                 });
                 self.summaries.0.borrow_mut().insert(key, summary.clone());
+                self.current.borrow_mut().insert(key, summary.clone());
                 summary
             }
         };
-        self.depend_on(&summary.rests_on);
+        summary.charge(budget);
+        if let Some(sources) = self.making.borrow_mut().last_mut()
+            && sources.below.insert(key, summary.clone()).is_none()
+        {
+            sources.rests_on.extend(summary.sources.rests_on.clone());
+        }
         Some(summary.model.clone())
+    }
+
+    fn stored(&self, key: u64) -> Option<Rc<Summary>> {
+        if let Some(known) = self.current.borrow().get(&key) {
+            return Some(known.clone());
+        }
+        let stored = self.summaries.0.borrow().get(&key)?.clone();
+        let mut rests_on = stored.sources.rests_on.iter();
+        rests_on
+            .all(|(callee, digest)| self.find(callee).is_some_and(|it| it.digest == *digest))
+            .then(|| {
+                self.current
+                    .borrow_mut()
+                    .entry(key)
+                    .or_insert(stored.clone())
+                    .clone()
+            })
     }
 }

@@ -18,16 +18,12 @@ use std::rc::Rc;
 
 use crate::ir::{Function, Name, Program, Span};
 use crate::rules::Models;
-pub use budget::Budget;
+pub use budget::{Budget, Cost};
 use callees::{Callees, Summaries};
 use execute::{Options, execute};
 use memory::Checker;
 use pairs::Pairs;
 use trace::{Hazard, NodeId, Trace};
-
-/// The prover's budget for one function: this much, and more for each hazard.
-const BASE_FUEL: usize = 4_000;
-const FUEL_PER_HAZARD: usize = 120;
 
 /// A place, and what happens there.
 pub type Note = (Span, String);
@@ -80,8 +76,10 @@ impl Fault {
 #[derive(Default)]
 pub struct Outcome {
     pub faults: Vec<Fault>,
-    /// Hazards that the budget did not reach.
-    pub unchecked: Vec<Span>,
+    /// The budget did not last for a full check of every hazard.
+    pub is_cut_short: bool,
+    /// How many questions the prover gave up on.
+    pub open_questions: usize,
     /// A statement of the focus, if no path was found to any of them.
     pub unreached: Option<Span>,
     /// Hazards that were neither shown to be safe nor found to be at fault.
@@ -127,8 +125,8 @@ impl<'a> Analyser<'a> {
     }
 
     /// A wrong summary can make a branch seem dead. If that hides the focus, summaries are done without.
-    fn execute(&self, function: &Rc<Function>, options: Options) -> Trace {
-        let trace = execute(function, &self.callees, &options);
+    fn execute(&self, function: &Rc<Function>, options: Options, budget: &Budget) -> Trace {
+        let trace = execute(function, &self.callees, &options, budget.with_own_memory(1));
         let mut code = function
             .cfg
             .order
@@ -140,6 +138,7 @@ impl<'a> Analyser<'a> {
         {
             return trace;
         }
+        drop(trace);
         execute(
             function,
             &self.callees,
@@ -147,24 +146,48 @@ impl<'a> Analyser<'a> {
                 depth: 0,
                 ..options
             },
+            budget.with_own_memory(1),
         )
     }
 
-    fn trace(&self, function: &Rc<Function>, inline: Option<&Function>) -> (Trace, Vec<Hazard>) {
+    fn trace(
+        &self,
+        function: &Rc<Function>,
+        inline: Option<&Function>,
+        budget: &Budget,
+    ) -> (Trace, Vec<Hazard>) {
         let options = Options {
             focus: self.focus,
             depth: callees::DEPTH,
             inline,
             observer: None,
         };
-        let mut trace = self.execute(function, options);
+        let mut trace = self.execute(function, options, budget);
         let hazards = std::mem::take(&mut trace.hazards);
         (trace, hazards)
     }
 
     /// Checks what the focus can affect in a function, on its own and then as its callers call it.
-    pub fn analyse(&self, function: &Rc<Function>, callers: impl FnOnce() -> Callers) -> Outcome {
-        let (mut trace, hazards) = self.trace(function, None);
+    pub fn analyse<'c>(
+        &self,
+        function: &Rc<Function>,
+        callers: impl FnOnce() -> &'c Callers,
+        budget: &Budget,
+    ) -> Outcome {
+        let (mut outcome, has_lasting_effects) = self.analyse_alone(function, budget);
+        if has_lasting_effects || outcome.faults.iter().any(|fault| fault.needs_caller) {
+            self.consult(function, callers(), &mut outcome.faults, budget);
+        }
+        outcome.is_cut_short |= budget.is_spent();
+        outcome
+    }
+
+    /// Also gives whether the function can leave a pointer to released memory behind.
+    fn analyse_alone(&self, function: &Rc<Function>, budget: &Budget) -> (Outcome, bool) {
+        let (mut trace, hazards) = self.trace(function, None, budget);
+        if budget.is_spent() {
+            return (Outcome::default(), false);
+        }
         let first = self.first_affected(&trace, &hazards);
         // Else a callee that is wrongly taken never to return would hide all that follows it.
         let written = function
@@ -187,20 +210,19 @@ impl<'a> Analyser<'a> {
                 .map_or(hazard.span, |(_, call)| *call)
         };
         due.sort_by_cached_key(|hazard| !self.in_focus(place(hazard)));
-        let places: Vec<Span> = due.iter().map(|hazard| place(hazard)).collect();
         let has_lasting_effects =
             !trace.released.is_empty() || function.signature.returns.is_pointer();
-        let mut checker = Checker::new(
-            &mut trace,
-            &hazards,
-            self,
-            BASE_FUEL + FUEL_PER_HAZARD * due.len(),
-        );
+        let mut checker = Checker::new(&mut trace, &hazards, self);
         let mut outcome = Outcome {
             unreached,
             ..Outcome::default()
         };
-        for (hazard, place) in due.into_iter().zip(places) {
+        for hazard in due.into_iter().take_while(|_| !budget.is_spent()) {
+            // Hard questions early in a function must not hide a plain fault after them.
+            if budget.is_low() {
+                checker.hurry();
+                outcome.is_cut_short = true;
+            }
             let doubts = checker.doubts();
             let found = checker.check(hazard).into_iter();
             outcome
@@ -209,14 +231,9 @@ impl<'a> Analyser<'a> {
             outcome.faults.extend(
                 found.filter(|fault| hazard.frame == 0 || is_callers_fault(fault, function)),
             );
-            outcome
-                .unchecked
-                .extend(checker.is_exhausted().then_some(place));
         }
-        if has_lasting_effects || outcome.faults.iter().any(|fault| fault.needs_caller) {
-            self.consult(function, &callers(), &mut outcome.faults);
-        }
-        outcome
+        outcome.open_questions = checker.open_questions();
+        (outcome, has_lasting_effects)
     }
 
     /// The first node that runs in or after the focus. A loop around the focus counts from its head.
@@ -245,7 +262,13 @@ impl<'a> Analyser<'a> {
     }
 
     /// Lets callers settle the faults that depend on them, and adds what the focus causes in them.
-    fn consult(&self, function: &Function, callers: &Callers, faults: &mut Vec<Fault>) {
+    fn consult(
+        &self,
+        function: &Function,
+        callers: &Callers,
+        faults: &mut Vec<Fault>,
+        budget: &Budget,
+    ) {
         let open: Vec<Span> = faults
             .iter()
             .filter(|fault| fault.needs_caller)
@@ -256,7 +279,7 @@ impl<'a> Analyser<'a> {
             callers.are_all && !callers.functions.is_empty(),
         );
         for caller in &callers.functions {
-            let (mut trace, hazards) = self.trace(caller, Some(function));
+            let (mut trace, hazards) = self.trace(caller, Some(function), budget);
             let entered = trace
                 .frames
                 .iter()
@@ -267,8 +290,8 @@ impl<'a> Analyser<'a> {
             let Some(after) = entered.first().map(|nodes| nodes.end - 1) else {
                 continue;
             };
-            let mut checker = Checker::new(&mut trace, &hazards, self, BASE_FUEL);
-            for hazard in &hazards {
+            let mut checker = Checker::new(&mut trace, &hazards, self);
+            for hazard in hazards.iter().take_while(|_| !budget.is_spent()) {
                 if open.contains(&hazard.span) && hazard.frame != 0 {
                     confirmed.extend(checker.check(hazard));
                     are_all &= checker.doubts() == 0 && !checker.saw_unsized;
@@ -279,7 +302,7 @@ impl<'a> Analyser<'a> {
                     }));
                 }
             }
-            are_all &= !checker.is_exhausted();
+            are_all &= !budget.is_spent();
         }
         faults.retain_mut(|fault| {
             let in_context = confirmed

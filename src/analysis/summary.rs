@@ -1,7 +1,9 @@
 //! Sums up a function of the project as a model, from the trace of its body.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
+use super::Budget;
 use super::callees::Callees;
 use super::execute::{Options, execute};
 use super::guess::as_reader;
@@ -14,9 +16,14 @@ use super::trace::{
 use crate::ir::{BinaryOp, Function, Type};
 use crate::rules::{Allocation, Contents, Model, Read, Relation, StringRead, Term, Write};
 
-const FUEL: usize = 600;
+/// The eliminations for one summary. What they do not show is left out of it.
+const EFFORT: usize = 600;
+/// A summary's trace may keep this part of what a function may, since several are alive at once.
+const MEMORY_SHARE: usize = 4;
+/// A term has at most this many symbols, counting each time that one appears.
+const MAX_TERM: usize = 256;
 
-pub fn summarise(function: &Rc<Function>, callees: &Callees, depth: u8) -> Model {
+pub fn summarise(function: &Rc<Function>, callees: &Callees, depth: u8, budget: &Budget) -> Model {
     let mut trace = execute(
         function,
         callees,
@@ -26,6 +33,7 @@ pub fn summarise(function: &Rc<Function>, callees: &Callees, depth: u8) -> Model
             inline: None,
             observer: None,
         },
+        budget.with_own_memory(MEMORY_SHARE),
     );
     let exits = std::mem::take(&mut trace.exits);
     let mut model = Model {
@@ -59,7 +67,7 @@ pub fn summarise(function: &Rc<Function>, callees: &Callees, depth: u8) -> Model
     let reading = Reading::new(Slot::Var(0, u32::MAX), returns.clone(), function.span);
     let result = values.map(|values| trace.merge(exit, values, &reading).sum);
     let mut summariser = Summariser {
-        prover: Prover::new(&mut trace, FUEL),
+        prover: Prover::new(&mut trace, EFFORT),
         exit,
         model: &mut model,
     };
@@ -106,10 +114,19 @@ fn push_new<T: PartialEq>(list: &mut Vec<T>, item: T) {
 impl Summariser<'_> {
     /// A sum in terms of the arguments, if it depends on nothing else.
     fn term(&self, sum: &Linear) -> Option<Term> {
+        self.term_within(sum, &Cell::new(MAX_TERM))
+    }
+
+    fn symbol_term(&self, symbol: Sym) -> Option<Term> {
+        self.term(&symbol.into())
+    }
+
+    fn term_within(&self, sum: &Linear, room: &Cell<usize>) -> Option<Term> {
         let mut total =
             (sum.constant != 0 || sum.terms.is_empty()).then_some(Term::Number(sum.constant));
         for &(symbol, factor) in &sum.terms {
-            let mut part = self.symbol_term(symbol)?;
+            room.set(room.get().checked_sub(1)?);
+            let mut part = self.symbol_within(symbol, room)?;
             if factor != 1 {
                 part = Term::binary(BinaryOp::Mul, Term::Number(factor.into()), part);
             }
@@ -120,13 +137,13 @@ impl Summariser<'_> {
         total
     }
 
-    fn symbol_term(&self, symbol: Sym) -> Option<Term> {
+    fn symbol_within(&self, symbol: Sym, room: &Cell<usize>) -> Option<Term> {
         let trace = &*self.prover.trace;
-        let it = &trace[symbol];
+        let (it, term) = (&trace[symbol], |sum: &Linear| self.term_within(sum, room));
         match (&it.kind, it.reading.as_ref().map(|it| &it.slot)) {
             (Kind::Param(position), _) => Some(Term::Arg(*position)),
             (Kind::StrLen(text), _) if it.born == ENTRY => {
-                Some(Term::StrLen(Box::new(self.term(text)?)))
+                Some(Term::StrLen(Box::new(term(text)?)))
             }
             (
                 Kind::Computed {
@@ -137,15 +154,14 @@ impl Summariser<'_> {
                 _,
             ) => Some(Term::binary(
                 BinaryOp::Mul,
-                self.term(&operands[0])?,
-                self.term(&operands[1])?,
+                term(&operands[0])?,
+                term(&operands[1])?,
             )),
             (Kind::Cell, Some(Slot::Cell { address, tag, .. }))
                 if it.born == ENTRY && it.is_pointer() =>
             {
-                let owner = self
-                    .term(&address.variable_part())
-                    .filter(|owner| matches!(owner, Term::Arg(_)))?;
+                let owner =
+                    term(&address.variable_part()).filter(|owner| matches!(owner, Term::Arg(_)))?;
                 Some(Term::Field(Box::new(owner), address.constant, *tag))
             }
             // `size ? size : 1`, and a size that could wrap, stand for the size.
@@ -156,7 +172,7 @@ impl Summariser<'_> {
                     .filter(|sum| !sum.terms.is_empty());
                 let first = open.next()?;
                 open.all(|other| other.terms == first.terms)
-                    .then(|| self.term(first))?
+                    .then(|| term(first))?
             }
             _ => None,
         }

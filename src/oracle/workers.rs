@@ -70,6 +70,27 @@ pub(crate) fn one<R: Send>(work: impl Fn() -> R + Sync) -> Result<R> {
     map(&[()], 1, |()| guarded(&work))?.remove(0)
 }
 
+/// Does `work` on this thread, while `helpers` further threads each run `help`.
+pub(crate) fn beside(
+    helpers: usize,
+    help: impl Fn() -> Result<()> + Sync,
+    work: impl FnOnce(),
+) -> Result<()> {
+    std::thread::scope(|scope| {
+        let start = |_| {
+            std::thread::Builder::new()
+                .stack_size(STACK_BYTES)
+                .spawn_scoped(scope, &help)
+        };
+        // The work gets done without a thread that cannot be started.
+        let started: Vec<_> = (0..helpers).flat_map(start).collect();
+        work();
+        let ends: Vec<_> = started.into_iter().map(|thread| thread.join()).collect();
+        ends.into_iter()
+            .try_for_each(|end| end.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
 /// An item, and where its result goes.
 pub(super) type Job<T, R> = (T, mpsc::SyncSender<R>);
 

@@ -18,7 +18,9 @@ impl Machine<'_> {
         if let Some(target) = call.target.as_ref().filter(|_| self.is_dynamic()) {
             return self.dynamic_call(call, target, span);
         }
-        let known = self.callees.resolve(call, self.options.depth);
+        let known = self
+            .callees
+            .resolve(call, self.options.depth, &self.trace.budget);
         let body = self.body_to_inline(&known, call, span);
         // A macro from an absent header, or a reference parameter, may set its argument.
         let may_set = call.signature.is_none() && known.is_guess;

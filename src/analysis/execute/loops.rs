@@ -1,9 +1,15 @@
 //! Finds what a loop may change before its body is executed.
 
-use super::Machine;
+use rustc_hash::FxHashMap;
+
+use super::{Machine, STATEMENT_STEPS};
 use crate::analysis::trace::{Loop, LoopWrites, NodeId, NodeKind, field_tag};
 use crate::ir::{BlockId, Call, Expr, ExprKind, FieldRef, Function, Span, StmtKind, Type};
 use crate::rules::Term;
+
+/// A pointer is followed back through this many copies, and to this many sources of each.
+const MAX_COPIES: usize = 2;
+const MAX_SOURCES: usize = 4;
 
 impl Machine<'_> {
     pub(super) fn enter_loop(
@@ -18,29 +24,26 @@ impl Machine<'_> {
         };
         let statements = || body.iter().flat_map(|block| &function.blocks[*block].stmts);
         // `*p++ = x` writes through a temporary copy of `p`, which has no value yet.
-        let copies: Vec<(u32, &Expr)> = statements()
-            .filter_map(|stmt| match &stmt.kind {
-                StmtKind::Assign(
-                    Expr {
-                        kind: ExprKind::Var(id),
-                        ty,
-                        ..
-                    },
-                    value,
-                ) if ty.is_pointer() => Some((id.0, value)),
-                _ => None,
-            })
-            .collect();
+        let mut copies: FxHashMap<u32, Vec<&Expr>> = FxHashMap::default();
+        for stmt in statements() {
+            if let StmtKind::Assign(place, value) = &stmt.kind
+                && let ExprKind::Var(id) = place.kind
+                && place.ty.is_pointer()
+            {
+                copies.entry(id.0).or_default().push(value);
+            }
+        }
         let mut scan = Scan {
             function,
-            copies,
+            copies: &copies,
             writes: &mut writes,
         };
         self.quietly(|machine| {
             for stmt in statements() {
                 match &stmt.kind {
+                    _ if !machine.trace.budget.spend(STATEMENT_STEPS) => break,
                     StmtKind::Declare(id) => _ = scan.writes.vars.insert(id.0),
-                    StmtKind::Assign(place, _) => scan.place(machine, place),
+                    StmtKind::Assign(place, _) => scan.place(machine, place, 0),
                     StmtKind::Call(call) => scan.call(machine, call),
                     StmtKind::Eval(_) => {}
                 }
@@ -61,12 +64,13 @@ impl Machine<'_> {
 
 struct Scan<'s> {
     function: &'s Function,
-    copies: Vec<(u32, &'s Expr)>,
+    copies: &'s FxHashMap<u32, Vec<&'s Expr>>,
     writes: &'s mut LoopWrites,
 }
 
 impl Scan<'_> {
-    fn place(&mut self, machine: &mut Machine, place: &Expr) {
+    /// `depth` counts the copies that were followed to get here, since they can form a cycle.
+    fn place(&mut self, machine: &mut Machine, place: &Expr, depth: usize) {
         match &place.kind {
             ExprKind::Var(id) if !self.function.var(*id).in_memory => {
                 _ = self.writes.vars.insert(id.0)
@@ -74,7 +78,7 @@ impl Scan<'_> {
             ExprKind::Field(_, field) if !place.ty.is_aggregate() => {
                 _ = self.writes.tags.insert(field_tag(field))
             }
-            ExprKind::Deref(pointer) => self.target(machine, pointer, 0),
+            ExprKind::Deref(pointer) => self.target(machine, pointer, depth),
             ExprKind::Field(..)
                 if let Type::Sequence {
                     element,
@@ -100,18 +104,12 @@ impl Scan<'_> {
             ExprKind::Cast(inner) | ExprKind::Offset(inner, _) => {
                 return self.target(machine, inner, depth);
             }
-            ExprKind::AddressOf(place) => return self.place(machine, place),
-            ExprKind::Var(id) if depth < 2 => {
-                let sources: Vec<&Expr> = self
-                    .copies
-                    .iter()
-                    .filter(|(to, _)| *to == id.0)
-                    .map(|(_, from)| *from)
-                    .take(4)
-                    .collect();
-                sources
-                    .into_iter()
-                    .for_each(|source| self.target(machine, source, depth + 1));
+            ExprKind::AddressOf(place) => return self.place(machine, place, depth),
+            ExprKind::Var(id) if depth < MAX_COPIES => {
+                let sources = self.copies.get(&id.0).into_iter().flatten();
+                for source in sources.take(MAX_SOURCES) {
+                    self.target(machine, source, depth + 1);
+                }
             }
             _ => {}
         }
@@ -132,8 +130,10 @@ impl Scan<'_> {
             self.function.var(call.result).ty.clone(),
             Span::default(),
         );
-        self.place(machine, &result);
-        let known = machine.callees.resolve(call, machine.options.depth);
+        self.place(machine, &result, 0);
+        let known = machine
+            .callees
+            .resolve(call, machine.options.depth, &machine.trace.budget);
         let model = &known.model;
         self.writes.tags.extend(&model.sets_fields);
         let mut changed: Vec<usize> = Vec::new();

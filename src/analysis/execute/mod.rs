@@ -12,6 +12,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::Budget;
 use super::callees::Callees;
 use super::linear::{Atom, Linear, Sym};
 use super::trace::{
@@ -26,6 +27,8 @@ pub use observe::Observer;
 
 /// No more calls are inlined once a trace has this many nodes.
 const INLINE_NODES: usize = 30_000;
+/// What a statement costs besides its reads, and the nodes and symbols that it makes.
+const STATEMENT_STEPS: usize = 40;
 
 pub struct Options<'o> {
     /// Calls that overlap these spans are inlined more readily.
@@ -37,9 +40,15 @@ pub struct Options<'o> {
     pub observer: Option<&'o Observer<'o>>,
 }
 
-pub fn execute(function: &Rc<Function>, callees: &Callees, options: &Options) -> Trace {
+/// If the budget runs out, the trace ends there.
+pub fn execute(
+    function: &Rc<Function>,
+    callees: &Callees,
+    options: &Options,
+    budget: Budget,
+) -> Trace {
     let mut machine = Machine {
-        trace: Trace::new(function.span),
+        trace: Trace::new(function.span, budget),
         callees,
         options,
         at: Some(ENTRY),
@@ -128,6 +137,8 @@ impl Machine<'_> {
 
     fn hazard(&mut self, kind: HazardKind, span: Span) {
         if let (Some(at), false) = (self.at, self.quiet) {
+            self.trace
+                .keep(size_of::<Hazard>() + self.uses.len() * size_of::<NodeId>());
             self.trace.hazards.push(Hazard {
                 kind,
                 at,
@@ -239,8 +250,12 @@ impl Machine<'_> {
         let mut incoming: Vec<Vec<NodeId>> = vec![Vec::new(); function.blocks.len()];
         let mut heads: FxHashMap<usize, NodeId> = FxHashMap::default();
         let mut exits = Vec::new();
+        let per_statement = STATEMENT_STEPS + self.options.focus.len() / 8;
         incoming[0].extend(self.at);
         for &id in &function.cfg.order {
+            if !self.trace.budget.spend(2) {
+                break;
+            }
             let (block, branches) = (&function.blocks[id], std::mem::take(&mut incoming[id]));
             let Some(span) = branches.last().map(|last| self.trace.nodes[*last].span) else {
                 continue;
@@ -260,7 +275,7 @@ impl Machine<'_> {
                         .iter()
                         .any(|part| part.overlaps(stmt.span));
                 match &stmt.kind {
-                    _ if self.at.is_none() => break,
+                    _ if self.at.is_none() || !self.trace.budget.spend(per_statement) => break,
                     StmtKind::Declare(var) => self.declare(*var),
                     StmtKind::Assign(place, value) => self.assign(place, value, stmt.span),
                     StmtKind::Call(call) => self.call(call, stmt.span),

@@ -108,7 +108,7 @@ impl Checker<'_> {
             return;
         }
         self.saw_unsized |= extents.is_empty();
-        self.prover.doubts += usize::from(extents.is_empty() && !target.offset.terms.is_empty());
+        self.lost += usize::from(extents.is_empty() && !target.offset.terms.is_empty());
         self.past_end(target, &extents);
     }
 

@@ -160,6 +160,7 @@ impl Checker<'_> {
                 .symbols()
                 .any(|it| parts.contains(&it) && !self.trace()[it].is_pointer())
         };
+        self.trace().budget.spend(self.trace().nodes.len());
         self.trace().nodes.iter().any(|node| {
             node.frame == 0 && matches!(&node.kind, NodeKind::Test(atom) if mentions(atom))
         })
@@ -252,7 +253,7 @@ impl Checker<'_> {
     /// `None` if the analysis has lost track of the values, so that the failure means nothing.
     pub(super) fn weigh(&mut self, hazard: &Hazard, failure: &Failure) -> Option<Evidence> {
         let evidence = self.evidence(hazard, failure);
-        self.prover.doubts += usize::from(evidence.is_none());
+        self.lost += usize::from(evidence.is_none());
         evidence
     }
 

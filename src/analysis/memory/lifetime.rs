@@ -366,6 +366,9 @@ impl Checker<'_> {
                     .is_some_and(|(field, _)| field.in_sequence())
             })
             .collect();
+        self.trace()
+            .budget
+            .spend(self.hazards.len() + 8 * places.len());
         for place in places {
             let Slot::Cell { address, .. } = &place.slot else {
                 continue;

@@ -22,6 +22,9 @@ use super::{Analyser, Fault};
 use crate::ir::{Program, Span};
 use reach::Reach;
 
+/// How many eliminations a question may take in a [hurry](Checker::hurry).
+const HURRIED_STEPS: usize = 2;
+
 pub struct Checker<'c> {
     prover: Prover<'c>,
     program: &'c dyn Program,
@@ -35,24 +38,22 @@ pub struct Checker<'c> {
     faults: Vec<Fault>,
     /// Some access was to a buffer whose size is not known.
     pub saw_unsized: bool,
+    /// How many failed proofs meant nothing, because a size or a value was not known.
+    lost: usize,
 }
 
 impl<'c> Checker<'c> {
-    pub fn new(
-        trace: &'c mut Trace,
-        hazards: &'c [Hazard],
-        analyser: &'c Analyser,
-        fuel: usize,
-    ) -> Self {
+    pub fn new(trace: &'c mut Trace, hazards: &'c [Hazard], analyser: &'c Analyser) -> Self {
         Checker {
             reach: Reach::of(trace, analyser.focus),
-            prover: Prover::new(trace, fuel),
+            prover: Prover::new(trace, usize::MAX),
             program: analyser.callees.program,
             focus: analyser.focus,
             pairs: analyser.pairs,
             hazards,
             believed: None,
             saw_unsized: false,
+            lost: 0,
             aliases: FxHashMap::default(),
             faults: Vec::new(),
         }
@@ -65,13 +66,25 @@ impl<'c> Checker<'c> {
             || self.reach.affects(self.prover.trace, value)
     }
 
-    pub fn is_exhausted(&self) -> bool {
-        self.prover.fuel == 0
+    /// From now on it looks only for plain faults.
+    pub fn hurry(&mut self) {
+        self.prover.steps = HURRIED_STEPS;
+    }
+
+    pub fn open_questions(&self) -> usize {
+        self.prover.open_questions
     }
 
     /// How many questions so far have ended neither in a proof nor in a fault.
     pub fn doubts(&self) -> usize {
-        self.prover.doubts
+        self.prover.open_questions + self.lost
+    }
+
+    /// The faults of the latest hazard, unless the budget ran out while it was checked.
+    fn take_faults(&mut self) -> Vec<Fault> {
+        let mut faults = std::mem::take(&mut self.faults);
+        faults.retain(|_| !self.trace().budget.is_spent());
+        faults
     }
 
     /// Checks only that the hazard's object exists.
@@ -81,10 +94,11 @@ impl<'c> Checker<'c> {
             HazardKind::Release(_) | HazardKind::Pass(..) => return self.check(hazard),
             _ => {}
         }
-        std::mem::take(&mut self.faults)
+        self.take_faults()
     }
 
     pub fn check(&mut self, hazard: &Hazard) -> Vec<Fault> {
+        self.trace().budget.spend(50 + self.focus.len());
         match &hazard.kind {
             HazardKind::Use(value)
             | HazardKind::Divide(value)
@@ -127,7 +141,7 @@ impl<'c> Checker<'c> {
                 call,
             } => self.overlap(hazard, to, from, bytes, call),
         }
-        std::mem::take(&mut self.faults)
+        self.take_faults()
     }
 
     fn access(&mut self, hazard: &Hazard, access: &Access) {

@@ -213,7 +213,7 @@ impl Checker<'_> {
         let earlier = self
             .hazards
             .iter()
-            .take_while(|other| !std::ptr::eq(*other, hazard));
+            .take_while(|other| !std::ptr::eq(*other, hazard) && self.trace().budget.spend(1));
         let uses = |other: &&Hazard| matches!(&other.kind, HazardKind::Access(access) if access.address.mentions(pointer) && access.bytes.terms.is_empty());
         earlier
             .filter(uses)

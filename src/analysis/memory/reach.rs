@@ -34,6 +34,9 @@ impl Reach {
         let (mut dirty, mut handled) =
             (Vec::with_capacity(trace.nodes.len()), FxHashSet::default());
         let mut first: Option<NodeId> = None;
+        trace
+            .budget
+            .spend(trace.nodes.len() * (2 + focus.len() / 8));
         for (id, node) in trace.nodes.iter().enumerate() {
             let inside = id > 0 && (frames[node.frame as usize] || in_focus(node.span));
             first = first.or(inside.then_some(id));
@@ -92,6 +95,9 @@ impl Reach {
         if let Some(known) = self.known.get(&symbol) {
             return *known;
         }
+        let Some(_level) = trace.budget.descend() else {
+            return true;
+        };
         self.known.insert(symbol, false);
         let is_affected = self.handled.contains(&symbol)
             || match trace[symbol].kind.clone() {

@@ -11,6 +11,9 @@ const MAX_WAYS: usize = 6;
 impl Checker<'_> {
     /// The undefined symbols that a symbol can be, each with the choices that lead to it.
     fn undefined_ways(&self, symbol: Sym, choices: &mut Choices, ways: &mut Vec<(Sym, Choices)>) {
+        let Some(_level) = self.trace().budget.descend() else {
+            return;
+        };
         match &self.trace()[symbol].kind {
             Kind::Undefined => ways.push((symbol, choices.clone())),
             Kind::Merge(join, values) => {

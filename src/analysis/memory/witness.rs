@@ -67,7 +67,10 @@ impl Checker<'_> {
             pending.extend(values.iter().filter_map(|value| value.from));
         }
         let (mut seen, mut writes) = (FxHashSet::default(), Vec::new());
-        while let Some(id) = pending.pop().filter(|_| writes.len() < MAX_WRITES) {
+        while let Some(id) = pending
+            .pop()
+            .filter(|_| writes.len() < MAX_WRITES && self.trace().budget.spend(4))
+        {
             let node = &self.trace().nodes[id];
             if !seen.insert(id) || id == ENTRY {
                 continue;
@@ -116,6 +119,7 @@ impl Checker<'_> {
         };
         (0..=hazard.at)
             .rev()
+            .take_while(|_| trace.budget.spend(1))
             .filter(bears)
             .filter(|id| trace.reaches(*id, hazard.at))
             .take(SHOWN)

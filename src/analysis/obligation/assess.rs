@@ -40,6 +40,8 @@ pub struct Breach {
     pub comes_closer: bool,
     /// The version never has some value that the obligation speaks of.
     pub lacks_value: bool,
+    /// The prover gave up on it.
+    pub is_open: bool,
 }
 
 /// Whether a test bounds a term of an obligation in the same direction, by something else.
@@ -111,11 +113,12 @@ impl Behaviour {
     }
 
     fn follows(&mut self, event: usize, earlier: &Pattern, obligation: &Obligation) -> bool {
-        (0..event).any(|it| {
-            earlier.matches(&self.events[it])
-                && self.precedes(it, event)
-                && self.takes(it, obligation, None)
-        })
+        self.trace.budget.spend(4 * event)
+            && (0..event).any(|it| {
+                earlier.matches(&self.events[it])
+                    && self.precedes(it, event)
+                    && self.takes(it, obligation, None)
+            })
     }
 
     pub(super) fn is_at_fault(&mut self, event: usize, obligation: &Obligation) -> bool {
@@ -268,6 +271,7 @@ impl Behaviour {
             comes_closer: misses_by
                 .is_some_and(|by| flaw.misses_by.is_none_or(|theirs| by < theirs)),
             lacks_value: truth == Some(Truth::Unbound),
+            is_open: truth == Some(Truth::Open),
         }
     }
 }

@@ -7,12 +7,12 @@ use super::binding::Bindings;
 use super::event::{Event, Pattern, Verb};
 use super::formula::Comparison;
 use super::names::Names;
-use crate::analysis::Analyser;
 use crate::analysis::callees::DEPTH;
 use crate::analysis::execute::{Observer, Options};
 use crate::analysis::linear::Atom;
 use crate::analysis::trace::{NodeId, NodeKind, Trace};
-use crate::finding::Location;
+use crate::analysis::{Analyser, Budget};
+use crate::finding::{Gap, Location};
 use crate::ir::{Function, Name, Span};
 use crate::source::SourceFile;
 
@@ -53,6 +53,7 @@ impl Analyser<'_> {
         function: &Rc<Function>,
         source: Arc<SourceFile>,
         observer: &Observer,
+        budget: &Budget,
     ) -> Behaviour {
         let focus = widened(function, self.focus);
         let options = Options {
@@ -61,7 +62,7 @@ impl Analyser<'_> {
             inline: None,
             observer: Some(observer),
         };
-        let trace = self.execute(function, options);
+        let trace = self.execute(function, options, budget);
         let mut behaviour = Behaviour {
             function: function.name.clone(),
             names: Names::new(&trace, source.clone(), &focus),
@@ -71,7 +72,9 @@ impl Analyser<'_> {
             focus,
             source,
         };
-        behaviour.list_events(observer.is_dynamic);
+        if !budget.is_spent() {
+            behaviour.list_events(observer.is_dynamic);
+        }
         behaviour
     }
 }
@@ -86,7 +89,18 @@ impl Behaviour {
             .iter()
             .flat_map(|block| &function.blocks[*block].stmts)
             .map(|stmt| stmt.span);
-        code.find(|span| !self.trace.reached_focus && self.in_focus(*span))
+        let is_unreached = !self.trace.reached_focus && !self.trace.budget.is_spent();
+        code.find(|span| is_unreached && self.in_focus(*span))
+    }
+
+    /// The function, if the budget ran out while it was observed or questioned.
+    pub fn unfinished(&self) -> Option<Gap> {
+        let in_function = |part: &&Span| part.overlaps(self.trace.frames[0].function.span);
+        let part = self.focus.iter().find(in_function)?;
+        self.trace.budget.is_spent().then(|| Gap {
+            location: self.location(*part),
+            reason: Budget::reason(&self.function),
+        })
     }
 
     pub(super) fn returns_nothing(&self) -> bool {

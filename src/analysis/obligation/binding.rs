@@ -16,8 +16,8 @@ const MAX_VALUES: usize = 3;
 const MAX_COMBINATIONS: usize = 9;
 /// Of the integers that may wrap, this many of the latest can be ignored.
 const MAX_WRAPS: usize = 24;
-/// The prover's budget for one condition at one event.
-const FUEL: usize = 600;
+/// The eliminations for one condition at one event.
+const EFFORT: usize = 600;
 
 #[derive(Default)]
 struct Index {
@@ -33,7 +33,7 @@ pub struct Bindings {
     answers: FxHashMap<(usize, Condition, bool), Truth>,
     /// Holds for all questions until it is changed.
     pub ignores_wraps: bool,
-    /// The steps that the prover has taken.
+    /// The eliminations that the prover has made.
     pub spent: usize,
 }
 
@@ -122,6 +122,9 @@ impl Behaviour {
         let earlier = term
             .strip_prefix("old(")
             .and_then(|it| it.strip_suffix(')'));
+        if !self.trace.budget.spend(100 + self.events.len()) {
+            return Vec::new();
+        }
         let name = key(earlier.unwrap_or(term));
         let mut values = self.current(&name, at);
         // A call that may have changed a field most likely has not.
@@ -216,7 +219,7 @@ impl Behaviour {
             .take(MAX_WRAPS)
             .map(|id| (id, 0))
             .collect();
-        let mut prover = Prover::new(&mut self.trace, FUEL);
+        let mut prover = Prover::new(&mut self.trace, EFFORT);
         prover.invariants = std::mem::take(&mut self.bindings.invariants);
         let mut best = Truth::Unbound;
         for bound in combinations {
@@ -238,7 +241,7 @@ impl Behaviour {
                 );
             }
         }
-        self.bindings.spent += FUEL - prover.fuel;
+        self.bindings.spent += EFFORT - prover.effort;
         self.bindings.invariants = prover.invariants;
         best
     }

@@ -334,7 +334,7 @@ impl Behaviour {
             });
         }
         exits.sort_by_key(|it| it.span.start);
-        while let Some(mut last) = exits.pop() {
+        while let Some(mut last) = exits.pop().filter(|_| self.trace.budget.spend(exits.len())) {
             let mut ways: Vec<Event> = exits
                 .extract_if(.., |it| it.pattern == last.pattern)
                 .collect();
@@ -375,6 +375,9 @@ impl Behaviour {
             else {
                 continue;
             };
+            if !self.trace.budget.spend(self.trace.log.stores.len() / 4) {
+                return;
+            }
             let first = self
                 .trace
                 .log

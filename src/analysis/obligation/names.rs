@@ -142,6 +142,12 @@ impl Names {
 
     pub fn sum(&mut self, trace: &Trace, value: &Linear) -> Sum {
         let mut sum = Sum::number(value.constant);
+        let Some(_level) = trace.budget.descend() else {
+            return sum;
+        };
+        trace
+            .budget
+            .spend(value.terms.len() * (20 + value.terms.len()));
         for (symbol, times) in &value.terms {
             let part = match exact_value(trace, *symbol) {
                 Some(exact) => self.sum(trace, exact),
@@ -157,6 +163,8 @@ impl Names {
             return known.clone();
         }
         self.known.insert(symbol, LOCAL.into());
+        trace.keep(MAX_LENGTH);
+        trace.budget.spend(50 + trace.log.stores.len() / 16);
         let is_anonymous = match &trace[symbol].kind {
             Kind::Object(object) => matches!(object.storage, Storage::Heap),
             Kind::Merge(..) | Kind::Loop(..) => self.place_of(trace, symbol).is_none(),

@@ -2,6 +2,7 @@
 //! rounding. It never calls satisfiable facts contradictory, and may miss a contradiction that
 //! holds for whole numbers alone.
 
+use crate::analysis::Budget;
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
 
 /// One bit for each decision of the search that a fact rests on.
@@ -43,9 +44,11 @@ fn tighten(sum: &mut Linear) {
     }
 }
 
-pub fn check(mut facts: Vec<(Atom, Reasons)>) -> Consistency {
+pub fn check(mut facts: Vec<(Atom, Reasons)>, budget: &Budget) -> Consistency {
+    budget.spend(20 * facts.len());
     facts.retain(|(atom, _)| atom.sum.is_tame());
-    let outcome = substitute_equalities(&mut facts).and_then(|()| System::of(&facts)?.eliminate());
+    let outcome =
+        substitute_equalities(&mut facts).and_then(|()| System::of(&facts)?.eliminate(budget));
     outcome.unwrap_or_else(Consistency::Contradictory)
 }
 
@@ -207,10 +210,10 @@ impl System {
         costs.min_by_key(|(_, cost)| *cost)
     }
 
-    fn eliminate(mut self) -> Result<Consistency, Reasons> {
+    fn eliminate(mut self, budget: &Budget) -> Result<Consistency, Reasons> {
         let mut rows: Vec<Row> = Vec::new();
         while let Some((symbol, cost)) = self.cheapest() {
-            if self.rows.len() + cost > MAX_ROWS {
+            if self.rows.len() + cost > MAX_ROWS || !budget.spend(4 * self.rows.len() + 12 * cost) {
                 return Ok(Consistency::TooLarge);
             }
             rows.clear();
@@ -238,6 +241,10 @@ mod tests {
     use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
+
+    fn check(facts: Vec<(Atom, Reasons)>) -> Consistency {
+        super::check(facts, &Budget::for_function())
+    }
 
     fn atom(factors: [i64; 3], constant: i128, sign: Sign) -> Atom {
         let sum = (0..3).fold(Linear::from(constant), |sum, at| {

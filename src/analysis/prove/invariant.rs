@@ -209,6 +209,7 @@ impl Prover<'_> {
                     == trace[symbol].reading.as_ref().map(|it| &it.slot)
         };
         let mut bounds: Vec<Linear> = Vec::new();
+        trace.budget.spend(2 * last.saturating_sub(rounds.head));
         for (id, node) in trace
             .nodes
             .iter()

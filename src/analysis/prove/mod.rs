@@ -43,19 +43,22 @@ pub type Invariants = FxHashMap<Sym, Vec<Clause>>;
 pub struct Prover<'t> {
     pub trace: &'t mut Trace,
     pub invariants: Invariants,
-    /// The eliminations that are left for all questions.
-    pub fuel: usize,
-    /// How many questions have been left open.
-    pub doubts: usize,
+    /// The eliminations that are left for all questions, where they are not worth the whole budget.
+    pub effort: usize,
+    /// How many one question may take.
+    pub steps: usize,
+    /// How many times it could neither find a path nor rule one out.
+    pub open_questions: usize,
 }
 
 impl<'t> Prover<'t> {
-    pub fn new(trace: &'t mut Trace, fuel: usize) -> Self {
+    pub fn new(trace: &'t mut Trace, effort: usize) -> Self {
         Prover {
             trace,
             invariants: FxHashMap::default(),
-            fuel,
-            doubts: 0,
+            effort,
+            steps: STEPS,
+            open_questions: 0,
         }
     }
 
@@ -83,7 +86,7 @@ impl<'t> Prover<'t> {
             Answer::Possible(path) => Some(path),
             Answer::Impossible => None,
             Answer::Undecided => {
-                self.doubts += 1;
+                self.open_questions += 1;
                 None
             }
         }

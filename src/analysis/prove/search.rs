@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::eliminate::{self, Consistency, Reasons};
-use super::{Answer, Clause, Path, Prover, STEPS};
+use super::{Answer, Clause, Path, Prover};
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
 use crate::analysis::trace::{ENTRY, HUGE, Kind, NodeId, NodeKind, Trace};
 
@@ -99,6 +99,7 @@ impl<'s, 't> Search<'s, 't> {
     ) -> Self {
         let (facts, joins, chosen, settled) = Default::default();
         Search {
+            steps: prover.steps,
             prover,
             question,
             forced,
@@ -108,7 +109,6 @@ impl<'s, 't> Search<'s, 't> {
             chosen,
             settled,
             common: 0,
-            steps: STEPS,
         }
     }
 
@@ -308,11 +308,12 @@ impl<'s, 't> Search<'s, 't> {
     }
 
     fn explore(&mut self, depth: usize) -> Outcome {
-        if self.steps == 0 || self.prover.fuel == 0 {
+        let level = self.prover.trace.budget.descend();
+        if self.steps == 0 || self.prover.effort == 0 || level.is_none() {
             return Outcome::GaveUp;
         }
         self.steps -= 1;
-        self.prover.fuel -= 1;
+        self.prover.effort -= 1;
         self.follow_forced();
         let mut found = self.relevant();
         let mut rows = std::mem::take(&mut found.rows);
@@ -327,7 +328,9 @@ impl<'s, 't> Search<'s, 't> {
             rows.extend((known.low > -HUGE).then(|| bound(1, -known.low)));
             rows.extend((known.high < HUGE).then(|| bound(-1, known.high)));
         }
-        match eliminate::check(rows) {
+        let budget = &self.prover.trace.budget;
+        budget.spend(2 * self.facts.len() + self.joins.len());
+        match eliminate::check(rows, budget) {
             Consistency::Contradictory(reasons) => return Outcome::Refuted(reasons),
             Consistency::TooLarge => return Outcome::GaveUp,
             Consistency::Consistent => {}

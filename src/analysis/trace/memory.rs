@@ -77,8 +77,8 @@ impl Trace {
             floor,
         } = *sought;
         let (address, size, tag) = reading.slot.parts();
-        let mut id = at;
-        while id > floor.max(since) {
+        let (mut id, _level) = (at, self.budget.descend()?);
+        while id > floor.max(since) && self.budget.spend(1) {
             let node = &self.nodes[id];
             match (&node.kind, address) {
                 (NodeKind::Store(slot, sum), None) if *slot == reading.slot => {
@@ -164,6 +164,7 @@ impl Trace {
         to: &Linear,
         bytes: Option<&Linear>,
     ) -> Overlap {
+        self.budget.spend(4);
         let offset = address - to;
         let (Some(size), Some(bytes)) = (size, bytes) else {
             return offset
@@ -200,10 +201,12 @@ impl Trace {
             }),
             slot => self.values.number_of(slot),
         };
+        self.budget.spend(6);
         if let Some(known) = self.values.get(slot, at) {
             return known;
         }
         let value = make(self, reading, at);
+        self.keep(size_of::<Value>());
         self.values.insert(slot, at, &value);
         value
     }
@@ -314,7 +317,10 @@ impl Trace {
     /// The values that a merging symbol or a loop's symbol takes.
     pub fn values_of(&mut self, symbol: Sym) -> Vec<Value> {
         match self[symbol].kind.clone() {
-            Kind::Merge(_, values) => values.to_vec(),
+            Kind::Merge(_, values) => {
+                self.budget.spend(2 * values.len());
+                values.to_vec()
+            }
             Kind::Loop(head, first) => {
                 let backs = self
                     .loop_at(head)

@@ -25,6 +25,7 @@ pub use pointer::{Choices, Root};
 pub use slot::{Fill, LoopWrites, Reading, Slot, Value, field_tag};
 pub use symbol::{ADDRESSES, HUGE, Kind, Object, Source, Storage, Symbol};
 
+use super::Budget;
 use super::linear::{Atom, Linear, Sign, Sym};
 use crate::ir::{Function, IntType, Span};
 use recall::Recall;
@@ -124,6 +125,8 @@ pub struct Frame {
 }
 
 pub struct Trace {
+    /// Once it is spent, walks end early, and what they give means nothing.
+    pub budget: Budget,
     pub nodes: Vec<Node>,
     pub symbols: Vec<Symbol>,
     pub frames: Vec<Frame>,
@@ -158,7 +161,7 @@ impl IndexMut<Sym> for Trace {
 }
 
 impl Trace {
-    pub fn new(span: Span) -> Trace {
+    pub fn new(span: Span, budget: Budget) -> Trace {
         let entry = Node {
             kind: NodeKind::Entry,
             up: ENTRY,
@@ -168,6 +171,7 @@ impl Trace {
             uses: Vec::new(),
         };
         Trace {
+            budget,
             nodes: vec![entry],
             symbols: Vec::new(),
             frames: Vec::new(),
@@ -183,7 +187,18 @@ impl Trace {
         }
     }
 
+    /// Counts the making and the memory of something that lasts as long as the trace.
+    pub fn keep(&self, bytes: usize) {
+        self.budget.spend(bytes / 16);
+        self.budget.hold(bytes);
+    }
+
     pub fn add_symbol(&mut self, symbol: Symbol) -> Sym {
+        let values = match &symbol.kind {
+            Kind::Merge(_, values) => values.len(),
+            _ => 0,
+        };
+        self.keep(size_of::<Symbol>() + values * size_of::<Value>());
         self.symbols.push(symbol);
         Sym(self.symbols.len() as u32 - 1)
     }
@@ -207,6 +222,13 @@ impl Trace {
                 .or_default()
                 .push(self.nodes.len());
         }
+        let parts = match &kind {
+            NodeKind::Join(join) => join.branches.len() + join.mentions.len(),
+            NodeKind::Sets(tags) => tags.len(),
+            NodeKind::Loop(it) => it.writes.vars.len() + it.writes.tags.len(),
+            _ => 0,
+        };
+        self.keep(size_of::<Node>() + (parts + uses.len()) * size_of::<NodeId>());
         self.nodes.push(Node {
             kind,
             up,
@@ -233,7 +255,7 @@ impl Trace {
         let facts = std::iter::successors(Some(self.nearest_fact(id)), |id| {
             Some(self.nodes[*id].fact_up)
         });
-        facts.take_while(|id| *id != ENTRY)
+        facts.take_while(|id| *id != ENTRY && self.budget.spend(1))
     }
 
     /// The node at which these branches meet.
@@ -274,6 +296,7 @@ impl Trace {
             }
             share += shares[&branch];
         }
+        self.budget.spend(4 * shares.len() + mentions.len());
         mentions.sort_unstable();
         mentions.dedup();
         mentions.truncate(MENTIONS);
@@ -297,6 +320,7 @@ impl Trace {
 
     fn common_dominator(&self, mut a: NodeId, mut b: NodeId) -> NodeId {
         while a != b {
+            self.budget.spend(1);
             (a, b) = if a > b {
                 (self.nodes[a].up, b)
             } else {
@@ -307,7 +331,7 @@ impl Trace {
     }
 
     pub fn dominates(&self, above: NodeId, mut below: NodeId) -> bool {
-        while below > above {
+        while below > above && self.budget.spend(1) {
             below = self.nodes[below].up;
         }
         below == above
@@ -316,7 +340,8 @@ impl Trace {
     /// Whether some path leads from one node to another within one round of any loop.
     pub fn reaches(&self, from: NodeId, to: NodeId) -> bool {
         let (mut pending, mut seen) = (vec![to], vec![false; to.saturating_sub(from)]);
-        while let Some(id) = pending.pop() {
+        self.budget.spend(seen.len() / 256);
+        while let Some(id) = pending.pop().filter(|_| self.budget.spend(1)) {
             if id == from {
                 return true;
             }
@@ -346,13 +371,14 @@ impl Trace {
                 join.branches[*branch]
             }))
         };
-        std::iter::successors(Some(from), before).take_while(|id| *id != ENTRY)
+        std::iter::successors(Some(from), before)
+            .take_while(|id| *id != ENTRY && self.budget.spend(1 + choices.len() / 16))
     }
 
     /// The choices that make a path to `to` pass through `through`, which must reach it.
     pub fn choices_through(&self, through: NodeId, mut to: NodeId) -> Choices {
         let mut choices = Choices::new();
-        while to > through {
+        while to > through && self.budget.spend(1) {
             let node = &self.nodes[to];
             let branches = node
                 .join()
@@ -416,7 +442,7 @@ impl Trace {
         };
         of.into_iter().for_each(|symbol| add(&mut all, symbol));
         let mut next = 0;
-        while next < all.len().min(MOST) {
+        while next < all.len().min(MOST) && self.budget.spend(8 + all.len() / 8) {
             let mut parts: Vec<Linear> = self
                 .values_with(all[next], choices)
                 .into_iter()

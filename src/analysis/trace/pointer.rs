@@ -75,6 +75,9 @@ impl Trace {
         dead: &mut FxHashSet<Sym>,
         ways: &mut Vec<Choices>,
     ) {
+        let Some(_level) = self.budget.descend() else {
+            return;
+        };
         let before = ways.len();
         match &self[symbol].kind {
             _ if symbol == target => ways.push(choices.clone()),
@@ -106,6 +109,7 @@ impl Trace {
             return ways;
         }
         let (mine, theirs) = (self.roots_of(one), self.roots_of(other));
+        self.budget.spend(4 + mine.len() * theirs.len());
         let is_block = |root: &&Root| {
             root.symbol.is_some_and(|it| {
                 self[it]
@@ -147,6 +151,9 @@ impl Trace {
             symbol: Some(symbol),
             choices: Vec::new(),
             from: None,
+        };
+        let Some(_level) = self.budget.descend() else {
+            return Rc::new([itself]);
         };
         let roots = match self[symbol].kind.clone() {
             Kind::Result(Some(into)) if !self[symbol].maybe_null => self.roots(&into).to_vec(),
@@ -196,6 +203,8 @@ impl Trace {
         } else {
             roots.into()
         };
+        let choices: usize = roots.iter().map(|root| root.choices.len()).sum();
+        self.keep(roots.len() * size_of::<Root>() + choices * size_of::<(NodeId, usize)>());
         self.roots.insert(symbol, roots.clone());
         roots
     }

@@ -23,5 +23,5 @@ mod workspace;
 pub use dialect::dialect;
 pub use files::DefinitionIndex;
 pub use outline::{outline, with_statements_wrapped, written_tokens};
-pub use project::Project;
+pub use project::{Code, Project};
 pub use workspace::Workspace;

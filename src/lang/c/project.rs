@@ -1,6 +1,6 @@
 //! One configuration of the main file together with the code that it reaches.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
@@ -37,6 +37,15 @@ pub struct Interface {
 
 type Lowered = FxHashMap<(u32, u32), Option<Rc<Function>>>;
 
+/// How the main file names one of its functions.
+#[derive(Default)]
+struct Mentions {
+    /// The ids of the items that call it.
+    callers: Vec<u32>,
+    /// It is also named without being called.
+    is_passed: bool,
+}
+
 pub struct Project {
     pub(super) files: Rc<Files>,
     pub(super) prelude: Rc<Prelude>,
@@ -44,6 +53,7 @@ pub struct Project {
     pub(super) main: Rc<Scope>,
     /// Functions of the main file, whose spans differ from version to version.
     lowered: RefCell<Lowered>,
+    mentions: OnceCell<FxHashMap<Name, Mentions>>,
     pub(super) preprocessed: Output,
     /// The main file as it is written.
     pub(super) written: Lines,
@@ -54,6 +64,20 @@ pub struct Project {
 
 /// Code that was not understood, and why.
 pub type Unread = (Span, String);
+
+/// A function of the main file that has not been parsed yet.
+#[derive(Clone, Copy)]
+pub struct Code<'p>(ItemRef<'p>);
+
+impl Code<'_> {
+    pub fn span(self) -> Span {
+        self.0.span()
+    }
+
+    pub fn name(self) -> Name {
+        self.0.name()
+    }
+}
 
 impl Project {
     pub(super) fn new(
@@ -76,6 +100,7 @@ impl Project {
             interface,
             main,
             lowered: RefCell::default(),
+            mentions: OnceCell::new(),
             preprocessed,
             written,
             inspected: Inspected::default(),
@@ -105,11 +130,7 @@ impl Project {
 
     pub(super) fn functions(&self) -> impl Iterator<Item = ItemRef<'_>> {
         let items = self.main.unit.own_items();
-        items.filter(|item| {
-            item.get().head.is_some()
-                && item.get().body.is_some()
-                && item.span().file == FileId::MAIN
-        })
+        items.filter(|item| item.is_function() && item.span().file == FileId::MAIN)
     }
 
     /// Where the main file names a macro, a type, a field or a variable that the focus declares
@@ -152,7 +173,7 @@ impl Project {
     /// The items other than functions of which the focus holds more than methods.
     pub(super) fn declarations_in<'p>(
         &'p self,
-        focus: &'p [Span],
+        focus: &[Span],
     ) -> impl Iterator<Item = ItemRef<'p>> {
         let in_focus = |span: Span| focus.iter().any(|part| part.overlaps(span));
         let near = self
@@ -162,21 +183,21 @@ impl Project {
             .filter(move |item| item.get().head.is_none() && in_focus(item.span()));
         near.filter(move |item| {
             let first = item.get().tokens.start;
-            let in_hole = |at: usize| {
-                item.get()
-                    .holes
-                    .iter()
-                    .any(|hole| hole.contains(&(first + at)))
-            };
-            item.tokens()
-                .iter()
-                .enumerate()
-                .any(|(at, token)| in_focus(token.span) && !in_hole(at))
+            let mut ends: FxHashMap<usize, usize> = FxHashMap::default();
+            for hole in &item.get().holes {
+                let end = ends.entry(hole.start - first).or_default();
+                *end = (hole.end - first).max(*end);
+            }
+            let mut hole_end = 0;
+            item.tokens().iter().enumerate().any(|(at, token)| {
+                hole_end = ends.get(&at).map_or(hole_end, |end| hole_end.max(*end));
+                at >= hole_end && in_focus(token.span)
+            })
         })
     }
 
     /// The functions that overlap the focus, and what overlaps it and cannot be read.
-    pub fn functions_in(&self, focus: &[Span]) -> (Vec<Rc<Function>>, Vec<Unread>) {
+    pub fn code_in<'p>(&'p self, focus: &[Span]) -> (Vec<Code<'p>>, Vec<Unread>) {
         let in_focus = |span: Span| focus.iter().any(|part| part.overlaps(span));
         let mut unread = self.unread_as_a_whole(focus);
         if !unread.is_empty() {
@@ -190,17 +211,18 @@ impl Project {
                 parse::refusal(item).unwrap_or("is neither a declaration nor a function".into());
             (item.span(), format!("this {cause}"))
         }));
-        let mut functions = Vec::new();
-        for item in self.functions().filter(|item| in_focus(item.span())) {
-            match self.lower(self.definition(&self.main, item)) {
-                Some(function) => functions.push(function),
-                None => {
-                    let cause = parse::refusal(item).unwrap_or("cannot be parsed".into());
-                    unread.push((item.span(), format!("this function {cause}")));
-                }
-            }
-        }
-        (functions, unread)
+        let functions = self.functions().filter(|item| in_focus(item.span()));
+        (functions.map(Code).collect(), unread)
+    }
+
+    /// Lowers code. `None` if nothing in it runs.
+    pub fn read(&self, Code(item): Code) -> Result<Option<Rc<Function>>, Unread> {
+        self.lower(self.definition(&self.main, item))
+            .map(Some)
+            .ok_or_else(|| {
+                let cause = parse::refusal(item).unwrap_or("cannot be parsed".into());
+                (item.span(), format!("this function {cause}"))
+            })
     }
 
     /// Whether an item outside all functions calls one of the system's, which looks like a declaration in the old style.
@@ -252,14 +274,15 @@ impl Project {
     /// nothing else can call it.
     pub fn callers_of(&self, function: &Function) -> (Vec<Definition>, bool) {
         let name = function.name.rsplit("::").next().unwrap_or_default();
-        let calls = |item: &ItemRef| {
-            item.tokens()
-                .windows(2)
-                .any(|pair| pair[0].is(name) && pair[1].is("("))
-        };
-        let callers = self
-            .functions()
-            .filter(|item| item.span() != function.span && calls(item));
+        let mentions = self
+            .mentions
+            .get_or_init(|| self.index_mentions())
+            .get(name);
+        let callers = mentions
+            .iter()
+            .flat_map(|it| &it.callers)
+            .filter_map(|id| self.main.unit.item(*id));
+        let callers = callers.filter(|item| item.span() != function.span);
         let mut callers: Vec<Definition> = callers
             .map(|item| self.definition(&self.main, item))
             .collect();
@@ -269,11 +292,6 @@ impl Project {
             .unit
             .declaring(&function.name)
             .any(|item| item.is_marked("static"));
-        let is_passed = |item: ItemRef| {
-            item.tokens()
-                .windows(2)
-                .any(|pair| pair[0].is(name) && !pair[1].is("("))
-        };
         let in_source = !self
             .files
             .source(FileId::MAIN)
@@ -286,8 +304,27 @@ impl Project {
             is_static
                 && in_source
                 && !function.name.contains("::")
-                && !self.main.unit.own_items().any(is_passed),
+                && !mentions.is_some_and(|it| it.is_passed),
         )
+    }
+
+    fn index_mentions(&self) -> FxHashMap<Name, Mentions> {
+        let last_part = |item: ItemRef| item.get().head.as_ref().map(|head| head.name.clone());
+        let names = self.functions().filter_map(last_part);
+        let mut index: FxHashMap<_, _> = names.map(|name| (name, Mentions::default())).collect();
+        for item in self.main.unit.own_items() {
+            let is_caller = item.is_function() && item.span().file == FileId::MAIN;
+            for pair in item.tokens().windows(2).filter(|pair| pair[0].is_word()) {
+                match index.get_mut(&pair[0].text) {
+                    Some(it) if !pair[1].is("(") => it.is_passed = true,
+                    Some(it) if is_caller && it.callers.last() != Some(&item.id()) => {
+                        it.callers.push(item.id())
+                    }
+                    _ => {}
+                }
+            }
+        }
+        index
     }
 
     /// Lowers a function of the main file, and keeps it for the analysis.

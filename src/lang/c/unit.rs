@@ -13,7 +13,7 @@ use super::items::{self, Item, Items};
 use super::parse::{self, Parsed};
 use super::preprocess::State;
 use super::token::Token;
-use crate::ir::Span;
+use crate::ir::{Name, Span};
 
 pub struct Unit {
     parent: Option<Rc<Unit>>,
@@ -131,6 +131,20 @@ impl<'u> ItemRef<'u> {
         let tokens = self.tokens();
         let ends = tokens.first().zip(tokens.last());
         ends.map_or_else(Span::default, |(first, last)| first.span.to(last.span))
+    }
+
+    /// Whether it defines a function.
+    pub fn is_function(self) -> bool {
+        self.get().head.is_some() && self.get().body.is_some()
+    }
+
+    /// The name of a function, with its class.
+    pub fn name(self) -> Name {
+        match (&self.get().head, &self.get().owner) {
+            (Some(head), Some(owner)) => items::qualified(owner, &head.name),
+            (Some(head), None) => head.name.clone(),
+            (None, _) => "<initialiser>".into(),
+        }
     }
 
     /// Whether a word stands among the specifiers of a function.

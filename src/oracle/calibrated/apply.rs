@@ -10,6 +10,7 @@ use super::query::{Mark, Query};
 use super::view::View;
 use crate::analysis::obligation::{Breach, Obligation, Standing, assess};
 use crate::finding::{Crossing, CrossingKind, Finding, Location, Step};
+use crate::oracle::judgement::Caveats;
 use crate::oracle::native::unread;
 use crate::oracle::{Judgement, counts, harm};
 use crate::rules::Rules;
@@ -171,6 +172,7 @@ pub(super) fn apply(
         }
     };
     let standings: Vec<Standing> = query.obligations.iter().map(stand).collect();
+    view.note_unfinished();
     let marks = view.unexcused(change, &query.tolerated)?;
     grounds.evidence = Evidence::gather(query, &standings, &marks);
 
@@ -212,7 +214,7 @@ pub(super) fn apply(
         if judgement.verdict == Verdict::Safe {
             judgement.reason = acquittal(&grounds.checks, query.targets.len());
         }
-        judgement
+        judgement.despite(caveats(query, &view, &standings))
     };
     let is_flagged = judgement.findings.iter().any(counts);
     judgement.score = judgement
@@ -220,6 +222,17 @@ pub(super) fn apply(
         .map(|_| weights.score(&grounds.evidence, is_flagged));
     judgement.grounds = Some(Arc::new(grounds));
     Ok(judgement)
+}
+
+/// Those of the native rules count where a target rests on these.
+fn caveats(query: &Query, view: &View, standings: &[Standing]) -> Caveats {
+    let mut caveats = match query.targets.is_empty() && !query.needs_finding {
+        true => Caveats::default(),
+        false => view.native.caveats.clone(),
+    };
+    let is_open = |it: &&Standing| matches!(it, Standing::Broken(breach) if breach.is_open);
+    caveats.open_questions += standings.iter().filter(is_open).count();
+    caveats
 }
 
 fn conclude(

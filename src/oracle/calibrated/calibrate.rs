@@ -142,6 +142,8 @@ fn compare(examiner: &mut Examiner, task: &Task, references: &[Change; 2]) -> Re
     query.obligations.retain(|it| {
         matches!(assess(it, &mut before.functions), Standing::Broken(breach) if breach.doubt.is_none()) && !matches!(assess(it, &mut after.functions), Standing::Broken(_))
     });
+    before.note_unfinished();
+    after.note_unfinished();
     query.obligations.truncate(MAX_OBLIGATIONS);
     // A rule that sees the flaw also knows the other ways to mend it.
     query

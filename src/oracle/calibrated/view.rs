@@ -45,7 +45,14 @@ impl View {
                 view.gaps.extend(observed.gaps);
             }
         }
+        view.note_unfinished();
         Ok(view)
+    }
+
+    /// Makes a gap of each function whose budget has run out so far.
+    pub fn note_unfinished(&mut self) {
+        self.gaps
+            .extend(self.functions.iter().filter_map(Behaviour::unfinished));
     }
 
     /// The findings that count, each with its mark.

@@ -44,6 +44,7 @@ pub(crate) fn check(
     cwes: &[u32],
     jobs: usize,
 ) -> Result<Checked> {
+    let native = native.with_threads(jobs);
     let selection = regions.select(target)?;
     let change = &selection.change;
     let files: Vec<&str> = change.region.files().collect();

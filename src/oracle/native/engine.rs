@@ -1,25 +1,20 @@
 //! Runs the front ends and the analyses over a file.
 
-use std::rc::Rc;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use anyhow::Result;
+use rustc_hash::FxHashMap;
 
-use crate::analysis::taint::{self, Setting};
-use crate::analysis::{Analyser, Budget, Callers, Fault, Knowledge, Note, Outcome};
-use crate::finding::{Finding, Gap, Location, Scan, Step};
-use crate::ir::{FileId, Function, Program, Span};
-use crate::lang::c::{DefinitionIndex, Project, Workspace};
+use crate::analysis::{Fault, Knowledge, Note};
+use crate::finding::{Finding, Location, Scan, Step};
+use crate::ir::{FileId, Span};
+use crate::lang::c::{DefinitionIndex, Workspace};
 use crate::lang::script;
+use crate::oracle::harm;
 use crate::recent::Recent;
 use crate::rules::{Rules, Threat};
 use crate::source::{Language, LineRange, Snapshot, SourceFile};
-
-/// How many configurations of `#if` are tried, to reach all the code in the focus.
-const MAX_CONFIGURATIONS: usize = 8;
-/// At most this many callers are consulted, each of at most this many tokens.
-const MAX_CALLERS: usize = 4;
-const MAX_CALLER_WEIGHT: usize = 6_000;
 
 /// Which analyses a scan needs.
 pub(crate) struct Wanted<'w> {
@@ -29,13 +24,17 @@ pub(crate) struct Wanted<'w> {
 }
 
 /// What all threads of a run share.
+#[derive(Clone)]
 pub(crate) struct Engine {
     rules: Arc<Rules>,
     index: Arc<DefinitionIndex>,
+    /// How many threads may share one heavy file.
+    pub(super) threads: usize,
 }
 
 /// One thread's caches, for one task or one checked file.
 pub(crate) struct Session<'e> {
+    pub(super) engine: &'e Engine,
     pub(super) rules: &'e Rules,
     pub(super) scripts: Recent<script::Index>,
     pub(super) workspace: Workspace,
@@ -48,11 +47,13 @@ impl Engine {
         Self {
             rules,
             index: Arc::default(),
+            threads: 1,
         }
     }
 
     pub fn session(&self) -> Session<'_> {
         Session {
+            engine: self,
             rules: &self.rules,
             workspace: Workspace::new(self.index.clone()),
             known: Recent::new(3),
@@ -70,12 +71,28 @@ pub(crate) fn span_of(source: &SourceFile, lines: LineRange) -> Span {
     }
 }
 
-fn overlapping(spans: &[Span], with: &[Span]) -> Vec<Span> {
-    spans
-        .iter()
-        .copied()
-        .filter(|span| with.iter().any(|other| other.overlaps(*span)))
-        .collect()
+/// What two reports of one flaw have in common.
+pub(super) fn identity(finding: &Finding) -> (String, Location) {
+    (finding.rule.clone(), harm(finding).location.clone())
+}
+
+/// Of the findings of one rule at one place, the strongest is kept.
+fn strongest(findings: Vec<Finding>) -> Vec<Finding> {
+    let (mut kept, mut places) = (Vec::<Finding>::new(), FxHashMap::default());
+    let strength = |finding: &Finding| (!finding.latent, finding.confidence);
+    for finding in findings {
+        match places.entry(identity(&finding)) {
+            Entry::Vacant(place) => {
+                place.insert(kept.len());
+                kept.push(finding);
+            }
+            Entry::Occupied(place) if strength(&finding) > strength(&kept[*place.get()]) => {
+                kept[*place.get()] = finding;
+            }
+            Entry::Occupied(_) => {}
+        }
+    }
+    kept
 }
 
 impl Session<'_> {
@@ -89,156 +106,18 @@ impl Session<'_> {
         wanted: &Wanted,
     ) -> Result<Scan> {
         let source = snapshot.require(file)?;
-        let mut scan = Scan::default();
-        // The code that is still owed an analysis. After the first round, it is skipped arms of `#if`.
-        let mut owed: Vec<Span> = focus.iter().map(|lines| span_of(&source, *lines)).collect();
-        if !matches!(language, Language::C | Language::Cpp) {
-            return self.scan_script(snapshot, source, language, &owed, wanted);
-        }
-        let mut seen: Vec<Span> = Vec::new();
-        for round in 0..MAX_CONFIGURATIONS {
-            let starts: Vec<u32> = owed.iter().map(|span| span.start).collect();
-            let project = self.workspace.open(
-                snapshot,
-                source.clone(),
-                language,
-                self.rules.headers(),
-                &starts,
-            );
-            let reached = if round == 0 {
-                owed.clone()
-            } else {
-                overlapping(&owed, project.taken())
-            };
-            self.configuration(&project, &reached, (language, wanted), &mut seen, &mut scan);
-            project.take_failure().map_or(Ok(()), Err)?;
-            owed = overlapping(project.skipped(), &owed);
-            self.workspace.put_back(project);
-            if owed.is_empty() {
-                break;
+        let focus: Vec<Span> = focus.iter().map(|lines| span_of(&source, *lines)).collect();
+        let mut scan = match language {
+            Language::C | Language::Cpp => {
+                self.scan_compiled(snapshot, source, language, &focus, wanted)
             }
-        }
-        let reason = format!(
-            "this arm of an #if is in none of the first {MAX_CONFIGURATIONS} configurations"
-        );
-        scan.gaps.extend(owed.iter().map(|span| Gap {
-            location: source.location(span.start as usize..span.end as usize),
-            reason: reason.clone(),
-        }));
+            _ => self.scan_script(snapshot, source, language, &focus, wanted),
+        }?;
+        scan.findings = strongest(scan.findings);
         Ok(scan)
     }
 
-    /// `seen` holds the functions that earlier configurations had.
-    fn configuration(
-        &mut self,
-        project: &Project,
-        focus: &[Span],
-        (language, wanted): (Language, &Wanted),
-        seen: &mut Vec<Span>,
-        scan: &mut Scan,
-    ) {
-        let known = self
-            .known
-            .get_or_make(project.generation, Knowledge::default);
-        let uses = project.uses_of_declarations(focus);
-        let focus = &[
-            focus,
-            &uses.iter().map(|(used, _)| *used).collect::<Vec<_>>(),
-        ]
-        .concat();
-        let analyser = Analyser::new(project, self.rules.models(), &known, focus);
-        let (mut pending, mut unread) = project.functions_in(focus);
-        let (earlier, budget) = (seen.clone(), Budget::for_scan());
-        pending.reverse();
-        while let Some(function) = pending.pop() {
-            let is_variant = earlier.iter().any(|span| span.overlaps(function.span));
-            let mut outcome = Outcome::default();
-            if wanted.memory {
-                outcome = analyser.analyse(&function, || callers(project, &function));
-            }
-            if wanted.taint {
-                let setting = Setting {
-                    project,
-                    flows: self.rules.flows(),
-                    language,
-                    threats: wanted.threats,
-                    focus,
-                    is_fragment: false,
-                };
-                // A C function's parameters are as often its program's own strings as anyone's.
-                for entry in [function.clone()]
-                    .into_iter()
-                    .chain(callers(project, &function).functions)
-                {
-                    let (faults, is_exhausted) = budget
-                        .with_part(|part| taint::analyse(&setting, None, &entry, false, part));
-                    outcome.faults.extend(faults);
-                    outcome
-                        .unchecked
-                        .extend(is_exhausted.then_some(function.span));
-                }
-            }
-            for mut fault in outcome.faults {
-                let in_witness =
-                    |used: &Span| fault.witness.iter().any(|(step, _)| step.overlaps(*used));
-                let declarations = uses.iter().filter(|(used, _)| in_witness(used));
-                let notes: Vec<Note> = declarations
-                    .map(|(used, declared)| {
-                        (
-                            *declared,
-                            format!("`{}` is declared here", project.quote(*used)),
-                        )
-                    })
-                    .collect();
-                fault.influences.extend(notes);
-                if is_variant {
-                    fault.latent = true;
-                    fault.confidence /= 2.0;
-                    fault.message += ", in a configuration that is not the default";
-                }
-                self.add(&|span| project.location(span), fault, scan);
-            }
-            scan.unsettled
-                .extend(outcome.unsettled.iter().map(|span| project.location(*span)));
-            unread.extend(
-                outcome
-                    .unreached
-                    .filter(|_| !is_variant)
-                    .map(|span| (span, "the analysis finds no path to this code".into())),
-            );
-            let opaque = function
-                .opaque
-                .iter()
-                .filter(|span| !is_variant || focus.iter().any(|part| part.overlaps(**span)));
-            unread.extend(opaque.map(|span| {
-                (
-                    *span,
-                    format!("`{}` cannot be parsed", project.quote(*span)),
-                )
-            }));
-            unread.extend(
-                outcome
-                    .unchecked
-                    .first()
-                    .map(|span| (*span, "the analysis ran out of its budget here".into())),
-            );
-            pending.extend(
-                function
-                    .nested
-                    .iter()
-                    .filter(|it| focus.iter().any(|part| part.overlaps(it.span)))
-                    .cloned(),
-            );
-            seen.push(function.span);
-        }
-        scan.gaps
-            .extend(unread.into_iter().map(|(span, reason)| Gap {
-                location: project.location(span),
-                reason,
-            }));
-    }
-
-    /// Of the findings of one rule at one place, the strongest is kept.
+    /// Turns a fault into a finding.
     pub(super) fn add(&self, locate: &dyn Fn(Span) -> Location, fault: Fault, scan: &mut Scan) {
         let Some(rule) = self.rules.rule(fault.rule) else {
             return;
@@ -252,7 +131,7 @@ impl Session<'_> {
                 })
                 .collect()
         };
-        let finding = Finding {
+        scan.findings.push(Finding {
             rule: rule.id.clone(),
             cwe: rule.cwe,
             message: fault.message,
@@ -262,33 +141,6 @@ impl Session<'_> {
             witness: steps(fault.witness),
             influences: steps(fault.influences),
             crossing: None,
-        };
-        let harm = |finding: &Finding| finding.witness.last().map(|step| step.location.clone());
-        match scan
-            .findings
-            .iter_mut()
-            .find(|known| known.rule == finding.rule && harm(known) == harm(&finding))
-        {
-            Some(known)
-                if (!finding.latent, finding.confidence) > (!known.latent, known.confidence) =>
-            {
-                *known = finding
-            }
-            Some(_) => {}
-            None => scan.findings.push(finding),
-        }
-    }
-}
-
-fn callers(project: &Project, function: &Function) -> Callers {
-    let (all, is_private) = project.callers_of(function);
-    let small = all
-        .iter()
-        .take(MAX_CALLERS)
-        .filter(|caller| caller.weight <= MAX_CALLER_WEIGHT);
-    let functions: Vec<Rc<Function>> = small.filter_map(|caller| project.lower(*caller)).collect();
-    Callers {
-        are_all: is_private && functions.len() == all.len(),
-        functions,
+        });
     }
 }

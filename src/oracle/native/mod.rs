@@ -1,9 +1,11 @@
 //! The oracle that runs our own rules. It sees the code and the task's CWEs, and nothing else.
 
+mod compiled;
 mod engine;
 mod filter;
 mod observe;
 mod query;
+mod queue;
 mod scanner;
 mod scripts;
 mod syntax;
@@ -27,6 +29,7 @@ use filter::Filter;
 pub(super) use observe::Observed;
 use scanner::Scanner;
 
+#[derive(Clone)]
 pub(crate) struct Native {
     pub(super) rules: Arc<Rules>,
     engine: Engine,
@@ -56,6 +59,13 @@ impl Native {
                 ..self
             }
         }
+    }
+
+    /// Lets this many threads share the functions of a heavy file. No result depends on it.
+    pub fn with_threads(&self, threads: usize) -> Self {
+        let mut same = self.clone();
+        same.engine.threads = threads.max(1);
+        same
     }
 
     /// A scanner for the families of `cwes`, or for every rule if there are none. Only a worker

@@ -8,7 +8,7 @@ use super::engine::{Session, span_of};
 use super::scripts::with_nested;
 use super::unread;
 use crate::analysis::obligation::{Behaviour, Observer};
-use crate::analysis::{Analyser, Knowledge};
+use crate::analysis::{Analyser, Budget, Knowledge};
 use crate::finding::Gap;
 use crate::ir::{Callee, Definition, FileId, Function, Program, Span};
 use crate::rules::Op;
@@ -74,7 +74,7 @@ impl Session<'_> {
                        mut unread: Vec<(Span, String)>| {
             let analyser = Analyser::new(program, self.rules.models(), known, focus);
             let in_focus = |span: &Span| focus.iter().any(|part| part.overlaps(*span));
-            let mut observed = Observed::default();
+            let (mut observed, budget) = (Observed::default(), Budget::for_scan());
             for function in functions
                 .iter()
                 .flat_map(with_nested)
@@ -87,7 +87,8 @@ impl Session<'_> {
                         .iter()
                         .map(|span| (*span, format!("`{}` cannot be parsed", quote(span)))),
                 );
-                let behaviour = analyser.observe(&function, source.clone(), &observer);
+                let behaviour = budget
+                    .with_part(|part| analyser.observe(&function, source.clone(), &observer, part));
                 unread.extend(
                     behaviour
                         .unreached()
@@ -148,7 +149,14 @@ impl Session<'_> {
                 .into_iter()
                 .map(|(used, _)| used),
         );
-        let (functions, unread) = project.functions_in(&focus);
+        let (code, mut unread) = project.code_in(&focus);
+        let read = |code| {
+            project.read(code).unwrap_or_else(|why| {
+                unread.push(why);
+                None
+            })
+        };
+        let functions = code.into_iter().filter_map(read).collect();
         let observed = observe(&project, &known, functions, &focus, unread);
         project.take_failure().map_or(Ok(observed), Err)
     }

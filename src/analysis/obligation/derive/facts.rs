@@ -28,11 +28,10 @@ fn rewritten(sum: &Linear, value: &Linear) -> Vec<(Linear, i64)> {
 impl Deriver<'_> {
     /// A test's sum as it is unless something wraps.
     fn unwrapped(&self, sum: &Linear) -> Linear {
+        let trace = &self.patched.behaviour.trace;
         let exact = |it: Sym| {
-            Some((
-                it,
-                self.unwrapped(exact_value(&self.patched.behaviour.trace, it)?),
-            ))
+            let _level = trace.budget.descend()?;
+            Some((it, self.unwrapped(exact_value(trace, it)?)))
         };
         sum.symbols()
             .filter_map(exact)

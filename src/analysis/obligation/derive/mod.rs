@@ -22,7 +22,7 @@ const MAX_OBLIGATIONS: usize = 8;
 const MAX_CONTEXT: usize = 7;
 
 /// The prover's steps for one function.
-const BUDGET: usize = 60_000;
+const EFFORT: usize = 60_000;
 
 /// One function of a reference.
 pub struct Reference<'r> {
@@ -97,7 +97,7 @@ impl Deriver<'_> {
     fn is_done(&self) -> bool {
         let spent =
             self.vulnerable.behaviour.bindings.spent + self.patched.behaviour.bindings.spent;
-        self.found.len() >= MAX_OBLIGATIONS || spent > BUDGET
+        self.found.len() >= MAX_OBLIGATIONS || spent > EFFORT
     }
 
     /// An obligation at one of the patched version's events that asks for nothing yet.

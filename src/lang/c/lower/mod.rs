@@ -56,15 +56,9 @@ pub fn typed(scope: &Scope, item: ItemRef, with_values: bool) -> Option<Typed> {
     for rest in children(root).skip(1) {
         lowerer.opaque(rest);
     }
-    let name = &item.get().head.as_ref()?.name;
-    let owner = item.get().owner.as_ref();
-    let name = owner.map_or_else(
-        || name.clone(),
-        |owner| super::items::qualified(owner, name),
-    );
     Some(Typed {
         values: lowerer.values.unwrap_or_default(),
-        function: Rc::new(lowerer.code.finish(name, signature, span)),
+        function: Rc::new(lowerer.code.finish(item.name(), signature, span)),
         parsed,
     })
 }

@@ -87,6 +87,15 @@ pub fn run(
     }
 }
 
+/// Adds a line of code to the last run, if that ends with the line before it.
+fn add_line(runs: &mut Vec<Span>, file: &Lines, line: usize) {
+    let (span, before) = (file.span_of(line), line.checked_sub(1));
+    match runs.last_mut() {
+        Some(run) if before.is_some_and(|it| file.span_of(it).end == run.end) => run.end = span.end,
+        _ => runs.push(span),
+    }
+}
+
 struct Run<'r> {
     headers: &'r dyn Headers,
     wanted: &'r [u32],
@@ -113,7 +122,9 @@ impl Run<'_> {
             match file.directive(line) {
                 _ if !file.lines[line].is_directive => {
                     pending.extend_from_slice(file.tokens_of(line));
-                    self.out.taken.extend(in_main.then_some(span));
+                    if in_main {
+                        add_line(&mut self.out.taken, file, line);
+                    }
                 }
                 Some(("if" | "ifdef" | "ifndef", _)) => next = self.choose_arm(file, line) + 1,
                 Some(("else" | "elif" | "elifdef" | "elifndef", _)) => {
@@ -199,7 +210,7 @@ impl Run<'_> {
             if matches!(file.directive(line), Some(("if", [zero])) if zero.is("0")) {
                 line = file.lines[line].arm_end.unwrap_or(line);
             } else if !file.lines[line].is_directive {
-                self.out.skipped.push(file.span_of(line));
+                add_line(&mut self.out.skipped, file, line);
             }
             line += 1;
         }
