@@ -21,6 +21,7 @@ mod import_verdicts;
 mod install;
 mod layers;
 mod limits;
+mod markdown;
 mod memory;
 mod mutate;
 mod paths;

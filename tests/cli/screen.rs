@@ -11,7 +11,7 @@ const BAD: &str = "def ping(host):\n    os.system('ping ' + host)\n";
 const GOOD: &str = "def ping(host):\n    return len(host)\n";
 
 /// Each record's verdict, after a `+` if it is admitted.
-fn screened(sandbox: &Sandbox, options: &str, records: &[Value]) -> Vec<String> {
+pub fn screened(sandbox: &Sandbox, options: &str, records: &[Value]) -> Vec<String> {
     let ran = sandbox.pipe(
         &records
             .iter()

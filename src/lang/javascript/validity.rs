@@ -33,7 +33,8 @@ pub const CHECKS: Checks = Checks {
 };
 
 fn syntax(source: &SourceFile) -> Option<Syntax<'_>> {
-    if source.path.ends_with(".vue") && !source.text.contains("<script") {
+    let is_component = source.path.ends_with(".vue") && source.text.trim_start().starts_with('<');
+    if is_component && !source.text.contains("<script") {
         return None;
     }
     let parsed = parse::parse(source)?;

@@ -2,6 +2,7 @@
 
 mod context;
 mod control;
+mod markdown;
 mod project;
 pub mod validity;
 

@@ -80,6 +80,7 @@ pub fn inspect(
         defects: Vec::new(),
     };
     review.markers();
+    super::markdown::check(&mut review);
     (checks.text)(&mut review);
     if root.has_error() {
         review.syntax_errors();
