@@ -26,6 +26,7 @@ mod memory;
 mod mutate;
 mod paths;
 mod poc;
+mod released;
 mod report;
 mod rules;
 mod run;
