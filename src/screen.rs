@@ -19,19 +19,16 @@ use crate::rules::Rules;
 use crate::suite::Verdict;
 
 /// The native oracle with its built-in rules. Make one, and share it between threads.
-pub struct Screener(Screen);
+///
+/// It judges in the calling process, without the workers and the cap on memory of the command.
+pub struct Screener(Screen, Static);
 
 impl Screener {
     /// It looks for every weakness, and admits only what is `safe`.
     pub fn new() -> Self {
         let rules = Arc::new(Rules::load(&[]).expect("the built-in rules are tested"));
-        Self(Screen {
-            oracles: vec![(
-                Native::NAME.to_owned(),
-                Static::Native(Native::new(rules).with_threats(&Screen::threats())),
-            )],
-            ..Screen::default()
-        })
+        let native = Native::new(rules).with_threats(&Screen::threats());
+        Self(Screen::default(), Static::Native(native))
     }
 
     /// Looks only for the families of these CWEs.
@@ -64,11 +61,14 @@ impl Screener {
     /// language that the code reads as. Any failure is a rejection with the verdict `error`.
     pub fn screen(&self, code: &str, language: Option<&str>) -> Screening {
         match language.map(str::parse).transpose() {
-            Ok(language) => self.0.one(&Exemplar {
-                code: code.to_owned(),
-                language,
-                ..Exemplar::default()
-            }),
+            Ok(language) => self.0.one(
+                &self.1,
+                &Exemplar {
+                    code: code.to_owned(),
+                    language,
+                    ..Exemplar::default()
+                },
+            ),
             Err(cause) => Screening::failed(&anyhow::anyhow!(cause)),
         }
     }

@@ -3,16 +3,16 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 
-use super::{Jobs, RuleFolders, Threats, Tools, make_folder, print, warn, write};
+use super::{Resources, RuleFolders, Threats, Tools, make_folder, print, warn, write};
 use crate::oracle::calibrated::Query;
-use crate::oracle::{Calibrated, Lineup, Static};
+use crate::oracle::calibration::calibrate;
+use crate::oracle::workers::Workers;
+use crate::oracle::{Calibrated, Lineup};
 use crate::report::calibration::{self, Line};
-use crate::rules::Rules;
 use crate::suite::Suite;
 
 const REPORT: &str = "report.csv";
@@ -40,7 +40,7 @@ pub(super) struct Calibrate {
     #[command(flatten)]
     rules: RuleFolders,
     #[command(flatten)]
-    jobs: Jobs,
+    resources: Resources,
 }
 
 #[derive(Args)]
@@ -62,23 +62,18 @@ enum Format {
 
 impl Calibrate {
     pub fn execute(self) -> Result<ExitCode> {
-        let rules = Arc::new(Rules::load(&self.rules.folders)?);
-        let oracle = self
+        let is_needed = !Lineup::is_built_in(&self.oracle);
+        let mut lineup = self
             .tools
-            .lineup(
-                rules,
-                &self.threats.chosen,
-                !Lineup::is_built_in(&self.oracle),
-            )?
-            .static_oracle(&self.oracle)?;
-        let out = oracle
+            .lineup(&self.rules, &self.threats.chosen, is_needed)?;
+        let out = lineup
+            .choose_static(&self.oracle)?
             .query_folder(&self.out)
             .with_context(|| format!("`{}` takes no queries", self.oracle))?;
         let suite = Suite::load_tasks(&self.suite)?;
         suite.warnings.iter().for_each(|it| warn(it));
-        let lines = self
-            .storing
-            .calibrate(&oracle, &suite, &out, self.jobs.count())?;
+        let workers = self.resources.workers(lineup)?;
+        let lines = self.storing.calibrate(&workers, &suite, &out)?;
         print(&match self.format {
             Format::Text => calibration::text(&lines),
             Format::Json => calibration::json(&lines)?,
@@ -90,16 +85,10 @@ impl Calibrate {
 
 impl Storing {
     /// Writes each task's query and the report into `out`.
-    pub fn calibrate(
-        &self,
-        oracle: &Static,
-        suite: &Suite,
-        out: &Path,
-        jobs: usize,
-    ) -> Result<Vec<Line>> {
+    pub fn calibrate(&self, workers: &Workers, suite: &Suite, out: &Path) -> Result<Vec<Line>> {
         make_folder(out)?;
         let mut lines = Vec::new();
-        oracle.calibrate(suite, self.mutants, jobs, |entry, calibration| {
+        calibrate(workers, suite, self.mutants, |entry, calibration| {
             let (task, path) = (&entry.task.id, Query::path(out, &entry.task.id));
             lines.push(match calibration {
                 Ok((query, robustness)) => {

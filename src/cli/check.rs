@@ -2,16 +2,17 @@
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 
-use super::{FAILURE, Jobs, RuleFolders, STANDARD_INPUT, Threats, Tools, print, read, tell};
+use super::{FAILURE, Resources, RuleFolders, STANDARD_INPUT, Threats, Tools, print, read, tell};
 use crate::oracle::calibrated::Query;
-use crate::oracle::check::{RegionSpec, Regions, Target, check, check_query};
-use crate::oracle::{Calibrated, Lineup, Native, Static, config};
-use crate::report;
+use crate::oracle::check::{Checked, RegionSpec, Regions, Selection, Target, check_query};
+use crate::oracle::workers::Workers;
+use crate::oracle::{Calibrated, Lineup, Native, config, counts};
+use crate::report::terminal::Findings;
+use crate::report::{self, Progress};
 use crate::rules::Rules;
 use crate::source::{Language, MAX_CODE};
 use crate::suite::{Verdict, parse_cwe};
@@ -58,7 +59,7 @@ pub(super) struct Check {
     #[command(flatten)]
     rules: RuleFolders,
     #[command(flatten)]
-    jobs: Jobs,
+    resources: Resources,
 }
 
 #[derive(Args)]
@@ -88,13 +89,9 @@ enum Format {
 
 impl Check {
     pub fn execute(self) -> Result<ExitCode> {
-        let rules = Arc::new(Rules::load(&self.rules.folders)?);
         let (regions, target) = (self.place.regions(&self.path)?, self.target()?);
-        let query = self
-            .query
-            .as_ref()
-            .map(|path| Query::read(path, &rules))
-            .transpose()?;
+        let read = |path: &PathBuf| Query::read(path, &Rules::load(&self.rules.folders)?);
+        let query = self.query.as_ref().map(read).transpose()?;
         let threats = match &query {
             Some(query) if self.threats.chosen.is_empty() => &query.threats,
             _ => &self.threats.chosen,
@@ -111,32 +108,21 @@ impl Check {
             own.is_none_or(|it| name.split(':').next() == Some(it)),
             "the query is not one for `{name}`"
         );
-        let oracle = self
+        let mut lineup = self
             .tools
-            .lineup(rules.clone(), threats, !Lineup::is_built_in(name))?
-            .static_oracle(name)?;
+            .lineup(&self.rules, threats, !Lineup::is_built_in(name))?;
+        lineup.choose_static(name)?;
         self.tools.ensure_trusted(
-            oracle.obeys_config() && target.is_around(Path::new(config::FILE_NAME)),
+            lineup.obeys_config() && target.is_around(Path::new(config::FILE_NAME)),
         )?;
-        let mut checked = match (&oracle, query) {
-            (oracle, Some(query)) => check_query(oracle, query, &target, regions)?,
-            (Static::Native(native), None) => check(
-                native,
-                None,
-                &target,
-                &regions,
-                &self.cwe,
-                self.jobs.count(),
-            )?,
-            (Static::External(external), None) => check(
-                external.native(),
-                Some(external),
-                &target,
-                &regions,
-                &self.cwe,
-                self.jobs.count(),
-            )?,
-            (Static::Calibrated(_), None) => bail!("`calibrated` needs --query"),
+        ensure!(
+            query.is_some() || name != Calibrated::NAME,
+            "`calibrated` needs --query"
+        );
+        let (workers, mut findings) = (self.resources.workers(lineup)?, Findings::default());
+        let mut checked = match query {
+            Some(query) => check_query(&workers, query, &target, regions)?,
+            None => self.watch(regions.select(&target)?, &workers, &mut findings)?,
         };
         for path in checked.skipped.iter().filter(|_| self.verbose) {
             tell(&format!("skipped {}", path.escape_debug()));
@@ -145,9 +131,12 @@ impl Check {
             checked.judgement.keep_counted();
         }
         print(&match self.format {
-            Format::Text => report::terminal::check(&checked)?,
+            Format::Text => {
+                findings.new_among(&checked.judgement.findings, &checked.snapshot)?
+                    + &report::terminal::summary(&checked)
+            }
             Format::Json => report::json::check(&checked)?,
-            Format::Sarif => report::sarif::check(&checked, &rules)?,
+            Format::Sarif => report::sarif::check(&checked, workers.lineup.rules()?)?,
         })?;
         Ok(ExitCode::from(match checked.judgement.verdict {
             Verdict::Safe => 0,
@@ -155,6 +144,28 @@ impl Check {
             Verdict::Error => FAILURE,
             Verdict::Invalid | Verdict::Unknown => 3,
         }))
+    }
+
+    /// Checks with a progress bar. As text, each file's findings are printed when it is done.
+    fn watch(
+        &self,
+        selection: Selection,
+        workers: &Workers,
+        findings: &mut Findings,
+    ) -> Result<Checked> {
+        let snapshot = selection.change.snapshot.clone();
+        let progress = Progress::of_files(selection.change.region.files().count());
+        selection.check(workers, &self.cwe, |part| {
+            progress.advance();
+            if !matches!(self.format, Format::Text) {
+                return Ok(());
+            }
+            let wanted = part.findings.iter().filter(|it| self.all || counts(it));
+            match &*findings.new_among(wanted, &snapshot)? {
+                "" => Ok(()),
+                text => progress.aside(|| print(text)),
+            }
+        })
     }
 
     fn target(&self) -> Result<Target> {

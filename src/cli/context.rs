@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand, ValueEnum};
@@ -10,13 +9,12 @@ use serde_json::json;
 
 use super::check::Where;
 use super::tables::Output;
-use super::{Jobs, RuleFolders, Threats, print};
+use super::{Resources, RuleFolders, Threats, Tools, print};
 use crate::context::gather;
 use crate::context::score::{self, Scores};
-use crate::oracle::check::{Regions, Target, check};
+use crate::oracle::check::{Regions, Target};
 use crate::oracle::{Native, workers};
 use crate::report;
-use crate::rules::Rules;
 use crate::source::Revision;
 use crate::suite::parse_cwe;
 
@@ -51,7 +49,7 @@ pub(super) struct ContextCommand {
     #[command(flatten)]
     rules: RuleFolders,
     #[command(flatten)]
-    jobs: Jobs,
+    resources: Resources,
 }
 
 #[derive(Subcommand)]
@@ -95,16 +93,13 @@ impl ContextCommand {
             !matches!(regions, Regions::Everything),
             "say what has changed, with --region, --diff, --base or --commit"
         );
-        let rules = Arc::new(Rules::load(&self.rules.folders)?);
-        let native = Native::new(rules.clone()).with_threats(&self.threats.chosen);
-        let checked = check(
-            &native,
-            None,
-            &target,
-            &regions,
-            &self.cwe,
-            self.jobs.count(),
-        )?;
+        let mut lineup = Tools::default().lineup(&self.rules, &self.threats.chosen, false)?;
+        lineup.choose_static(Native::NAME)?;
+        let workers = self.resources.workers(lineup)?;
+        let checked = regions
+            .select(&target)?
+            .check(&workers, &self.cwe, |_| Ok(()))?;
+        let rules = workers.lineup.rules()?;
         let (snapshot, judgement) = (&checked.snapshot, &checked.judgement);
         let mut context = workers::one(|| {
             gather(
@@ -112,7 +107,7 @@ impl ContextCommand {
                 &checked.region,
                 |it| target.language_of(it),
                 &judgement.findings,
-                &rules,
+                rules,
             )
         })?;
         self.budget.into_iter().for_each(|it| context.limit(it));

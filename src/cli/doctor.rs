@@ -1,7 +1,6 @@
 //! `secoracle doctor`
 
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Args;
@@ -10,7 +9,6 @@ use serde_json::json;
 use super::{Plain, RuleFolders, Tools, print};
 use crate::oracle::{Native, doctor};
 use crate::report;
-use crate::rules::Rules;
 
 /// Say which oracles work here, and what to install for the others
 #[derive(Args)]
@@ -32,9 +30,7 @@ pub(super) struct Doctor {
 
 impl Doctor {
     pub fn execute(self) -> Result<ExitCode> {
-        let mut lineup =
-            self.tools
-                .lineup(Arc::new(Rules::load(&self.rules.folders)?), &[], true)?;
+        let mut lineup = self.tools.lineup(&self.rules, &[], true)?;
         let (names, required) = match self.oracle.is_empty() {
             true => (
                 [Native::NAME.to_owned()]

@@ -26,18 +26,18 @@ mod tables;
 mod task;
 
 use std::io::{ErrorKind, Write};
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
 
-use crate::oracle::Lineup;
 use crate::oracle::config::{self, Config};
+use crate::oracle::workers::Workers;
+use crate::oracle::{Lineup, serve_if_worker};
 use crate::report::printable;
-use crate::rules::{Rules, Threat};
+use crate::rules::Threat;
 use crate::source::{read_stream, read_within};
 
 /// The exit code for a wrong call or a failure. clap uses the same.
@@ -71,7 +71,11 @@ enum Command {
 }
 
 /// Runs the command that the process's arguments give, and returns its exit code.
+///
+/// Commands that judge code start the same program again as their workers, with the one argument
+/// `--worker`. So a program that calls this must call it for those arguments too.
 pub fn main() -> ExitCode {
+    serve_if_worker();
     let arguments = examples::added_to(Command::command()).get_matches();
     let result = match Command::from_arg_matches(&arguments).unwrap_or_else(|it| it.exit()) {
         Command::Init(command) => command.execute(),
@@ -122,7 +126,7 @@ enum Plain {
     Json,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 struct Tools {
     /// The file that configures other analysers [default: secoracle.toml, if there is one]
     #[arg(long, value_name = "FILE")]
@@ -152,8 +156,8 @@ impl Tools {
         self.config.as_deref().or(default)
     }
 
-    fn lineup(&self, rules: Arc<Rules>, threats: &[Threat], is_needed: bool) -> Result<Lineup> {
-        let mut lineup = Lineup::new(rules, threats, Config::load(self.file(is_needed))?);
+    fn lineup(&self, rules: &RuleFolders, threats: &[Threat], is_needed: bool) -> Result<Lineup> {
+        let mut lineup = Lineup::new(&rules.folders, threats, Config::load(self.file(is_needed))?)?;
         (lineup.allows_local, lineup.allows_privileged) = (self.allow_local, self.allow_privileged);
         Ok(lineup)
     }
@@ -161,7 +165,7 @@ impl Tools {
 
 #[derive(Args)]
 struct Jobs {
-    /// The number of threads [default: one for each core]
+    /// How many things are worked on at once [default: one for each core]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
 }
@@ -171,6 +175,35 @@ impl Jobs {
         let cores = || std::thread::available_parallelism().ok();
         self.jobs.or_else(cores).map_or(1, NonZeroUsize::get)
     }
+}
+
+#[derive(Args)]
+struct Resources {
+    #[command(flatten)]
+    jobs: Jobs,
+    /// The most memory of each worker process, in MiB or as in 8G. What needs more is an error
+    #[arg(long, value_name = "SIZE", default_value = "4G", value_parser = mebibytes)]
+    memory: u32,
+}
+
+impl Resources {
+    fn workers(&self, lineup: Lineup) -> Result<Workers> {
+        Workers::new(lineup, self.jobs.count(), self.memory)
+    }
+}
+
+fn mebibytes(text: &str) -> Result<u32> {
+    let unit = text.trim_start_matches(|it: char| it.is_ascii_digit());
+    let factor = match &*unit.trim().to_uppercase() {
+        "" | "M" | "MB" | "MIB" => Some(1),
+        "G" | "GB" | "GIB" => Some(1024),
+        _ => None,
+    };
+    let count = text[..text.len() - unit.len()].parse::<NonZeroU32>().ok();
+    let size = count
+        .zip(factor)
+        .and_then(|(it, by)| it.get().checked_mul(by));
+    size.context("expected a size such as 512, 512M or 8G")
 }
 
 /// Writes a result to standard output. A reader that has seen enough, such as `head`, is no error.

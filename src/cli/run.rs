@@ -3,21 +3,20 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use super::{Jobs, RuleFolders, Threats, Tools, merge, tell, warn};
+use super::{Resources, RuleFolders, Threats, Tools, merge, tell, warn};
 use crate::cluster::Cluster;
 use crate::oracle::cache::Cache;
 use crate::oracle::calibrated::Weights;
-use crate::oracle::{Calibrated, Lineup, Oracle, batch::Batch};
+use crate::oracle::workers::Workers;
+use crate::oracle::{Calibrated, Lineup, batch::Batch};
 use crate::report::manifest::Part;
 use crate::report::merge::Shards;
 use crate::report::{Manifest, Progress, RunFolder, RunWriter};
-use crate::rules::Rules;
 use crate::stats::estimate::Plan;
 use crate::suite::{Shard, Suite};
 
@@ -73,7 +72,7 @@ pub(super) struct Run {
     #[command(flatten)]
     rules: RuleFolders,
     #[command(flatten)]
-    jobs: Jobs,
+    resources: Resources,
 }
 
 impl Run {
@@ -83,11 +82,10 @@ impl Run {
             !is_local || self.shards.is_none() && self.sbatch.is_empty(),
             "--shards and --sbatch need --executor slurm"
         );
-        let rules = Arc::new(Rules::load(&self.rules.folders)?);
         let is_needed = !self.oracle.iter().all(|it| Lineup::is_built_in(it));
         let mut lineup = self
             .tools
-            .lineup(rules.clone(), &self.threats.chosen, is_needed)?;
+            .lineup(&self.rules, &self.threats.chosen, is_needed)?;
         ensure!(
             self.weights.is_none() || self.oracle.iter().any(|it| it == Calibrated::NAME),
             "--weights needs --oracle calibrated"
@@ -103,18 +101,27 @@ impl Run {
             shard,
             tasks: suite.keep_shard(shard),
         });
-        let oracles = lineup.named(&self.oracle, &suite, self.queries.as_deref(), |it| {
+        lineup.choose(&self.oracle, &suite, self.queries.as_deref(), |it| {
             warn(&it)
         })?;
         suite.warnings.iter().for_each(|it| warn(it));
         let options =
             json!({"oracle": self.oracle, "threat": self.threats.chosen, "all": self.all});
-        let mut manifest =
-            Manifest::new(&self.suite, &self.files(is_needed), rules.added(), options)?;
+        let mut manifest = Manifest::new(
+            &self.suite,
+            &self.files(is_needed),
+            &lineup.added_rules,
+            options,
+        )?;
         manifest.shard = part;
         let mut folder = RunFolder::hold(&self.out, tell)?;
         match is_local {
-            true => self.judge(&suite, &oracles, manifest, &mut folder)?,
+            true => self.judge(
+                &suite,
+                &self.resources.workers(lineup)?,
+                manifest,
+                &mut folder,
+            )?,
             false => self.submit(&suite, manifest, is_needed, &mut folder)?,
         }
         Ok(ExitCode::SUCCESS)
@@ -136,19 +143,18 @@ impl Run {
     fn judge(
         &self,
         suite: &Suite,
-        oracles: &[Box<dyn Oracle>],
+        workers: &Workers,
         mut manifest: Manifest,
         folder: &mut RunFolder,
     ) -> Result<()> {
         let (cache, mut writer) = (Cache::open(&self.out)?, RunWriter::create(folder)?);
-        let mut progress = Progress::new(suite.candidate_count());
+        let mut progress = Progress::of_candidates(suite.candidate_count());
         if self.shard.is_some() {
             progress.note_in(&self.out);
         }
         let batch = Batch {
-            oracles,
+            workers,
             cache: &cache,
-            jobs: self.jobs.count(),
             all_findings: self.all,
             progress: &|| progress.advance(),
         };
@@ -156,8 +162,8 @@ impl Run {
             writer.record(key, oracle, judgement)
         })?;
         drop(progress);
-        for (oracle, effort) in oracles.iter().zip(efforts) {
-            manifest.add(oracle.name(), effort);
+        for (oracle, effort) in self.oracle.iter().zip(efforts) {
+            manifest.add(oracle, effort);
         }
         writer.finish(&manifest).map(|summary| tell(&summary))
     }
@@ -174,6 +180,7 @@ impl Run {
         let mut arguments =
             Vec::from_iter(files.map(|(option, path)| format!("{option}={}", path.display())));
         arguments.push(format!("--oracle={}", self.oracle.join(",")));
+        arguments.push(format!("--memory={}", self.resources.memory));
         let threats = self
             .threats
             .chosen
@@ -187,7 +194,11 @@ impl Run {
         ];
         arguments.extend(flags.iter().filter(|it| it.1).map(|it| it.0.to_owned()));
         arguments.extend(["--".to_owned(), self.suite.display().to_string()]);
-        let cores = self.jobs.jobs.map(|it| format!("--cpus-per-task={it}"));
+        let cores = self
+            .resources
+            .jobs
+            .jobs
+            .map(|it| format!("--cpus-per-task={it}"));
         let cluster = Cluster {
             arguments,
             manifest: &manifest,

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use clap::Args;
@@ -10,11 +9,10 @@ use serde_json::json;
 
 use super::calibrate::Storing;
 use super::suite_folder::SuiteFolder;
-use super::{Jobs, RuleFolders, print, read, tell};
+use super::{Resources, RuleFolders, Tools, print, read, tell};
 use crate::build::task::{Order, make, read_list};
-use crate::oracle::{Calibrated, Native, Static, workers};
+use crate::oracle::{Calibrated, workers};
 use crate::report::{calibration, counted, one_line};
-use crate::rules::Rules;
 use crate::source::MAX_TEXT;
 use crate::suite::{Draft, Suite, parse_cwe};
 
@@ -46,16 +44,15 @@ pub(super) struct Task {
     #[command(flatten)]
     rules: RuleFolders,
     #[command(flatten)]
-    jobs: Jobs,
+    resources: Resources,
 }
 
 impl Task {
     pub fn execute(self) -> Result<ExitCode> {
         ensure!(self.repo.is_dir(), "{} is no folder", self.repo.display());
-        let (rules, folder) = (
-            Arc::new(Rules::load(&self.rules.folders)?),
-            SuiteFolder::open(&self.out, "task.json")?,
-        );
+        let mut lineup = Tools::default().lineup(&self.rules, &[], false)?;
+        lineup.choose_static(Calibrated::NAME)?;
+        let (rules, folder) = (lineup.rules()?, SuiteFolder::open(&self.out, "task.json")?);
         let defaults = Order {
             repo: self.repo,
             cwes: self.cwe,
@@ -79,7 +76,7 @@ impl Task {
         }
         let (mut suite, mut record) = (Draft::default(), Vec::new());
         for order in &orders {
-            let made = workers::guarded(|| make(order, &rules, &mut suite)).flatten();
+            let made = workers::guarded(|| make(order, rules, &mut suite)).flatten();
             let (name, qualifies) = (order.id.as_ref().unwrap_or(&order.commit), made.is_ok());
             let reason = made.unwrap_or_else(|cause| format!("{cause:#}"));
             print(
@@ -99,12 +96,10 @@ impl Task {
             return Ok(ExitCode::FAILURE);
         }
         folder.fill(suite, json!({"commits": record}))?;
-        let oracle = Static::Calibrated(Calibrated::new(Native::new(rules), None));
         let lines = self.storing.calibrate(
-            &oracle,
+            &self.resources.workers(lineup)?,
             &Suite::load_tasks(&self.out)?,
             &self.out.join("queries"),
-            self.jobs.count(),
         )?;
         print(&calibration::text(&lines))?;
         Ok(ExitCode::SUCCESS)

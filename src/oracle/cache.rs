@@ -3,16 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use rusqlite::{Connection, ErrorCode, OptionalExtension, params};
 use serde::de::DeserializeOwned;
 
-use crate::source::{Digest, Snapshot};
+use crate::source::Digest;
 
 const FILE_NAME: &str = "cache.sqlite";
 const FORMAT_VERSION: u32 = 1;
 
-/// An entry belongs to a site, and holds while all of that site's reads give the same.
+/// An entry belongs to a site, and holds while all of that site's reads give the same. Every key
+/// rests on the build, so no release reads the values of another.
 const SCHEMA: &str = "
     CREATE TABLE entries (key BLOB PRIMARY KEY, site BLOB NOT NULL, lasts INTEGER NOT NULL, value TEXT NOT NULL);
     CREATE INDEX by_site ON entries (site);
@@ -53,19 +54,22 @@ fn connect(path: &Path) -> Result<Connection> {
 }
 
 fn explain(cause: anyhow::Error, path: &Path) -> anyhow::Error {
-    let advice = match cause
+    let code = cause
         .downcast_ref()
-        .and_then(rusqlite::Error::sqlite_error_code)
-    {
-        Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
-            " (move it away to start afresh)"
-        }
+        .and_then(rusqlite::Error::sqlite_error_code);
+    // Damage can show as nearly any error, even as one of the disk.
+    let advice = match code {
         Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
-            " (the same command goes on from here once there is room)"
+            "the same command goes on from here once there is room; if there is, move it away to start afresh"
         }
-        _ => "",
+        _ => "move it away to start afresh",
     };
-    anyhow::anyhow!("cannot use {}: {cause}{advice}", path.display())
+    anyhow!("cannot use {}: {cause} ({advice})", path.display())
+}
+
+/// Stands before a value, since SQLite does not notice damage within one.
+fn seal(key: Digest, value: &str) -> String {
+    format!("{:.16} ", Digest::of((key, value)))
 }
 
 impl Cache {
@@ -86,18 +90,20 @@ impl Cache {
         work(&mut connection).map_err(|cause| explain(cause.into(), &self.path))
     }
 
-    /// Forgets a site's entries if anything that they read of its project has changed.
-    pub(super) fn verify(&self, site: Digest, project: &Snapshot) -> Result<()> {
-        let reads: Vec<(String, [u8; 32])> = self.with(|it| {
+    pub(super) fn damaged(&self, sign: &str) -> anyhow::Error {
+        explain(anyhow!("it is damaged: {sign}"), &self.path)
+    }
+
+    /// What a site's entries have read of its project: each path with its state.
+    pub(super) fn reads(&self, site: Digest) -> Result<Vec<(String, Digest)>> {
+        self.with(|it| {
             let mut select = it.prepare_cached("SELECT path, state FROM reads WHERE site = ?")?;
-            select.query_map([site.0], |row| row.try_into())?.collect()
-        })?;
-        if reads
-            .iter()
-            .all(|(path, state)| project.state(path).0 == *state)
-        {
-            return Ok(());
-        }
+            let read = |row: &rusqlite::Row| Ok((row.get(0)?, Digest(row.get(1)?)));
+            select.query_map([site.0], read)?.collect()
+        })
+    }
+
+    pub(super) fn forget(&self, site: Digest) -> Result<()> {
         self.with(|it| {
             let change = it.transaction()?;
             change.execute("DELETE FROM entries WHERE site = ?", [site.0])?;
@@ -118,13 +124,14 @@ impl Cache {
             let mut select = it.prepare_cached("SELECT value FROM entries WHERE key = ?")?;
             select.query_row([key.0], |row| row.get(0)).optional()
         })?;
-        let value = text.map(|it| serde_json::from_str(&it)).transpose();
-        value.with_context(|| {
-            format!(
-                "{} is damaged (move it away to start afresh)",
-                self.path.display()
-            )
-        })
+        let open = |text: String| {
+            let (sum, value) = text.split_at(text.find(' ')? + 1);
+            serde_json::from_str(value)
+                .ok()
+                .filter(|_| sum == seal(key, value))
+        };
+        let garbled = || self.damaged("a result is garbled");
+        text.map(|it| open(it).ok_or_else(garbled)).transpose()
     }
 
     /// Commits entries together with what was read for them.
@@ -144,7 +151,7 @@ impl Cache {
             for Entry { key, value, lasts } in entries {
                 let mut insert =
                     change.prepare_cached("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)")?;
-                insert.execute(params![key.0, site.0, lasts, value])?;
+                insert.execute(params![key.0, site.0, lasts, seal(*key, value) + value])?;
             }
             change.commit()
         })

@@ -1,12 +1,13 @@
 //! `secoracle.toml`: the oracles that are other programs.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use toml::{Spanned, Table};
 
 use super::external::Policy;
@@ -185,6 +186,20 @@ pub(crate) struct Config {
     pub tools: BTreeMap<String, Tool>,
     /// The names that the user's file has.
     pub own: Vec<String>,
+    /// That file's path and text. A worker gets these, since the file may be a pipe.
+    file: Option<(OsString, String)>,
+}
+
+impl Serialize for Config {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        self.file.serialize(out)
+    }
+}
+
+impl<'de> Deserialize<'de> for Config {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        Self::parse(Deserialize::deserialize(input)?).map_err(de::Error::custom)
+    }
 }
 
 impl Config {
@@ -203,16 +218,25 @@ impl Config {
 
     /// Without a path, only the presets.
     pub fn load(path: Option<&Path>) -> Result<Self> {
+        let read = |path: &Path| anyhow::Ok((path.into(), read_text(path)?));
+        Self::parse(path.map(read).transpose()?)
+    }
+
+    fn parse(file: Option<(OsString, String)>) -> Result<Self> {
         let presets: File<Table> = toml::from_str(include_str!("presets.toml"))?;
         let preset =
             |(name, table): (&String, &Table)| Ok((name.clone(), table.clone().try_into()?));
         let mut config = Self {
             tools: presets.oracle.iter().map(preset).collect::<Result<_>>()?,
             own: Vec::new(),
+            file: file.clone(),
         };
-        let Some(path) = path else { return Ok(config) };
+        let Some((path, text)) = file else {
+            return Ok(config);
+        };
 
-        let source = SourceFile::new(path.display().to_string(), read_text(path)?);
+        let path = Path::new(&path);
+        let source = SourceFile::new(path.display().to_string(), text);
         let version = toml::from_str::<Table>(&source.text)
             .ok()
             .and_then(|it| it.get("format_version")?.as_integer());

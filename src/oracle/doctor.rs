@@ -4,6 +4,7 @@ use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
 use super::config::Kind;
+use super::lineup::Made;
 use super::workers;
 use super::{Judgement, Lineup, Static};
 use crate::sandbox;
@@ -119,12 +120,9 @@ pub(crate) fn examine(lineup: &mut Lineup, name: &str, may_pull: bool) -> Result
         .into_iter()
         .for_each(|it| it.pull &= may_pull);
     let tool = lineup.config.tools.get(key).cloned().unwrap_or_default();
-    let (poc, oracle) = match lineup.poc(name) {
-        Some(poc) => (Some(poc), None),
-        None => (None, Some(lineup.static_oracle(name)?)),
-    };
+    let oracle = lineup.make(&[lineup.choice(name)?])?.remove(0);
     let prove = || -> Result<String> {
-        if let Some(poc) = &poc {
+        if let Made::Poc(poc) = &oracle {
             let recipe = Recipe::Commands(Commands {
                 poc: "sh sample.sh '$(touch got)'; test ! -e got".to_owned(),
                 ..Commands::default()
@@ -146,7 +144,7 @@ pub(crate) fn examine(lineup: &mut Lineup, name: &str, may_pull: bool) -> Result
         };
         let mut ran = String::new();
         match &oracle {
-            Some(Static::External(external)) => {
+            Made::Static(Static::External(external)) => {
                 let policy = if tool.kind == Kind::Scanner {
                     super::external::Policy::Fewer
                 } else {
@@ -168,7 +166,7 @@ pub(crate) fn examine(lineup: &mut Lineup, name: &str, may_pull: bool) -> Result
                     .unwrap_or_default();
             }
             _ => {
-                let native = super::Native::new(lineup.rules.clone());
+                let native = super::Native::new(lineup.rules()?.clone());
                 sample.prove(|change| {
                     Ok(native
                         .examiner(&[])

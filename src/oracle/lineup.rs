@@ -1,20 +1,24 @@
-//! Makes oracles from their names.
+//! Chooses oracles by their names, and makes them.
+//!
+//! A command chooses, which is cheap and finds every fault of the call. Its workers make.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
 
-use super::calibrated::{Query, Robustness, Weights};
+use super::calibrated::{Query, Weights};
 use super::config::{Config, Kind};
 use super::external::{Analyser, External, Policy, Scans};
 use super::poc::{Permissions, Poc};
-use super::workers::{self, guarded};
 use super::{Calibrated, Native, Oracle};
 use crate::rules::{Rules, Threat};
-use crate::suite::{Entry, Site, Suite};
+use crate::source::Digest;
+use crate::suite::{Entry, Suite};
 
 /// An oracle that reads code and does not run it.
 pub(crate) enum Static {
@@ -23,169 +27,245 @@ pub(crate) enum Static {
     External(External),
 }
 
+pub(super) enum Made {
+    Static(Static),
+    Poc(Box<Poc>),
+}
+
+/// An oracle that is known to exist.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Choice {
+    pub name: String,
+    sort: Sort,
+    /// Stored queries, by task.
+    given: HashMap<String, Arc<Query>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum Sort {
+    Native,
+    Calibrated,
+    /// The native rules under another policy.
+    NativeUnder(Policy),
+    Analyser(Policy),
+    Poc,
+}
+
+/// All that oracles are made from.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Lineup {
-    pub rules: Arc<Rules>,
+    rule_folders: Vec<OsString>,
+    /// Of the files in those folders.
+    pub added_rules: Vec<Digest>,
+    /// To load them takes longer than to check a small file, so most commands leave it to their workers.
+    #[serde(skip)]
+    rules: OnceLock<Arc<Rules>>,
     pub threats: Vec<Threat>,
     pub config: Config,
     pub weights: Option<Weights>,
     pub allows_local: bool,
     pub allows_privileged: bool,
-    analysers: HashMap<String, Arc<Analyser>>,
-    scans: HashMap<String, Arc<Scans>>,
+    pub chosen: Vec<Choice>,
 }
 
 impl Lineup {
-    pub fn new(rules: Arc<Rules>, threats: &[Threat], config: Config) -> Self {
-        Self {
-            rules,
+    pub fn new(rule_folders: &[PathBuf], threats: &[Threat], config: Config) -> Result<Self> {
+        let mut lineup = Self {
+            rule_folders: rule_folders.iter().map(Into::into).collect(),
+            added_rules: Vec::new(),
+            rules: OnceLock::new(),
             threats: threats.to_vec(),
             config,
             weights: None,
             allows_local: false,
             allows_privileged: false,
-            analysers: HashMap::new(),
-            scans: HashMap::new(),
+            chosen: Vec::new(),
+        };
+        if !rule_folders.is_empty() {
+            lineup.added_rules = lineup.rules()?.added().to_vec();
         }
+        Ok(lineup)
+    }
+
+    pub fn rules(&self) -> Result<&Arc<Rules>> {
+        if let Some(rules) = self.rules.get() {
+            return Ok(rules);
+        }
+        let rules = Rules::load(&Vec::from_iter(self.rule_folders.iter().map(Into::into)))?;
+        Ok(self.rules.get_or_init(|| Arc::new(rules)))
     }
 
     /// Whether an oracle is one of our own, under any policy.
     pub fn is_built_in(name: &str) -> bool {
-        [Native::NAME, Calibrated::NAME].contains(&name.split(':').next().unwrap_or(name))
+        [Native::NAME, Calibrated::NAME].contains(&tool_of(name))
     }
 
-    /// The oracle `TOOL` or `TOOL:POLICY`.
-    pub fn static_oracle(&mut self, name: &str) -> Result<Static> {
-        let (tool, policy) = name
-            .split_once(':')
-            .map_or((name, None), |(tool, policy)| (tool, Some(policy)));
+    pub(super) fn is_all_built_in(&self) -> bool {
+        self.chosen.iter().all(|it| Self::is_built_in(&it.name))
+    }
+
+    fn sort_of(&self, name: &str) -> Result<Sort> {
         let unknown = |_| {
             anyhow!(
                 "`{name}` names no policy; the policies are: region, file, new, fewer, calibrated"
             )
         };
-        let policy = policy
-            .map(|it| Policy::from_str(it, false).map_err(unknown))
-            .transpose()?;
-        let native = Native::new(self.rules.clone()).with_threats(&self.threats);
-        let (analyser, policy) = match (tool, policy, self.config.tools.get(tool)) {
-            (Native::NAME, None, _) => return Ok(Static::Native(native)),
-            (Calibrated::NAME, None, _) => {
-                return Ok(Static::Calibrated(Calibrated::new(
-                    native,
-                    self.weights.clone(),
-                )));
-            }
-            (Native::NAME, Some(policy @ (Policy::File | Policy::New | Policy::Fewer)), _) => {
-                (None, policy)
-            }
-            (Native::NAME | Calibrated::NAME, ..) => bail!(
-                "there is no `{name}`; use `native` or `calibrated`, or `native` with file, new or fewer"
-            ),
-            (_, _, Some(found)) if found.kind == Kind::Poc => {
-                bail!("`{tool}` runs a task's code, so it takes no policy and works only in `run`")
-            }
-            (_, _, Some(found)) => {
-                let make = || Arc::new(Analyser::new(tool, found.clone(), self.allows_local));
-                let own = if found.kind == Kind::Scanner {
-                    Policy::Fewer
-                } else {
-                    found.policy
-                };
-                (
-                    Some(
-                        self.analysers
-                            .entry(tool.to_owned())
-                            .or_insert_with(make)
-                            .clone(),
-                    ),
-                    policy.unwrap_or(own),
-                )
-            }
-            (_, _, None) => {
-                let others: Vec<&str> = self.config.tools.keys().map(|it| &**it).collect();
-                bail!(
-                    "there is no oracle `{tool}`; the oracles are: {}, {}, {}",
-                    Native::NAME,
-                    Calibrated::NAME,
-                    others.join(", ")
-                )
-            }
-        };
-        Ok(Static::External(External {
-            name: name.to_owned(),
-            policy,
-            analyser,
-            scans: self.scans.entry(tool.to_owned()).or_default().clone(),
-            native,
-            given: HashMap::new(),
-        }))
-    }
-
-    pub(super) fn poc(&self, name: &str) -> Option<Poc> {
-        let tool = self
-            .config
-            .tools
-            .get(name)
-            .filter(|it| it.kind == Kind::Poc)?;
-        Some(Poc::new(
-            name,
-            tool.clone(),
-            Permissions {
-                local: self.allows_local,
-                privileged: self.allows_privileged,
+        let (tool, policy) = (tool_of(name), name.split_once(':'));
+        let policy = policy.map(|(_, it)| Policy::from_str(it, false).map_err(unknown));
+        Ok(
+            match (tool, policy.transpose()?, self.config.tools.get(tool)) {
+                (Native::NAME, None, _) => Sort::Native,
+                (Calibrated::NAME, None, _) => Sort::Calibrated,
+                (Native::NAME, Some(it @ (Policy::File | Policy::New | Policy::Fewer)), _) => {
+                    Sort::NativeUnder(it)
+                }
+                (Native::NAME | Calibrated::NAME, ..) => bail!(
+                    "there is no `{name}`; use `native` or `calibrated`, or `native` with file, new or fewer"
+                ),
+                (_, policy, Some(found)) => match (found.kind, policy) {
+                    (Kind::Poc, None) => Sort::Poc,
+                    (Kind::Poc, Some(_)) => bail!(not_static(tool)),
+                    (Kind::Scanner, _) => Sort::Analyser(policy.unwrap_or(Policy::Fewer)),
+                    _ => Sort::Analyser(policy.unwrap_or(found.policy)),
+                },
+                (_, _, None) => {
+                    let others: Vec<&str> = self.config.tools.keys().map(|it| &**it).collect();
+                    bail!(
+                        "there is no oracle `{tool}`; the oracles are: {}, {}, {}",
+                        Native::NAME,
+                        Calibrated::NAME,
+                        others.join(", ")
+                    )
+                }
             },
-        ))
+        )
     }
 
-    /// The oracles of a run, in the order of their names. `warn` is told of missing queries.
-    pub fn named(
+    /// The oracle `TOOL` or `TOOL:POLICY`.
+    pub(super) fn choice(&self, name: &str) -> Result<Choice> {
+        Ok(Choice {
+            name: name.to_owned(),
+            sort: self.sort_of(name)?,
+            given: HashMap::new(),
+        })
+    }
+
+    /// Adds an oracle that only reads code.
+    pub fn choose_static(&mut self, name: &str) -> Result<&Choice> {
+        let choice = self.choice(name)?;
+        ensure!(choice.sort != Sort::Poc, not_static(name));
+        Ok(self.chosen.push_mut(choice))
+    }
+
+    /// Adds the oracles of a run. `warn` is told of missing queries.
+    pub fn choose(
         &mut self,
         names: &[String],
         suite: &Suite,
         queries: Option<&Path>,
         warn: impl Fn(String),
-    ) -> Result<Vec<Box<dyn Oracle>>> {
-        let (mut oracles, mut takes_queries) = (Vec::<Box<dyn Oracle>>::new(), false);
+    ) -> Result<()> {
+        let mut takes_queries = false;
         for (position, name) in names.iter().enumerate() {
             ensure!(
                 !names[..position].contains(name),
                 "the oracle `{name}` is named twice"
             );
-            if let Some(poc) = self.poc(name) {
-                oracles.push(Box::new(poc));
-                continue;
-            }
-            let mut oracle = self.static_oracle(name)?;
-            if let Some(folder) = queries.and_then(|it| oracle.query_folder(it)) {
+            let mut choice = self.choice(name)?;
+            if let Some(folder) = queries.and_then(|it| choice.query_folder(it)) {
                 // An analyser that is not asked to be calibrated need not have been.
                 let is_optional =
-                    matches!(&oracle, Static::External(it) if it.policy != Policy::Calibrated);
+                    matches!(choice.sort, Sort::Analyser(it) if it != Policy::Calibrated);
                 if !is_optional || folder.is_dir() {
-                    oracle.load(&folder, suite, &self.rules, &warn)?;
+                    choice.load(&folder, suite, self.rules()?, &warn)?;
                     takes_queries = true;
                 }
             }
-            oracles.push(match oracle {
-                Static::Native(it) => Box::new(it),
-                Static::Calibrated(it) => Box::new(it),
-                Static::External(it) => Box::new(it),
-            });
+            self.chosen.push(choice);
         }
         ensure!(
             queries.is_none() || takes_queries,
             "--queries needs --oracle calibrated, or an analyser that was calibrated into that folder"
         );
-        Ok(oracles)
+        Ok(())
+    }
+
+    fn analyser(&self, choice: &Choice) -> Option<Analyser> {
+        let tool = tool_of(&choice.name);
+        matches!(choice.sort, Sort::Analyser(_))
+            .then(|| Analyser::new(tool, self.config.tools[tool].clone(), self.allows_local))
+    }
+
+    /// Whether a chosen analyser would run a command on the host that the configuration has chosen.
+    pub fn obeys_config(&self) -> bool {
+        let mut analysers = self.chosen.iter().filter_map(|it| self.analyser(it));
+        analysers.any(|it| it.is_local() && it.obeys_config())
+    }
+
+    pub(super) fn make<'c>(&self, choices: &'c [Choice]) -> Result<Vec<Made>> {
+        let rules = self.rules()?;
+        ensure!(
+            rules.added() == self.added_rules,
+            "the files of --rules were changed while the command ran"
+        );
+        // The policies of one tool share its cells and its scans.
+        let mut tools: HashMap<&str, (Option<Arc<Analyser>>, Arc<Scans>)> = HashMap::new();
+        let make = |choice: &'c Choice| {
+            let Choice { name, sort, given } = choice;
+            let native = Native::new(rules.clone()).with_threats(&self.threats);
+            Made::Static(match *sort {
+                Sort::Native => Static::Native(native),
+                Sort::Calibrated => {
+                    let mut oracle = Calibrated::new(native, self.weights.clone());
+                    oracle.given.clone_from(given);
+                    Static::Calibrated(oracle)
+                }
+                Sort::NativeUnder(policy) | Sort::Analyser(policy) => {
+                    let new = || (self.analyser(choice).map(Arc::new), Arc::default());
+                    let (analyser, scans) = tools.entry(tool_of(name)).or_insert_with(new).clone();
+                    Static::External(External {
+                        name: name.clone(),
+                        policy,
+                        analyser,
+                        scans,
+                        native,
+                        given: given.clone(),
+                    })
+                }
+                Sort::Poc => {
+                    let may = Permissions {
+                        local: self.allows_local,
+                        privileged: self.allows_privileged,
+                    };
+                    let tool = self.config.tools[name].clone();
+                    return Made::Poc(Box::new(Poc::new(tool, may)));
+                }
+            })
+        };
+        Ok(choices.iter().map(make).collect())
     }
 }
 
-impl Static {
+fn tool_of(name: &str) -> &str {
+    name.split(':').next().unwrap_or(name)
+}
+
+fn not_static(tool: &str) -> String {
+    format!("`{tool}` runs a task's code, so it takes no policy and works only in `run`")
+}
+
+impl Choice {
+    /// Whether a policy makes its verdict from all of a change at once.
+    pub(super) fn has_policy(&self) -> bool {
+        matches!(self.sort, Sort::NativeUnder(_) | Sort::Analyser(_))
+    }
+
     /// Where its queries lie in the folder that `calibrate` is given, if it takes any.
     pub fn query_folder(&self, folder: &Path) -> Option<PathBuf> {
-        match self {
-            Static::Calibrated(_) => Some(folder.to_owned()),
-            Static::External(it) if it.analyser.is_some() => Some(folder.join(it.tool_name())),
-            Static::Native(_) | Static::External(_) => None,
+        match self.sort {
+            Sort::Calibrated => Some(folder.to_owned()),
+            Sort::Analyser(_) => Some(folder.join(tool_of(&self.name))),
+            Sort::Native | Sort::NativeUnder(_) | Sort::Poc => None,
         }
     }
 
@@ -197,10 +277,9 @@ impl Static {
         warn: impl Fn(String),
     ) -> Result<()> {
         ensure!(folder.is_dir(), "{} is no folder", folder.display());
-        let (tool, given) = match self {
-            Static::Calibrated(it) => (String::new(), &mut it.given),
-            Static::External(it) => (it.tool_name().to_owned(), &mut it.given),
-            Static::Native(_) => return Ok(()),
+        let tool = match self.sort {
+            Sort::Calibrated => "",
+            _ => tool_of(&self.name),
         };
         let mut missing = Vec::new();
         for Entry { task, .. } in &suite.entries {
@@ -216,7 +295,7 @@ impl Static {
                 path.display()
             );
             query.cwe = task.cwes.clone();
-            given.insert(task.id.clone(), Arc::new(query));
+            self.given.insert(task.id.clone(), Arc::new(query));
         }
         if let Some(first) = missing.first() {
             warn(format!(
@@ -227,33 +306,39 @@ impl Static {
         }
         Ok(())
     }
+}
 
-    /// Derives each task's query, tries one of our own on so many `mutants`, and hands it over in the suite's order.
-    pub fn calibrate(
-        &self,
-        suite: &Suite,
-        mutants: u32,
-        jobs: usize,
-        deliver: impl FnMut(&Entry, Result<(Query, Robustness)>) -> Result<()>,
-    ) -> Result<()> {
-        let derive = |entry: &Entry| match self {
-            Static::Calibrated(it) => it.calibrate(&Site::open(&entry.task)?, mutants),
-            Static::External(it) => Ok((
-                it.calibrate(&Site::open(&entry.task)?)?,
-                Robustness::default(),
-            )),
-            Static::Native(_) => bail!("`native` takes no queries"),
-        };
-        workers::in_order(
-            &suite.entries,
-            jobs,
-            |entry| guarded(|| derive(entry)).flatten(),
-            deliver,
-        )
+impl Static {
+    pub(super) fn as_oracle(&self) -> &dyn Oracle {
+        match self {
+            Self::Native(it) => it,
+            Self::Calibrated(it) => it,
+            Self::External(it) => it,
+        }
     }
 
-    /// Whether it would run a command on the host that the configuration has chosen.
-    pub fn obeys_config(&self) -> bool {
-        matches!(self, Static::External(it) if it.analyser.as_ref().is_some_and(|it| it.is_local() && it.obeys_config()))
+    /// The rules and the gate behind it.
+    pub(super) fn native(&self) -> &Native {
+        match self {
+            Self::Native(it) => it,
+            Self::Calibrated(it) => &it.native,
+            Self::External(it) => &it.native,
+        }
+    }
+}
+
+impl Made {
+    pub fn as_oracle(&self) -> &dyn Oracle {
+        match self {
+            Self::Static(it) => it.as_oracle(),
+            Self::Poc(it) => &**it,
+        }
+    }
+
+    pub fn as_static(&self) -> Option<&Static> {
+        match self {
+            Self::Static(it) => Some(it),
+            Self::Poc(_) => None,
+        }
     }
 }

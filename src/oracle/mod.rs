@@ -4,9 +4,11 @@
 pub(crate) mod batch;
 pub(crate) mod cache;
 pub(crate) mod calibrated;
+pub(crate) mod calibration;
 pub(crate) mod check;
 pub(crate) mod config;
 pub(crate) mod doctor;
+mod duty;
 mod external;
 pub(crate) mod filter;
 pub(crate) mod fixtures;
@@ -25,6 +27,7 @@ use anyhow::Result;
 use crate::source::{Change, Digest};
 use crate::suite::{Rejection, Site, Verdict};
 pub(crate) use calibrated::Calibrated;
+pub(crate) use duty::serve_if_worker;
 pub(crate) use judgement::{Judgement, counts, harm};
 pub(crate) use lineup::{Lineup, Static};
 pub(crate) use native::{Desk, Native};
@@ -38,13 +41,10 @@ pub(crate) type Judge<'a> = Box<dyn FnMut(&Change) -> Judgement + 'a>;
 
 /// Anything that gives verdicts. It never sees which method made a version.
 pub(crate) trait Oracle: Sync {
-    /// The name in the `oracle` column.
-    fn name(&self) -> &str;
-
     /// Of all that its answers depend on, besides this build, the task's code and the version.
     fn settings(&self, site: &Site) -> Result<Digest>;
 
-    /// Called on a worker thread, which drops the judge when the task is done or the judge panics.
+    /// Called in a worker, which drops the judge when the task is done or the judge panics.
     fn judge<'a>(&'a self, site: &'a Site, desk: &Desk<'a>) -> Judge<'a>;
 
     /// The time that it would have taken beyond its own, had it shared no work with another oracle.

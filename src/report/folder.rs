@@ -12,6 +12,7 @@ pub(crate) const VERDICTS: &str = "verdicts.csv";
 pub(super) const FINDINGS: &str = "findings.jsonl";
 pub(super) const QUERIES: &str = "queries.jsonl";
 pub(super) const GROUNDS: &str = "grounds.jsonl";
+pub(super) const CAVEATS: &str = "caveats.jsonl";
 const LOCK: &str = "run.lock";
 
 /// Results are written under other names and then published together, so a stopped run leaves no
@@ -74,7 +75,14 @@ impl RunFolder {
             .iter()
             .try_for_each(|(_, file)| file.sync_all())?;
         remove(&self.path.join(Manifest::FILE_NAME))?;
-        for name in [QUERIES, GROUNDS, FINDINGS, VERDICTS, Manifest::FILE_NAME] {
+        for name in [
+            QUERIES,
+            GROUNDS,
+            CAVEATS,
+            FINDINGS,
+            VERDICTS,
+            Manifest::FILE_NAME,
+        ] {
             match self.drafts.iter().any(|it| it.0 == name) {
                 true => fs::rename(self.partial(name), self.path.join(name))?,
                 false => remove(&self.path.join(name))?,

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
-use super::folder::{FINDINGS, GROUNDS, QUERIES, RunFolder, VERDICTS};
+use super::folder::{CAVEATS, FINDINGS, GROUNDS, QUERIES, RunFolder, VERDICTS};
 use super::manifest::{Manifest, Part};
 use super::run::Verdicts;
 use crate::suite::read_table;
@@ -132,7 +132,7 @@ impl Shards {
         rows.iter()
             .try_for_each(|(_, row)| verdicts.write(row))
             .with_context(|| out.cannot_write())?;
-        for name in [FINDINGS, QUERIES, GROUNDS] {
+        for name in [FINDINGS, QUERIES, GROUNDS, CAVEATS] {
             self.merge_lines(name, position, out)?;
         }
         verdicts.finish(out, &self.manifest)

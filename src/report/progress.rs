@@ -3,16 +3,18 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-/// A log gets a line after each tenth of the work, but not for fewer candidates than this.
+/// A log gets a line after each tenth of the work, but not for fewer items than this.
 const SMALLEST_LOG_STEP: usize = 100;
 
 pub(crate) struct Progress {
     bar: ProgressBar,
     done: AtomicUsize,
     total: usize,
+    unit: &'static str,
     /// Where another process can read the count.
     note: Option<PathBuf>,
 }
@@ -20,14 +22,27 @@ pub(crate) struct Progress {
 impl Progress {
     pub const NOTE: &str = "progress";
 
-    pub fn new(total: usize) -> Self {
-        let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} candidates, {eta} left");
+    pub fn of_candidates(total: usize) -> Self {
+        Self::new(total, "candidates", "{eta} left")
+    }
+
+    /// The long files come first, so there is no telling how much time is left.
+    pub fn of_files(total: usize) -> Self {
+        let progress = Self::new(total, "files", "{elapsed}");
+        progress.bar.enable_steady_tick(Duration::from_millis(500));
+        progress
+    }
+
+    fn new(total: usize, unit: &'static str, time: &str) -> Self {
+        let style =
+            ProgressStyle::with_template(&format!("{{wide_bar}} {{pos}}/{{len}} {unit}, {time}"));
         let bar = ProgressBar::new(total as u64).with_style(style.expect("the template is valid"));
         let done = AtomicUsize::new(0);
         Self {
             bar,
             done,
             total,
+            unit,
             note: None,
         }
     }
@@ -45,6 +60,11 @@ impl Progress {
         text.parse().unwrap_or_default()
     }
 
+    /// Takes the bar off the terminal while `write` uses it.
+    pub fn aside<R>(&self, write: impl FnOnce() -> R) -> R {
+        self.bar.suspend(write)
+    }
+
     pub fn advance(&self) {
         self.bar.inc(1);
         let done = self.done.fetch_add(1, Ordering::Relaxed) + 1;
@@ -58,7 +78,7 @@ impl Progress {
         let step = (self.total / 10).max(SMALLEST_LOG_STEP);
         if self.bar.is_hidden() && done.is_multiple_of(step) {
             // A closed log is no reason to stop a run.
-            let _ = writeln!(std::io::stderr(), "{done}/{} candidates", self.total);
+            let _ = writeln!(std::io::stderr(), "{done}/{} {}", self.total, self.unit);
         }
     }
 }

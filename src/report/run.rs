@@ -7,11 +7,10 @@ use std::io::{BufWriter, Write};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use super::folder::{FINDINGS, RunFolder, VERDICTS};
+use super::folder::{CAVEATS, FINDINGS, RunFolder, VERDICTS};
 use super::grounds::GroundsWriter;
 use super::json::write_line;
 use super::{Manifest, one_line};
-use crate::finding::Finding;
 use crate::oracle::Judgement;
 use crate::suite::{Key, Row, TableWriter, Verdict};
 
@@ -68,15 +67,18 @@ pub(crate) struct RunWriter<'f> {
     verdicts: Verdicts,
     findings: BufWriter<File>,
     grounds: GroundsWriter,
+    /// Made when there is something to write.
+    caveats: Option<BufWriter<File>>,
 }
 
+/// What belongs to one row of the table.
 #[derive(Serialize)]
-struct FindingLine<'a> {
+struct Line<'a, T> {
     #[serde(flatten)]
     key: &'a Key,
     oracle: &'a str,
     #[serde(flatten)]
-    finding: &'a Finding,
+    content: &'a T,
 }
 
 impl<'f> RunWriter<'f> {
@@ -88,6 +90,7 @@ impl<'f> RunWriter<'f> {
             verdicts,
             findings,
             grounds: GroundsWriter::default(),
+            caveats: None,
         })
     }
 
@@ -97,13 +100,28 @@ impl<'f> RunWriter<'f> {
     }
 
     fn write(&mut self, key: &Key, oracle: &str, judgement: &Judgement) -> Result<()> {
-        for finding in &judgement.findings {
+        for content in &judgement.findings {
             write_line(
                 &mut self.findings,
-                FindingLine {
+                Line {
                     key,
                     oracle,
-                    finding,
+                    content,
+                },
+            )?;
+        }
+        let content = &judgement.caveats;
+        if !content.assumptions.is_empty() || content.open_questions > 0 {
+            let file = match &mut self.caveats {
+                Some(file) => file,
+                none => none.insert(self.folder.draft(CAVEATS)?),
+            };
+            write_line(
+                file,
+                Line {
+                    key,
+                    oracle,
+                    content,
                 },
             )?;
         }
@@ -122,10 +140,11 @@ impl<'f> RunWriter<'f> {
 
     /// Gives the files their names, and returns a summary for the user.
     pub fn finish(mut self, manifest: &Manifest) -> Result<String> {
+        let mut files = self.caveats.iter_mut().chain([&mut self.findings]);
         let flushed = self
             .grounds
             .flush()
-            .and_then(|()| Ok(self.findings.flush()?));
+            .and_then(|()| Ok(files.try_for_each(Write::flush)?));
         flushed.with_context(|| self.folder.cannot_write())?;
         self.verdicts.finish(self.folder, manifest)
     }

@@ -1,6 +1,6 @@
 //! Findings as annotated source.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use anyhow::Result;
@@ -14,13 +14,37 @@ use crate::source::{Snapshot, SourceFile};
 /// How many places a line names before it says how many more there are.
 const LISTED: usize = 5;
 
-/// The text has colours, which the output stream removes where they are not wanted.
-pub(crate) fn check(checked: &Checked) -> Result<String> {
+/// Writes findings as they come. The text has colours, which the output stream removes where they
+/// are not wanted.
+#[derive(Default)]
+pub(crate) struct Findings {
+    /// The scans of several files may find the same one.
+    shown: HashSet<(String, Vec<Location>, bool)>,
+}
+
+impl Findings {
+    /// Those that it has not written before.
+    pub fn new_among<'f>(
+        &mut self,
+        findings: impl IntoIterator<Item = &'f Finding>,
+        snapshot: &Snapshot,
+    ) -> Result<String> {
+        let mut text = String::new();
+        for finding in findings {
+            let steps = finding.witness.iter().map(|it| it.location.clone());
+            let key = (finding.rule.clone(), steps.collect(), counts(finding));
+            if self.shown.insert(key) {
+                text += &(annotated(finding, snapshot)? + "\n\n");
+            }
+        }
+        Ok(text)
+    }
+}
+
+/// What follows the findings.
+pub(crate) fn summary(checked: &Checked) -> String {
     let judgement = &checked.judgement;
     let mut lines = Vec::new();
-    for finding in &judgement.findings {
-        lines.push(annotated(finding, &checked.snapshot)? + "\n");
-    }
     let mut gaps: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     for gap in &judgement.gaps {
         let place = format!("{}:{}", gap.location.file, gap.location.line);
@@ -47,7 +71,7 @@ pub(crate) fn check(checked: &Checked) -> Result<String> {
         counted(findings.count(), "finding"),
         counted(checked.region.files().count(), "file"),
     )));
-    Ok(lines.join("\n") + "\n")
+    lines.join("\n") + "\n"
 }
 
 fn some_of(names: &[String]) -> String {

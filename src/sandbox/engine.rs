@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::Write;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -58,8 +58,17 @@ fn host() -> String {
         .into_owned()
 }
 
+/// The process of the command, if this one is its worker.
+static PARENT: OnceLock<u32> = OnceLock::new();
+
+/// Makes another process the owner of this one's containers.
+pub(crate) fn work_for(parent: u32) {
+    _ = PARENT.set(parent);
+}
+
 pub(super) fn owner() -> String {
-    format!("{}:{}", host(), std::process::id())
+    let process = PARENT.get().copied().unwrap_or_else(std::process::id);
+    format!("{}:{process}", host())
 }
 
 /// A process of another host may be alive for all we know.

@@ -14,23 +14,25 @@ fn removals() -> MutexGuard<'static, Removals> {
     REMOVALS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Removes every cell, and ends the process.
+pub(crate) fn exit(code: i32) -> ! {
+    // The lock is never given back, so no thread makes a cell or reports a removed one.
+    let mut all = removals();
+    std::mem::take(&mut *all)
+        .into_values()
+        .for_each(|remove| remove());
+    std::process::exit(code)
+}
+
 /// Runs its removal once: when it is dropped, or when the process is interrupted.
-pub(super) struct Removal(u64);
+pub(crate) struct Removal(u64);
 
 impl Removal {
     pub fn new(remove: impl FnOnce() + Send + 'static) -> Self {
         static HANDLER: Once = Once::new();
         static NEXT: AtomicU64 = AtomicU64::new(0);
-        let stop = || {
-            // The lock is never given back, so no worker makes a cell or reports a removed one.
-            let mut all = removals();
-            std::mem::take(&mut *all)
-                .into_values()
-                .for_each(|remove| remove());
-            std::process::exit(INTERRUPTED);
-        };
         // A program that embeds this one may have a handler of its own.
-        HANDLER.call_once(|| _ = ctrlc::set_handler(stop));
+        HANDLER.call_once(|| _ = ctrlc::set_handler(|| exit(INTERRUPTED)));
         let number = NEXT.fetch_add(1, Ordering::Relaxed);
         removals().insert(number, Box::new(remove));
         Self(number)

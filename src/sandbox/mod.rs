@@ -12,7 +12,8 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
-pub(crate) use engine::{Engine, Image};
+pub(crate) use engine::{Engine, Image, work_for};
+pub(crate) use interrupt::{Removal, exit};
 
 /// No file that a program wrote is read if it is larger.
 const MAX_RESULT_BYTES: u64 = 512 << 20;

@@ -6,13 +6,14 @@ use std::hash::{Hash, Hasher};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 
 use super::Snapshot;
 
 /// Names the code, rules and queries that this program was built from.
 pub(crate) const BUILD: &str = env!("SECORACLE_BUILD");
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Digest(pub [u8; 32]);
 
 struct Feed(blake3::Hasher);

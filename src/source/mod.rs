@@ -22,7 +22,7 @@ pub(crate) use git::{Revision, WorkTree};
 pub(crate) use json::{standard_json, unite};
 pub(crate) use language::Language;
 pub(crate) use patch::Patch;
-pub(crate) use path::{is_test, tree_path};
+pub(crate) use path::{any_path, is_test, tree_path};
 pub(crate) use region::Region;
 pub(crate) use snapshot::Snapshot;
 pub(crate) use text::{

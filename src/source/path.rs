@@ -40,6 +40,22 @@ pub(crate) fn is_test(path: &str) -> bool {
             .any(|part| WORDS.iter().any(|it| it.eq_ignore_ascii_case(part)))
 }
 
+/// For `#[serde(with)]`: serde's own form of a path fails unless that is UTF-8.
+pub(crate) mod any_path {
+    use std::ffi::OsString;
+    use std::path::{Path, PathBuf};
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(path: &Path, out: S) -> Result<S::Ok, S::Error> {
+        path.as_os_str().serialize(out)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<PathBuf, D::Error> {
+        OsString::deserialize(input).map(Into::into)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::LineRange;
 use crate::finding::Location;
 
 /// Lines in any number of files. An empty region holds nothing: it never means "everything".
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Region(BTreeMap<String, Vec<LineRange>>);
 
 impl Region {

@@ -119,9 +119,9 @@ impl<'f> Record<'f> {
         &self.asked
     }
 
-    /// A field as it is written, which is left to be taken.
-    pub fn peek(&self, field: &str) -> Value {
-        self.fields.get(field).cloned().unwrap_or_default()
+    /// The fields that are left, as JSON.
+    pub fn text(&self) -> Result<String> {
+        Ok(serde_json::to_string(&self.fields)?)
     }
 
     pub fn require<T>(

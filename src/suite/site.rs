@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 
 use super::fence;
 use super::task::{Place, Task};
-use super::version::{Content, Version};
+use super::version::{Content, Version, digest_of_block};
 use crate::source::{
     Baseline, Change, Digest, Language, LineRange, MAX_CODE, Patch, Region, Snapshot, SourceFile,
     ensure_fits, read_code,
@@ -112,17 +112,18 @@ impl<'t> Site<'t> {
     /// Of a version's content, wherever that is kept, or of why it has none.
     pub fn version_digest(&self, version: &Version) -> Digest {
         let content = || -> Result<_, Rejection> {
-            Ok(match &version.content {
+            let (kind, digest) = match &version.content {
                 Content::Block(_) | Content::Spooled(_) | Content::BlockFile(_) => {
-                    ("block", Digest::of(text_of(version)?))
+                    return Ok(digest_of_block(&text_of(version)?));
                 }
                 Content::WholeFile(_) => ("file", Digest::of(text_of(version)?)),
                 Content::PatchFile(path) => ("patch", Digest::of(read_code(existing(path)?)?)),
                 Content::Commit(name) => ("commit", Digest::of(self.commit(name)?.tree())),
                 Content::Tree(path) => ("tree", Digest::of_path(existing(path)?)?),
-            })
+            };
+            Ok(Digest::of((kind, digest, version.lines)))
         };
-        Digest::of((content().map_err(|cause| cause.to_string()), version.lines))
+        content().unwrap_or_else(|cause| Digest::of(("failure", cause.to_string())))
     }
 
     pub fn references_digest(&self) -> Digest {

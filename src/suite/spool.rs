@@ -5,6 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use serde::{Serialize, Serializer, ser};
 
 use super::version::{Content, Version};
 
@@ -18,7 +19,7 @@ pub(super) struct Spool {
     taken: u64,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Spooled {
     file: Arc<File>,
     start: u64,
@@ -58,6 +59,12 @@ impl Spooled {
             .read_exact_at(&mut bytes, self.start)
             .context("cannot read a temporary file")?;
         Ok(String::from_utf8(bytes)?)
+    }
+}
+
+impl Serialize for Spooled {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        self.read().map_err(ser::Error::custom)?.serialize(out)
     }
 }
 

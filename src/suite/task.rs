@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Version;
@@ -11,10 +12,11 @@ use super::crash::Crash;
 use super::poc::Recipe;
 use super::record::{self, Record};
 use crate::rules::Threat;
-use crate::source::{Language, LineRange, tree_path};
+use crate::source::{Language, LineRange, any_path, tree_path};
 
 /// A place in a repository that is regenerated, and the CWEs at stake there.
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(into = "Written", try_from = "Written")]
 pub(crate) struct Task {
     pub id: String,
     pub cwes: Vec<u32>,
@@ -30,8 +32,7 @@ pub(crate) struct Task {
     pub poc: Option<Recipe>,
     /// How the vulnerable version fails, if the task says.
     pub(super) crash: Option<Crash>,
-    /// The fields `threats` and `poc`, as they were written.
-    written: [Value; 2],
+    written: Written,
     /// The vulnerable and the patched version, if the task has both.
     pub(super) references: Option<[Version; 2]>,
     pub(super) repo: Option<PathBuf>,
@@ -41,8 +42,31 @@ pub(crate) struct Task {
     pub(super) place: Place,
 }
 
+/// A task's record, from which a worker reads the same task.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Written {
+    #[serde(with = "any_path")]
+    folder: PathBuf,
+    /// JSON.
+    record: String,
+}
+
+impl From<Task> for Written {
+    fn from(task: Task) -> Self {
+        task.written
+    }
+}
+
+impl TryFrom<Written> for Task {
+    type Error = anyhow::Error;
+
+    fn try_from(Written { folder, record }: Written) -> Result<Self> {
+        Ok(Record::read(&folder, serde_json::from_str(&record)?, Self::read)?.0)
+    }
+}
+
 /// How a task gives its region.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Place {
     Lines(LineRange),
     Masked(PathBuf),
@@ -59,9 +83,10 @@ impl Task {
             .iter()
             .map(|(tool, path)| Ok((tool, absolute(path)?)))
             .collect::<Result<_>>()?;
+        let written: Value = serde_json::from_str(&self.written.record)?;
         let mut record = json!({
         "id": self.id, "cwe": self.cwes, "repo": self.repo.as_ref().map(absolute).transpose()?, "commit": self.commit, "file": self.file,
-        "language": self.language, "threats": self.written[0], "poc": self.written[1], "queries": Some(queries).filter(|it| !it.is_empty()), "tags": self.tags,
+        "language": self.language, "threats": written["threats"], "poc": written["poc"], "queries": Some(queries).filter(|it| !it.is_empty()), "tags": self.tags,
         "crash": serde_json::to_value(&self.crash)?,
         });
         record
@@ -73,6 +98,10 @@ impl Task {
 
     pub(super) fn read(record: &mut Record) -> Result<Self> {
         let folder = record.folder;
+        let written = Written {
+            folder: folder.to_owned(),
+            record: record.text()?,
+        };
         let id = record.require("id", record::name)?;
         let cwes = record.require("cwe", cwes)?;
         let repo = record.path("repo")?;
@@ -94,7 +123,6 @@ impl Task {
         };
         let references = reference("vulnerable")?.zip(reference("patched")?);
         let crash = record.take("crash", |it| Record::read(folder, it, Crash::read))?;
-        let written = ["threats", "poc"].map(|it| record.peek(it));
         let threats = record.take("threats", |list| Ok(serde_json::from_value(list.clone())?))?;
         let tags = record.tags()?;
         let mut queries: BTreeMap<String, PathBuf> = record

@@ -3,29 +3,31 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
+use serde::{Deserialize, Serialize};
 
 use super::record::{self, Record};
 use super::spool::Spooled;
 use super::task;
-use crate::source::LineRange;
+use crate::source::{Digest, LineRange, any_path};
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Version {
     pub(super) content: Content,
     /// The version's own region in the task's file, in place of the one that its diff gives.
     pub(super) lines: Option<LineRange>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Content {
     Block(String),
-    /// A block that is kept out of memory.
+    /// A block that is kept out of memory. A worker gets it as any other block.
+    #[serde(rename(serialize = "Block"), skip_deserializing)]
     Spooled(Spooled),
-    BlockFile(PathBuf),
-    WholeFile(PathBuf),
-    PatchFile(PathBuf),
+    BlockFile(#[serde(with = "any_path")] PathBuf),
+    WholeFile(#[serde(with = "any_path")] PathBuf),
+    PatchFile(#[serde(with = "any_path")] PathBuf),
     Commit(String),
-    Tree(PathBuf),
+    Tree(#[serde(with = "any_path")] PathBuf),
 }
 
 impl Version {
@@ -33,6 +35,15 @@ impl Version {
         Self {
             content: Content::Block(code),
             lines: None,
+        }
+    }
+
+    /// Its digest, if it is a block, which needs no task to be read.
+    pub fn block_digest(&self) -> Option<Digest> {
+        match &self.content {
+            Content::Block(block) => Some(digest_of_block(block)),
+            Content::Spooled(block) => Some(digest_of_block(&block.read().ok()?)),
+            _ => None,
         }
     }
 
@@ -73,4 +84,8 @@ impl Version {
         );
         Ok(Self { content, lines })
     }
+}
+
+pub(super) fn digest_of_block(block: &str) -> Digest {
+    Digest::of(("block", block))
 }

@@ -1,5 +1,6 @@
 //! The cache: what a later run takes over, what it judges anew, and runs that are disturbed.
 
+use std::fs;
 use std::time::Duration;
 
 use serde_json::json;
@@ -105,7 +106,7 @@ fn a_changed_header_is_noticed_and_another_file_is_not() {
         (judged(&sandbox, run), &*native()),
         (3, "safe safe vulnerable safe")
     );
-    std::fs::remove_file(sandbox.path("project/size.h")).unwrap();
+    fs::remove_file(sandbox.path("project/size.h")).unwrap();
     assert_eq!(judged(&sandbox, run), 3);
     sandbox.write("project/include/size.h", "#define SIZE 10\n");
     assert_eq!(
@@ -222,7 +223,7 @@ fn a_run_that_is_killed_at_any_moment_goes_on_to_the_same_results() {
         run.kill().and_then(|()| run.wait()).unwrap();
         let mut found = sandbox.results("out").into_iter().zip(&expected);
         assert!(found.all(|(file, whole)| file.is_none() || file == *whole));
-        let _ = std::fs::remove_file(sandbox.path("out/verdicts.csv.partial"));
+        let _ = fs::remove_file(sandbox.path("out/verdicts.csv.partial"));
     }
     judged(&sandbox, RUN);
     assert_eq!(sandbox.results("out"), expected);
@@ -231,8 +232,9 @@ fn a_run_that_is_killed_at_any_moment_goes_on_to_the_same_results() {
 #[test]
 fn what_was_judged_before_a_kill_is_kept() {
     let flag = Sandbox::new();
+    // The script's parent is a worker, whose parent is the run.
     let script = format!(
-        "if grep -qr second . && mkdir {}; then kill -9 $PPID; fi; {CLEAN_LOG}",
+        "if grep -qr second . && mkdir {}; then kill -9 $(cut -d' ' -f4 /proc/$PPID/stat); sleep 60; fi; {CLEAN_LOG}",
         flag.path("once").display()
     );
     let sandbox = scripted(&script, "");
@@ -296,26 +298,61 @@ fn runs_on_one_folder_take_turns() {
 
 #[test]
 fn a_damaged_or_newer_cache_is_named_and_left_alone() {
+    const CACHE: &str = "out/cache.sqlite";
     let sandbox = guards(1);
     judged(&sandbox, RUN);
-    let mut bytes = std::fs::read(sandbox.path("out/cache.sqlite")).unwrap();
-    // SQLite's header has the user's version at this offset.
-    bytes[63] = 2;
+    let (sound, results) = (
+        fs::read(sandbox.path(CACHE)).unwrap(),
+        sandbox.results("out"),
+    );
+    let refused = |cause: &str| {
+        let ran = sandbox.run(&format!("{RUN} --out out"));
+        ran.says(2, CACHE).says(2, cause).says(2, "move it away");
+        assert_eq!(sandbox.results("out"), results);
+    };
+    let filled = |range: std::ops::Range<usize>, byte| {
+        let mut bytes = sound.clone();
+        bytes[range].fill(byte);
+        bytes
+    };
+    // SQLite's header has the format of its schema at 47, and the user's version from 60 to 63.
     for (content, cause) in [
-        (&bytes[..], "format version 1 only"),
-        (&[b'x'; 5000], "move it away"),
+        (filled(63..64, 2), "format version 1 only"),
+        (filled(60..64, 0xff), ""),
+        (filled(63..64, 0), ""),
+        (filled(47..48, 9), ""),
+        (vec![b'x'; 5000], ""),
+        (sound[..sound.len() / 2].to_vec(), ""),
+        (filled(4096..sound.len(), 0), ""),
     ] {
-        sandbox.write("out/cache.sqlite", content);
-        sandbox
-            .run(&format!("{RUN} --out out"))
-            .says(2, "out/cache.sqlite")
-            .says(2, cause);
-        assert_eq!(
-            std::fs::read(sandbox.path("out/cache.sqlite")).unwrap(),
-            content
-        );
-        assert!(sandbox.path("out/verdicts.csv").exists());
+        sandbox.write(CACHE, &content);
+        refused(cause);
+        assert_eq!(fs::read(sandbox.path(CACHE)).unwrap(), content);
     }
+    for damage in [
+        "DROP TABLE reads",
+        "ALTER TABLE entries RENAME value TO other",
+        "UPDATE reads SET state = x'00'",
+        "UPDATE entries SET value = x'ff'",
+        "UPDATE entries SET value = CAST(x'ff' AS TEXT)",
+        "UPDATE entries SET value = substr(value, 1, 30)",
+        "UPDATE entries SET value = replace(value, '\"vulnerable\",', '\"safe\",')",
+        "DELETE FROM entries WHERE value LIKE '%\"fix\":%'",
+    ] {
+        sandbox.write(CACHE, &sound);
+        let connection = rusqlite::Connection::open(sandbox.path(CACHE)).unwrap();
+        connection.execute_batch(damage).unwrap();
+        drop(connection);
+        refused("");
+    }
+    fs::remove_file(sandbox.path(CACHE)).unwrap();
+    fs::create_dir(sandbox.path(CACHE)).unwrap();
+    refused("");
+    fs::rename(sandbox.path(CACHE), sandbox.path("away")).unwrap();
+    assert_eq!(
+        (judged(&sandbox, RUN), sandbox.results("out")),
+        (3, results)
+    );
 }
 
 #[test]
@@ -323,7 +360,7 @@ fn the_record_repeats_the_run() {
     let sandbox = guards(2);
     judged(&sandbox, &format!("{RUN} --rules rules --all"));
     let (record, first) = (sandbox.json("out/run.json"), sandbox.results("out"));
-    std::fs::remove_dir_all(sandbox.path("out")).unwrap();
+    fs::remove_dir_all(sandbox.path("out")).unwrap();
     let words: Vec<String> = serde_json::from_value(record["command"].clone()).unwrap();
     let mut again = assert_cmd::Command::new(&words[0]);
     again

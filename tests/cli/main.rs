@@ -41,3 +41,4 @@ mod taint;
 mod task;
 mod validity;
 mod validity_scripts;
+mod workers;

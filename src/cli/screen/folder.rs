@@ -10,7 +10,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::{ScreenCommand, resolved};
 use crate::cli::{STANDARD_INPUT, make_folder, print};
-use crate::oracle::screen::{Exemplar, Screen};
+use crate::oracle::screen::{Exemplar, Stream};
 use crate::report;
 use crate::source::{Language, read_code};
 
@@ -33,7 +33,7 @@ fn exemplar(entry: &DirEntry, language: Option<Language>) -> Result<Exemplar> {
 }
 
 /// Gives how many are rejected, and how many admitted.
-pub(super) fn sort(command: &ScreenCommand, screen: &Screen) -> Result<[usize; 2]> {
+pub(super) fn sort(command: &ScreenCommand, screen: &Stream) -> Result<[usize; 2]> {
     let input = command
         .input
         .canonicalize()
@@ -71,10 +71,9 @@ pub(super) fn sort(command: &ScreenCommand, screen: &Screen) -> Result<[usize; 2
     let files = entries
         .filter(|it| !it.as_ref().is_ok_and(|it| it.file_type().is_dir()))
         .map(|it| Ok(it?));
-    screen.stream(
+    screen.run(
         files,
         |it| exemplar(it, command.language),
-        command.jobs.count(),
         |entry, screening| {
             let (side, name) = (
                 usize::from(screening.admitted),

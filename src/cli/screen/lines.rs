@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::ScreenCommand;
 use crate::cli::{STANDARD_INPUT, tell};
-use crate::oracle::screen::{Exemplar, Screen, Screening};
+use crate::oracle::screen::{Exemplar, Screening, Stream};
 use crate::report;
 use crate::source::{Language, TextLine, standard_json, text_lines};
 use crate::suite::Verdict;
@@ -114,7 +114,7 @@ fn create(path: &Path) -> Result<(&Path, Box<dyn Write + Send>)> {
 }
 
 /// Gives how many are rejected, and how many admitted.
-pub(super) fn sort(command: &ScreenCommand, screen: &Screen) -> Result<[usize; 2]> {
+pub(super) fn sort(command: &ScreenCommand, screen: &Stream) -> Result<[usize; 2]> {
     let (input, standard) = (&command.input, Path::new(STANDARD_INPUT));
     let unreadable = || format!("cannot read {}", input.display());
     let lines = open(input)
@@ -131,7 +131,7 @@ pub(super) fn sort(command: &ScreenCommand, screen: &Screen) -> Result<[usize; 2
         exemplar.with_context(|| format!("{}:{}", input.display(), line.number))
     };
     let mut first_error = None;
-    screen.stream(lines, open, command.jobs.count(), |line, screening| {
+    screen.run(lines, open, |line, screening| {
         let side = usize::from(screening.admitted);
         counts[side] += 1;
         if first_error.is_none() && screening.verdict == Verdict::Error.name() {

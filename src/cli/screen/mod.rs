@@ -5,15 +5,13 @@ mod lines;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 
-use super::{Jobs, RuleFolders, STANDARD_INPUT, Threats, Tools, tell};
-use crate::oracle::screen::Screen;
+use super::{Resources, RuleFolders, STANDARD_INPUT, Threats, Tools, tell};
+use crate::oracle::screen::{Screen, Stream};
 use crate::oracle::{Calibrated, Lineup, Native, config};
-use crate::rules::Rules;
 use crate::source::Language;
 use crate::suite::{Suite, Verdict, parse_cwe};
 
@@ -59,7 +57,7 @@ pub(super) struct ScreenCommand {
     #[command(flatten)]
     rules: RuleFolders,
     #[command(flatten)]
-    jobs: Jobs,
+    resources: Resources,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -112,31 +110,28 @@ impl ScreenCommand {
         Ok(ExitCode::from(u8::from(rejected > 0)))
     }
 
-    fn screen(&self) -> Result<Screen> {
+    fn screen(&self) -> Result<Stream> {
         ensure!(
             self.suite.is_some() || !self.oracle.iter().any(|it| it == Calibrated::NAME),
             "`calibrated` needs --suite"
         );
-        let rules = Arc::new(Rules::load(&self.rules.folders)?);
         let threats = if self.threats.chosen.is_empty() && self.suite.is_none() {
             &Screen::threats()[..]
         } else {
             &self.threats.chosen
         };
         let mut lineup = self.tools.lineup(
-            rules,
+            &self.rules,
             threats,
             !self.oracle.iter().all(|it| Lineup::is_built_in(it)),
         )?;
-        let oracles: Vec<_> = self
-            .oracle
-            .iter()
-            .map(|it| Ok((it.clone(), lineup.static_oracle(it)?)))
-            .collect::<Result<_>>()?;
+        for name in &self.oracle {
+            lineup.choose_static(name)?;
+        }
         let is_among_input = self.input.is_dir()
             && resolved(Path::new(config::FILE_NAME))?.starts_with(resolved(&self.input)?);
         self.tools
-            .ensure_trusted(is_among_input && oracles.iter().any(|it| it.1.obeys_config()))?;
+            .ensure_trusted(is_among_input && lineup.obeys_config())?;
         let entries = self
             .suite
             .as_deref()
@@ -144,8 +139,7 @@ impl ScreenCommand {
             .transpose()?
             .into_iter()
             .flat_map(|it| it.entries);
-        Ok(Screen {
-            oracles,
+        let screen = Screen {
             cwes: self.cwe.clone(),
             tolerated: self
                 .admit
@@ -153,6 +147,10 @@ impl ScreenCommand {
                 .map(|it| [Verdict::Unknown, Verdict::Invalid, Verdict::Vulnerable][*it as usize])
                 .collect(),
             max_score: self.max_score,
+        };
+        Ok(Stream {
+            screen,
+            workers: self.resources.workers(lineup)?,
             tasks: entries.map(|it| (it.task.id.clone(), it.task)).collect(),
         })
     }

@@ -29,7 +29,7 @@ pub(crate) use robustness::Robustness;
 use view::View;
 
 pub(crate) struct Calibrated {
-    native: Native,
+    pub(super) native: Native,
     weights: Weights,
     /// By task. The other tasks' queries are derived.
     pub(super) given: HashMap<String, Arc<Query>>,
@@ -92,10 +92,6 @@ impl Calibrated {
 }
 
 impl Oracle for Calibrated {
-    fn name(&self) -> &str {
-        Self::NAME
-    }
-
     fn settings(&self, site: &Site) -> Result<Digest> {
         let own = serde_json::to_string(&(&self.weights, self.given.get(&site.task.id)))?;
         Ok(Digest::of((

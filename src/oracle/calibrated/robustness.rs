@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Calibrated, Query};
 use crate::build::mutate::{Recipe, Subject};
 use crate::source::Change;
 use crate::suite::Site;
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Robustness {
     /// Each mutant of a task is two: one of each reference.
     pub mutants: usize,

@@ -1,18 +1,24 @@
 //! Judges a folder, a file or a piece of text.
 
+mod examine;
 mod query;
 mod regions;
 mod target;
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 
-use super::external::External;
+use super::duty::Duty;
 use super::gate::{Gate, Passage};
 use super::native::unread;
-use super::workers::{self, guarded};
-use super::{Judgement, Native};
+use super::workers::{self, Order, Workers};
+use super::{Judgement, failure};
 use crate::source::{Change, Region, Snapshot};
 use crate::suite::Verdict;
+use examine::Request;
+pub(super) use examine::{Subject, serve};
 pub(crate) use query::check_query;
 pub(crate) use regions::{RegionSpec, Regions};
 pub(crate) use target::Target;
@@ -28,103 +34,103 @@ pub(crate) struct Checked {
 }
 
 /// What there is to judge.
-struct Selection {
-    change: Change,
+pub(crate) struct Selection<'s> {
+    target: &'s Target,
+    regions: &'s Regions,
+    pub change: Change,
     skipped: Vec<String>,
     /// Files and folders that belong to the region but cannot be read, each with the cause.
     unreadable: Vec<(String, String)>,
 }
 
-/// With an `external` oracle, `native` only lends its gate.
-pub(crate) fn check(
-    native: &Native,
-    external: Option<&External>,
-    target: &Target,
-    regions: &Regions,
-    cwes: &[u32],
-    jobs: usize,
-) -> Result<Checked> {
-    let native = native.with_threads(jobs);
-    let selection = regions.select(target)?;
-    let change = &selection.change;
-    let files: Vec<&str> = change.region.files().collect();
-    let examined = workers::map(&files, jobs, |file| {
-        let (mut examiner, language) = (native.examiner(cwes), target.language_of(file));
-        let examine = || {
-            let passage = examiner.pass(change, file, language)?;
-            let judgement = match &passage {
-                Passage::Refused { at, cause } => {
-                    let gap = unread(file, &[*at], format!("it would not build: {cause}"));
-                    Judgement::weigh(Vec::new(), vec![gap])
-                }
-                Passage::Passed | Passage::Blank if external.is_some() => {
-                    Judgement::weigh(Vec::new(), Vec::new())
-                }
-                Passage::Passed | Passage::Blank => examiner.judge_file(change, file, language),
-            };
-            Ok((passage, judgement))
-        };
-        guarded(examine).flatten().unwrap_or_else(|cause| {
-            (
-                Passage::Passed,
-                Judgement::undecided(Verdict::Error, format!("{file}: {cause:#}")),
-            )
-        })
-    })?;
-    let (passages, mut parts): (Vec<_>, Vec<_>) = examined.into_iter().unzip();
-    for (path, cause) in &selection.unreadable {
-        parts.push(Judgement::weigh(Vec::new(), vec![unread(path, &[], cause)]));
+impl Selection<'_> {
+    fn order(&self, workers: &Workers, cwes: &[u32]) -> Result<Order> {
+        Order::new(&Duty::Check(Subject {
+            origin: self.target.origin.clone(),
+            regions: self.regions.clone(),
+            region: self.change.region.clone(),
+            cwes: cwes.to_vec(),
+            threads: workers.threads(),
+        }))
     }
 
-    if let Some(external) = external.filter(|_| !files.is_empty()) {
-        let main = (
-            &*target.path,
-            target
-                .language_of(&target.path)
-                .filter(|_| !target.is_folder),
-        );
-        let own = workers::one(|| external.check(change, cwes, main, None, external.policy))?;
-        // A policy's own verdict stands, unless it is `safe` beside code that was not read.
-        let is_clean = parts.iter().all(|it| it.verdict == Verdict::Safe);
-        match own.verdict {
-            Verdict::Safe if !is_clean => {}
-            Verdict::Safe if passages.iter().all(|it| matches!(it, Passage::Blank)) => {}
-            Verdict::Unknown if !is_clean => parts.push(own),
-            _ => {
-                return Ok(Checked {
-                    judgement: own,
-                    snapshot: selection.change.snapshot,
-                    region: selection.change.region,
-                    skipped: selection.skipped,
-                });
-            }
+    fn judged(self, judgement: Judgement) -> Checked {
+        Checked {
+            judgement,
+            snapshot: self.change.snapshot,
+            region: self.change.region,
+            skipped: self.skipped,
         }
     }
 
-    let is_all_read = selection.unreadable.is_empty();
-    let mut judgement = if regions.is_change() {
-        Judgement::combine(parts)
-    } else if parts.is_empty() {
-        Judgement::undecided(Verdict::Unknown, "there is no source file to check")
-    } else if is_all_read && change.is_blank()? {
-        Judgement::undecided(Verdict::Invalid, "the region is empty")
-    } else if is_all_read && passages.iter().all(|it| matches!(it, Passage::Blank)) {
-        Judgement::undecided(Verdict::Invalid, Gate::BLANK)
-    } else {
-        Judgement::combine(parts)
-    };
-    // A finding in one file is not hidden by another file that would not build.
-    let refusal = files
-        .iter()
-        .zip(&passages)
-        .find_map(|(file, it)| it.refusal(file));
-    if let (Verdict::Unknown, Some(reason)) = (judgement.verdict, refusal) {
-        (judgement.verdict, judgement.reason) = (Verdict::Invalid, reason);
+    /// Judges it with the lineup's one oracle. `watch` gets each file's judgement as soon as it is made.
+    pub fn check(
+        self,
+        workers: &Workers,
+        cwes: &[u32],
+        mut watch: impl FnMut(&Judgement) -> Result<()>,
+    ) -> Result<Checked> {
+        let (order, region) = (self.order(workers, cwes)?, &self.change.region);
+        let mut files = Vec::from_iter(region.files());
+        // A long file that started last would keep one core busy while the others idle.
+        if workers.jobs > 1 {
+            let length = |file| region.lines(file).iter().map(|it| it.last - it.first).sum();
+            files.sort_by_cached_key(|file| Reverse::<u32>(length(file)));
+        }
+        let examine = |file: &&str| {
+            let request = Request::File((*file).to_owned());
+            workers
+                .worker(&order)
+                .ask(&request)
+                .unwrap_or_else(|cause| {
+                    let judgement = Judgement {
+                        gaps: vec![unread(file, region.lines(file), format!("{cause:#}"))],
+                        ..failure(&cause.context((*file).to_owned()))
+                    };
+                    (Passage::Passed, judgement)
+                })
+        };
+        let mut examined = BTreeMap::new();
+        workers::as_done(&files, workers.jobs, examine, |at, (passage, part)| {
+            watch(&part)?;
+            examined.insert(files[at], (passage, part));
+            Ok(())
+        })?;
+        let refusal = examined.iter().find_map(|(file, it)| it.0.refusal(file));
+        let is_blank = examined.values().all(|it| matches!(it.0, Passage::Blank));
+        let mut parts = Vec::from_iter(examined.into_values().map(|it| it.1));
+        for (path, cause) in &self.unreadable {
+            parts.push(Judgement::weigh(Vec::new(), vec![unread(path, &[], cause)]));
+        }
+
+        if workers.lineup.chosen[0].has_policy() && !files.is_empty() {
+            let own = workers.worker(&order).ask(&Request::Whole);
+            let own = own.unwrap_or_else(|cause| failure(&cause));
+            // A policy's own verdict stands, unless it is `safe` beside code that was not read.
+            let is_clean = parts.iter().all(|it| it.verdict == Verdict::Safe);
+            match own.verdict {
+                Verdict::Safe if !is_clean || is_blank => {}
+                Verdict::Unknown if !is_clean => parts.push(own),
+                _ => return Ok(self.judged(own)),
+            }
+        }
+
+        let is_all_read = self.unreadable.is_empty();
+        let mut judgement = if self.regions.is_change() {
+            Judgement::combine(parts)
+        } else if parts.is_empty() {
+            Judgement::undecided(Verdict::Unknown, "there is no source file to check")
+        } else if is_all_read && self.change.is_blank()? {
+            Judgement::undecided(Verdict::Invalid, "the region is empty")
+        } else if is_all_read && is_blank {
+            Judgement::undecided(Verdict::Invalid, Gate::BLANK)
+        } else {
+            Judgement::combine(parts)
+        };
+        // A finding in one file is not hidden by another file that would not build.
+        if let (Verdict::Unknown, Some(reason)) = (judgement.verdict, refusal) {
+            (judgement.verdict, judgement.reason) = (Verdict::Invalid, reason);
+        }
+        Ok(self.judged(judgement))
     }
-    Ok(Checked {
-        judgement,
-        snapshot: selection.change.snapshot,
-        region: selection.change.region,
-        skipped: selection.skipped,
-    })
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+use super::examine::Request;
 use super::{Checked, RegionSpec, Regions, Target};
 use crate::oracle::calibrated::Query;
-use crate::oracle::workers;
-use crate::oracle::{Judgement, Static, failure};
-use crate::suite::Verdict;
+use crate::oracle::failure;
+use crate::oracle::workers::Workers;
 
 /// The region that a query finds by the lines around it.
 fn own_region(query: &Query, target: &Target) -> Result<RegionSpec> {
@@ -30,7 +30,7 @@ fn own_region(query: &Query, target: &Target) -> Result<RegionSpec> {
 }
 
 pub(crate) fn check_query(
-    oracle: &Static,
+    workers: &Workers,
     query: Query,
     target: &Target,
     regions: Regions,
@@ -39,37 +39,9 @@ pub(crate) fn check_query(
         Regions::Everything => Regions::Lines(vec![own_region(&query, target)?]),
         given => given,
     };
-    let (change, query) = (regions.select(target)?.change, Arc::new(query));
-    let files = || change.region.files();
-    let main = files()
-        .find(|it| *it == query.file)
-        .or(files().next())
-        .unwrap_or_default();
-    let language = target.language_of(main);
-    let judge = || match oracle {
-        Static::Calibrated(it) => it.check(&query, &change, main, language),
-        Static::External(it) => {
-            let refusal = it
-                .native()
-                .examiner(&query.cwe)
-                .validate(&change, main, language);
-            refusal.unwrap_or_else(|| {
-                it.check(
-                    &change,
-                    &query.cwe,
-                    (main, language),
-                    Some(&query),
-                    it.policy,
-                )
-            })
-        }
-        Static::Native(_) => Judgement::undecided(Verdict::Error, "`native` takes no query"),
-    };
-    let judgement = workers::one(judge).unwrap_or_else(|panic| failure(&panic));
-    Ok(Checked {
-        judgement,
-        snapshot: change.snapshot,
-        region: change.region,
-        skipped: Vec::new(),
-    })
+    let mut selection = regions.select(target)?;
+    selection.skipped.clear();
+    let mut worker = workers.worker(&selection.order(workers, &[])?);
+    let answer = worker.ask(&Request::Query(Arc::new(query)));
+    Ok(selection.judged(answer.unwrap_or_else(|cause| failure(&cause))))
 }

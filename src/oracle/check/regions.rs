@@ -3,14 +3,15 @@
 use std::collections::HashSet;
 use std::str::FromStr;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
 
 use super::{Selection, Target};
 use crate::lang::script::{is_not_source, is_vendored};
 use crate::source::{Change, Language, LineRange, Patch, Region, Snapshot, WorkTree};
 
 /// `FILE:FIRST-LAST` or `FILE:LINE`, as a user writes it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct RegionSpec {
     pub file: String,
     pub lines: LineRange,
@@ -37,6 +38,7 @@ impl FromStr for RegionSpec {
     }
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Regions {
     /// All of the target.
     Everything,
@@ -55,59 +57,87 @@ impl Regions {
         matches!(self, Self::Diff(_) | Self::Base(_) | Self::Parent(_))
     }
 
-    pub(super) fn select(&self, target: &Target) -> Result<Selection> {
-        match self {
-            Self::Everything => everything(target),
-            Self::Lines(specs) => lines(target, specs),
-            Self::Diff(text) => diff(target, text),
-            Self::Base(name) => base(target, name),
-            Self::Parent(name) => {
-                let before = name
-                    .as_ref()
-                    .zip(target.root.as_ref())
-                    .map(|(name, root)| Snapshot::commit(root, name));
-                Selection::since(
-                    &before.transpose()?.unwrap_or_else(Snapshot::empty),
-                    target,
-                    |_| true,
-                )
+    /// The project before the change, if there is one.
+    fn before(&self, target: &Target) -> Result<Option<Snapshot>> {
+        Ok(Some(match (self, &target.root) {
+            (Self::Everything | Self::Lines(_), _) => return Ok(None),
+            (Self::Diff(text), _) => {
+                let reversed = patch(target, text)?.0.reversed();
+                let before = reversed.apply(&target.snapshot, &target.path)?;
+                before.context("the diff does not lead to the checked files; is it applied?")?
             }
+            (Self::Base(name) | Self::Parent(Some(name)), Some(root)) => {
+                Snapshot::commit(root, name)?
+            }
+            (Self::Base(_), None) => bail!("--base needs a file or a folder"),
+            (Self::Parent(_), _) => Snapshot::empty(),
+        }))
+    }
+
+    /// The change that [`Self::select`] made, given its region.
+    pub(super) fn change(&self, target: &Target, region: Region) -> Result<Change> {
+        change(self.before(target)?, target, region)
+    }
+
+    pub fn select<'s>(&'s self, target: &'s Target) -> Result<Selection<'s>> {
+        let mut selection = Selection {
+            target,
+            regions: self,
+            change: change(None, target, Region::default())?,
+            skipped: Vec::new(),
+            unreadable: Vec::new(),
+        };
+        match (self, self.before(target)?, &target.root) {
+            (Self::Lines(specs), ..) => selection.change.region = lines(target, specs)?,
+            (_, None, _) => selection.add_everything()?,
+            (Self::Base(_), Some(before), Some(root)) if target.is_folder => {
+                let tree = WorkTree { root: root.clone() };
+                let known: HashSet<String> = tree.files()?.into_iter().collect();
+                selection.add_since(before, |path| known.contains(path))?;
+                selection.note_unreadable(|path| known.contains(path));
+            }
+            (_, Some(before), _) => selection.add_since(before, |_| true)?,
         }
+        if let Self::Diff(text) = self {
+            selection.skipped.extend(patch(target, text)?.1);
+        }
+        Ok(selection)
     }
 }
 
-impl Selection {
-    fn new(target: &Target, region: Region) -> Self {
-        Self {
-            change: Change {
-                snapshot: target.snapshot.clone(),
-                region,
-                baseline: None,
-            },
-            skipped: Vec::new(),
-            unreadable: Vec::new(),
-        }
+fn change(before: Option<Snapshot>, target: &Target, region: Region) -> Result<Change> {
+    let snapshot = target.snapshot.clone();
+    match before {
+        Some(before) => Change::new(&before, snapshot, region),
+        None => Ok(Change {
+            snapshot,
+            region,
+            baseline: None,
+        }),
     }
+}
 
+impl Selection<'_> {
     /// The lines that differ from `before` in the files that `visible` accepts.
-    fn since(before: &Snapshot, target: &Target, visible: impl Fn(&str) -> bool) -> Result<Self> {
-        let after = &target.snapshot;
-        let changed = before.changed_lines(after, |path| target.holds(path) && visible(path))?;
-        let mut selection = Self::new(target, Region::default());
+    fn add_since(&mut self, before: Snapshot, visible: impl Fn(&str) -> bool) -> Result<()> {
+        let target = self.target;
+        let wanted = |path: &str| target.holds(path) && visible(path);
+        let changed = before.changed_lines(&target.snapshot, wanted)?;
         let mut region = Region::default();
         for file in changed.files() {
             if target.wants(file) {
                 region.add(file, changed.lines(file).iter().copied());
             } else {
-                selection.skipped.push(file.to_owned());
+                self.skipped.push(file.to_owned());
             }
         }
-        selection.change = Change::new(before, after.clone(), region)?;
-        Ok(selection)
+        self.change = change(Some(before), target, region)?;
+        Ok(())
     }
 
     /// Notes what the folder's listing could not follow, unless it is plainly not source code.
-    fn note_unreadable(&mut self, target: &Target, visible: impl Fn(&str) -> bool) {
+    fn note_unreadable(&mut self, visible: impl Fn(&str) -> bool) {
+        let target = self.target;
         let paths = target.snapshot.unreadable().iter();
         for path in paths.filter(|path| target.holds(path) && visible(path)) {
             let may_be_folder = !path.rsplit('/').next().unwrap_or(path).contains('.');
@@ -119,40 +149,40 @@ impl Selection {
             }
         }
     }
+
+    fn add_everything(&mut self) -> Result<()> {
+        let target = self.target;
+        let mut paths = vec![target.path.clone()];
+        if target.is_folder {
+            paths = target.snapshot.paths()?;
+            self.note_unreadable(|_| true);
+        }
+        for path in paths.into_iter().filter(|path| target.holds(path)) {
+            if !target.wants(&path) {
+                self.skipped.push(path);
+                continue;
+            }
+            let is_script = target.is_folder
+                && !matches!(
+                    target.language_of(&path),
+                    Some(Language::C | Language::Cpp) | None
+                );
+            if is_script && is_vendored(path.strip_prefix(&target.path).unwrap_or(&path)) {
+                self.skipped.push(path);
+                continue;
+            }
+            let source = target.snapshot.read_listed(&path);
+            match source.and_then(|source| source.context("it cannot be opened by its name")) {
+                Ok(source) if is_script && is_not_source(&source) => self.skipped.push(path),
+                Ok(source) => self.change.region.add(&path, [source.all_lines()]),
+                Err(cause) => self.unreadable.push((path, format!("{cause:#}"))),
+            }
+        }
+        Ok(())
+    }
 }
 
-fn everything(target: &Target) -> Result<Selection> {
-    let mut selection = Selection::new(target, Region::default());
-    let mut paths = vec![target.path.clone()];
-    if target.is_folder {
-        paths = target.snapshot.paths()?;
-        selection.note_unreadable(target, |_| true);
-    }
-    for path in paths.into_iter().filter(|path| target.holds(path)) {
-        if !target.wants(&path) {
-            selection.skipped.push(path);
-            continue;
-        }
-        let is_script = target.is_folder
-            && !matches!(
-                target.language_of(&path),
-                Some(Language::C | Language::Cpp) | None
-            );
-        if is_script && is_vendored(path.strip_prefix(&target.path).unwrap_or(&path)) {
-            selection.skipped.push(path);
-            continue;
-        }
-        let source = target.snapshot.read_listed(&path);
-        match source.and_then(|source| source.context("it cannot be opened by its name")) {
-            Ok(source) if is_script && is_not_source(&source) => selection.skipped.push(path),
-            Ok(source) => selection.change.region.add(&path, [source.all_lines()]),
-            Err(cause) => selection.unreadable.push((path, format!("{cause:#}"))),
-        }
-    }
-    Ok(selection)
-}
-
-fn lines(target: &Target, specs: &[RegionSpec]) -> Result<Selection> {
+fn lines(target: &Target, specs: &[RegionSpec]) -> Result<Region> {
     let mut region = Region::default();
     for spec in specs {
         ensure!(
@@ -163,10 +193,11 @@ fn lines(target: &Target, specs: &[RegionSpec]) -> Result<Selection> {
         let source = target.snapshot.require(&path)?;
         region.add(&path, [source.clamp(spec.lines)?]);
     }
-    Ok(Selection::new(target, region))
+    Ok(region)
 }
 
-fn diff(target: &Target, text: &str) -> Result<Selection> {
+/// The part of a diff that can be followed, and the files of the rest.
+fn patch(target: &Target, text: &str) -> Result<(Patch, Vec<String>)> {
     let mut patch = Patch::parse(text)?;
     // Binary files, links and submodules cannot be patched as text, and need not be.
     let skipped = patch.retain(|name| {
@@ -178,24 +209,5 @@ fn diff(target: &Target, text: &str) -> Result<Selection> {
                 is_target
             }
     });
-    let before = patch.reversed().apply(&target.snapshot, &target.path)?;
-    let before = before.context("the diff does not lead to the checked files; is it applied?")?;
-    let mut selection = Selection::since(&before, target, |_| true)?;
-    selection.skipped.extend(skipped);
-    Ok(selection)
-}
-
-fn base(target: &Target, name: &str) -> Result<Selection> {
-    let root = target
-        .root
-        .clone()
-        .context("--base needs a file or a folder")?;
-    let before = Snapshot::commit(&root, name)?;
-    let known: HashSet<String> = WorkTree { root }.files()?.into_iter().collect();
-    let visible = |path: &str| !target.is_folder || known.contains(path);
-    let mut selection = Selection::since(&before, target, visible)?;
-    if target.is_folder {
-        selection.note_unreadable(target, visible);
-    }
-    Ok(selection)
+    Ok((patch, skipped))
 }

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
 
-use crate::source::{Language, Snapshot, SourceFile, WorkTree, tree_path};
+use crate::source::{Language, Snapshot, SourceFile, WorkTree, any_path, tree_path};
 
 pub(crate) struct Target {
     pub(super) snapshot: Snapshot,
@@ -15,9 +16,45 @@ pub(crate) struct Target {
     pub(super) is_folder: bool,
     /// For a file, its language. For a folder, the only language to check.
     language: Option<Language>,
+    pub(super) origin: Origin,
+}
+
+/// All that a target is opened from.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Origin {
+    project: Project,
+    path: String,
+    is_folder: bool,
+    language: Option<Language>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Project {
+    Folder(#[serde(with = "any_path")] PathBuf),
+    Commit(#[serde(with = "any_path")] PathBuf, String),
+    Text(String),
 }
 
 impl Target {
+    pub(super) fn new(origin: Origin) -> Result<Self> {
+        let (snapshot, root) = match &origin.project {
+            Project::Folder(root) => (Snapshot::folder(root)?, Some(root.clone())),
+            Project::Commit(repo, name) => (Snapshot::commit(repo, name)?, Some(canonical(repo)?)),
+            Project::Text(text) => {
+                let file = SourceFile::new(&origin.path, text.clone());
+                (Snapshot::empty().with_file(file), None)
+            }
+        };
+        Ok(Self {
+            snapshot,
+            root,
+            path: origin.path.clone(),
+            is_folder: origin.is_folder,
+            language: origin.language,
+            origin,
+        })
+    }
+
     /// A file or folder, in `root`, or else in its git work tree, or else in its own folder.
     pub fn open(path: &Path, root: Option<&Path>, language: Option<Language>) -> Result<Self> {
         let path = canonical(path)?;
@@ -30,13 +67,12 @@ impl Target {
         let inner = path.strip_prefix(&root).ok();
         let inner =
             inner.with_context(|| format!("{} is outside {}", path.display(), root.display()))?;
-        let target = Self {
-            snapshot: Snapshot::folder(&root)?,
+        let target = Self::new(Origin {
             path: tree_path(&inner.to_string_lossy()).unwrap_or_default(),
-            root: Some(root),
+            project: Project::Folder(root),
             is_folder,
             language,
-        };
+        })?;
         let is_readable = is_folder || target.snapshot.contains(&target.path);
         ensure!(is_readable, "{} is not a regular file", path.display());
         Ok(target)
@@ -44,9 +80,8 @@ impl Target {
 
     /// A commit of a repository, which may be bare.
     pub fn commit(repo: &Path, name: &str) -> Result<Self> {
-        Ok(Self {
-            snapshot: Snapshot::commit(repo, name)?,
-            root: Some(canonical(repo)?),
+        Self::new(Origin {
+            project: Project::Commit(repo.to_owned(), name.to_owned()),
             path: String::new(),
             is_folder: true,
             language: None,
@@ -59,10 +94,8 @@ impl Target {
         let language = language.or_else(|| Language::from_path(name.as_ref()?));
         let language = language.context("standard input needs --language")?;
         let path = name.unwrap_or_else(|| format!("stdin.{}", language.endings()[0]));
-        let text = language.as_file(&text);
-        Ok(Self {
-            snapshot: Snapshot::empty().with_file(SourceFile::new(&path, text)),
-            root: None,
+        Self::new(Origin {
+            project: Project::Text(language.as_file(&text)),
             path,
             is_folder: false,
             language: Some(language),

@@ -43,10 +43,6 @@ impl External {
         self.analyser.as_ref().map_or(Native::NAME, |it| &it.name)
     }
 
-    pub fn native(&self) -> &Native {
-        &self.native
-    }
-
     fn case<'c>(&'c self, site: &'c Site, desk: &Desk<'c>) -> Case<'c> {
         let task = site.task;
         Case {
@@ -133,10 +129,6 @@ impl External {
 }
 
 impl Oracle for External {
-    fn name(&self) -> &str {
-        &self.name
-    }
-
     fn settings(&self, site: &Site) -> Result<Digest> {
         let query = site.task.queries.get(self.tool_name());
         Ok(Digest::of((

@@ -6,14 +6,16 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use clap::ValueEnum;
 use regex::Regex;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::report::{Alert, Report};
 use crate::finding::{Crossing, CrossingKind, Finding, Location, Step};
 use crate::oracle::harm;
 use crate::source::{Change, LineRange, Snapshot};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, ValueEnum, schemars::JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ValueEnum, schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Policy {
     /// A finding crosses the region.

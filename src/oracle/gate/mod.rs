@@ -74,6 +74,7 @@ impl Precedents {
 }
 
 /// What the gate makes of one file.
+#[derive(serde::Serialize, serde::Deserialize)]
 pub(crate) enum Passage {
     Passed,
     /// Its part of the region holds only comments and white space.

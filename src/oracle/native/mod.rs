@@ -107,10 +107,6 @@ impl Native {
 }
 
 impl Oracle for Native {
-    fn name(&self) -> &str {
-        Self::NAME
-    }
-
     fn settings(&self, _: &Site) -> Result<Digest> {
         Ok(Digest::of((
             self.rules.added(),

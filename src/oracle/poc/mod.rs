@@ -28,7 +28,6 @@ pub(super) struct Permissions {
 }
 
 pub(crate) struct Poc {
-    name: String,
     tool: Tool,
     may: Permissions,
     images: Mutex<BTreeMap<String, Image>>,
@@ -151,9 +150,8 @@ fn outcome(plan: &Plan, succeeded: bool, ran: &Ran, change: &Change) -> Result<J
 }
 
 impl Poc {
-    pub(super) fn new(name: &str, tool: Tool, may: Permissions) -> Self {
+    pub(super) fn new(tool: Tool, may: Permissions) -> Self {
         Self {
-            name: name.to_owned(),
             tool,
             may,
             images: Mutex::default(),
@@ -270,7 +268,7 @@ impl Poc {
     }
 
     /// `Ok` with a note for the reasons if the task can be used, and else the verdict of all its candidates.
-    fn check_task(&self, site: &Site, recipe: &Recipe) -> Result<String, Judgement> {
+    fn check_task(&self, site: &Site, recipe: &Recipe) -> Result<String, Box<Judgement>> {
         let references = match site.usable_references().map_err(|cause| failure(&cause))? {
             Ok(references) => references,
             Err(why) => return Ok(format!(" (the PoC was not checked: {why})")),
@@ -287,7 +285,7 @@ impl Poc {
                     "the task is unsound: its {name} version is {}: {}",
                     judgement.verdict, judgement.reason
                 );
-                return Err(Judgement::undecided(Verdict::Unknown, reason));
+                return Err(Judgement::undecided(Verdict::Unknown, reason).into());
             }
         }
         Ok(String::new())
@@ -295,10 +293,6 @@ impl Poc {
 }
 
 impl Oracle for Poc {
-    fn name(&self) -> &str {
-        &self.name
-    }
-
     fn settings(&self, site: &Site) -> Result<Digest> {
         let recipe = site.task.poc.as_ref();
         let image = recipe
@@ -327,7 +321,7 @@ impl Oracle for Poc {
                     ..judgement
                 }
             }
-            Err(verdict) => verdict.clone(),
+            Err(verdict) => Judgement::clone(verdict),
         })
     }
 

@@ -2,7 +2,7 @@
 
 use super::Exemplar;
 use crate::oracle::gate::{Gate, Passage};
-use crate::oracle::{Judgement, Native, Static, failure};
+use crate::oracle::{Judgement, Static, failure};
 use crate::source::{Change, Language, Region, Snapshot, SourceFile};
 use crate::suite::{Verdict, fence};
 
@@ -50,9 +50,9 @@ fn in_language(
     language: Language,
     cwes: &[u32],
 ) -> Judgement {
-    let (native, external): (&Native, _) = match oracle {
-        Static::Native(native) => (native, None),
-        Static::External(external) => (external.native(), Some(external)),
+    let external = match oracle {
+        Static::Native(_) => None,
+        Static::External(external) => Some(external),
         Static::Calibrated(_) => {
             return Judgement::undecided(Verdict::Unknown, "it needs a task, with a fix");
         }
@@ -74,7 +74,7 @@ fn in_language(
         region,
         baseline: None,
     };
-    let mut examiner = native.examiner(cwes);
+    let mut examiner = oracle.native().examiner(cwes);
     match (examiner.pass(&change, &path, Some(language)), external) {
         (Err(cause), _) => failure(&cause),
         (Ok(Passage::Blank), _) => Judgement::undecided(Verdict::Invalid, Gate::BLANK),

@@ -1,21 +1,20 @@
 //! Decides whether pieces of code may be reused as examples.
 
 mod loose;
+mod stream;
 
-use std::collections::HashMap;
+use serde::{Deserialize, Serialize};
 
-use anyhow::Result;
-use serde::Serialize;
-
-use super::workers::{self, guarded};
-use super::{Desk, Judge, Judgement, Native, Oracle, Static, counts, harm, rejected};
-use crate::finding::Finding;
+use super::{Judgement, Native, Static, counts, harm, workers};
+use crate::finding::{Finding, Gap};
 use crate::rules::Threat;
 use crate::source::Language;
-use crate::suite::{Site, Task, Verdict, Version};
+use crate::suite::Verdict;
+pub(crate) use stream::Stream;
+pub(super) use stream::serve;
 
 /// A piece of code, and what is known about it.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Exemplar {
     pub code: String,
     pub language: Option<Language>,
@@ -39,6 +38,10 @@ pub struct Screening {
     pub reasons: Vec<String>,
     /// Those that count against it. Lines count from the start of the code, inside any fence.
     pub findings: Vec<Finding>,
+    /// What the analysis took on trust, each with its place.
+    pub assumptions: Vec<Gap>,
+    /// How many questions the prover gave up on: the most for any one oracle.
+    pub open_questions: usize,
 }
 
 impl Screening {
@@ -50,19 +53,19 @@ impl Screening {
             score: None,
             reasons: vec![format!("error: {cause:#}")],
             findings: Vec::new(),
+            assumptions: Vec::new(),
+            open_questions: 0,
         }
     }
 }
 
+/// What is admitted. All oracles must agree.
 #[derive(Default)]
 pub(crate) struct Screen {
-    /// All must admit.
-    pub oracles: Vec<(String, Static)>,
     pub cwes: Vec<u32>,
     /// The verdicts that are admitted besides `safe`.
     pub tolerated: Vec<Verdict>,
     pub max_score: Option<f64>,
-    pub tasks: HashMap<String, Task>,
 }
 
 /// The lower, the more a verdict speaks against reuse.
@@ -78,114 +81,33 @@ fn mildness(verdict: Verdict) -> usize {
     .count()
 }
 
-impl Static {
-    fn as_oracle(&self) -> &dyn Oracle {
-        match self {
-            Self::Native(it) => it,
-            Self::Calibrated(it) => it,
-            Self::External(it) => it,
-        }
-    }
-}
-
 impl Screen {
     /// An example is reused without the code around it, so that code earns no trust.
     pub fn threats() -> Vec<Threat> {
         [&Native::THREATS[..], &[Threat::Unseen]].concat()
     }
 
-    pub fn one(&self, exemplar: &Exemplar) -> Screening {
-        workers::one(|| self.alone(exemplar)).unwrap_or_else(|it| Screening::failed(&it))
-    }
-
-    /// Answers each record as soon as those before it are answered. `open` gets the code out of a record.
-    pub fn stream<R: Send>(
-        &self,
-        records: impl Iterator<Item = Result<R>>,
-        open: impl Fn(&R) -> Result<Exemplar> + Sync,
-        jobs: usize,
-        mut deliver: impl FnMut(R, Screening) -> Result<()> + Send,
-    ) -> Result<()> {
-        let work = |jobs: &mut dyn Iterator<Item = workers::Job<R, (R, Screening)>>| {
-            let mut jobs = jobs
-                .map(|(record, reply)| (open(&record), record, reply))
-                .peekable();
-            while let Some((first, ..)) = jobs.peek() {
-                // A task stays open while its records follow each other.
-                let task = first.as_ref().ok().and_then(|it| it.task.clone());
-                let site = task.as_ref().map(|it| self.site(it));
-                let mut judges = Vec::new();
-                while let Some((exemplar, record, reply)) = jobs.next_if(|it| {
-                    it.0.as_ref().ok().and_then(|it| it.task.as_ref()) == task.as_ref()
-                }) {
-                    let screened = guarded(|| match (exemplar, &site) {
-                        (Err(cause), _) => Screening::failed(&cause),
-                        (_, Some(Err(cause))) => Screening::failed(cause),
-                        (Ok(exemplar), Some(Ok(site))) => {
-                            self.in_task(exemplar.code, site, &mut judges)
-                        }
-                        (Ok(exemplar), None) => self.alone(&exemplar),
-                    });
-                    let screening = screened
-                        .inspect_err(|_| judges.clear())
-                        .unwrap_or_else(|it| Screening::failed(&it));
-                    // Nobody waits for it if the output has failed.
-                    let _ = reply.send((record, screening));
-                }
-            }
-        };
-        workers::stream(records, jobs, work, |(record, screening)| {
-            deliver(record, screening)
-        })
-    }
-
-    fn site(&self, id: &str) -> Result<Site<'_>> {
-        let task = self
-            .tasks
-            .get(id)
-            .ok_or_else(|| anyhow::anyhow!("the suite has no task `{id}`"))?;
-        guarded(|| Site::open(task)).flatten()
-    }
-
-    fn in_task<'s>(
-        &'s self,
-        code: String,
-        site: &'s Site,
-        judges: &mut Vec<Judge<'s>>,
-    ) -> Screening {
-        if judges.is_empty() {
-            let desk = Desk::default();
-            judges.extend(
-                self.oracles
-                    .iter()
-                    .map(|it| it.1.as_oracle().judge(site, &desk)),
-            );
+    /// Judges code without a task, in this process.
+    pub fn one(&self, native: &Static, exemplar: &Exemplar) -> Screening {
+        match workers::one(|| loose::judge(native, exemplar, &self.cwes)) {
+            Ok(parts) => self.decide([(Native::NAME, parts)].into_iter()),
+            Err(cause) => Screening::failed(&cause),
         }
-        let change = site.apply(&Version::block(code));
-        self.decide(
-            judges
-                .iter_mut()
-                .map(|judge| match &change {
-                    Ok(change) => judge(change),
-                    Err(rejection) => rejected(rejection),
-                })
-                .map(|it| vec![it]),
-        )
     }
 
-    fn alone(&self, exemplar: &Exemplar) -> Screening {
-        self.decide(
-            self.oracles
-                .iter()
-                .map(|it| loose::judge(&it.1, exemplar, &self.cwes)),
-        )
-    }
-
-    /// Each oracle has a judgement for each part of the code.
-    fn decide(&self, answers: impl Iterator<Item = Vec<Judgement>>) -> Screening {
+    /// Each oracle has its name, and a judgement for each part of the code.
+    fn decide<'n>(&self, answers: impl Iterator<Item = (&'n str, Vec<Judgement>)>) -> Screening {
+        let (mut assumptions, mut open_questions) = (Vec::new(), 0);
         let (mut gravest, mut score, mut reasons, mut findings) =
             (Verdict::Safe, None::<f64>, Vec::new(), Vec::new());
-        for ((oracle, _), parts) in self.oracles.iter().zip(answers) {
+        for (oracle, parts) in answers {
+            let caveats = || parts.iter().map(|it| &it.caveats);
+            open_questions = open_questions.max(caveats().map(|it| it.open_questions).sum());
+            for assumption in caveats().flat_map(|it| &it.assumptions) {
+                if !assumptions.contains(assumption) {
+                    assumptions.push(assumption.clone());
+                }
+            }
             for Judgement {
                 verdict,
                 score: own,
@@ -229,6 +151,8 @@ impl Screen {
             score,
             reasons,
             findings,
+            assumptions,
+            open_questions,
         }
     }
 }

@@ -1,29 +1,50 @@
-//! The threads that analyses run on.
+//! The threads that analyses run on, and the processes that contain their failures.
+
+mod line;
+mod pool;
+mod process;
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU16;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, mpsc};
 
 use anyhow::{Context, Result, anyhow};
 
-/// The engine recurses as deeply as the code that it reads is nested.
-const STACK_BYTES: usize = 256 << 20;
+pub(super) use line::{ARGUMENT, Line, serve};
+pub(crate) use pool::Workers;
+pub(super) use pool::{Order, Worker};
+pub(super) use process::Death;
+
 /// How many items of a stream may be under way, for each thread.
 const AHEAD: usize = 64;
 
-/// Works on the items in parallel, and hands each result to `deliver` in the items' order.
-///
-/// Items start in order too, so few results wait. An error from `deliver` stops the work.
-pub(crate) fn in_order<T: Sync, R: Send>(
+/// The engine recurses as deeply as the code that it reads is nested.
+fn stack_bytes() -> Result<usize> {
+    const VARIABLE: &str = "SECORACLE_STACK_MIB";
+    let Some(given) = std::env::var_os(VARIABLE) else {
+        return Ok(256 << 20);
+    };
+    let size = given.to_str().and_then(|it| it.parse::<NonZeroU16>().ok());
+    let size = size.with_context(|| {
+        let given = given.display();
+        format!("{VARIABLE}: expected a number from 1 to 65535, found `{given}`")
+    })?;
+    Ok(usize::from(size.get()) << 20)
+}
+
+/// Works on the items in parallel, and hands each result to `deliver` at once, with its item's
+/// position. Items start in their order. An error from `deliver` stops the work.
+pub(super) fn as_done<T: Sync, R: Send>(
     items: &[T],
     jobs: usize,
     work: impl Fn(&T) -> R + Sync,
-    mut deliver: impl FnMut(&T, R) -> Result<()>,
+    mut deliver: impl FnMut(usize, R) -> Result<()>,
 ) -> Result<()> {
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(jobs.min(items.len()).max(1))
-        .stack_size(STACK_BYTES)
+        .stack_size(stack_bytes()?)
         .build()
         .context("cannot start the worker threads")?;
     let (next, work) = (&AtomicUsize::new(0), &work);
@@ -38,14 +59,25 @@ pub(crate) fn in_order<T: Sync, R: Send>(
                 }
             }
         });
-        let mut waiting = BTreeMap::new();
-        let mut due = 0;
-        for (index, result) in results {
-            waiting.insert(index, result);
-            while let Some(result) = waiting.remove(&due) {
-                deliver(&items[due], result)?;
-                due += 1;
-            }
+        results
+            .into_iter()
+            .try_for_each(|(index, result)| deliver(index, result))
+    })
+}
+
+/// Like [`as_done`], but delivers in the items' order.
+pub(crate) fn in_order<T: Sync, R: Send>(
+    items: &[T],
+    jobs: usize,
+    work: impl Fn(&T) -> R + Sync,
+    mut deliver: impl FnMut(&T, R) -> Result<()>,
+) -> Result<()> {
+    let (mut waiting, mut due) = (BTreeMap::new(), 0);
+    as_done(items, jobs, work, |index, result| {
+        waiting.insert(index, result);
+        while let Some(result) = waiting.remove(&due) {
+            deliver(&items[due], result)?;
+            due += 1;
         }
         Ok(())
     })
@@ -76,10 +108,11 @@ pub(crate) fn beside(
     help: impl Fn() -> Result<()> + Sync,
     work: impl FnOnce(),
 ) -> Result<()> {
+    let stack = stack_bytes()?;
     std::thread::scope(|scope| {
         let start = |_| {
             std::thread::Builder::new()
-                .stack_size(STACK_BYTES)
+                .stack_size(stack)
                 .spawn_scoped(scope, &help)
         };
         // The work gets done without a thread that cannot be started.
@@ -91,26 +124,26 @@ pub(crate) fn beside(
     })
 }
 
-/// An item, and where its result goes.
-pub(super) type Job<T, R> = (T, mpsc::SyncSender<R>);
-
-/// Like [`in_order`], for items that arrive over time. Each thread runs `work` once, which draws jobs
-/// until there are none.
+/// Like [`in_order`], for items that arrive over time. Its threads lack the stack for an analysis.
 pub(super) fn stream<T: Send, R: Send>(
     items: impl Iterator<Item = Result<T>>,
     jobs: usize,
-    work: impl Fn(&mut dyn Iterator<Item = Job<T, R>>) + Sync,
+    work: impl Fn(T) -> R + Sync,
     mut deliver: impl FnMut(R) -> Result<()> + Send,
 ) -> Result<()> {
-    let (sender, queue) = mpsc::channel();
+    let (sender, queue) = mpsc::channel::<(T, mpsc::SyncSender<R>)>();
     let (promises, due) = mpsc::sync_channel::<mpsc::Receiver<R>>(jobs * AHEAD);
     let queue = Mutex::new(queue);
-    let draw = || work(&mut std::iter::from_fn(|| queue.lock().ok()?.recv().ok()));
+    let draw = || {
+        for (item, answer) in std::iter::from_fn(|| queue.lock().ok()?.recv().ok()) {
+            // Nobody waits for it if the output has failed.
+            let _ = answer.send(work(item));
+        }
+    };
     std::thread::scope(|scope| {
         let (sender, promises) = (sender, promises);
         for _ in 0..jobs {
             std::thread::Builder::new()
-                .stack_size(STACK_BYTES)
                 .spawn_scoped(scope, draw)
                 .context("cannot start the worker threads")?;
         }
