@@ -26,6 +26,7 @@ mod memory;
 mod mutate;
 mod paths;
 mod poc;
+mod positions;
 mod released;
 mod report;
 mod rules;
