@@ -79,8 +79,8 @@ impl Go<'_> {
         let (is_struct, names) = match name.as_ref().and_then(|name| self.types.get(name.as_str()))
         {
             Some(Declared::Struct(names)) => (true, names.clone()),
-            Some(Declared::Map) => (false, Vec::new()),
-            _ => (element_type.is_none(), Vec::new()),
+            Some(Declared::Map) => (false, Default::default()),
+            _ => (element_type.is_none(), Default::default()),
         };
         let mut entries = Vec::new();
         for (position, element) in children(body).into_iter().enumerate() {

@@ -34,7 +34,7 @@ const CHANNEL: &str = "chan";
 /// What a declared type is made of.
 pub enum Declared<'s> {
     /// With the names of its fields, in order.
-    Struct(Vec<&'s str>),
+    Struct(Rc<[&'s str]>),
     Map,
     Number,
     Other,

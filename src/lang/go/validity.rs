@@ -116,6 +116,7 @@ fn imports<'r>(review: &mut Review<'r>, outside: &mut Vec<(Node<'r>, bool)>) -> 
         .filter(|it| it.kind() == "import_declaration");
     let (mut is_open, mut guessed) = (false, Vec::new());
     let mut seen = FxHashSet::default();
+    let mut unbound = FxHashSet::from_iter(outside.iter().map(|(it, _)| review.text(*it)));
     for import in declarations
         .flat_map(descendants)
         .filter(|it| it.kind() == "import_spec")
@@ -138,24 +139,24 @@ fn imports<'r>(review: &mut Review<'r>, outside: &mut Vec<(Node<'r>, bool)>) -> 
             .find(|it| !it.is_empty())
             .unwrap_or(name);
         let is_sure = alias.is_some() || review.system.headers.has(path);
-        let before = outside.len();
-        outside.retain(|(it, _)| review.text(*it) != name);
+        let is_used = unbound.remove(name);
         is_open |= name == ".";
         if matches!(name, "_" | "." | "C") {
             continue;
         } else if is_sure && !seen.insert(name) {
             review.redeclared(import);
-        } else if outside.len() == before && is_sure {
+        } else if !is_used && is_sure {
             review.report(
                 Certainty::Certain,
                 Flaw::Unused,
                 import,
                 format!("`{path}` is imported and not used"),
             );
-        } else if outside.len() == before {
+        } else if !is_used {
             guessed.push((import, path));
         }
     }
+    outside.retain(|(it, _)| unbound.contains(review.text(*it)));
     let is_qualifier =
         |(it, qualifies): &(Node, bool)| *qualifies && !review.system.headers.has(review.text(*it));
     if !guessed.is_empty() && outside.iter().any(is_qualifier) {
@@ -419,9 +420,10 @@ impl<'r> Walk<'_, 'r> {
         let labels = std::mem::replace(&mut self.labels, outer.0);
         let jumps = std::mem::replace(&mut self.jumps, outer.1);
         self.review.labels(&labels, &jumps);
+        let used = FxHashSet::from_iter(jumps.iter().map(|it| self.review.text(*it)));
         for label in labels {
             let name = self.review.text(label);
-            if jumps.iter().all(|it| self.review.text(*it) != name) {
+            if !used.contains(name) {
                 self.review.report(
                     Certainty::Certain,
                     Flaw::Unused,

@@ -70,7 +70,7 @@ fn scopes(review: &mut Review) -> Result<()> {
                 .collect()
         })
         .collect();
-    let is_imported = |name: &str| imports.iter().any(|it| it.rsplit('.').next() == Some(name));
+    let imported = FxHashSet::from_iter(imports.iter().filter_map(|it| it.rsplit('.').next()));
     let has_statics = imports
         .iter()
         .any(|it| it.starts_with("static") && it.ends_with('*'));
@@ -79,7 +79,7 @@ fn scopes(review: &mut Review) -> Result<()> {
     let types: FxHashSet<&str> = declarations
         .filter_map(|it| Some(review.text(it.child_by_field_name("name")?)))
         .collect();
-    let mut undeclared = Vec::new();
+    let (mut undeclared, mut inheritance) = (Vec::new(), None);
     for (node, may_be_inherited) in outside {
         let name = review.text(node);
         let is_variable = name.starts_with(char::is_lowercase) && node.kind() == "identifier";
@@ -89,7 +89,7 @@ fn scopes(review: &mut Review) -> Result<()> {
             .iter()
             .find(|(names, _)| names.has(name))
         {
-            _ if is_imported(name) => false,
+            _ if imported.contains(name) => false,
             // Another library's `*` may bring a class of the same name.
             Some((_, packages)) if !types.contains(name) => {
                 let may_bring = |it: &String| {
@@ -105,7 +105,15 @@ fn scopes(review: &mut Review) -> Result<()> {
                         .iter()
                         .any(|it| it.rsplit('/').next() == Some(&file))
             }
-            _ => is_variable && !has_statics && !(may_be_inherited && may_inherit(review, name)?),
+            _ if !is_variable || has_statics => false,
+            _ if may_be_inherited => {
+                if inheritance.is_none() {
+                    inheritance = Some(inherited_words(review)?);
+                }
+                let mut words = inheritance.iter().flatten();
+                words.any(|words| !words.contains(name))
+            }
+            _ => true,
         };
         undeclared.extend(is_missing.then_some(node));
     }
@@ -135,8 +143,9 @@ fn parents(root: Node, text: &str) -> Vec<String> {
     names
 }
 
-/// Whether an ancestor of one of the file's classes mentions a name, or is not in the project.
-fn may_inherit(review: &Review, name: &str) -> Result<bool> {
+/// The words in the ancestors of the file's classes. `None` if one is not in the project.
+fn inherited_words(review: &Review) -> Result<Option<FxHashSet<String>>> {
+    let mut words = FxHashSet::default();
     let paths = review.snapshot.paths()?;
     let (mut pending, mut seen) = (
         parents(review.root, &review.syntax.text),
@@ -152,19 +161,14 @@ fn may_inherit(review: &Review, name: &str) -> Result<bool> {
             .filter(|it| it.rsplit('/').next() == Some(&file))
             .collect();
         if homes.is_empty() {
-            return Ok(true);
+            return Ok(None);
         }
         for path in homes {
             let Some(source) = review.snapshot.read(path)? else {
-                return Ok(true);
+                return Ok(None);
             };
-            if source
-                .text
-                .split(|it: char| !it.is_alphanumeric() && it != '_')
-                .any(|word| word == name)
-            {
-                return Ok(true);
-            }
+            let is_other = |it: char| !it.is_alphanumeric() && it != '_';
+            words.extend(source.text.split(is_other).map(str::to_owned));
             let tree = parse(&source.text, tree_sitter_java::LANGUAGE);
             pending.extend(
                 tree.iter()
@@ -172,7 +176,7 @@ fn may_inherit(review: &Review, name: &str) -> Result<bool> {
             );
         }
     }
-    Ok(false)
+    Ok(Some(words))
 }
 
 impl<'r> Walk<'_, 'r> {

@@ -13,6 +13,8 @@ const ENDINGS: [&str; 10] = [
 
 /// Chains of members longer than this name no import.
 const MAX_CHAIN: usize = 8;
+/// Nor does a longer label, which each further alias would copy.
+const MAX_LABEL: usize = 400;
 
 /// The parts of a module's path, without its ending and a final `index`.
 fn path_parts(path: &str) -> Vec<&str> {
@@ -169,6 +171,7 @@ impl<'s> Script<'s> {
     }
 
     fn alias_pattern(&mut self, pattern: Node, label: &str) -> Option<()> {
+        (label.len() <= MAX_LABEL).then_some(())?;
         if pattern.kind() != "object_pattern" {
             (pattern.kind() == "identifier").then_some(())?;
             let alias = self.cx.text(pattern);

@@ -210,7 +210,9 @@ impl<'r> Review<'r> {
         self.request.focus.iter().all(|part| {
             let mut letters = self.source.text[part.clone()].char_indices();
             letters.all(|(at, letter)| {
-                letter.is_whitespace() || comments.iter().any(|it| it.contains(&(part.start + at)))
+                let at = part.start + at;
+                let next = comments.get(comments.partition_point(|it| it.end <= at));
+                letter.is_whitespace() || next.is_some_and(|it| it.contains(&at))
             })
         })
     }
