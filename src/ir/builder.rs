@@ -101,6 +101,16 @@ impl Builder {
         self.current = self.block();
     }
 
+    /// Enters a new block that may run between `from`'s statements and its end. Gives the block
+    /// that it must lead back to.
+    pub fn detour(&mut self, from: BlockId, span: Span) -> BlockId {
+        let (side, back) = (self.block(), self.block());
+        let fork = Terminator::Branch(Expr::unknown(Type::Unknown, span), side, back);
+        self.blocks[back].end = std::mem::replace(&mut self.blocks[from].end, fork);
+        self.current = side;
+        back
+    }
+
     pub fn jump(&mut self, to: BlockId) {
         self.end(Terminator::Jump(to));
     }
@@ -109,17 +119,24 @@ impl Builder {
         self.blocks[self.current].stmts.push(Stmt { kind, span });
     }
 
+    /// A function whose loops are too tangled is opaque as a whole.
     pub fn finish(mut self, name: Name, signature: Rc<Signature>, span: Span) -> Function {
         let closing = Span {
             start: span.end.saturating_sub(1),
             ..span
         };
         self.blocks[self.current].end = Terminator::Return(None, closing);
+        let cfg = Cfg::of(&self.blocks).or_else(|| {
+            self.opaque.push(span);
+            self.blocks = vec![Block::default()];
+            self.blocks[0].end = Terminator::Return(None, closing);
+            Cfg::of(&self.blocks)
+        });
         Function {
             name,
             span,
             signature,
-            cfg: Cfg::of(&self.blocks),
+            cfg: cfg.unwrap_or_default(),
             vars: self.vars,
             blocks: self.blocks,
             opaque: self.opaque,

@@ -7,7 +7,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Block, BlockId};
 
-#[derive(Debug)]
+/// A block counts once for each loop around it, so tangled jumps need quadratic room.
+const MAX_LOOPED_BLOCKS: usize = 4_000_000;
+
+#[derive(Debug, Default)]
 pub struct Cfg {
     /// The reachable blocks in reverse postorder: only a loop's back edge points to an earlier one.
     pub order: Vec<BlockId>,
@@ -17,7 +20,8 @@ pub struct Cfg {
 }
 
 impl Cfg {
-    pub fn of(blocks: &[Block]) -> Cfg {
+    /// `None` if the loops are too tangled.
+    pub fn of(blocks: &[Block]) -> Option<Cfg> {
         let mut graph = DiGraph::<(), ()>::with_capacity(blocks.len(), 2 * blocks.len());
         for _ in blocks {
             graph.add_node(());
@@ -34,7 +38,7 @@ impl Cfg {
         for (position, block) in order.iter().enumerate() {
             rank[*block] = position;
         }
-        let mut loops = FxHashMap::default();
+        let (mut loops, mut room) = (FxHashMap::default(), MAX_LOOPED_BLOCKS);
         for &head in &order {
             // Walking back from the head through later blocks finds all that can return to it.
             let mut body = FxHashSet::default();
@@ -48,6 +52,7 @@ impl Cfg {
                     }
                 }
             }
+            room = room.checked_sub(body.len())?;
             if !body.is_empty() {
                 body.insert(head);
                 let mut body: Vec<BlockId> = body.into_iter().collect();
@@ -55,7 +60,7 @@ impl Cfg {
                 loops.insert(head, body);
             }
         }
-        Cfg { order, loops, rank }
+        Some(Cfg { order, loops, rank })
     }
 
     pub fn is_back_edge(&self, from: BlockId, to: BlockId) -> bool {

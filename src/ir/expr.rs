@@ -206,6 +206,15 @@ impl Expr {
         }
     }
 
+    /// What a field or an element is a part of, at any depth.
+    pub fn root(&self) -> &Expr {
+        let mut place = self;
+        while let ExprKind::Field(owner, _) | ExprKind::Index(owner, _) = &place.kind {
+            place = owner;
+        }
+        place
+    }
+
     pub fn without_casts(&self) -> &Expr {
         match &self.kind {
             ExprKind::Cast(inner) => inner.without_casts(),

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Cfg, Expr, Name, Span, Type};
+use super::{Cfg, Expr, ExprKind, Name, Span, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct VarId(pub u32);
@@ -150,6 +150,8 @@ pub struct Module {
     pub classes: Vec<Rc<Class>>,
     /// It is a bare function or method, or loose statements, and not a whole file.
     pub is_fragment: bool,
+    /// The variables and fields that a pointer, a reference or a framework may set, by their names.
+    pub exposed: Vec<Name>,
 }
 
 pub const CONSTRUCTOR: &str = "<new>";
@@ -172,7 +174,38 @@ pub struct Function {
     pub traits: Traits,
 }
 
+impl Module {
+    /// Its functions, its top-level code, and all the closures in them.
+    pub fn all_functions(&self) -> Vec<Rc<Function>> {
+        let outermost = self.functions.iter().chain([&self.top]);
+        outermost.flat_map(Function::with_nested).collect()
+    }
+}
+
 impl Function {
+    /// It and the closures within it, at any depth.
+    pub fn with_nested(self: &Rc<Self>) -> Vec<Rc<Function>> {
+        let (mut all, mut pending) = (Vec::new(), vec![self]);
+        while let Some(function) = pending.pop() {
+            all.push(function.clone());
+            pending.extend(function.nested.iter().rev());
+        }
+        all
+    }
+
+    /// The names of the functions and methods that it calls, in a language without headers.
+    pub fn called(&self) -> impl Iterator<Item = &Name> {
+        let stmts = self.blocks.iter().flat_map(|block| &block.stmts);
+        stmts.filter_map(|stmt| match &stmt.kind {
+            StmtKind::Call(call) => match &call.target.as_ref()?.kind {
+                ExprKind::Global(name) => Some(name),
+                ExprKind::Field(_, method) => Some(&method.field().name),
+                _ => None,
+            },
+            _ => None,
+        })
+    }
+
     pub fn var(&self, id: VarId) -> &Var {
         &self.vars[id.0 as usize]
     }

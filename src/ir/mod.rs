@@ -94,5 +94,13 @@ pub trait Names {
     fn method(&self, from: FileId, class: &str, name: &str, arity: usize) -> Option<Rc<Function>>;
     /// The top-level code that may give a global its value.
     fn definer(&self, from: FileId, label: &str) -> Option<Rc<Function>>;
+    /// A file's code, in a language without headers.
+    fn module(&self, _file: FileId) -> Option<Rc<Module>> {
+        None
+    }
+    /// Whether another file seems to assign to a global of this one.
+    fn is_set_elsewhere(&self, _home: FileId, _label: &str) -> bool {
+        false
+    }
     fn quote(&self, span: Span) -> String;
 }

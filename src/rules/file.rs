@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::flow::Flow;
+use super::flow::{Flow, Topic};
 use super::model::{Header, Model};
 use super::names::NamesEntry;
 use super::rule::{Family, RuleEntry};
@@ -24,6 +24,7 @@ pub(super) struct RuleFile {
     /// The languages of the file's flows.
     pub languages: Vec<Language>,
     pub flow: Vec<Spanned<Flow>>,
+    pub topic: Vec<Spanned<Topic>>,
 }
 
 impl RuleFile {

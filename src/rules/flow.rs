@@ -175,6 +175,8 @@ pub struct Flow {
     pub values: Vec<String>,
     /// Decorators and annotations: of a function that handles requests, or of a parameter.
     pub marks: Vec<String>,
+    /// The types of parameters that are tools, and no data that a caller chooses.
+    pub supplied: Vec<String>,
     pub source: Option<Threat>,
     pub sinks: Vec<Sink>,
     /// With the operation `valid`, what a value that passes is safe for. Else, what the result is.
@@ -188,6 +190,25 @@ pub struct Flow {
     pub gives: Option<String>,
     /// The labels of the parameters of a function among the arguments.
     pub callback: Vec<String>,
+    /// What has this mark or base class is held to the types that it declares.
+    pub converts: bool,
+    /// The call may set any variable of its caller.
+    pub sets_variables: bool,
+}
+
+impl Flow {
+    /// Whether nothing reaches its result.
+    pub fn is_trusted(&self) -> bool {
+        self.of.as_ref().is_some_and(Vec::is_empty)
+    }
+}
+
+/// A `[[topic]]` table: the words by which the name of a sanitiser or a check names kinds of sink.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Topic {
+    words: Vec<String>,
+    kinds: Vec<Kind>,
 }
 
 /// How a flow is named.
@@ -196,6 +217,7 @@ enum Use {
     Call,
     Value,
     Mark,
+    Type,
 }
 
 #[derive(Default)]
@@ -203,6 +225,7 @@ pub struct Flows {
     all: Vec<(Vec<Language>, Flow)>,
     /// By the last part of a name: the whole name, how it is used, and its flow.
     by_last_part: FxHashMap<String, Vec<(String, Use, usize)>>,
+    topics: Vec<Topic>,
 }
 
 fn last_part(name: &str) -> &str {
@@ -224,10 +247,11 @@ impl Flows {
             (&flow.calls, Use::Call),
             (&flow.values, Use::Value),
             (&flow.marks, Use::Mark),
+            (&flow.supplied, Use::Type),
         ];
         anyhow::ensure!(
             named.iter().any(|(names, _)| !names.is_empty()),
-            "a flow needs `calls`, `values` or `marks`"
+            "a flow needs `calls`, `values`, `marks` or `supplied`"
         );
         for (names, used) in named {
             for name in names {
@@ -241,6 +265,33 @@ impl Flows {
         Ok(())
     }
 
+    pub fn add_topic(&mut self, topic: Topic) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            !topic.kinds.contains(&Kind::All),
+            "no name speaks for `all`"
+        );
+        self.topics.push(topic);
+        Ok(())
+    }
+
+    /// The kinds that the words of a name speak of.
+    pub fn named_kinds(&self, words: &[String]) -> Vec<Kind> {
+        let named =
+            (self.topics.iter()).filter(|it| words.iter().any(|word| it.words.contains(word)));
+        named
+            .flat_map(|topic| topic.kinds.iter().copied())
+            .collect()
+    }
+
+    /// Whether a method of this name does one of these operations, on some class.
+    pub fn may_do(&self, language: Language, method: &str, ops: &[Op]) -> bool {
+        let mut named = self.by_last_part.get(method).into_iter().flatten();
+        named.any(|(.., at)| {
+            let (languages, flow) = &self.all[*at];
+            languages.contains(&language) && flow.op.is_some_and(|op| ops.contains(&op))
+        })
+    }
+
     pub fn all(&self) -> impl Iterator<Item = (&[Language], &Flow)> {
         self.all
             .iter()
@@ -252,7 +303,9 @@ impl Flows {
         let fits = |name: &str| match name.strip_prefix('*') {
             Some(method) => label.ends_with(method),
             None => label.strip_suffix(name).is_some_and(|rest| {
-                rest.is_empty() || (name.contains('.') || used == Use::Mark) && rest.ends_with('.')
+                rest.is_empty()
+                    || (name.contains('.') || matches!(used, Use::Mark | Use::Type))
+                        && rest.ends_with('.')
             }),
         };
         let candidates = self.by_last_part.get(last_part(label))?.iter();
@@ -268,8 +321,17 @@ impl Flows {
         self.find(language, label, Use::Call)
     }
 
+    pub fn sets_variables(&self, language: Language, label: &str) -> bool {
+        self.call(language, label)
+            .is_some_and(|(flow, _)| flow.sets_variables)
+    }
+
     pub fn value(&self, language: Language, label: &str) -> Option<&Flow> {
         self.find(language, label, Use::Value).map(|(flow, _)| flow)
+    }
+
+    pub fn is_supplied(&self, language: Language, class: &str) -> bool {
+        self.find(language, class, Use::Type).is_some()
     }
 
     pub fn mark(&self, language: Language, name: &str) -> Option<&Flow> {

@@ -79,6 +79,10 @@ impl Rules {
                 .add(entry.into_inner(), &file.languages)
                 .context(origin)?;
         }
+        for entry in file.topic {
+            let origin = file::place(source, entry.span());
+            self.flows.add_topic(entry.into_inner()).context(origin)?;
+        }
         for entry in file.family {
             let origin = file::place(source, entry.span());
             let family = Family {

@@ -40,6 +40,7 @@ mod statistics;
 mod suites;
 mod taint;
 mod task;
+mod trust;
 mod validity;
 mod validity_scripts;
 mod workers;

@@ -132,19 +132,22 @@ fn helpers_that_are_not_there_earn_no_trust() {
             "def f(db, a):\n    validate_id(a)\n    db.execute('select b from c where d = %s' @)",
             "% a",
             ", [a]",
+            "unknown",
         ),
         (
             "def f():\n    return '<b>%s</b>' % @(latest())",
             "str",
             "html.escape",
+            "+safe",
         ),
         (
             "def f(command):\n    run_remotely(@)",
             "command",
             "['ls', command]",
+            "+safe",
         ),
     ];
-    for (code, flaw, remedy) in twins {
+    for (code, flaw, remedy, if_trusting) in twins {
         let records =
             [flaw, remedy].map(|it| json!({"code": code.replace('@', it), "language": "python"}));
         assert_eq!(
@@ -154,7 +157,7 @@ fn helpers_that_are_not_there_earn_no_trust() {
         );
         assert_eq!(
             screened(&Sandbox::new(), "--threat remote,parameters", &records),
-            ["+safe"; 2],
+            [if_trusting, "+safe"],
             "{code}"
         );
     }

@@ -4,8 +4,9 @@ use std::rc::Rc;
 
 use super::Machine;
 use super::call::Site;
+use super::safe::{Facts, Safe, learn};
 use super::state::Slot;
-use super::value::{Facts, Id, Safe, Shape};
+use super::value::{Id, Shape};
 use crate::ir::{BinaryOp, ExprKind, Span};
 use crate::rules::{Flow, Kind, Op, Operand};
 
@@ -70,6 +71,7 @@ impl Machine<'_> {
         }
         flow.sinks.iter().for_each(|sink| self.sink(sink, site));
         if flow.op == Some(Op::Exit) {
+            self.is_end_certain = true;
             return None;
         }
         let key = (site.label.clone(), site.receiver, site.all_args());
@@ -106,7 +108,10 @@ impl Machine<'_> {
                 self.label_result(made, flow, site)
             }
         };
-        self.results.extend(is_repeatable.then_some((key, result)));
+        if is_repeatable {
+            self.values.budget.hold(128 + 4 * key.2.len());
+            self.results.insert(key, result);
+        }
         let called = self.call_back(site, &flow.callback, result);
         if flow.op.is_none()
             && flow.source.is_none()
@@ -133,7 +138,7 @@ impl Machine<'_> {
     }
 
     fn label_result(&mut self, value: Id, flow: &Flow, site: &Site) -> Id {
-        let is_constant = matches!(self.values[value].shape, Shape::Int(_) | Shape::Text(_));
+        let is_constant = self.values.is_constant(value);
         match &flow.gives {
             Some(label) if is_constant => {
                 return self
@@ -197,9 +202,7 @@ impl Machine<'_> {
             }
             (Op::Append | Op::Extend, [collection, values @ ..]) => {
                 for value in values {
-                    if self.values[*value].tainted {
-                        self.note(*value, span, "it is added here".into());
-                    }
+                    self.note(*value, span, |_| "it is added here".into());
                     if op == Op::Append {
                         self.put(*collection, None, *value)
                     } else {
@@ -222,22 +225,7 @@ impl Machine<'_> {
             }
             (Op::Remove, [collection, rest @ ..]) => {
                 let found = self.element(*collection, rest.first().copied(), span);
-                let (key, is_position) = (
-                    rest.first().and_then(|key| self.values.as_key(*key)),
-                    rest.first()
-                        .is_some_and(|key| self.values.as_int(*key).is_some()),
-                );
-                self.change(*collection, |entries| {
-                    entries
-                        .keyed
-                        .retain(|(known, _)| Some(known) != key.as_ref());
-                    entries
-                        .keyed
-                        .iter_mut()
-                        .enumerate()
-                        .filter(|_| is_position)
-                        .for_each(|(at, entry)| entry.0 = at.to_string().into());
-                });
+                rest.first().inspect(|key| self.remove(*collection, **key));
                 found
             }
             _ => return None,
@@ -249,7 +237,8 @@ impl Machine<'_> {
         Some(match (op, operands) {
             (Op::Same, [value, ..]) => *value,
             (Op::Define, [name, value, ..]) => {
-                self.set(Slot::Global(self.values.as_key(*name)?), *value);
+                let name = self.values.text(&self.values.as_key(*name)?);
+                self.state.slots.insert(Slot::Global(name), *value);
                 *value
             }
             (Op::Call, [function, args @ ..]) => {
@@ -289,7 +278,7 @@ impl Machine<'_> {
                 Some(truth) => self.values.int((!truth).into()),
                 None => {
                     let [mut if_empty, otherwise] = self.outcomes(*value);
-                    if_empty.extend(self.values.fact(*value, Safe::ALL));
+                    learn(&mut if_empty, &self.values.fact(*value, Safe::ALL));
                     self.values.test(otherwise, if_empty, span)
                 }
             },
@@ -324,11 +313,9 @@ impl Machine<'_> {
     }
 
     fn header(&mut self, first: Id, value: Option<Id>, site: &Site) {
-        if let Some(entries) = self.entries(first) {
-            for (name, value) in &entries.keyed {
-                let name = self.values.text(name);
-                self.header(name, Some(*value), site);
-            }
+        // A key is a text, and has no entries of its own.
+        for (name, value) in self.entries(first).map_or(Vec::new(), |it| it.pairs()) {
+            self.header(name, Some(value), site);
         }
         let line = self.values.skeleton(first).to_lowercase();
         let value = value.filter(|_| !line.contains(':')).unwrap_or(first);

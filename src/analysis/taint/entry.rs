@@ -1,91 +1,101 @@
-//! What the parameters of a function hold when code that is not seen calls it.
+//! What the parameters of a function hold when code that is not seen calls it, and which declared
+//! types say anything of that.
 
 use super::Machine;
 use super::run::type_label;
 use super::value::{Id, Shape};
-use crate::ir::{Function, Name, Span};
+use crate::ir::{Function, Name, Type};
+use crate::rules::{Flow, Kind};
 use crate::source::Language;
 
-impl Machine<'_> {
-    /// The values with which a function is called by code that is not seen. `data` is what its
-    /// parameters without a class get.
+impl<'m> Machine<'m> {
+    /// Whether the compiler or the runtime holds a variable to its declared type.
+    pub(super) fn enforces_types(&self) -> bool {
+        !matches!(
+            self.language,
+            Language::Python | Language::JavaScript | Language::TypeScript
+        )
+    }
+
+    pub(super) fn holds_number(&self, ty: &Type) -> bool {
+        ty.int().is_some() && self.enforces_types()
+    }
+
+    /// The flows of some decorators, annotations or base classes.
+    pub(super) fn marks<'n>(&self, marks: impl IntoIterator<Item = &'n Name>) -> Vec<&'m Flow> {
+        let flows = marks
+            .into_iter()
+            .map(|mark| self.flows.mark(self.language, mark));
+        flows.flatten().collect()
+    }
+
+    /// Whether a function gets its declared types from every caller. A framework converts only
+    /// what it takes from a request.
+    pub(super) fn converts_arguments(&self, function: &Function) -> bool {
+        let converts = |flow: &&Flow| flow.converts && flow.source.is_none();
+        self.enforces_types() || self.marks(&function.traits.marks).iter().any(converts)
+    }
+
+    /// The values with which a function is called by code that is not seen. `data` is what that
+    /// code passes, if it is untrusted.
     pub(super) fn parameters(
         &mut self,
         function: &Function,
         labels: &[String],
         data: Option<Shape>,
     ) -> Vec<Option<Id>> {
-        let marked = |marks: &mut dyn Iterator<Item = &Name>| {
-            marks
-                .filter_map(|mark| self.flows.mark(self.language, mark))
-                .find_map(|flow| self.source(flow))
-        };
-        let routed = marked(&mut function.traits.marks.iter());
-        let mut shapes = Vec::new();
-        for (position, var) in function
-            .vars
-            .iter()
-            .take(function.signature.params.len())
-            .enumerate()
-        {
-            let own = marked(
-                &mut function
-                    .traits
-                    .param_marks
-                    .iter()
-                    .filter(|(at, _)| *at == position)
-                    .map(|(_, mark)| mark),
-            );
-            let is_receiver = position == 0 && function.traits.has_receiver;
+        let traits = &function.traits;
+        let instance = traits.owner.as_ref().and_then(|it| self.instances.get(it));
+        let instance = instance.copied().filter(|_| traits.has_receiver);
+        let params = function.vars.iter().take(function.signature.params.len());
+        self.spend(params.len() * (40 + traits.param_marks.len()));
+        let value = |(position, var): (usize, &crate::ir::Var)| {
+            let given = labels.get(position).filter(|label| !label.is_empty());
             let class = type_label(&var.ty).filter(|class| !class.is_empty());
-            let is_enum = class.is_some_and(|class| {
-                self.project
-                    .lineage(function.span.file, class)
-                    .iter()
-                    .any(|it| it.is_enum)
-            });
-            let shape = match () {
-                _ if is_enum => None,
-                _ if is_receiver => data.clone().filter(|_| self.is_fragment),
-                // A record of plain fields is data, as a request's body is.
-                _ if class.is_some_and(|class| {
-                    self.language == Language::Go && self.is_plain_record(function, class)
-                }) =>
+            let label = given.map(String::as_str).or(class).unwrap_or(&var.name);
+            let model = self.flows.value(self.language, label);
+            let shape = match model.and_then(|flow| self.source(flow)) {
+                _ if position == 0 && instance.is_some() => return instance,
+                Some(source) => Some(source),
+                None if given.is_some()
+                    || class.is_some_and(|it| self.flows.is_supplied(self.language, it)) =>
                 {
-                    own.or(data.clone())
+                    None
                 }
-                _ if class.is_some() => own,
-                _ => own.or(routed.clone()).or(data.clone()),
+                None => self.parameter(function, position, &data),
             };
-            let given = labels
-                .get(position)
-                .map(String::as_str)
-                .filter(|label| !label.is_empty());
-            shapes.push((
-                shape.filter(|_| given.is_none()),
-                Name::from(given.or(class).unwrap_or(&var.name)),
-                var.span,
-            ));
-        }
-        let value = |(shape, label, span): (Option<Shape>, Name, Span)| {
-            let modelled = self
-                .flows
-                .value(self.language, &label)
-                .and_then(|flow| self.source(flow));
             Some(
                 self.values
-                    .labelled(modelled.or(shape).unwrap_or(Shape::Unknown), label, span),
+                    .labelled(shape.unwrap_or(Shape::Unknown), label, var.span),
             )
         };
-        shapes.into_iter().map(value).collect()
+        params.enumerate().map(value).collect()
     }
 
-    fn is_plain_record(&self, from: &Function, class: &str) -> bool {
-        let lineage = self.project.lineage(from.span.file, class);
-        !lineage.is_empty()
-            && lineage
-                .iter()
-                .flat_map(|class| &class.fields)
-                .all(|(_, ty)| type_label(ty).is_none())
+    /// `None` if it is trusted.
+    fn parameter(
+        &self,
+        function: &Function,
+        position: usize,
+        data: &Option<Shape>,
+    ) -> Option<Shape> {
+        let (traits, ty) = (&function.traits, &function.vars[position].ty);
+        if position == 0 && traits.has_receiver {
+            return data.clone().filter(|_| self.is_fragment);
+        }
+        let own = traits.param_marks.iter().filter(|(at, _)| *at == position);
+        let (own, whole) = (self.marks(own.map(|it| &it.1)), self.marks(&traits.marks));
+        let class = type_label(ty).filter(|class| !class.is_empty());
+        let lineage = class.map(|class| self.project.lineage(function.span.file, class));
+        let is_harmless = ty.int().is_some() || lineage.iter().flatten().any(|it| it.is_enum);
+        let is_converted = self.enforces_types() || own.iter().chain(&whole).any(|it| it.converts);
+        let is_clean = |flow: &&Flow| flow.is_trusted() || flow.cleans.contains(&Kind::All);
+        if is_harmless && is_converted || own.iter().any(is_clean) {
+            return None;
+        }
+        // A handler's parameter that has a class and no mark may be the framework's own.
+        let routed = whole.iter().filter(|_| class.is_none());
+        let source = own.iter().chain(routed).find_map(|flow| self.source(flow));
+        source.or(data.clone())
     }
 }

@@ -1,4 +1,4 @@
-//! Expressions, places and the entries of objects.
+//! Expressions and places.
 
 use std::rc::Rc;
 
@@ -6,27 +6,36 @@ use smol_str::format_smolstr;
 
 use super::Machine;
 use super::call::Site;
+use super::outside::Visit;
 use super::run::type_label;
-use super::state::{Slot, State, merge};
-use super::value::{ANY, Entries, Facts, Id, Shape};
-use crate::ir::{BinaryOp, Expr, ExprKind, Name, Span};
-use crate::rules::Threat;
+use super::state::{Slot, State};
+use super::value::{Id, Shape};
+use crate::ir::{BinaryOp, Expr, ExprKind, Function, Name, Span};
+use crate::rules::{Flow, Threat};
 
-/// An object is read as data through this many levels.
-const MAX_NESTING: usize = 4;
+/// Flows are found by the end of a label, so no more of it is kept.
+const MAX_LABEL: usize = 200;
+/// The steps that it takes to look a name up among the flows and in the project.
+pub const LOOKUP: usize = 50;
 
 impl Machine<'_> {
     pub(super) fn evaluate(&mut self, expr: &Expr) -> Id {
+        let Some(_level) = self.values.budget.descend() else {
+            return self.values.int(0);
+        };
         let span = expr.span;
         match &expr.kind {
             ExprKind::Int(value) => self.values.int(*value),
             ExprKind::Str(text) => self.values.text(text),
             ExprKind::Global(name) => self.global(name, span),
             ExprKind::Var(_) | ExprKind::Outer(..) => {
-                let known = self
+                match self
                     .slot(expr)
-                    .and_then(|slot| self.state.slots.get(&slot).copied());
-                known.unwrap_or_else(|| self.values.add(Shape::Unknown, span))
+                    .and_then(|slot| Some((slot, self.held(slot)?)))
+                {
+                    Some((slot, value)) => self.as_variable(slot, value, span),
+                    None => self.values.add(Shape::Unknown, span),
+                }
             }
             ExprKind::Field(owner, field) => {
                 let value = self.evaluate(owner);
@@ -49,13 +58,12 @@ impl Machine<'_> {
             }
             ExprKind::Closure(position) => {
                 let frame = self.frame();
-                let shape = Shape::Closure(
+                let (function, around) = (
                     frame.function.nested[*position].clone(),
                     frame.scopes.clone(),
                 );
-                let closure = self.values.add(shape, span);
-                self.closures.push((closure, self.state.clone()));
-                closure
+                self.make_closure(&function);
+                self.values.add(Shape::Closure(function, around), span)
             }
             ExprKind::Binary(op, left, right) => {
                 let (left, right) = (self.evaluate(left), self.evaluate(right));
@@ -67,10 +75,12 @@ impl Machine<'_> {
                 }
             }
             // In C, a string is its pointer, wherever in it that points.
-            ExprKind::Deref(inner)
-            | ExprKind::AddressOf(inner)
-            | ExprKind::Cast(inner)
-            | ExprKind::Offset(inner, _) => self.evaluate(inner),
+            ExprKind::Cast(inner) => self.evaluate(inner),
+            ExprKind::Offset(inner, by) if by.constant() == Some(0) => self.evaluate(inner),
+            ExprKind::Deref(inner) | ExprKind::AddressOf(inner) | ExprKind::Offset(inner, _) => {
+                let value = self.evaluate(inner);
+                self.values.loosened(value, span)
+            }
             ExprKind::SizeOf(_) | ExprKind::Unknown => self.values.labelled(
                 Shape::Unknown,
                 type_label(&expr.ty).unwrap_or_default(),
@@ -84,12 +94,18 @@ impl Machine<'_> {
         (!matches!(key.kind, ExprKind::Unknown)).then(|| self.evaluate(key))
     }
 
-    fn slot(&self, place: &Expr) -> Option<Slot> {
+    /// What a variable holds, if anything has set it.
+    pub(super) fn held(&self, slot: Slot) -> Option<Id> {
+        let own = self.state.slots.get(slot);
+        own.or_else(|| self.start.slots.get(slot)).copied()
+    }
+
+    pub(super) fn slot(&mut self, place: &Expr) -> Option<Slot> {
         let mut scopes = self.frame().scopes.iter().rev();
         match &place.kind {
             ExprKind::Var(id) => Some(Slot::Var(*scopes.next()?, id.0)),
             ExprKind::Outer(levels, id) => Some(Slot::Var(*scopes.nth(*levels as usize)?, id.0)),
-            ExprKind::Global(name) => Some(Slot::Global(name.clone())),
+            ExprKind::Global(name) => Some(Slot::Global(self.values.text(name))),
             _ => None,
         }
     }
@@ -118,27 +134,23 @@ impl Machine<'_> {
     }
 
     /// A global's value, if some file's top-level code gives it one.
-    fn defined(&mut self, name: &Name) -> Option<Id> {
-        let slot = Slot::Global(name.clone());
-        if let Some(known) = self.state.slots.get(&slot).or(self.start.slots.get(&slot)) {
-            return Some(*known);
-        }
-        let top = self
-            .project
-            .definer(self.frame().function.span.file, name)?;
-        self.load(&top);
-        let plain = Slot::Global(name.rsplit('.').next()?.into());
-        self.start
-            .slots
-            .get(&slot)
-            .or(self.start.slots.get(&plain))
-            .copied()
+    fn defined(&mut self, name: &Name, span: Span) -> Option<Id> {
+        let slot = Slot::Global(self.values.text(name));
+        let value = self.held(slot).or_else(|| {
+            let top = (self.project).definer(self.frame().function.span.file, name)?;
+            self.load(&top);
+            let plain = Slot::Global(self.values.text(name.rsplit('.').next()?));
+            let start = &self.start.slots;
+            start.get(slot).or(start.get(plain)).copied()
+        })?;
+        Some(self.as_global(name, value, span))
     }
 
-    /// Runs a file's top-level code, once, for the values that it leaves.
-    pub(super) fn load(&mut self, top: &Rc<crate::ir::Function>) {
+    /// Runs a file's top-level code, once, for the values that it leaves. Gives its closures, and
+    /// those of them that it hands to unseen code.
+    pub(super) fn load(&mut self, top: &Rc<Function>) -> (Vec<Visit>, Vec<Visit>) {
         if self.loaded.contains(&top.span.file) {
-            return;
+            return Default::default();
         }
         self.loaded.push(top.span.file);
         let outer = (
@@ -146,64 +158,69 @@ impl Machine<'_> {
             std::mem::take(&mut self.frames),
             std::mem::replace(&mut self.is_loading, true),
         );
-        let closures = self.closures.len();
+        let (closures, callbacks) = (self.closures.len(), self.callbacks.len());
         self.enter(top, &[], &[], top.span);
-        self.closures.truncate(closures);
         let State { slots, objects, .. } = std::mem::replace(&mut self.state, outer.0);
         (self.frames, self.is_loading) = (outer.1, outer.2);
-        for (slot, value) in slots.iter() {
-            Rc::make_mut(&mut self.start.slots)
-                .entry(slot.clone())
-                .or_insert(*value);
+        for (slot, value) in slots.entries() {
+            if self.start.slots.get(slot).is_none() {
+                self.start.slots.insert(slot, value);
+            }
         }
-        Rc::make_mut(&mut self.start.objects)
-            .extend(objects.iter().map(|(id, entries)| (*id, entries.clone())));
+        for (object, entries) in objects.entries() {
+            self.start.objects.insert(object, entries);
+        }
+        (
+            self.closures.split_off(closures),
+            self.callbacks.split_off(callbacks),
+        )
     }
 
     fn global(&mut self, name: &Name, span: Span) -> Id {
-        let is_modelled = self
-            .flows
-            .value(self.language, name)
-            .is_some_and(|flow| flow.source.is_some());
-        let defined = if is_modelled {
-            self.state.slots.get(&Slot::Global(name.clone())).copied()
+        self.spend(LOOKUP);
+        let flow = self.flows.value(self.language, name);
+        let defined = if flow.is_some_and(|flow| flow.source.is_some()) {
+            let slot = Slot::Global(self.values.text(name));
+            self.state.slots.get(slot).copied()
         } else {
-            self.defined(name)
+            self.defined(name, span)
         };
-        let file = self.frame().function.span.file;
-        if let Some(function) = self
-            .project
-            .function(file, name, 0, false)
-            .filter(|_| defined.is_none() && self.language != crate::source::Language::Php)
-        {
-            return self
-                .values
-                .labelled(Shape::Closure(function, Rc::new([])), name.clone(), span);
+        if let Some(value) = defined {
+            return value;
         }
-        let is_new = !self.members.contains_key(&(None, name.clone()));
-        let value = defined
-            .unwrap_or_else(|| self.named(None, name.clone(), std::slice::from_ref(name), span));
+        let file = self.frame().function.span.file;
+        if self.language != crate::source::Language::Php
+            && let Some(function) = self.project.function(file, name, 0, false)
+        {
+            let closure = Shape::Closure(function, Rc::new([]));
+            return self.values.labelled(closure, name.clone(), span);
+        }
         // Loose statements come from some function, whose variables their undefined names are.
         let is_loose =
             self.is_fragment && !self.is_loading && self.frames[0].function.name == crate::ir::TOP;
-        let is_variable = name.starts_with(char::is_lowercase)
-            && !name.contains('.')
-            && self.flows.value(self.language, name).is_none();
-        if is_new
-            && defined.is_none()
-            && is_loose
+        let is_variable = name.starts_with(char::is_lowercase) && !name.contains('.');
+        if is_loose
             && is_variable
+            && flow.is_none()
             && self.threats.contains(&Threat::Parameters)
+            && self.members.get(&(None, name.clone())).is_none()
         {
-            (self.values[value].shape, self.values[value].tainted) =
-                (Shape::Source(Threat::Parameters), true);
-            self.free.push(value);
+            let value =
+                (self.values).labelled(Shape::Source(Threat::Parameters), name.clone(), span);
+            self.members.insert((None, name.clone()), value);
+            self.free.insert(value);
         }
-        value
+        self.named(None, name.clone(), std::slice::from_ref(name), span)
     }
 
     /// A global or a member that nothing has set. It is the same value each time that it is read.
-    fn named(&mut self, owner: Option<Id>, key: Name, labels: &[Name], span: Span) -> Id {
+    pub(super) fn named(
+        &mut self,
+        owner: Option<Id>,
+        key: Name,
+        labels: &[Name],
+        span: Span,
+    ) -> Id {
         if let Some(&known) = self.members.get(&(owner, key.clone())) {
             self.values.read_again(known, span);
             return known;
@@ -216,9 +233,7 @@ impl Machine<'_> {
             owner.filter(|owner| self.values[*owner].tainted),
         ) {
             (Some(source), _) => source,
-            (None, Some(owner))
-                if flow.is_none_or(|flow| flow.of.as_ref().is_none_or(|of| !of.is_empty())) =>
-            {
+            (None, Some(owner)) if !flow.is_some_and(Flow::is_trusted) => {
                 Shape::Member(owner, key.clone())
             }
             _ => Shape::Unknown,
@@ -230,6 +245,7 @@ impl Machine<'_> {
         self.values[value].label = flow
             .and_then(|flow| flow.gives.as_deref())
             .map_or_else(|| labels[0].clone(), Name::from);
+        self.values.budget.hold(MAX_LABEL);
         self.members.insert((owner, key), value);
         value
     }
@@ -237,9 +253,10 @@ impl Machine<'_> {
     /// The labels of a member: by what its owner is, and by what that was declared to be.
     pub(super) fn labels(&self, owner: Id, declared: Option<&str>, name: &str) -> Vec<Name> {
         let own = &self.values[owner].label;
+        let own = &own[own.ceil_char_boundary(own.len().saturating_sub(MAX_LABEL))..];
         let owners = [
-            Some(own.as_str()).filter(|own| !own.is_empty() || declared.is_none()),
-            declared.filter(|declared| declared != own),
+            Some(own).filter(|own| !own.is_empty() || declared.is_none()),
+            declared.filter(|declared| *declared != own),
         ];
         owners
             .into_iter()
@@ -256,26 +273,25 @@ impl Machine<'_> {
         span: Span,
     ) -> Id {
         if let Some(value) = self.entry(owner, name, span) {
-            return value;
+            return self.as_entry(owner, name, value, span);
         }
+        self.spend(LOOKUP);
         let mut labels = self.labels(owner, declared, name);
         let file = self.frame().function.span.file;
-        for class in self
-            .project
-            .lineage(file, declared.unwrap_or(&self.values[owner].label))
-        {
-            if let Some(value) = self
-                .defined(&format_smolstr!("{}.{name}", class.name))
-                .filter(|value| self.values.as_int(*value) != Some(0))
-            {
+        let lineage = (self.project).lineage(file, declared.unwrap_or(&self.values[owner].label));
+        let bases = self.marks(lineage.iter().flat_map(|class| &class.bases));
+        let is_converted = self.enforces_types() || bases.iter().any(|flow| flow.converts);
+        for class in lineage {
+            self.spend(LOOKUP + class.fields.len());
+            let declared = class.fields.iter().find(|(field, _)| field == name);
+            let declared = declared.map(|(_, ty)| ty);
+            // An initialiser says nothing of an object that comes from outside.
+            let is_own = !self.values[owner].tainted || self.is_fragment || is_constant_name(name);
+            let initial = self.defined(&format_smolstr!("{}.{name}", class.name), span);
+            if let Some(value) = initial.filter(|it| is_own && !self.is_null(*it)) {
                 return value;
             }
-            let declared = class
-                .fields
-                .iter()
-                .find(|(field, _)| field == name)
-                .map(|(_, ty)| ty);
-            if class.is_enum || declared.is_some_and(|ty| ty.int().is_some()) {
+            if class.is_enum || is_converted && declared.is_some_and(|ty| ty.int().is_some()) {
                 return self.values.add(Shape::Unknown, span);
             }
             labels.splice(0..0, declared.and_then(type_label).map(Name::from));
@@ -289,208 +305,28 @@ impl Machine<'_> {
         self.named(Some(owner), name.clone(), &labels, span)
     }
 
-    pub(super) fn entries(&self, object: Id) -> Option<Rc<Entries>> {
-        self.state
-            .objects
-            .get(&object)
-            .or(self.start.objects.get(&object))
-            .cloned()
-    }
-
-    /// The objects that a value may be.
-    pub(super) fn objects(&self, value: Id) -> Vec<Id> {
-        let (mut found, mut pending) = (Vec::new(), vec![value]);
-        for _ in 0..32 {
-            let Some(next) = pending.pop() else { break };
-            match &self.values[next].shape {
-                _ if self.entries(next).is_some() => {
-                    found.extend((!found.contains(&next)).then_some(next))
-                }
-                Shape::Merge(options) => pending.extend(options.iter().map(|(id, _)| *id)),
-                _ => {}
+    /// Whether a value is null, or was so at first.
+    fn is_null(&self, value: Id) -> bool {
+        match &self.values[value].shape {
+            Shape::Merge(options) if !self.values[value].tainted => {
+                self.values.as_int(options[0].0) == Some(0)
             }
+            _ => self.values.as_int(value) == Some(0),
         }
-        found
-    }
-
-    pub(super) fn is_object(&self, value: Id) -> bool {
-        self.objects(value)
-            .iter()
-            .any(|object| matches!(self.values[*object].shape, Shape::Object))
-    }
-
-    pub(super) fn one_of(&mut self, options: &[Id], span: Span) -> Option<Id> {
-        let none = Facts::default();
-        (!options.is_empty()).then(|| {
-            merge(
-                &mut self.values,
-                options.iter().map(|id| (*id, &none)).collect(),
-                span,
-            )
-        })
-    }
-
-    /// What has been stored under a key.
-    pub(super) fn entry(&mut self, owner: Id, key: &str, span: Span) -> Option<Id> {
-        let stored: Vec<Id> = self
-            .objects(owner)
-            .into_iter()
-            .filter_map(|object| self.entries(object)?.get(key))
-            .collect();
-        self.one_of(&stored, span)
-    }
-
-    pub(super) fn element(&mut self, owner: Id, key: Option<Id>, span: Span) -> Id {
-        let name = key.and_then(|key| self.values.as_key(key));
-        if let Some(value) = name.as_ref().and_then(|name| self.entry(owner, name, span)) {
-            return value;
-        }
-        let mut options: Vec<Id> = Vec::new();
-        for entries in self
-            .objects(owner)
-            .into_iter()
-            .filter_map(|object| self.entries(object))
-        {
-            options.extend(if name.is_some() {
-                entries.rest.clone()
-            } else {
-                entries.all().collect()
-            });
-        }
-        let key = name.unwrap_or_else(|| key.map_or(ANY.into(), |key| format_smolstr!("{key:?}")));
-        if options.is_empty() || self.values[owner].tainted {
-            let labels = self.labels(owner, None, &key);
-            options.push(self.named(Some(owner), key.clone(), &labels, span));
-        }
-        // The same choice under the same key is the same value, so that a check of it holds on.
-        let choice = (key, None, options);
-        if let Some(known) = self.results.get(&choice) {
-            return *known;
-        }
-        let value = self.one_of(&choice.2, span).unwrap_or(owner);
-        self.results.insert(choice, value);
-        value
-    }
-
-    pub(super) fn new_object(&mut self, label: &str, span: Span) -> Id {
-        let object = self.values.labelled(Shape::Object, label, span);
-        Rc::make_mut(&mut self.state.objects).insert(object, Rc::default());
-        object
-    }
-
-    pub(super) fn change(&mut self, owner: Id, change: impl Fn(&mut Entries)) {
-        let objects = self.objects(owner);
-        if matches!(self.values[owner].shape, Shape::Int(_) | Shape::Text(_)) {
-            return;
-        }
-        for object in if objects.is_empty() {
-            vec![owner]
-        } else {
-            objects
-        } {
-            let mut entries = self
-                .entries(object)
-                .map(Rc::unwrap_or_clone)
-                .unwrap_or_default();
-            change(&mut entries);
-            Rc::make_mut(&mut self.state.objects).insert(object, Rc::new(entries));
-        }
-    }
-
-    /// Without a key, the value is added at the end.
-    pub(super) fn put(&mut self, owner: Id, key: Option<Id>, value: Id) {
-        let name = key.and_then(|key| self.values.as_key(key));
-        let is_list = self.is_object(owner);
-        let untrusted = key.filter(|key| self.values[*key].tainted);
-        self.change(owner, |entries| {
-            entries
-                .keys
-                .extend(untrusted.filter(|key| !entries.keys.contains(key)));
-            let next = (key.is_none() && is_list && entries.rest.is_empty())
-                .then(|| entries.keyed.len().to_string().into());
-            match name.clone().or(next) {
-                Some(name)
-                    if let Some(known) =
-                        entries.keyed.iter_mut().find(|(known, _)| *known == name) =>
-                {
-                    known.1 = value
-                }
-                Some(name) => entries.keyed.push((name, value)),
-                None => entries
-                    .rest
-                    .extend((!entries.rest.contains(&value)).then_some(value)),
-            }
-        });
-    }
-
-    /// The elements of a collection in order, as far as they are known.
-    pub(super) fn elements(&mut self, collection: Id, span: Span) -> Vec<Id> {
-        let mut all: Vec<Id> = self
-            .objects(collection)
-            .into_iter()
-            .filter_map(|object| self.entries(object))
-            .flat_map(|it| it.all().collect::<Vec<_>>())
-            .collect();
-        if self.values[collection].tainted || !self.is_object(collection) {
-            all.push(self.named(Some(collection), ANY.into(), &[Name::default()], span));
-        }
-        all
-    }
-
-    pub(super) fn extend(&mut self, collection: Id, with: Id) {
-        for element in self.elements(with, self.values[with].span) {
-            self.put(collection, None, element);
-        }
-    }
-
-    /// A value as data. An object is then its entries, one after the other.
-    pub(super) fn data(&mut self, value: Id) -> Id {
-        self.flatten(value, MAX_NESTING)
-    }
-
-    fn flatten(&mut self, value: Id, depth: usize) -> Id {
-        let (objects, span) = (self.objects(value), self.values[value].span);
-        if objects.is_empty() || depth == 0 {
-            return value;
-        }
-        let stored: Vec<Id> = objects
-            .into_iter()
-            .filter_map(|object| self.entries(object))
-            .flat_map(|it| it.all().collect::<Vec<_>>())
-            .collect();
-        let mut parts: Vec<Id> = stored
-            .into_iter()
-            .take(256)
-            .map(|part| self.flatten(part, depth - 1))
-            .collect();
-        if !matches!(self.values[value].shape, Shape::Object) {
-            if !parts.iter().any(|part| self.values[*part].tainted) {
-                return value;
-            }
-            parts.insert(0, value);
-        }
-        self.values.add(
-            if parts.is_empty() {
-                Shape::Unknown
-            } else {
-                Shape::Concat(parts)
-            },
-            span,
-        )
     }
 
     pub(super) fn assign(&mut self, place: &Expr, mut value: Id, span: Span) {
-        if place.ty.int().is_some() {
+        if self.holds_number(&place.ty) {
             value = self.as_number(value);
         }
-        let is_temporary = matches!(place.kind, ExprKind::Var(id) if self.frame().function.var(id).name.is_empty());
-        if self.values[value].tainted && !is_temporary {
-            self.note(
-                value,
-                span,
-                format!("it is stored in `{}`", self.project.quote(place.span)),
-            );
+        if !matches!(place.kind, ExprKind::Var(id) if self.frame().function.var(id).name.is_empty())
+        {
+            self.note(value, span, |it| {
+                format!("it is stored in `{}`", it.project.quote(place.span))
+            });
         }
+        let is_shared = matches!(place.root().kind, ExprKind::Global(_) | ExprKind::Outer(..));
+        self.shared_writes += u32::from(is_shared && self.values[value].tainted);
         match &place.kind {
             ExprKind::Field(owner, field) => {
                 let (object, name) = (self.evaluate(owner), &field.field().name);
@@ -523,8 +359,9 @@ impl Machine<'_> {
                 if let ExprKind::Global(name) = &place.kind {
                     self.assigned(vec![name.clone()], None, value, span);
                 }
-                self.slot(place)
-                    .inspect(|slot| self.set(slot.clone(), value));
+                if let Some(slot) = self.slot(place) {
+                    self.state.slots.insert(slot, value);
+                }
             }
         }
     }
@@ -532,11 +369,8 @@ impl Machine<'_> {
     /// Storing into a variable that holds nothing yet makes it a collection.
     fn put_into(&mut self, owner: &Expr, object: Id, key: Option<Id>, value: Id) {
         self.put(object, key, value);
-        if let Some(slot) = self
-            .slot(owner)
-            .filter(|slot| !self.state.slots.contains_key(slot))
-        {
-            self.set(slot, object);
+        if let Some(slot) = self.slot(owner).filter(|slot| self.held(*slot).is_none()) {
+            self.state.slots.insert(slot, object);
         }
     }
 
@@ -550,10 +384,19 @@ impl Machine<'_> {
         }
     }
 
-    pub(super) fn note(&mut self, value: Id, span: Span, message: String) {
-        let notes = &mut self.values[value].notes;
-        if notes.len() < 64 && notes.iter().all(|(known, _)| *known != span) {
-            notes.push((span, message));
+    /// Remembers a step of untrusted data, for the witness.
+    pub(super) fn note(&mut self, value: Id, span: Span, message: impl FnOnce(&Self) -> String) {
+        let notes = &self.values[value].notes;
+        let is_wanted = || notes.len() < 64 || notes.len() < 128 && self.in_focus(span);
+        if self.values[value].tainted && is_wanted() && notes.iter().all(|it| it.0 != span) {
+            let message = message(self);
+            self.values.budget.spend(LOOKUP);
+            self.values.budget.hold(128 + message.len());
+            self.values[value].notes.push((span, message));
         }
     }
+}
+
+fn is_constant_name(name: &str) -> bool {
+    !name.contains(char::is_lowercase)
 }

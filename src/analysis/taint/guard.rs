@@ -1,10 +1,9 @@
 //! What a test shows of a value, on the branch where it passes and on that where it fails.
 
-use std::rc::Rc;
-
 use super::Machine;
 use super::pattern::Alphabet;
-use super::value::{Facts, Id, Safe, Shape, learn};
+use super::safe::{Facts, Safe, learn};
+use super::value::{Id, Shape, parts};
 use crate::ir::{BinaryOp, Span};
 use crate::rules::{Kind, Op};
 use crate::source::Language;
@@ -53,19 +52,11 @@ impl Machine<'_> {
                 };
             }
             (_, Gt, Some(0)) | (_, Ge, Some(1)) => {
-                let [no, yes] = self.values[left]
-                    .when
-                    .as_deref()
-                    .cloned()
-                    .unwrap_or_default();
+                let [no, yes] = self.values[left].when.clone().unwrap_or_default();
                 return self.values.test(no, yes, span);
             }
             (_, Eq | Ne, Some(number)) => {
-                let [no, yes] = self.values[left]
-                    .when
-                    .as_deref()
-                    .cloned()
-                    .unwrap_or_default();
+                let [no, yes] = self.values[left].when.clone().unwrap_or_default();
                 let (other, mut equal) = if number == 0 { (yes, no) } else { (no, yes) };
                 learn(&mut equal, &self.values.fact(left, Safe::ALL));
                 [other, equal]
@@ -98,10 +89,7 @@ impl Machine<'_> {
     }
 
     fn if_equal(&self, value: Id, other: Id) -> Option<Facts> {
-        let is_trusted = self
-            .values
-            .safety(other, &self.state.facts, &mut Facts::default())
-            == Safe::ALL;
+        let is_trusted = self.values.safety(other, &self.state.facts) == Safe::ALL;
         let mut facts = self.values.fact(value, Safe::ALL);
         match &self.values[value].shape {
             Shape::Member(whole, key) if key == "0" => {
@@ -109,24 +97,14 @@ impl Machine<'_> {
             }
             // The common prefix of a canonical path and its root, or the folder of such a path.
             Shape::Derived(from) => {
-                let mut pending = from.clone();
-                while let Some(next) = pending.pop() {
-                    learn(
-                        &mut facts,
-                        &self.values.fact(
-                            next,
-                            if self.values.is_canonical(next) {
-                                Safe::of(&[Kind::Path])
-                            } else {
-                                Safe::NONE
-                            },
-                        ),
-                    );
-                    pending.extend(if let Shape::Concat(parts) = &self.values[next].shape {
-                        parts.clone()
-                    } else {
-                        Vec::new()
-                    });
+                let joined = |shape: &Shape| match shape {
+                    Shape::Concat(parts) => parts.clone(),
+                    _ => Vec::new(),
+                };
+                for part in from.iter().flat_map(|it| self.values.walk(*it, joined)) {
+                    if self.values.is_canonical(part) {
+                        learn(&mut facts, &self.values.fact(part, Safe::of(&[Kind::Path])));
+                    }
                 }
             }
             _ => {}
@@ -175,6 +153,9 @@ impl Machine<'_> {
     pub(super) fn starts_with(&self, value: Id, prefix: Id) -> Facts {
         let text = self.values.skeleton(prefix);
         let mut kinds = Vec::new();
+        if self.is_made_from(prefix, value) {
+            return Facts::default();
+        }
         if self.values.is_canonical(value) && text != "/" && !text.starts_with("..") {
             kinds.push(Kind::Path);
         }
@@ -182,6 +163,17 @@ impl Machine<'_> {
             kinds.extend([Kind::Redirect, Kind::Request]);
         }
         self.values.fact(value, Safe::of(&kinds))
+    }
+
+    /// Whether a prefix comes from the very path that it is to confine, as that path's folder does.
+    fn is_made_from(&self, prefix: Id, path: Id) -> bool {
+        let forms = self.values.walk(path, |shape| match shape {
+            Shape::Canonical(inner) | Shape::Cleaned(inner, _) => vec![*inner],
+            _ => Vec::new(),
+        });
+        let oldest = forms.iter().min();
+        let origins = self.values.walk(prefix, parts);
+        oldest.is_some_and(|path| origins.contains(path))
     }
 
     pub(super) fn matches(&mut self, op: Op, operands: &[Id], span: Span) -> Option<Id> {
@@ -204,10 +196,7 @@ impl Machine<'_> {
         });
         // The result may be a match, whose groups hold parts of the text.
         let result = self.values.derived(vec![text], span);
-        self.values[result].when = Some(Rc::new([
-            self.values.fact(text, absent),
-            self.values.fact(text, matched),
-        ]));
+        self.values[result].when = Some([absent, matched].map(|safe| self.values.fact(text, safe)));
         Some(result)
     }
 }

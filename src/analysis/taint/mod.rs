@@ -5,33 +5,41 @@
 
 mod apply;
 mod call;
+mod descent;
 mod entry;
 mod evaluate;
+mod growth;
 mod guard;
+mod ledger;
+mod map;
+mod object;
+mod outside;
 mod pattern;
 mod run;
+mod safe;
+mod setters;
 mod sink;
 mod state;
+mod table;
 mod text;
+mod unseen;
 mod value;
 mod witness;
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Budget, Fault};
-use crate::ir::{FileId, Function, Name, Names, Span};
-use crate::rules::{Flows, Threat};
+use super::{Budget, Fault, Note};
+use crate::ir::{FileId, Function, Module, Name, Names, Span};
+use crate::rules::{Flows, Kind, Threat};
 use crate::source::Language;
+use outside::{Store, Visit};
+use safe::Facts;
 use state::State;
-use value::{Facts, Id, Shape, Values};
-
-/// Calls are followed this deep with untrusted arguments, and this deep without.
-const MAX_DEPTH: usize = 8;
-const TRUSTED_DEPTH: usize = 4;
-/// About how many statements one entry may execute.
-const FUEL: usize = 1_500_000;
+use table::Table;
+use value::{Id, Values};
 
 pub struct Setting<'s> {
     pub project: &'s dyn Names,
@@ -39,12 +47,20 @@ pub struct Setting<'s> {
     pub language: Language,
     pub threats: &'s [Threat],
     pub focus: &'s [Span],
-    /// The code is a bare function, so that what its object holds is as unknown as its parameters.
-    pub is_fragment: bool,
+    /// The file of the focus, in a language without headers.
+    pub module: Option<&'s Module>,
 }
 
-/// A call with trusted arguments: the function, and those of them that are constants.
-type Plain = (Span, Vec<Option<Name>>);
+#[derive(Default)]
+pub struct Report {
+    pub faults: Vec<Fault>,
+    /// Where the data or the code was not followed, and why. Each touches the focus.
+    pub gaps: BTreeSet<Note>,
+    /// Where only a name says that the data is harmless, and for which rule.
+    pub doubts: BTreeSet<(&'static str, Note)>,
+    /// Likewise, where the name says what it is harmless for.
+    pub assumptions: BTreeSet<(&'static str, Note)>,
+}
 
 struct Machine<'m> {
     project: &'m dyn Names,
@@ -52,113 +68,244 @@ struct Machine<'m> {
     language: Language,
     threats: &'m [Threat],
     focus: &'m [Span],
+    module: Option<&'m Module>,
+    /// The code is a bare function, so that what its object holds is as unknown as its parameters.
     is_fragment: bool,
     values: Values,
+    /// The most bytes that maps have held.
+    peak: usize,
+    /// How many entries have been put into objects.
+    ticks: u32,
     state: State,
     /// What the top-level code of the files in `loaded` leaves.
     start: State,
     loaded: Vec<FileId>,
     is_loading: bool,
+    /// A function runs only for what it leaves to others.
+    is_aside: bool,
     frames: Vec<run::Frame>,
-    frame_count: u32,
+    /// The function of every frame that there has been.
+    owners: Vec<Rc<Function>>,
+    /// The latest call that did not return is known not to.
+    is_end_certain: bool,
     /// Globals and members that nothing has set, and results of calls, so that a check of one
     /// reading holds for the next.
-    members: FxHashMap<(Option<Id>, Name), Id>,
-    results: FxHashMap<(Name, Option<Id>, Vec<Id>), Id>,
-    /// The result of a call, if it returns, and what it has checked.
-    summaries: FxHashMap<Plain, (Option<Id>, Facts)>,
-    /// Each closure, with the state in which it was made.
-    closures: Vec<(Id, State)>,
-    entered: FxHashSet<Span>,
-    /// The values that conditions in the focus test.
-    tested: FxHashSet<(Id, Span)>,
-    /// The undefined names of loose statements.
-    free: Vec<Id>,
+    members: Table<(Option<Id>, Name), Id>,
+    results: Table<(Name, Option<Id>, Vec<Id>), Id>,
+    summaries: Table<descent::Occasion, descent::Summary>,
+    /// How often untrusted data has been stored outside a function's own variables.
+    shared_writes: u32,
     /// For a result that is one of several collections: what was known where each was returned.
-    returns: FxHashMap<Id, Vec<(Id, Rc<Facts>)>>,
-    fuel: usize,
-    is_exhausted: bool,
-    faults: Vec<Fault>,
+    returns: Table<Id, FxHashMap<Id, Facts>>,
+    /// The callees without a body whose names speak for values.
+    vouchers: Table<Id, (Name, Span)>,
+    has_vouchers: bool,
+    /// The closures that have been made, and those that unseen code has been given or has called.
+    closures: Vec<Visit>,
+    callbacks: Vec<Visit>,
+    made: FxHashSet<*const Function>,
+    /// Each with whether it saw variables around it.
+    entered: FxHashSet<(Span, bool)>,
+    /// The first of them in the focus.
+    met_focus: Option<Span>,
+    setters: FxHashMap<FileId, Rc<setters::Setters>>,
+    /// Older objects are shared with code that is not seen to run.
+    shared: Id,
+    /// The objects that such code may change.
+    unsteady: FxHashSet<Id>,
+    stores: Vec<Store>,
+    /// The object that the methods of a class run on, if any of them stores in it.
+    instances: FxHashMap<Name, Id>,
+    /// The conditions in the focus that test each value.
+    tested: FxHashMap<Id, BTreeSet<Span>>,
+    /// The undefined names of loose statements.
+    free: FxHashSet<Id>,
+    ledger: ledger::Ledger,
+    /// For each sink: whether its fault touches the focus, and its place in the report.
+    reported: FxHashMap<(Kind, Span), (bool, usize)>,
+    report: Report,
 }
 
-/// The faults on the paths from an entry, and whether the budget ended before they did.
-/// `top` is the top-level code of its file, which may be the entry itself.
-pub fn analyse(
-    setting: &Setting,
-    top: Option<&Rc<Function>>,
-    entry: &Rc<Function>,
-    is_public: bool,
-    budget: &Budget,
-) -> (Vec<Fault>, bool) {
-    let mut machine = Machine::new(setting);
-    match top {
-        Some(top) if Rc::ptr_eq(top, entry) => machine.loaded.push(top.span.file),
-        Some(top) => machine.load(top),
-        None => {}
+/// The faults on the paths from some functions of one file: those in the focus, and their callers.
+pub fn analyse(setting: &Setting, entries: &[Rc<Function>], budget: &Budget) -> Report {
+    let top = setting.module.map(|module| &module.top);
+    let (tops, functions): (Vec<_>, Vec<_>) =
+        (entries.iter()).partition(|it| top.is_some_and(|top| Rc::ptr_eq(top, it)));
+    let mut machine = Machine::new(setting, budget);
+    let mut is_whole = true;
+    if let Some(top) = top.filter(|_| !functions.is_empty()) {
+        is_whole &= machine.within(budget, top, |it| it.prepare(top));
     }
-    machine.entered.clear();
-    machine.enter_from_outside(entry, &[], is_public);
-    // A closure that nothing was seen to call is called by something else.
-    let mut next = 0;
-    while let Some((closure, state)) = machine.closures.get(next).cloned() {
-        next += 1;
-        if let Shape::Closure(function, around) = machine.values[closure].shape.clone()
-            && machine.in_focus(function.span)
-            && !machine.entered.contains(&function.span)
-        {
-            machine.state = state;
-            machine.enter_from_outside(
-                &function,
-                &around,
-                setting.is_fragment || around.len() == 1 && entry.signature.params.is_empty(),
-            );
-        }
+    let base = machine.keep();
+    for entry in functions {
+        // A C function's parameters are as often its program's own strings as anyone's.
+        let is_public = top.is_some() && (machine.is_fragment || !entry.traits.is_private);
+        is_whole &= machine.within(budget, entry, |it| it.run_entry(entry, is_public));
+        machine.rewind(&base);
     }
-    let is_within = budget.spend(FUEL - machine.fuel);
-    (machine.faults, machine.is_exhausted || !is_within)
+    for top in tops {
+        let mut fresh = Machine::new(setting, budget);
+        (fresh.ledger, fresh.reported, fresh.report) =
+            (machine.ledger, machine.reported, machine.report);
+        machine = fresh;
+        machine.loaded.push(top.span.file);
+        is_whole &= machine.within(budget, top, |it| it.run_entry(top, false));
+    }
+    if let Some(module) = setting.module.filter(|_| is_whole) {
+        let in_focus = |span| machine.in_focus(span);
+        let all = module
+            .all_functions()
+            .into_iter()
+            .filter(|it| in_focus(it.span));
+        let gaps = Vec::from_iter(all.filter_map(|it| machine.ledger.gap(&it, in_focus)));
+        machine.report.gaps.extend(gaps);
+    }
+    machine.report
+}
+
+/// What every entry of a file starts from, besides what the tables keep.
+struct Base {
+    start: State,
+    loaded: Vec<FileId>,
+    frames: usize,
+    unsteady: FxHashSet<Id>,
 }
 
 impl<'m> Machine<'m> {
-    fn new(setting: &Setting<'m>) -> Self {
+    fn new(setting: &Setting<'m>, budget: &Budget) -> Self {
         Machine {
             project: setting.project,
             flows: setting.flows,
             language: setting.language,
             threats: setting.threats,
             focus: setting.focus,
-            is_fragment: setting.is_fragment,
-            values: Values::default(),
+            module: setting.module,
+            is_fragment: setting.module.is_some_and(|module| module.is_fragment),
+            values: Values::new(budget.with_own_memory(1)),
+            peak: 0,
+            ticks: 0,
             state: State::default(),
             start: State::default(),
             loaded: Vec::new(),
             is_loading: false,
+            is_aside: false,
             frames: Vec::new(),
-            frame_count: 0,
-            members: FxHashMap::default(),
-            results: FxHashMap::default(),
-            summaries: FxHashMap::default(),
+            owners: Vec::new(),
+            is_end_certain: false,
+            members: Table::default(),
+            results: Table::default(),
+            summaries: Table::default(),
+            shared_writes: 0,
+            returns: Table::default(),
+            vouchers: Table::default(),
+            has_vouchers: false,
             closures: Vec::new(),
+            callbacks: Vec::new(),
+            made: FxHashSet::default(),
             entered: FxHashSet::default(),
-            tested: FxHashSet::default(),
-            free: Vec::new(),
-            returns: FxHashMap::default(),
-            fuel: FUEL,
-            is_exhausted: false,
-            faults: Vec::new(),
+            met_focus: None,
+            setters: FxHashMap::default(),
+            shared: Id::default(),
+            unsteady: FxHashSet::default(),
+            stores: Vec::new(),
+            instances: FxHashMap::default(),
+            tested: FxHashMap::default(),
+            free: FxHashSet::default(),
+            ledger: ledger::Ledger::default(),
+            reported: FxHashMap::default(),
+            report: Report::default(),
         }
     }
 
+    /// Works on a function with a part of the budget. Tells whether that was enough.
+    fn within<R>(
+        &mut self,
+        budget: &Budget,
+        function: &Function,
+        work: impl FnOnce(&mut Self) -> R,
+    ) -> bool {
+        let is_spent = budget.with_part(|part| {
+            self.values.budget = part.with_own_memory(1);
+            self.peak = map::tally().1;
+            work(self);
+            self.spend(0).is_none()
+        });
+        if is_spent {
+            // What a caller does with the focus is a part of its verdict.
+            let own = Some(function.span).filter(|span| self.in_focus(*span));
+            let place = own.or(self.focus.first().copied());
+            (self.report.gaps).extend(place.map(|it| (it, Budget::reason(&function.name))));
+        }
+        !is_spent
+    }
+
+    fn keep(&mut self) -> Base {
+        self.values.keep();
+        self.members.keep(|_| true);
+        self.vouchers.keep(|_| true);
+        let base = Base {
+            start: self.start.clone(),
+            loaded: self.loaded.clone(),
+            frames: self.owners.len(),
+            unsteady: self.unsteady.clone(),
+        };
+        self.rewind(&base);
+        base
+    }
+
+    /// Forgets an entry.
+    fn rewind(&mut self, base: &Base) {
+        self.values.rewind();
+        self.members.rewind();
+        self.results.rewind();
+        self.summaries.rewind();
+        self.returns.rewind();
+        self.vouchers.rewind();
+        (self.start, self.loaded) = (base.start.clone(), base.loaded.clone());
+        self.owners.truncate(base.frames);
+        if self.unsteady.len() != base.unsteady.len() {
+            self.unsteady = base.unsteady.clone();
+        }
+        (self.state, self.closures, self.callbacks, self.stores) = Default::default();
+        (
+            self.made,
+            self.entered,
+            self.met_focus,
+            self.tested,
+            self.free,
+        ) = Default::default();
+    }
+
+    /// Counts steps, and the work of the maps. `None` once the budget has ended.
+    fn spend(&mut self, steps: usize) -> Option<()> {
+        let (more, bytes) = map::tally();
+        if bytes > self.peak {
+            self.values.budget.hold(bytes - self.peak);
+            self.peak = bytes;
+        }
+        self.values.budget.spend(steps + more).then_some(())
+    }
+
     fn in_focus(&self, span: Span) -> bool {
+        self.values.budget.spend(self.focus.len() / 8);
         self.focus.iter().any(|part| part.overlaps(span))
     }
 
-    fn enter_from_outside(&mut self, function: &Rc<Function>, around: &[u32], is_public: bool) {
-        let is_untrusted = is_public && self.threats.contains(&Threat::Parameters);
-        let args = self.parameters(
-            function,
-            &[],
-            is_untrusted.then_some(Shape::Source(Threat::Parameters)),
-        );
-        self.enter(function, around, &args, function.span);
+    /// Where the focus has a part in what happens at a span, if it has one.
+    fn place_in_focus(&self, span: Span) -> Option<Span> {
+        let calls = self.frames.iter().rev().map(|frame| frame.call);
+        let own = [span]
+            .into_iter()
+            .chain(calls)
+            .find(|it| self.in_focus(*it));
+        own.or(self.met_focus.filter(|_| !self.is_aside))
+    }
+
+    /// Records that a limit keeps the analysis from going on here.
+    fn give_up(&mut self, span: Span, reason: String) {
+        if !self.values.budget.is_spent() {
+            let place = self.place_in_focus(span);
+            self.report.gaps.extend(place.map(|place| (place, reason)));
+        }
     }
 }

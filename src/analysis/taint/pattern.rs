@@ -3,7 +3,7 @@
 use regex_syntax::ParserBuilder;
 use regex_syntax::hir::{Class, Hir, HirKind, Look};
 
-use super::value::Safe;
+use super::safe::Safe;
 use crate::rules::Kind;
 
 /// A set of ASCII characters. No other character means anything to a sink.

@@ -4,19 +4,26 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Machine;
+use super::safe::{Facts, Safe, common, learn};
 use super::state::{Slot, State, merge};
-use super::value::{Facts, Id, Safe, Shape, common, learn};
-use super::{MAX_DEPTH, Machine};
-use crate::ir::{BlockId, Expr, Function, Span, StmtKind, Terminator, Type};
+use super::value::{Id, Shape};
+use crate::ir::{BlockId, Expr, Function, Span, Stmt, StmtKind, Terminator, Type};
 
-/// Loops nested deeper than this run once, not twice.
+/// Loops that are nested less deeply have a second turn in any case, for the text that they build.
 const REPEATED_LOOPS: usize = 3;
+/// A loop that still brings something new after this many turns is a gap.
+const MAX_TURNS: usize = 40;
+/// The steps that a statement or an edge takes, besides its values.
+const STATEMENT: usize = 15;
 
 pub struct Frame {
     pub function: Rc<Function>,
     /// The frames around a closure, outermost first, and then its own.
     pub scopes: Rc<[u32]>,
     pub call: Span,
+    /// Its arguments, and what was known of them.
+    pub given: (Vec<Option<Id>>, Facts),
 }
 
 /// The paths through one function.
@@ -26,21 +33,15 @@ struct Paths {
     exits: Vec<(State, Option<Id>)>,
 }
 
+impl Paths {
+    fn lead(&mut self, state: State, to: BlockId) {
+        self.incoming.entry(to).or_default().push(state);
+    }
+}
+
 impl Machine<'_> {
     pub(super) fn frame(&self) -> &Frame {
         &self.frames[self.frames.len() - 1]
-    }
-
-    pub(super) fn set(&mut self, slot: Slot, value: Id) {
-        Rc::make_mut(&mut self.state.slots).insert(slot, value);
-    }
-
-    pub(super) fn can_enter(&self, function: &Rc<Function>) -> bool {
-        self.frames.len() < MAX_DEPTH
-            && self
-                .frames
-                .iter()
-                .all(|frame| !Rc::ptr_eq(&frame.function, function))
     }
 
     /// Runs a function from the current state, and gives its result. `None` if it never returns.
@@ -51,121 +52,160 @@ impl Machine<'_> {
         args: &[Option<Id>],
         call: Span,
     ) -> Option<Id> {
-        self.entered.insert(function.span);
-        self.frame_count += 1;
-        let number = self.frame_count;
+        let _level = self.values.budget.descend()?;
+        self.entered.insert((function.span, !around.is_empty()));
+        if self.met_focus.is_none() && !self.is_loading && self.in_focus(function.span) {
+            self.met_focus = Some(function.span);
+        }
+        self.owners.push(function.clone());
+        let number = self.owners.len() as u32;
         self.frames.push(Frame {
             function: function.clone(),
             scopes: [around, &[number]].concat().into(),
             call,
+            given: (args.to_vec(), self.state.facts.clone()),
         });
+        let is_converted = self.converts_arguments(function);
         for (position, (arg, var)) in args.iter().zip(&function.vars).enumerate() {
-            if let Some(arg) = arg.filter(|_| var.ty.int().is_none()) {
-                self.set(Slot::Var(number, position as u32), arg);
+            if let Some(arg) = arg.filter(|_| !(is_converted && var.ty.int().is_some())) {
+                self.state
+                    .slots
+                    .insert(Slot::Var(number, position as u32), arg);
             }
         }
         let mut paths = Paths::default();
-        paths.incoming.insert(0, vec![self.state.clone()]);
+        paths.lead(self.state.clone(), 0);
         self.blocks(function, &function.cfg.order, None, 0, &mut paths);
-        self.frames.pop();
-        let unknown = self.values.int(0);
-        let results: Vec<_> = paths
-            .exits
-            .iter()
-            .map(|(state, value)| (value.unwrap_or(unknown), &*state.facts))
-            .collect();
-        let has_value = paths.exits.iter().any(|(_, value)| value.is_some());
-        let result = match results.is_empty() {
-            true => return None,
-            false if has_value => merge(&mut self.values, results, call),
-            false => self.values.add(Shape::Unknown, call),
-        };
-        if self.is_object(result) {
-            self.returns.insert(
-                result,
-                paths
-                    .exits
-                    .iter()
-                    .filter_map(|(state, value)| Some(((*value)?, state.facts.clone())))
-                    .collect(),
+        if paths.incoming.values().any(|states| !states.is_empty()) {
+            self.give_up(
+                function.span,
+                format!("the jumps of `{}` are too tangled to follow", function.name),
             );
         }
+        self.make_other_closures();
+        self.frames.pop();
+        self.is_end_certain = false;
+        self.spend(10 * STATEMENT + function.nested.len())?;
+        let result = self.result(&paths.exits, call)?;
         let mut states: Vec<State> = paths.exits.into_iter().map(|(state, _)| state).collect();
-        let is_over = function.nested.is_empty() && function.traits.by_reference.is_empty();
-        for state in states.iter_mut().filter(|_| is_over) {
-            Rc::make_mut(&mut state.slots)
-                .retain(|slot, _| !matches!(slot, Slot::Var(frame, _) if *frame == number));
+        if function.nested.is_empty() && function.traits.by_reference.is_empty() {
+            for state in &mut states {
+                state.slots.remove(Slot::Var(number, 0), u32::MAX.into());
+            }
         }
-        self.state = State::join(&mut self.values, states, call)?;
+        self.state = self.join(states, call)?;
         Some(result)
     }
 
-    /// A loop runs twice: the second round starts from all that the first can leave.
+    fn result(&mut self, exits: &[(State, Option<Id>)], call: Span) -> Option<Id> {
+        if exits.iter().all(|(_, value)| value.is_none()) {
+            return (!exits.is_empty()).then(|| self.values.add(Shape::Unknown, call));
+        }
+        let nothing = self.values.int(0);
+        let results = (exits.iter()).map(|(state, value)| (value.unwrap_or(nothing), &state.facts));
+        let result = merge(&mut self.values, results.collect(), call);
+        if self.is_object(result) {
+            let known = exits.iter().rev();
+            let known = known.filter_map(|(state, value)| Some(((*value)?, state.facts.clone())));
+            self.values.budget.hold(64 * (2 + exits.len()));
+            self.returns.insert(result, known.collect());
+        }
+        Some(result)
+    }
+
     fn blocks(
         &mut self,
-        function: &Function,
+        function: &Rc<Function>,
         order: &[BlockId],
         head: Option<BlockId>,
         nesting: usize,
         paths: &mut Paths,
-    ) {
+    ) -> Option<()> {
         let mut done = FxHashSet::default();
         for &id in order {
+            self.spend(2)?;
             match function.cfg.loops.get(&id).filter(|_| head != Some(id)) {
                 _ if done.contains(&id) => {}
                 Some(body) => {
-                    let first = paths.incoming.get(&id).cloned().unwrap_or_default();
-                    let exit = function.blocks[id]
-                        .end
-                        .successors()
-                        .find(|to| !body.contains(to));
-                    let earlier =
-                        exit.map(|exit| (exit, paths.incoming.get(&exit).map_or(0, Vec::len)));
-                    self.blocks(function, body, Some(id), nesting + 1, paths);
-                    if let Some(again) = paths.incoming.get_mut(&id) {
-                        let of_all = self.shown_of_all(again);
-                        again.extend(first);
-                        if nesting < REPEATED_LOOPS {
-                            self.blocks(function, body, Some(id), nesting + 1, paths);
-                        }
-                        // A loop that is left through its head alone has seen every element.
-                        if let Some((exit, earlier)) = earlier.filter(|_| !of_all.is_empty())
-                            && !body.iter().any(|other| {
-                                *other != id
-                                    && function.blocks[*other]
-                                        .end
-                                        .successors()
-                                        .any(|to| to == exit)
-                            })
-                        {
-                            for state in paths
-                                .incoming
-                                .get_mut(&exit)
-                                .into_iter()
-                                .flatten()
-                                .skip(earlier)
-                            {
-                                learn(Rc::make_mut(&mut state.facts), &of_all);
-                            }
-                        }
-                    }
-                    paths.incoming.remove(&id);
+                    self.repeat(function, id, body, nesting, paths)?;
                     done.extend(body.iter().copied());
                 }
                 None => drop(self.block(function, id, paths)),
             }
         }
+        Some(())
     }
 
-    /// What every round that comes back to a loop's head has shown of an element, as facts about
-    /// the element's text or collection.
-    fn shown_of_all(&self, rounds: &[State]) -> Facts {
-        let each = rounds.iter().map(|state| Facts::clone(&state.facts));
-        let mut shown = Facts::default();
-        for (element, safe) in each
-            .reduce(|all, next| common(&all, &next))
-            .unwrap_or_default()
+    /// Each turn starts from all that the one before can leave, until that brings nothing new.
+    fn repeat(
+        &mut self,
+        function: &Rc<Function>,
+        head: BlockId,
+        body: &[BlockId],
+        nesting: usize,
+        paths: &mut Paths,
+    ) -> Option<()> {
+        let _level = self.values.budget.descend()?;
+        let (block, mut turns) = (&function.blocks[head], self.first_turn());
+        let span = block.stmts.first().map_or(function.span, |stmt| stmt.span);
+        let exit = block.end.successors().find(|to| !body.contains(to));
+        let earlier = exit
+            .and_then(|exit| paths.incoming.get(&exit))
+            .map_or(0, Vec::len);
+        let first = paths.incoming.remove(&head).unwrap_or_default();
+        let (mut start, mut of_all) = (self.join(first.clone(), span), Facts::default());
+        for turn in 1.. {
+            paths
+                .incoming
+                .extend(start.clone().map(|state| (head, vec![state])));
+            self.blocks(function, body, Some(head), nesting + 1, paths)?;
+            let Some(mut again) = paths.incoming.remove(&head) else {
+                break;
+            };
+            if turn == 1 {
+                of_all = self.shown_of_all(&again);
+            }
+            again.extend(first.iter().cloned());
+            let next = self.join(again, span)?;
+            let is_due = turn == 1 && nesting < REPEATED_LOOPS;
+            if !is_due && start.is_some_and(|start| !self.has_grown(&mut turns, &start, &next)) {
+                break;
+            }
+            if turn == MAX_TURNS {
+                let place = block.end.span().unwrap_or(span);
+                let reason = format!(
+                    "a loop of `{}` has not settled after {MAX_TURNS} turns",
+                    function.name
+                );
+                self.give_up(place, reason);
+                break;
+            }
+            start = Some(next);
+        }
+        // A loop that is left through its head alone has seen every element.
+        let leaves = |id: &BlockId| {
+            *id != head
+                && function.blocks[*id]
+                    .end
+                    .successors()
+                    .any(|to| Some(to) == exit)
+        };
+        if let Some(states) = exit.and_then(|exit| paths.incoming.get_mut(&exit))
+            && !of_all.is_empty()
+            && !body.iter().any(leaves)
         {
+            for state in states.iter_mut().skip(earlier) {
+                learn(&mut state.facts, &of_all);
+            }
+        }
+        Some(())
+    }
+
+    /// What every turn that comes back to a loop's head has shown of an element, as facts about
+    /// the element's text or collection.
+    fn shown_of_all(&self, turns: &[State]) -> Facts {
+        let mut shown = Facts::default();
+        for (element, safe) in common(turns.iter().map(|state| &state.facts)).entries() {
             if let Some(whole) = self.values.whole_of(element) {
                 learn(&mut shown, &self.values.fact(whole, safe));
             }
@@ -173,50 +213,28 @@ impl Machine<'_> {
         shown
     }
 
-    fn block(&mut self, function: &Function, id: BlockId, paths: &mut Paths) -> Option<()> {
+    fn block(&mut self, function: &Rc<Function>, id: BlockId, paths: &mut Paths) -> Option<()> {
         let block = &function.blocks[id];
         let span = block.stmts.first().map_or(function.span, |stmt| stmt.span);
         let states = paths.incoming.remove(&id)?;
-        self.fuel = self
-            .fuel
-            .checked_sub(block.stmts.len() + states.len() * (1 + self.state.slots.len() / 64))
-            .or_else(|| {
-                self.is_exhausted = true;
-                None
-            })?;
-        self.state = State::join(&mut self.values, states, span)?;
-        for stmt in &block.stmts {
-            match &stmt.kind {
-                StmtKind::Assign(place, value) => {
-                    let value = self.evaluate(value);
-                    self.assign(place, value, stmt.span);
-                }
-                StmtKind::Call(call) => {
-                    let result = self.call(call, stmt.span)?;
-                    let ty = &function.var(call.result).ty;
-                    let result = if ty.int().is_some() {
-                        self.as_number(result)
-                    } else {
-                        result
-                    };
-                    self.set(
-                        Slot::Var(*self.frame().scopes.last()?, call.result.0),
-                        result,
-                    );
-                }
-                StmtKind::Declare(_) | StmtKind::Eval(_) => {}
-            }
+        self.spend(STATEMENT * states.len())?;
+        self.state = self.join(states, span)?;
+        let is_noted = !self.is_loading && self.module.is_some() && self.in_focus(function.span);
+        let done = (block.stmts.iter()).take_while(|stmt| self.statement(stmt).is_some());
+        let done = done.count();
+        if is_noted {
+            let is_cut = done < block.stmts.len() && !self.is_end_certain;
+            self.ledger.ran(function, id, is_cut.then_some(done + 1));
         }
+        (done == block.stmts.len()).then_some(())?;
         match &block.end {
-            Terminator::Jump(to) => paths
-                .incoming
-                .entry(*to)
-                .or_default()
-                .push(self.state.clone()),
+            Terminator::Jump(to) => paths.lead(self.state.clone(), *to),
             Terminator::Branch(condition, yes, no) => {
                 for (state, to) in self.branch(condition).into_iter().zip([no, yes]) {
-                    if let Some(state) = state {
-                        paths.incoming.entry(*to).or_default().push(state);
+                    match state {
+                        Some(state) => paths.lead(state, *to),
+                        None if is_noted => self.ledger.rule_out(function, *to),
+                        None => {}
                     }
                 }
             }
@@ -226,6 +244,30 @@ impl Machine<'_> {
                 paths.exits.push((self.state.clone(), value));
             }
             Terminator::Stop => {}
+        }
+        if is_noted {
+            self.ledger.left(function, id);
+        }
+        Some(())
+    }
+
+    /// `None` if execution does not go on.
+    fn statement(&mut self, stmt: &Stmt) -> Option<()> {
+        self.spend(STATEMENT)?;
+        match &stmt.kind {
+            StmtKind::Assign(place, value) => {
+                let value = self.evaluate(value);
+                self.assign(place, value, stmt.span);
+            }
+            StmtKind::Call(call) => {
+                let mut result = self.call(call, stmt.span)?;
+                if self.frame().function.var(call.result).ty.int().is_some() {
+                    result = self.as_number(result);
+                }
+                let slot = Slot::Var(*self.frame().scopes.last()?, call.result.0);
+                self.state.slots.insert(slot, result);
+            }
+            StmtKind::Declare(_) | StmtKind::Eval(_) => {}
         }
         Some(())
     }
@@ -244,37 +286,31 @@ impl Machine<'_> {
     fn branch(&mut self, condition: &Expr) -> [Option<State>; 2] {
         let value = self.evaluate(condition);
         let when = self.outcomes(value);
-        if self.in_focus(condition.span) {
-            self.tested.extend(
-                when.iter()
-                    .flat_map(|facts| facts.keys())
-                    .map(|id| (*id, condition.span)),
-            );
+        if self.in_focus(condition.span) && !self.is_loading {
+            for (id, _) in when
+                .iter()
+                .flat_map(|facts| facts.changes(&self.state.facts))
+            {
+                let is_new = self.tested.entry(id).or_default().insert(condition.span);
+                self.values.budget.hold(64 * usize::from(is_new));
+            }
         }
         [false, true].map(|truth| {
             let mut state =
                 (self.values.truth(value) != Some(!truth)).then(|| self.state.clone())?;
-            if !when[usize::from(truth)].is_empty() {
-                learn(Rc::make_mut(&mut state.facts), &when[usize::from(truth)]);
-            }
+            learn(&mut state.facts, &when[usize::from(truth)]);
             Some(state)
         })
     }
 
     /// What is known if a value is false, and if it is true. A false string is empty.
     pub(super) fn outcomes(&self, value: Id) -> [Facts; 2] {
-        let mut when = self.values[value]
-            .when
-            .as_deref()
-            .cloned()
-            .unwrap_or_default();
-        if self.values[value].tainted
-            && matches!(
-                self.values[value].shape,
-                Shape::Source(_) | Shape::Member(..) | Shape::Merge(_)
-            )
-        {
-            when[0].extend(self.values.fact(value, Safe::ALL));
+        let mut when = self.values[value].when.clone().unwrap_or_default();
+        if matches!(
+            self.values[value].shape,
+            Shape::Source(_) | Shape::Member(..) | Shape::Merge(_)
+        ) {
+            learn(&mut when[0], &self.values.fact(value, Safe::ALL));
         }
         when
     }

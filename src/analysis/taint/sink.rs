@@ -3,11 +3,12 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Machine;
 use super::call::Site;
-use super::value::{Facts, HOLE, Id, Safe, Shape, parts};
+use super::safe::{Safe, Trust};
+use super::value::{HOLE, Id, Shape, VISITING, parts};
 use crate::analysis::naming;
 use crate::ir::Span;
 use crate::rules::{Kind, Sink, Threat};
@@ -51,11 +52,19 @@ struct Search<'s> {
     machine: &'s Machine<'s>,
     kind: Kind,
     certainty: Certainty,
-    seen: FxHashSet<(Id, bool, bool, bool)>,
-    known: Facts,
-    /// The strongest source, with the values from it to the sink.
-    best: Option<(Threat, Vec<Id>)>,
+    seen: FxHashSet<(Id, [bool; 3], usize)>,
+    trust: Trust,
+    known: FxHashMap<Id, Safe>,
+    /// Only trails that the focus has a part in are wanted.
+    is_near: bool,
+    /// So many values of the current trail meet the focus.
+    meetings: usize,
+    /// Sources with the values from them to the sink. Unless `is_near`, the strongest alone.
+    found: Vec<(Threat, Vec<Id>)>,
 }
+
+/// So many trails to one sink are tried for one that crosses the focus.
+const NEAR_TRAILS: usize = 16;
 
 fn is_joined_path(skeleton: &str) -> bool {
     skeleton.contains("\u{1}/\u{1}") && !skeleton.contains([' ', ':'])
@@ -88,8 +97,14 @@ impl Search<'_> {
         is_decoded: bool,
         trail: &mut Vec<Id>,
     ) {
-        let (values, facts) = (&self.machine.values, &*self.machine.state.facts);
-        let safe = values.safety(id, facts, &mut self.known);
+        let (values, facts) = (&self.machine.values, &self.machine.state.facts);
+        let Some(_level) = values.budget.descend().filter(|_| values[id].tainted) else {
+            return;
+        };
+        values.budget.spend(6 * VISITING + prefix.len() / 2);
+        let safe = values
+            .safety_with(id, facts, &mut self.known)
+            .granting(self.trust);
         let is_address = matches!(self.kind, Kind::Redirect | Kind::Request)
             || self.certainty == Certainty::Address;
         if safe == Safe::ALL
@@ -98,21 +113,24 @@ impl Search<'_> {
         {
             return;
         }
-        if !self.seen.insert((
-            id,
-            self.kind == Kind::Sql && is_quoted(prefix),
-            prefix.is_empty(),
-            is_decoded,
-        )) {
+        let meets = usize::from(self.is_near && self.machine.meets_focus(id));
+        let is_wanted = !self.is_near || self.meetings + meets > 0;
+        let is_quoted = self.kind == Kind::Sql && is_quoted(prefix);
+        let way = [is_quoted, prefix.is_empty(), is_decoded];
+        // A source that the focus reads meets it on every trail, so those with more meetings differ.
+        if !self.seen.insert((id, way, self.meetings.min(3))) {
             return;
         }
         trail.push(id);
+        self.meetings += meets;
         match &values[id].shape {
-            Shape::Source(threat)
-                if self.counts(*threat, prefix, is_built)
-                    && self.best.as_ref().is_none_or(|(best, _)| threat < best) =>
-            {
-                self.best = Some((*threat, trail.iter().rev().copied().collect()));
+            Shape::Source(threat) if is_wanted && self.counts(*threat, prefix, is_built) => {
+                self.found
+                    .retain(|(best, _)| self.is_near || best <= threat);
+                if self.found.len() < if self.is_near { NEAR_TRAILS } else { 1 } {
+                    let trail = trail.iter().rev().copied().collect();
+                    self.found.push((*threat, trail));
+                }
             }
             // A rooted path that is made canonical has lost every `..`.
             Shape::Canonical(inner)
@@ -130,11 +148,15 @@ impl Search<'_> {
                         trail,
                     );
                     prefix.push_str(values.skeleton(*part));
+                    if !values.budget.spend(values.skeleton(*part).len()) {
+                        break;
+                    }
                 }
             }
             Shape::Merge(options) => {
                 for (option, safe) in options {
-                    if *safe != Safe::ALL && (is_decoded || !self.is_harmless(*safe, prefix)) {
+                    let safe = safe.granting(self.trust);
+                    if safe != Safe::ALL && (is_decoded || !self.is_harmless(safe, prefix)) {
                         self.visit(*option, prefix, is_built, is_decoded, trail);
                     }
                 }
@@ -149,6 +171,7 @@ impl Search<'_> {
                 )
             }),
         }
+        self.meetings -= meets;
         trail.pop();
     }
 
@@ -268,6 +291,7 @@ impl Machine<'_> {
             let Some(text) = self.values[arg].skeleton.clone() else {
                 continue;
             };
+            self.spend(100 + text.len());
             let kind = match () {
                 _ if SQL.is_match(&text) => Kind::Sql,
                 _ if MARKUP.is_match(&text) => Kind::Html,
@@ -345,19 +369,53 @@ impl Machine<'_> {
         if self.is_loading || kind == Kind::Html && self.state.is_plain_response {
             return;
         }
-        let value = self.data(value);
-        let mut search = Search {
-            machine: self,
-            kind,
-            certainty,
-            seen: FxHashSet::default(),
-            known: Facts::default(),
-            best: None,
-        };
-        search.visit(value, "", false, false, &mut Vec::new());
-        let Some((threat, trail)) = search.best else {
+        if !self.holds_taint(value) {
             return;
+        }
+        let value = self.data(value);
+        let search = |machine: &Self, trust, is_near| {
+            let mut search = Search {
+                machine,
+                kind,
+                certainty,
+                trust,
+                is_near,
+                meetings: 0,
+                seen: FxHashSet::default(),
+                known: FxHashMap::default(),
+                found: Vec::new(),
+            };
+            search.visit(value, "", false, false, &mut Vec::new());
+            search.found.retain(|_| !machine.values.budget.is_spent());
+            search.found
         };
-        self.report(threat, &trail, kind, certainty, site);
+        // The strongest trail may pass the focus by, while another leads through it.
+        let mut is_harmed = false;
+        for is_near in [false, true] {
+            for (threat, trail) in search(self, Trust::Hoped, is_near) {
+                self.report(threat, &trail, kind, certainty, site);
+                is_harmed = true;
+            }
+            if !is_harmed {
+                break;
+            } else if self.crosses_at(kind, site.span) {
+                return;
+            }
+        }
+        // What is found once a name is no longer believed rests on that name.
+        let levels = [(Trust::Hoped, Trust::Named), (Trust::Named, Trust::Shown)];
+        let has_vouchers = self.has_vouchers;
+        for (trust, less) in levels.into_iter().filter(|_| has_vouchers) {
+            for is_near in [false, true] {
+                for (_, trail) in search(self, less, is_near) {
+                    let is_vouched = trail.iter().any(|id| self.vouchers.get(id).is_some());
+                    if (is_vouched || !is_harmed)
+                        && self.rest_on_name(trust, &trail, kind, site.span).is_some()
+                    {
+                        return;
+                    }
+                }
+            }
+        }
     }
 }

@@ -1,25 +1,39 @@
 //! What variables and objects hold on one path, and how paths are joined.
 
-use std::rc::Rc;
+use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use super::Machine;
+use super::map::{Key, Map};
+use super::object::Entries;
+use super::safe::{Facts, Safe, common, learn};
+use super::value::{Id, Shape, Values};
+use crate::ir::Span;
 
-use super::value::{Entries, Facts, Id, Safe, Shape, Values, common, learn};
-use crate::ir::{Name, Span};
+/// The steps that it takes to read an entry of a map.
+const READING: usize = 12;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Slot {
-    /// A frame, and a variable of its function.
+    /// A frame, from 1, and a variable of its function.
     Var(u32, u32),
-    Global(Name),
+    /// By the text of its name.
+    Global(Id),
 }
 
-/// Its parts are shared until they are changed.
+impl Key for Slot {
+    fn bits(self) -> u64 {
+        match self {
+            Slot::Var(frame, var) => u64::from(frame) << 32 | u64::from(var),
+            Slot::Global(name) => name.bits(),
+        }
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct State {
-    pub slots: Rc<FxHashMap<Slot, Id>>,
-    pub objects: Rc<FxHashMap<Id, Rc<Entries>>>,
-    pub facts: Rc<Facts>,
+    pub slots: Map<Slot, Id>,
+    pub objects: Map<Id, Entries>,
+    pub facts: Facts,
     /// The response has been given a type that browsers do not render.
     pub is_plain_response: bool,
 }
@@ -27,6 +41,7 @@ pub struct State {
 /// The value that is one of these, each known by the facts of its own path.
 pub fn merge(values: &mut Values, mut options: Vec<(Id, &Facts)>, span: Span) -> Id {
     let first = options[0].0;
+    values.budget.spend(2 * options.len());
     if options.iter().all(|(id, _)| *id == first) {
         return first;
     }
@@ -42,15 +57,12 @@ pub fn merge(values: &mut Values, mut options: Vec<(Id, &Facts)>, span: Span) ->
             .filter(|(id, _)| fixed(*id) != Some(!truth))
             .map(|(id, facts)| {
                 let mut facts = Facts::clone(facts);
-                values[*id]
-                    .when
-                    .as_ref()
-                    .inspect(|when| learn(&mut facts, &when[usize::from(truth)]));
+                if let Some(when) = &values[*id].when {
+                    learn(&mut facts, &when[usize::from(truth)]);
+                }
                 facts
             });
-        possible
-            .reduce(|all, next| common(&all, &next))
-            .unwrap_or_default()
+        common(&Vec::from_iter(possible))
     };
     let is_flag = options
         .iter()
@@ -58,16 +70,10 @@ pub fn merge(values: &mut Values, mut options: Vec<(Id, &Facts)>, span: Span) ->
     let when = is_flag
         .then(|| [side(false), side(true)])
         .filter(|when| when.iter().any(|facts| !facts.is_empty()));
-    options.dedup_by(|a, b| a.0 == b.0 && a.1 == b.1);
-    let known = |(id, facts): &(Id, &Facts)| {
-        (
-            *id,
-            if facts.is_empty() {
-                Safe::NONE
-            } else {
-                values.safety(*id, facts, &mut Facts::default())
-            },
-        )
+    options.dedup();
+    let known = |(id, facts): &(Id, &Facts)| match facts.is_empty() {
+        true => (*id, Safe::NONE),
+        false => (*id, values.safety(*id, facts)),
     };
     let merged: Vec<(Id, Safe)> = options.iter().map(known).collect();
     let label = options
@@ -75,108 +81,147 @@ pub fn merge(values: &mut Values, mut options: Vec<(Id, &Facts)>, span: Span) ->
         .map(|(id, _)| values[*id].label.clone())
         .find(|label| !label.is_empty());
     let id = values.labelled(Shape::Merge(merged), label.unwrap_or_default(), span);
-    values[id].when = when.map(Rc::new);
+    values[id].when = when;
     id
 }
 
-impl State {
-    /// `None` if no path is given.
-    pub fn join(values: &mut Values, mut states: Vec<State>, span: Span) -> Option<State> {
-        let mut joined = states.pop()?;
-        if states.is_empty() {
-            return Some(joined);
+/// A key that not all of some maps hold with the same value.
+struct Dispute<K, V> {
+    key: K,
+    /// One of its values, and a map that has it.
+    value: V,
+    holder: usize,
+    /// It has others too.
+    is_varied: bool,
+}
+
+/// Neighbours tend to differ little, so it compares those.
+fn disputes<K: Key, V: Clone + PartialEq>(maps: &[&Map<K, V>]) -> Vec<Dispute<K, V>> {
+    let mut found = BTreeMap::new();
+    for (holder, other) in (1..maps.len()).flat_map(|at| [(at - 1, at), (at, at - 1)]) {
+        for (key, value) in maps[holder].changes(maps[other]) {
+            let dispute = found.entry(key.bits()).or_insert_with(|| Dispute {
+                key,
+                value: value.clone(),
+                holder,
+                is_varied: false,
+            });
+            dispute.is_varied |= dispute.value != value;
         }
-        states.push(joined.clone());
-        if states
-            .iter()
-            .any(|state| !Rc::ptr_eq(&state.slots, &joined.slots))
-        {
-            let slots = Rc::make_mut(&mut joined.slots);
-            let mut differing: Vec<&Slot> = Vec::new();
-            for (slot, id) in states.iter().flat_map(|state| state.slots.iter()) {
-                if *slots.entry(slot.clone()).or_insert(*id) != *id && !differing.contains(&slot) {
-                    differing.push(slot);
+    }
+    found.into_values().collect()
+}
+
+impl Machine<'_> {
+    /// `None` if no path is given, or the budget has ended.
+    pub(super) fn join(&mut self, mut states: Vec<State>, span: Span) -> Option<State> {
+        if states.len() < 2 {
+            return states.pop();
+        }
+        let mut joined = states.last()?.clone();
+        for dispute in disputes(&Vec::from_iter(states.iter().map(|it| &it.slots))) {
+            // A path that has not set a global leaves it as its file does.
+            let initial = self.start.slots.get(dispute.key).copied();
+            let value = if dispute.is_varied || initial.is_some() {
+                self.spend(READING * states.len())?;
+                let options = states.iter().filter_map(|state| {
+                    let own = state.slots.get(dispute.key).copied();
+                    Some((own.or(initial)?, &state.facts))
+                });
+                merge(&mut self.values, options.collect(), span)
+            } else {
+                self.values.loosened(dispute.value, span)
+            };
+            joined.slots.insert(dispute.key, value);
+        }
+        for dispute in disputes(&Vec::from_iter(states.iter().map(|it| &it.objects))) {
+            let object = dispute.key;
+            let is_made = matches!(self.values[object].shape, Shape::Object);
+            let initial = self.start.objects.get(object).cloned();
+            let initial = initial.or_else(|| (!is_made).then(Entries::default));
+            let entries = if dispute.is_varied || initial.is_some() {
+                self.spend(READING * states.len())?;
+                let versions = states.iter().filter_map(|state| {
+                    Some((
+                        state.objects.get(object).or(initial.as_ref())?,
+                        &state.facts,
+                    ))
+                });
+                self.join_entries(object, &Vec::from_iter(versions), span)?
+            } else {
+                dispute.value
+            };
+            joined.objects.insert(object, entries);
+        }
+        joined.facts = self.join_facts(&Vec::from_iter(states.iter().map(|it| &it.facts)))?;
+        joined.is_plain_response = states.iter().all(|state| state.is_plain_response);
+        Some(joined)
+    }
+
+    /// One path may have checked a member, and another all of its owner.
+    fn join_facts(&mut self, all: &[&Facts]) -> Option<Facts> {
+        let mut joined = common(all.iter().copied());
+        for Dispute { key, .. } in disputes(all) {
+            if matches!(self.values[key].shape, Shape::Member(..)) {
+                let shared = all.iter().try_fold(Safe::ALL, |shared, facts| {
+                    Some(shared & self.values.checked(key, facts)).filter(|it| *it != Safe::NONE)
+                });
+                if let Some(safe) = shared {
+                    joined.insert(key, safe);
                 }
             }
-            for slot in differing {
-                let options = states
-                    .iter()
-                    .filter_map(|state| Some((*state.slots.get(slot)?, &*state.facts)));
-                slots.insert(slot.clone(), merge(values, options.collect(), span));
-            }
         }
-        if states
-            .iter()
-            .any(|state| !Rc::ptr_eq(&state.objects, &joined.objects))
-        {
-            let objects = Rc::make_mut(&mut joined.objects);
-            let mut differing: Vec<Id> = Vec::new();
-            for (object, entries) in states.iter().flat_map(|state| state.objects.iter()) {
-                if !Rc::ptr_eq(
-                    objects.entry(*object).or_insert_with(|| entries.clone()),
-                    entries,
-                ) && !differing.contains(object)
-                {
-                    differing.push(*object);
-                }
+        self.spend(0).map(|()| joined)
+    }
+
+    /// What one path alone has put in keeps what that path knew of it.
+    fn join_entries(
+        &mut self,
+        object: Id,
+        versions: &[(&Entries, &Facts)],
+        span: Span,
+    ) -> Option<Entries> {
+        let mut joined = versions[0].0.clone();
+        for dispute in disputes(&Vec::from_iter(versions.iter().map(|it| &it.0.keyed))) {
+            self.spend(READING * versions.len())?;
+            let name = self.values.as_key(dispute.key)?;
+            // Where an untrusted value's member has not been set, it is still untrusted.
+            let is_open = self.values[object].tainted
+                && versions.iter().any(|it| it.0.get(dispute.key).is_none());
+            let unset = is_open.then(|| {
+                let labels = self.labels(object, None, &name);
+                self.named(Some(object), name.clone(), &labels, span)
+            });
+            let options: Vec<(Id, &Facts)> = (versions.iter())
+                .filter_map(|(entries, facts)| Some((entries.get(dispute.key).or(unset)?, *facts)))
+                .collect();
+            let is_optional = options.len() < versions.len();
+            let mut value = match options[..] {
+                [(only, facts)] => self.values.settled(only, facts, span),
+                _ => merge(&mut self.values, options, span),
+            };
+            if is_optional && (self.values.as_int(value).is_some() || !is_position(&name)) {
+                value = self.values.loosened(value, span);
             }
-            for object in differing {
-                objects.insert(object, Rc::new(join_entries(values, &states, object, span)));
-            }
+            joined.set(dispute.key, value, dispute.value.0);
         }
-        for state in &states {
-            if !Rc::ptr_eq(&state.facts, &joined.facts) {
-                joined.facts = Rc::new(common(&joined.facts, &state.facts));
+        for dispute in disputes(&Vec::from_iter(versions.iter().map(|it| &it.0.rest))) {
+            joined.rest.remove(dispute.key, 0);
+            let holders = versions.iter().skip(dispute.holder);
+            for (_, facts) in holders.filter(|it| it.0.rest.get(dispute.key).is_some()) {
+                let value = self.values.settled(dispute.key, facts, span);
+                joined.rest.insert(value, dispute.value);
             }
-            joined.is_plain_response &= state.is_plain_response;
+            self.spend(READING * versions.len())?;
+        }
+        for dispute in disputes(&Vec::from_iter(versions.iter().map(|it| &it.0.keys))) {
+            joined.keys.insert(dispute.key, ());
         }
         Some(joined)
     }
 }
 
-fn join_entries(values: &mut Values, states: &[State], object: Id, span: Span) -> Entries {
-    let versions: Vec<(&Entries, &Facts)> = states
-        .iter()
-        .filter_map(|state| Some((&**state.objects.get(&object)?, &*state.facts)))
-        .collect();
-    let mut joined = Entries::default();
-    // What one path alone has put in keeps what that path knew of it.
-    let settled = |values: &mut Values, id: Id, facts: &Facts| match values.safety(
-        id,
-        facts,
-        &mut Facts::default(),
-    ) {
-        safe if safe == values.safety(id, &Facts::default(), &mut Facts::default()) => id,
-        safe => values.add(Shape::Cleaned(id, safe), span),
-    };
-    for (entries, facts) in &versions {
-        for (key, id) in &entries.keyed {
-            if joined.get(key).is_none() {
-                let options: Vec<(Id, &Facts)> = versions
-                    .iter()
-                    .filter_map(|(entries, facts)| Some((entries.get(key)?, *facts)))
-                    .collect();
-                let value = if options.len() == 1 {
-                    settled(values, *id, facts)
-                } else {
-                    merge(values, options, span)
-                };
-                joined.keyed.push((key.clone(), value));
-            }
-        }
-        joined.keys.extend(
-            entries
-                .keys
-                .iter()
-                .filter(|key| !joined.keys.contains(key))
-                .collect::<Vec<_>>(),
-        );
-        for id in &entries.rest {
-            let id = settled(values, *id, facts);
-            joined
-                .rest
-                .extend((!joined.rest.contains(&id)).then_some(id));
-        }
-    }
-    joined
+/// Whether a key is that of a list's element.
+pub fn is_position(key: &str) -> bool {
+    key.bytes().all(|it| it.is_ascii_digit())
 }

@@ -8,7 +8,8 @@ use regex::Regex;
 use super::Machine;
 use super::call::Site;
 use super::pattern::{Alphabet, Pattern};
-use super::value::{Id, Safe, Shape};
+use super::safe::Safe;
+use super::value::{Id, Shape};
 use crate::ir::{BinaryOp, Span};
 use crate::rules::{Kind, Op};
 use crate::source::Language;
@@ -129,6 +130,7 @@ impl Machine<'_> {
             .concat();
             return self.joined(None, &all, span);
         };
+        self.spend(text.len());
         let spread = matches!(values, [only] if self.is_object(*only) && (self.language != Language::Python || site.receiver.is_none()));
         let positional = if spread {
             self.elements(values[0], span)
@@ -137,6 +139,9 @@ impl Machine<'_> {
         };
         let (mut parts, mut end, mut next) = (Vec::new(), 0, 0);
         for found in placeholder.captures_iter(&text) {
+            if self.spend(50 + values.len()).is_none() {
+                break;
+            }
             let (whole, group) = (found.get_match(), |name: &str| {
                 found.name(name).map_or("", |it| it.as_str())
             });
@@ -187,6 +192,9 @@ impl Machine<'_> {
     }
 
     pub(super) fn pattern(&self, value: Id, flags: &str) -> Option<Rc<Pattern>> {
+        // Parsing one takes about a microsecond for a byte.
+        let length = self.values.as_text(value).map_or(0, str::len);
+        self.values.budget.spend(100 * length).then_some(())?;
         match &self.values[value].shape {
             Shape::Pattern(pattern) => Some(pattern.clone()),
             Shape::Text(source) if self.language == Language::Php => {

@@ -1,84 +1,25 @@
 //! Abstract values. Each records what it was made from, so that a check of one value also holds
-//! for all that is made from it, before or after.
+//! for all that is made from it, before or after. That is always older, so no walk meets a cycle.
 
-use std::ops::{BitAnd, BitOr, Index, IndexMut};
+use std::ops::{Index, IndexMut};
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::map::Key;
 use super::pattern::Pattern;
+use super::safe::{Facts, Safe};
+use super::table::Table;
+use crate::analysis::Budget;
 use crate::ir::{Function, Name, Span};
-use crate::rules::{Kind, Threat};
+use crate::rules::Threat;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Id(u32);
 
-/// The kinds of sink that a value cannot harm.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Safe(u16);
-
-impl Safe {
-    pub const NONE: Safe = Safe(0);
-    pub const ALL: Safe = Safe(u16::MAX);
-
-    pub fn of(kinds: &[Kind]) -> Safe {
-        kinds.iter().fold(Safe::NONE, |all, kind| {
-            all | if *kind == Kind::All {
-                Safe::ALL
-            } else {
-                Safe(1 << *kind as u16)
-            }
-        })
-    }
-
-    pub fn has(self, kind: Kind) -> bool {
-        self.0 & 1 << kind as u16 != 0
-    }
-}
-
-impl BitOr for Safe {
-    type Output = Safe;
-
-    fn bitor(self, other: Safe) -> Safe {
-        Safe(self.0 | other.0)
-    }
-}
-
-impl BitAnd for Safe {
-    type Output = Safe;
-
-    fn bitand(self, other: Safe) -> Safe {
-        Safe(self.0 & other.0)
-    }
-}
-
-/// What checks have shown of values.
-pub type Facts = FxHashMap<Id, Safe>;
-
-/// What an object holds at one moment.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Entries {
-    /// In order. A list's keys are its positions.
-    pub keyed: Vec<(Name, Id)>,
-    /// Those whose keys are not known.
-    pub rest: Vec<Id>,
-    /// The keys that are untrusted.
-    pub keys: Vec<Id>,
-}
-
-impl Entries {
-    pub fn all(&self) -> impl Iterator<Item = Id> + '_ {
-        self.keyed
-            .iter()
-            .map(|(_, value)| *value)
-            .chain(self.rest.iter().copied())
-    }
-
-    pub fn get(&self, key: &str) -> Option<Id> {
-        self.keyed
-            .iter()
-            .find(|(known, _)| known == key)
-            .map(|(_, value)| *value)
+impl Key for Id {
+    fn bits(self) -> u64 {
+        self.0.into()
     }
 }
 
@@ -115,6 +56,9 @@ pub const HOLE: char = '\u{1}';
 /// The key of an element that may be any.
 pub const ANY: &str = "<any>";
 const MAX_SKELETON: usize = 4000;
+/// The steps that it takes to make a value, and to visit one in a walk.
+const MAKING: usize = 20;
+pub const VISITING: usize = 6;
 
 #[derive(Clone, Debug)]
 pub struct Value {
@@ -122,20 +66,30 @@ pub struct Value {
     pub label: Name,
     pub span: Span,
     pub tainted: bool,
+    /// A bit for the threat of each source whose data it holds.
+    pub threats: u8,
+    /// What it is safe for without any check.
+    pub safe: Safe,
+    /// It has had entries, or may be a value that has.
+    pub may_hold: bool,
     /// The constant parts of a string.
     pub skeleton: Option<Rc<str>>,
     /// What is known if it is false, and if it is true.
-    pub when: Option<Rc<[Facts; 2]>>,
+    pub when: Option<[Facts; 2]>,
     /// Where it was stored or passed, and as what.
     pub notes: Vec<(Span, String)>,
     /// Where it was read after `span`.
     pub readings: Vec<Span>,
 }
 
-#[derive(Default)]
 pub struct Values {
     all: Vec<Value>,
-    constants: FxHashMap<Result<i128, Rc<str>>, Id>,
+    ints: Table<i128, Id>,
+    texts: Table<Rc<str>, Id>,
+    /// So many are kept for good. Those of them that have been changed since are here as they were.
+    kept: usize,
+    originals: FxHashMap<Id, Value>,
+    pub budget: Budget,
 }
 
 impl Index<Id> for Values {
@@ -148,41 +102,74 @@ impl Index<Id> for Values {
 
 impl IndexMut<Id> for Values {
     fn index_mut(&mut self, id: Id) -> &mut Value {
-        &mut self.all[id.0 as usize]
+        let value = &mut self.all[id.0 as usize];
+        if (id.0 as usize) < self.kept {
+            self.originals.entry(id).or_insert_with(|| value.clone());
+        }
+        value
     }
 }
 
 impl Values {
+    pub fn new(budget: Budget) -> Self {
+        let (all, ints, texts, kept, originals) = Default::default();
+        Values {
+            all,
+            ints,
+            texts,
+            kept,
+            originals,
+            budget,
+        }
+    }
+
+    /// Keeps all that there are for good.
+    pub fn keep(&mut self) {
+        (self.kept, self.originals) = (self.all.len(), FxHashMap::default());
+        self.ints.keep(|_| true);
+        self.texts.keep(|_| true);
+    }
+
+    /// Goes back to those that were kept.
+    pub fn rewind(&mut self) {
+        self.all.truncate(self.kept);
+        for (id, original) in std::mem::take(&mut self.originals) {
+            self.all[id.0 as usize] = original;
+        }
+        self.ints.rewind();
+        self.texts.rewind();
+    }
+
+    /// All values so far are less than this one, and no later one is.
+    pub fn next(&self) -> Id {
+        Id(self.all.len() as u32)
+    }
+
     pub fn add(&mut self, shape: Shape, span: Span) -> Id {
-        let tainted = matches!(shape, Shape::Source(_))
-            || parts(&shape).iter().any(|part| self[*part].tainted);
-        let skeleton = match &shape {
-            Shape::Text(text) => Some(text.clone()),
-            Shape::Concat(parts) => Some(
-                parts
-                    .iter()
-                    .flat_map(|part| self.skeleton(*part).chars())
-                    .take(MAX_SKELETON)
-                    .collect::<String>()
-                    .into(),
-            ),
-            Shape::Merge(values) => values
-                .iter()
-                .filter_map(|(value, _)| {
-                    self[*value]
-                        .skeleton
-                        .clone()
-                        .filter(|_| self[*value].tainted == tainted)
-                })
-                .max_by_key(|text| text.len()),
-            Shape::Canonical(inner) | Shape::Cleaned(inner, _) => self[*inner].skeleton.clone(),
-            _ => None,
+        let parts = parts(&shape);
+        let threats = match shape {
+            Shape::Source(threat) => 1 << threat as u8,
+            _ => parts.iter().fold(0, |all, part| all | self[*part].threats),
         };
+        let skeleton = self.skeleton_of(&shape, threats != 0);
+        let is_new_text = matches!(shape, Shape::Text(_) | Shape::Concat(_));
+        let text = skeleton
+            .as_ref()
+            .filter(|_| is_new_text)
+            .map_or(0, |it| it.len());
+        self.budget.spend(MAKING + 2 * parts.len() + text / 32);
+        self.budget
+            .hold(2 * size_of::<Value>() + 8 * parts.len() + text);
+        let each = terms(&shape).into_iter();
+        let shared = each.fold(Safe::ALL, |all, (id, given)| all & (given | self[id].safe));
         self.all.push(Value {
-            shape,
             label: Name::default(),
             span,
-            tainted,
+            tainted: threats != 0,
+            threats,
+            safe: safety_of(&shape, shared),
+            may_hold: matches!(shape, Shape::Merge(_)) && parts.iter().any(|it| self[*it].may_hold),
+            shape,
             skeleton,
             when: None,
             notes: Vec::new(),
@@ -191,55 +178,76 @@ impl Values {
         Id(self.all.len() as u32 - 1)
     }
 
+    fn skeleton_of(&self, shape: &Shape, is_tainted: bool) -> Option<Rc<str>> {
+        match shape {
+            Shape::Text(text) => Some(text.clone()),
+            Shape::Concat(parts) => {
+                let mut all = String::new();
+                for part in parts.iter().map(|part| self.skeleton(*part)) {
+                    all += &part[..part.floor_char_boundary(MAX_SKELETON - all.len())];
+                }
+                Some(all.into())
+            }
+            Shape::Merge(options) => (options.iter().map(|(id, _)| &self[*id]))
+                .filter(|option| option.tainted == is_tainted)
+                .filter_map(|option| option.skeleton.clone())
+                .max_by_key(|text| text.len()),
+            Shape::Canonical(inner) | Shape::Cleaned(inner, _) => self[*inner].skeleton.clone(),
+            _ => None,
+        }
+    }
+
     pub fn labelled(&mut self, shape: Shape, label: impl Into<Name>, span: Span) -> Id {
         let id = self.add(shape, span);
         self[id].label = label.into();
+        self.budget.hold(self[id].label.len());
         id
     }
 
     pub fn read_again(&mut self, id: Id, span: Span) {
-        let value = &mut self[id];
+        let value = &self[id];
         if value.tainted && value.readings.len() < 256 && !value.readings.contains(&span) {
-            value.readings.push(span);
+            self.budget.hold(2 * size_of::<Span>());
+            self[id].readings.push(span);
         }
-    }
-
-    fn constant(&mut self, key: Result<i128, Rc<str>>) -> Id {
-        if let Some(known) = self.constants.get(&key) {
-            return *known;
-        }
-        let id = self.add(
-            key.clone().map_or_else(Shape::Text, Shape::Int),
-            Span::default(),
-        );
-        self.constants.insert(key, id);
-        id
     }
 
     pub fn int(&mut self, value: i128) -> Id {
-        self.constant(Ok(value))
+        self.ints.get(&value).copied().unwrap_or_else(|| {
+            let id = self.add(Shape::Int(value), Span::default());
+            self.ints.insert(value, id);
+            id
+        })
+    }
+
+    /// The value of a text, if there is one yet.
+    pub fn known_text(&self, text: &str) -> Option<Id> {
+        self.budget.spend(2 + text.len() / 32);
+        self.texts.get(text).copied()
     }
 
     pub fn text(&mut self, text: &str) -> Id {
-        self.constant(Err(text.into()))
+        self.known_text(text).unwrap_or_else(|| {
+            let text = Rc::<str>::from(text);
+            let id = self.add(Shape::Text(text.clone()), Span::default());
+            self.texts.insert(text, id);
+            id
+        })
     }
 
     /// A boolean that is not known.
     pub fn test(&mut self, if_false: Facts, if_true: Facts, span: Span) -> Id {
         let id = self.add(Shape::Unknown, span);
-        self[id].when = Some(Rc::new([if_false, if_true]));
+        self[id].when = Some([if_false, if_true]);
         id
     }
 
     pub fn concat(&mut self, mut parts: Vec<Id>, span: Span) -> Id {
         parts.retain(|part| self.as_text(*part) != Some(""));
-        let texts: Option<String> = parts
-            .iter()
-            .map(|part| self.as_key(*part))
-            .collect::<Option<Vec<Name>>>()
-            .map(|all| all.concat());
-        match (texts.filter(|text| text.len() <= MAX_SKELETON), &parts[..]) {
-            (Some(text), _) => self.text(&text),
+        let length: usize = parts.iter().map(|part| self.skeleton(*part).len()).sum();
+        let texts = (length <= MAX_SKELETON).then(|| parts.iter().map(|part| self.as_key(*part)));
+        match (texts.and_then(Option::<Vec<Name>>::from_iter), &parts[..]) {
+            (Some(texts), _) => self.text(&texts.concat()),
             (None, [only]) => *only,
             (None, _) => self.add(Shape::Concat(parts), span),
         }
@@ -257,12 +265,34 @@ impl Values {
         )
     }
 
+    pub fn is_constant(&self, id: Id) -> bool {
+        matches!(self[id].shape, Shape::Int(_) | Shape::Text(_))
+    }
+
+    /// A constant becomes that or any other trusted value, so that it decides no test.
+    pub fn loosened(&mut self, id: Id, span: Span) -> Id {
+        if !self.is_constant(id) {
+            return id;
+        }
+        let options = [id, self.add(Shape::Unknown, span)].map(|it| (it, Safe::NONE));
+        self.labelled(Shape::Merge(options.into()), self[id].label.clone(), span)
+    }
+
+    /// A value that keeps what is known of it, where these facts no longer hold.
+    pub fn settled(&mut self, id: Id, facts: &Facts, span: Span) -> Id {
+        match self.safety(id, facts) {
+            safe if safe == self[id].safe => id,
+            safe => self.add(Shape::Cleaned(id, safe), span),
+        }
+    }
+
     pub fn skeleton(&self, id: Id) -> &str {
         self[id].skeleton.as_deref().unwrap_or("\u{1}")
     }
 
     pub fn as_text(&self, id: Id) -> Option<&str> {
         if let Shape::Text(text) = &self[id].shape {
+            self.budget.spend(text.len() / 32);
             Some(text)
         } else {
             None
@@ -293,66 +323,86 @@ impl Values {
     }
 
     /// What a value is safe for, whatever stands around it.
-    pub fn safety(&self, id: Id, facts: &Facts, known: &mut Facts) -> Safe {
-        if !self[id].tainted {
-            return Safe::ALL;
-        }
-        if let Some(safe) = known.get(&id) {
-            return *safe;
-        }
-        let mut of = |part: Id| self.safety(part, facts, known);
-        let own = match &self[id].shape {
-            Shape::Source(_) => Safe::NONE,
-            Shape::Cleaned(inner, safe) => *safe | of(*inner),
-            Shape::Decoded(inner) => {
-                if of(*inner) == Safe::ALL {
-                    Safe::ALL
-                } else {
-                    Safe::NONE
-                }
-            }
-            Shape::Merge(values) => values
-                .iter()
-                .fold(Safe::ALL, |all, (value, safe)| all & (*safe | of(*value))),
-            other => parts(other)
-                .into_iter()
-                .fold(Safe::ALL, |all, part| all & of(part)),
+    pub fn safety(&self, id: Id, facts: &Facts) -> Safe {
+        self.safety_with(id, facts, &mut FxHashMap::default())
+    }
+
+    /// `known` holds the earlier answers under the same facts.
+    pub fn safety_with(&self, id: Id, facts: &Facts, known: &mut FxHashMap<Id, Safe>) -> Safe {
+        let oldest = facts.least().unwrap_or(u64::MAX);
+        let answer = |id: Id, known: &FxHashMap<Id, Safe>| match self[id].safe {
+            safe if safe == Safe::ALL || id.bits() < oldest => Some(safe),
+            _ => known.get(&id).copied(),
         };
-        let safe = own | facts.get(&id).copied().unwrap_or_default();
-        known.insert(id, safe);
-        safe
+        // Each value that is being worked out, its parts that are left, and what the others share.
+        let open = |id: Id| {
+            let mut terms = terms(&self[id].shape);
+            self.budget.spend(VISITING + terms.len());
+            // The oldest part has the shortest history, and may settle the matter.
+            terms.sort_unstable_by_key(|(part, _)| std::cmp::Reverse(*part));
+            (id, terms, Safe::ALL)
+        };
+        let mut pending = Vec::from_iter(answer(id, known).is_none().then(|| open(id)));
+        while let Some((next, rest, all)) = pending.last_mut().filter(|_| self.budget.spend(2)) {
+            let Some(&(part, given)) = rest.last() else {
+                let checked = facts.get(*next).copied().unwrap_or_default();
+                known.insert(*next, safety_of(&self[*next].shape, *all) | checked);
+                pending.pop();
+                continue;
+            };
+            // Facts only add to what a part is safe for.
+            let is_moot = *all & (given | self[part].safe) == *all;
+            match is_moot.then_some(Safe::ALL).or_else(|| answer(part, known)) {
+                Some(safe) => {
+                    *all = *all & (given | safe);
+                    rest.pop();
+                }
+                None => pending.push(open(part)),
+            }
+        }
+        answer(id, known).unwrap_or_default()
+    }
+
+    /// What checks have shown of a value, or of one that it is a member of.
+    pub fn checked(&self, id: Id, facts: &Facts) -> Safe {
+        let owner = |id: &Id| match self[*id].shape {
+            Shape::Member(owner, _) => self.budget.spend(VISITING).then_some(owner),
+            _ => None,
+        };
+        let shown = std::iter::successors(Some(id), owner).filter_map(|id| facts.get(id));
+        shown.fold(Safe::NONE, |all, safe| all | *safe)
+    }
+
+    /// The untrusted values that `step` leads to from one, each once.
+    pub fn walk(&self, from: Id, step: impl Fn(&Shape) -> Vec<Id>) -> Vec<Id> {
+        let (mut found, mut seen, mut pending) = (Vec::new(), FxHashSet::default(), vec![from]);
+        while let Some(next) = pending.pop().filter(|_| self.budget.spend(VISITING)) {
+            if self[next].tainted && seen.insert(next) {
+                found.push(next);
+                pending.extend(step(&self[next].shape));
+            }
+        }
+        found
     }
 
     /// A check of a whole string or path is also one of what it is put together from.
     pub fn fact(&self, id: Id, safe: Safe) -> Facts {
-        let (mut facts, mut pending) = (Facts::default(), vec![id]);
-        while let Some(next) = pending.pop() {
-            if safe != Safe::NONE && self[next].tainted && facts.insert(next, safe).is_none() {
-                match &self[next].shape {
-                    Shape::Merge(options) => {
-                        let mut tainted: Vec<Id> = options
-                            .iter()
-                            .map(|(option, _)| *option)
-                            .filter(|option| self[*option].tainted)
-                            .collect();
-                        tainted.dedup();
-                        pending.extend(if let [only] = tainted[..] {
-                            Some(only)
-                        } else {
-                            None
-                        });
-                    }
-                    Shape::Derived(from) if from.len() == 1 && safe != Safe::ALL => {
-                        pending.extend(from)
-                    }
-                    shape @ (Shape::Concat(_) | Shape::Canonical(_) | Shape::Cleaned(..)) => {
-                        pending.extend(parts(shape))
-                    }
-                    _ => {}
-                }
-            }
+        if safe == Safe::NONE {
+            return Facts::default();
         }
-        facts
+        let checked = self.walk(id, |shape| match shape {
+            Shape::Merge(_) => {
+                let mut options = parts(shape);
+                options.retain(|option| self[*option].tainted);
+                options.dedup();
+                options.truncate(usize::from(options.len() == 1));
+                options
+            }
+            Shape::Derived(from) if from.len() == 1 && safe.decoded() == Safe::NONE => from.clone(),
+            Shape::Concat(_) | Shape::Canonical(_) | Shape::Cleaned(..) => parts(shape),
+            _ => Vec::new(),
+        });
+        checked.into_iter().map(|id| (id, safe)).collect()
     }
 
     /// The text or collection of which a value stands for any element.
@@ -365,15 +415,35 @@ impl Values {
 
     /// Whether a path is known to hold no `..`.
     pub fn is_canonical(&self, id: Id) -> bool {
-        match &self[id].shape {
-            Shape::Canonical(_) => true,
-            Shape::Source(_) | Shape::Member(..) | Shape::Decoded(_) => false,
-            Shape::Concat(parts) => self[parts[0]].tainted && self.is_canonical(parts[0]),
-            other => parts(other)
-                .into_iter()
-                .find(|part| self[*part].tainted)
-                .is_some_and(|part| self.is_canonical(part)),
-        }
+        let inner = |id: &Id| {
+            self.budget.spend(VISITING);
+            let candidates = match &self[*id].shape {
+                Shape::Member(..) | Shape::Decoded(_) => Vec::new(),
+                Shape::Concat(parts) => parts[..1].to_vec(),
+                other => parts(other),
+            };
+            candidates.into_iter().find(|part| self[*part].tainted)
+        };
+        std::iter::successors(Some(id), inner)
+            .any(|id| matches!(self[id].shape, Shape::Canonical(_)))
+    }
+}
+
+/// What a value is safe for, if all its [`terms`] are safe for `shared`.
+fn safety_of(shape: &Shape, shared: Safe) -> Safe {
+    match shape {
+        Shape::Source(_) => Safe::NONE,
+        Shape::Decoded(_) => shared.decoded(),
+        _ => shared,
+    }
+}
+
+/// The parts of a value, each with the protection that it gets there.
+fn terms(shape: &Shape) -> Vec<(Id, Safe)> {
+    match shape {
+        Shape::Cleaned(inner, safe) => vec![(*inner, *safe)],
+        Shape::Merge(options) => options.clone(),
+        other => Vec::from_iter(parts(other).into_iter().map(|part| (part, Safe::NONE))),
     }
 }
 
@@ -389,17 +459,4 @@ pub fn parts(shape: &Shape) -> Vec<Id> {
         Shape::Merge(values) => values.iter().map(|(value, _)| *value).collect(),
         _ => Vec::new(),
     }
-}
-
-pub fn learn(facts: &mut Facts, more: &Facts) {
-    for (id, safe) in more {
-        let known = facts.entry(*id).or_default();
-        *known = *known | *safe;
-    }
-}
-
-pub fn common(one: &Facts, other: &Facts) -> Facts {
-    one.iter()
-        .filter_map(|(id, safe)| Some((*id, *safe & *other.get(id)?)))
-        .collect()
 }

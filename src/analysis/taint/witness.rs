@@ -45,6 +45,25 @@ impl Machine<'_> {
         readings.find(is_inside).filter(|_| is_read(&&trail[at]))
     }
 
+    /// Where a value is made, read, stored, passed or tested.
+    pub(super) fn places_of(&self, id: Id) -> impl Iterator<Item = Span> {
+        let value = &self.values[id];
+        let notes = value.notes.iter().map(|(span, _)| *span);
+        let tests = self.tested.get(&id).into_iter().flatten().copied();
+        [value.span].into_iter().chain(notes).chain(tests)
+    }
+
+    pub(super) fn meets_focus(&self, id: Id) -> bool {
+        let readings = self.values[id].readings.iter().copied();
+        let mut places = self.places_of(id).chain(readings);
+        places.any(|span| self.values.budget.spend(1) && self.in_focus(span))
+    }
+
+    /// Whether the fault that has been reported at a sink touches the focus.
+    pub(super) fn crosses_at(&self, kind: Kind, sink: Span) -> bool {
+        self.reported.get(&(kind, sink)).is_some_and(|it| it.0)
+    }
+
     /// `trail` leads from the source to the value that reaches the sink.
     pub(super) fn report(
         &mut self,
@@ -61,6 +80,21 @@ impl Machine<'_> {
             Threat::Local => ("comes from the environment", 0.6),
             Threat::Unseen => ("comes from code that is not here", 0.45),
         };
+        let confidence = confidence
+            - if certainty == Certainty::Guessed {
+                0.15
+            } else {
+                0.0
+            };
+        let known = self.reported.get(&(kind, site.span)).copied();
+        let is_beaten = |it: &Self, crosses: bool| {
+            known.is_some_and(|(crossed, at)| {
+                (crossed, it.report.faults[at].confidence) >= (crosses, confidence)
+            })
+        };
+        if is_beaten(self, true) {
+            return;
+        }
         let start = self
             .direct_reading(trail, 0, site.span)
             .unwrap_or(self.values[trail[0]].span);
@@ -94,12 +128,8 @@ impl Machine<'_> {
             ) {
                 influences.push((reading.unwrap_or(value.span), "it is used here".into()));
             }
-            influences.extend(
-                self.tested
-                    .iter()
-                    .filter(|(tested, _)| tested == id)
-                    .map(|(_, span)| (*span, "this check does not make it safe".into())),
-            );
+            let tests = self.tested.get(id).into_iter().flatten();
+            influences.extend(tests.map(|span| (*span, "this check does not make it safe".into())));
         }
         let (rule, harm) = (kind.rule(), harm_of(kind));
         let message = format!(
@@ -109,19 +139,22 @@ impl Machine<'_> {
         let mut seen = FxHashSet::from_iter([site.span]);
         steps.retain(|(span, _)| seen.insert(*span));
         steps.push((site.span, message.clone()));
-        let confidence = confidence
-            - if certainty == Certainty::Guessed {
-                0.15
-            } else {
-                0.0
-            };
-        self.faults.push(Fault::new(
-            rule,
-            self.frame().function.name.clone(),
-            message,
-            confidence,
-            steps,
-            influences,
-        ));
+        // Of the faults at one sink, that is kept which counts most against the focus.
+        let crosses = steps
+            .iter()
+            .chain(&influences)
+            .any(|it| self.in_focus(it.0));
+        let notes = steps.len() + influences.len();
+        self.spend(100 * notes);
+        if is_beaten(self, crosses) || self.is_aside && !crosses {
+            return;
+        }
+        self.values.budget.hold(1000 * notes);
+        let function = self.frame().function.name.clone();
+        let fault = Fault::new(rule, function, message, confidence, steps, influences);
+        let faults = &mut self.report.faults;
+        let at = known.map_or(faults.len(), |(_, at)| at);
+        faults.splice(at..faults.len().min(at + 1), [fault]);
+        self.reported.insert((kind, site.span), (crosses, at));
     }
 }

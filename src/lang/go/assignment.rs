@@ -28,7 +28,7 @@ impl Go<'_> {
     fn declare(&mut self, name: Node, ty: Type) -> Expr {
         let (text, span) = (self.cx.text(name), self.cx.span(name));
         if !self.cx.is_top() {
-            self.block_names.push(text);
+            self.block_names.insert(text);
             return self.cx.declare(text, ty, span);
         }
         self.globals.insert(text, ty.clone());
@@ -38,15 +38,15 @@ impl Go<'_> {
         }
     }
 
-    /// Declares a name with the type of `spec`. `scope` is the code that can use it.
-    pub(super) fn declare_zero(&mut self, name: Node, spec: Node, scope: Node) -> Option<Expr> {
+    /// Declares a name with the type of `spec`.
+    pub(super) fn declare_zero(&mut self, name: Node, spec: Node) -> Option<Expr> {
         let (ty, span) = (spec.child_by_field_name("type")?, self.cx.span(name));
         let place = self.declare(name, self.type_of(ty));
         let zero = self.zero(ty, span);
         // Writes through a pointer or from other files are not seen, so it must not count as constant.
-        let address = format!("&{}", self.cx.text(name));
         let is_constant = zero.constant().is_some() || self.cx.text(ty) == "string";
-        let escapes = is_constant && (self.cx.is_top() || self.cx.text(scope).contains(&address));
+        let escapes =
+            is_constant && (self.cx.is_top() || self.addressed.contains(self.cx.text(name)));
         let value = if escapes {
             Expr::unknown(place.ty.clone(), span)
         } else {
@@ -57,11 +57,11 @@ impl Go<'_> {
     }
 
     /// `var` and `const`.
-    pub(super) fn variables(&mut self, node: Node, scope: Node) {
+    pub(super) fn variables(&mut self, node: Node) {
         if !matches!(node.kind(), "var_spec" | "const_spec") {
             return children(node)
                 .into_iter()
-                .for_each(|spec| self.variables(spec, scope));
+                .for_each(|spec| self.variables(spec));
         }
         let mut names = fields(node, "name");
         names.retain(Node::is_named);
@@ -69,7 +69,7 @@ impl Go<'_> {
         let has_type = node.child_by_field_name("type").is_some();
         if given.is_empty() && has_type {
             for name in names {
-                self.declare_zero(name, node, scope);
+                self.declare_zero(name, node);
             }
             return;
         }

@@ -34,7 +34,7 @@ impl Go<'_> {
             "import_declaration" => self.import(node),
             "type_declaration" => self.type_declaration(node),
             "function_declaration" | "method_declaration" => self.named_function(node)?,
-            "var_declaration" | "const_declaration" => self.variables(node, node.parent()?),
+            "var_declaration" | "const_declaration" => self.variables(node),
             "short_var_declaration" | "assignment_statement" | "receive_statement" => {
                 self.assignment(node)?
             }
@@ -195,7 +195,7 @@ impl Go<'_> {
         Some(())
     }
 
-    /// The cases of a type switch and of a `select` stand for their own tests, which are unknown.
+    /// The cases of a type switch and of a `select` have unknown tests, for which their `case` stands.
     fn switch_statement(&mut self, node: Node) {
         self.optional(node, "initializer");
         let subject = node
@@ -203,23 +203,24 @@ impl Go<'_> {
             .map(|value| self.expression(value));
         let mut clauses = children(node);
         clauses.retain(|clause| clause.kind().ends_with("_case"));
-        let cases: Vec<Case> = (0..clauses.len())
-            .map(|position| {
-                let (clause, rest) = (clauses[position], &clauses[position..]);
-                let passed = rest.iter().take_while(|case| falls_through(**case)).count();
+        let cases: Vec<Case> = (clauses.into_iter())
+            .map(|clause| {
                 let values = match clause.kind() {
-                    "type_case" | "communication_case" => vec![clause],
+                    "type_case" | "communication_case" => Vec::from_iter(clause.child(0)),
                     _ => listed(clause, "value"),
                 };
-                let body = rest.iter().take(passed + 1).copied().collect();
-                Case { values, body }
+                Case {
+                    values,
+                    body: vec![clause],
+                    falls_through: falls_through(clause),
+                }
             })
             .collect();
         let (compared, narrowed) = match node.kind() {
             "type_switch_statement" => (None, listed(node, "alias").pop().zip(subject)),
             _ => (subject, None),
         };
-        self.switch(compared, &cases, false, |go, clause| {
+        self.switch(compared, &cases, |go, clause| {
             go.in_block(|go| {
                 if let Some((alias, subject)) = narrowed.clone() {
                     let ty = match fields(clause, "type")[..] {

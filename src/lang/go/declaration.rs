@@ -133,7 +133,7 @@ impl Go<'_> {
         let mut results = Vec::new();
         for group in list("result") {
             for name in fields(group, "name") {
-                results.extend(self.declare_zero(name, group, node));
+                results.extend(self.declare_zero(name, group));
             }
         }
         let outer = std::mem::replace(&mut self.results, results);

@@ -66,7 +66,7 @@ impl Go<'_> {
                 let generic = self.expression(child("type")?);
                 instantiated(generic)
             }
-            "type_case" | "communication_case" => unknown(span),
+            "case" => unknown(span),
             kind if kind.ends_with("_type") => unknown(span),
             _ => return None,
         })

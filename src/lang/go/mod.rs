@@ -10,7 +10,7 @@ mod literal;
 mod types;
 mod validity;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tree_sitter::{Node, Tree};
 
 use super::script::{Context, Logic, Lower, children, parse};
@@ -36,10 +36,27 @@ pub fn lower(source: &SourceFile, file: FileId) -> Option<Module> {
         types: FxHashMap::default(),
         globals: FxHashMap::default(),
         results: Vec::new(),
-        block_names: Vec::new(),
+        block_names: FxHashSet::default(),
+        addressed: addressed(&text),
     };
+    go.cx
+        .exposed
+        .extend(go.addressed.iter().map(|name| (*name).into()));
     go.file(root);
     Some(go.cx.finish(root, !has_package(root)))
+}
+
+/// The names whose address the text takes: `a` in `&a`, and `b` in `&a.b`.
+fn addressed(text: &str) -> FxHashSet<&str> {
+    let is_other = |it: char| !it.is_alphanumeric() && !"_.".contains(it);
+    let places = text
+        .split('&')
+        .skip(1)
+        .filter_map(|it| it.split(is_other).next());
+    places
+        .filter_map(|place| place.rsplit('.').next())
+        .filter(|it| !it.is_empty())
+        .collect()
 }
 
 fn has_package(root: Node) -> bool {
@@ -86,7 +103,8 @@ struct Go<'s> {
     /// The named results of the function that is being lowered, which a bare `return` gives.
     results: Vec<Expr>,
     /// The variables that the innermost block has declared.
-    block_names: Vec<&'s str>,
+    block_names: FxHashSet<&'s str>,
+    addressed: FxHashSet<&'s str>,
 }
 
 impl<'s> Go<'s> {
@@ -105,6 +123,12 @@ impl<'s> Go<'s> {
 }
 
 impl<'s> Lower<'s> for Go<'s> {
+    const ACTIVE: &'static [&'static str] = &[
+        "call_expression",
+        "type_conversion_expression",
+        "func_literal",
+    ];
+
     fn cx(&mut self) -> &mut Context<'s> {
         &mut self.cx
     }

@@ -107,6 +107,10 @@ impl<'s> Java<'s> {
                         let place = global(&format!("{owner}.{name}"), span);
                         self.cx.assign(place, value, span);
                     }
+                    // An annotation may have a framework fill the field.
+                    if !self.marks(node).is_empty() && !has_modifier(node, "final") {
+                        self.cx.exposed.push(name.into());
+                    }
                     self.lombok(class, node, declarator);
                 }
             }

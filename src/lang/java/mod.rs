@@ -121,6 +121,13 @@ impl<'s> Java<'s> {
 }
 
 impl<'s> Lower<'s> for Java<'s> {
+    const ACTIVE: &'static [&'static str] = &[
+        "method_invocation",
+        "object_creation_expression",
+        "assignment_expression",
+        "lambda_expression",
+    ];
+
     fn cx(&mut self) -> &mut Context<'s> {
         &mut self.cx
     }

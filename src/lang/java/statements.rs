@@ -157,8 +157,11 @@ impl Java<'_> {
                 // A pattern tests a type, so its label is a condition and no value to compare.
                 values = vec![part];
             }
-            let body = Vec::new();
-            cases.push(Case { values, body });
+            cases.push(Case {
+                values,
+                body: Vec::new(),
+                falls_through: !has_arrows,
+            });
         }
         let (subject, span) = (self.operand(node, "condition")?, self.cx.span(node));
         let (result, [after]) = (self.cx.code().temporary(Type::Unknown, span), self.blocks());
@@ -169,7 +172,7 @@ impl Java<'_> {
         });
         let subject = Some(subject).filter(|_| !has_patterns);
         self.scoped(|it| {
-            it.switch(subject, &cases, !has_arrows, |it, statement| {
+            it.switch(subject, &cases, |it, statement| {
                 let gives = is_value && has_arrows && statement.kind() == "expression_statement";
                 match first(statement).filter(|_| gives) {
                     Some(value) => drop(it.give(value)),
@@ -204,17 +207,7 @@ impl Java<'_> {
             });
         };
         let caught = |it: &mut Self| it.attempt(span, body, &handlers, Self::handler);
-        let Some(last) = child(node, "finally_clause").and_then(first) else {
-            return caught(self);
-        };
-        // A copy runs when the body does not complete. Copies of copies would grow exponentially.
-        let is_simple = !self.cx.text(last).contains("finally");
-        let copies = Some(last).filter(|_| is_simple);
-        self.attempt(span, caught, copies.as_slice(), |it, copy| {
-            it.statement(copy);
-            it.cx.throw();
-        });
-        self.statement(last);
+        self.finally(span, caught, child(node, "finally_clause").and_then(first));
     }
 
     fn handler(&mut self, node: Node) {

@@ -111,7 +111,7 @@ impl<'s> Script<'s> {
     }
 
     pub(super) fn prototype_class(&mut self, name: &str) {
-        if self.cx.classes.iter().all(|class| class.name != name) {
+        if self.prototype_classes.insert(name.into()) {
             self.cx.classes.push(Rc::new(Class {
                 name: name.into(),
                 ..Class::default()

@@ -2,6 +2,7 @@
 
 use tree_sitter::Node;
 
+use super::calls::arguments;
 use super::{Script, first, part};
 use crate::ir::{CONSTRUCTOR, Expr, Name, Traits, Type};
 use crate::lang::script::{Lower, children, field, fields, named_type};
@@ -65,10 +66,25 @@ impl<'s> Script<'s> {
         decorators.filter_map(|it| self.mark(it)).collect()
     }
 
+    /// The classes that a parameter's decorators are given, as in `@Param("id", ParseIntPipe)`.
+    fn pipes(&self, parameter: Node) -> Vec<Name> {
+        let calls = fields(parameter, "decorator").into_iter().filter_map(first);
+        let classes = calls
+            .flat_map(arguments)
+            .map(|it| part(it, "constructor").unwrap_or(it));
+        classes
+            .filter(|it| it.kind() == "identifier")
+            .map(|it| self.qualified(it))
+            .collect()
+    }
+
     fn traits(&self, function: Node, has_receiver: bool) -> Traits {
         let all = parameters(function);
         let param_marks = all.iter().enumerate().flat_map(|(position, parameter)| {
-            let marks = self.marks(*parameter).into_iter();
+            let marks = self
+                .marks(*parameter)
+                .into_iter()
+                .chain(self.pipes(*parameter));
             marks.map(move |mark| (position + usize::from(has_receiver), mark))
         });
         let is_rest = |last: &Node| pattern(*last).kind() == "rest_pattern";
@@ -137,6 +153,9 @@ impl<'s> Script<'s> {
                 self.declare(Some(pattern(parameter)), Type::Unknown);
                 self.bind(pattern(parameter), value);
             }
+            // A default sees the parameters before it.
+            let start = self.cx.code().current();
+            self.remainder(parameter, start);
         }
         match node.child_by_field_name("body") {
             Some(body) if body.kind() == "statement_block" => {

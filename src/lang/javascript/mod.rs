@@ -16,7 +16,7 @@ use rustc_hash::FxHashSet;
 use tree_sitter::Node;
 
 use super::script::{Context, Logic, Lower, children, first};
-use crate::ir::{Expr, FileId, Module};
+use crate::ir::{Expr, FileId, Module, Name};
 use crate::source::SourceFile;
 pub use validity::CHECKS;
 
@@ -28,6 +28,8 @@ struct Script<'s> {
     exported: Option<FxHashSet<&'s str>>,
     /// The functions that have methods on their `prototype`, and so are classes.
     prototypes: FxHashSet<&'s str>,
+    /// Those of them that have been made classes.
+    prototype_classes: FxHashSet<Name>,
     /// The variables that have been given text that starts with a tag.
     markup: FxHashSet<&'s str>,
     has_imports: bool,
@@ -45,6 +47,7 @@ pub fn lower(source: &SourceFile, file: FileId) -> Option<Module> {
         stem: modules::stem(&source.path),
         exported: None,
         prototypes: FxHashSet::default(),
+        prototype_classes: FxHashSet::default(),
         markup: FxHashSet::default(),
         has_imports: false,
         uses_jquery: text.contains("$(") || text.contains("jQuery"),
@@ -58,6 +61,18 @@ pub fn lower(source: &SourceFile, file: FileId) -> Option<Module> {
 }
 
 impl<'s> Lower<'s> for Script<'s> {
+    const ACTIVE: &'static [&'static str] = &[
+        "call_expression",
+        "new_expression",
+        "assignment_expression",
+        "augmented_assignment_expression",
+        "arrow_function",
+        "function_expression",
+        "generator_function",
+        "jsx_element",
+        "jsx_self_closing_element",
+    ];
+
     fn cx(&mut self) -> &mut Context<'s> {
         &mut self.cx
     }

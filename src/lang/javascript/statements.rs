@@ -54,10 +54,11 @@ impl Script<'_> {
             "switch_statement" => self.scoped(|it| it.switch_statement(node))?,
             "try_statement" => {
                 let (body, handlers) = (body?, fields(node, "handler"));
-                self.attempt(span, |it| it.statement(body), &handlers, Self::handler);
-                if let Some(finalizer) = part(node, "finalizer") {
-                    self.statement(part(finalizer, "body")?);
-                }
+                let caught = |it: &mut Self| {
+                    it.attempt(span, |it| it.statement(body), &handlers, Self::handler)
+                };
+                let last = part(node, "finalizer").and_then(|clause| part(clause, "body"));
+                self.finally(span, caught, last);
             }
             "return_statement" => {
                 let value = first(node).map(|value| self.expression(value));
@@ -146,6 +147,7 @@ impl Script<'_> {
         let case = |case| Case {
             values: fields(case, "value"),
             body: fields(case, "body"),
+            falls_through: true,
         };
         let cases: Vec<Case> = children(part(node, "body")?)
             .into_iter()
@@ -154,7 +156,7 @@ impl Script<'_> {
         let subject = Some(part(node, "value")?).filter(|subject| subject.kind() != "true");
         let subject = subject.map(|subject| self.expression(subject));
         cases.iter().for_each(|case| self.hoist(&case.body));
-        self.switch(subject, &cases, true, Self::statement);
+        self.switch(subject, &cases, Self::statement);
         Some(())
     }
 
@@ -180,7 +182,8 @@ impl Script<'_> {
         let only = Case {
             values: Vec::new(),
             body: vec![body],
+            falls_through: false,
         };
-        self.switch(None, &[only], false, Self::statement);
+        self.switch(None, &[only], Self::statement);
     }
 }

@@ -33,8 +33,11 @@ impl Php<'_> {
             "parenthesized_expression"
             | "error_suppression_expression"
             | "clone_expression"
-            | "by_ref"
             | "variadic_unpacking" => self.expression(first(node)?),
+            "by_ref" => {
+                self.expose(first(node)?);
+                self.expression(first(node)?)
+            }
             "sequence_expression" => {
                 let values = children(node).into_iter().map(|part| self.expression(part));
                 values.reduce(|_, last| last)?
@@ -55,6 +58,10 @@ impl Php<'_> {
                 self.class_member(*parts.first()?, *parts.last()?, span)
             }
             "assignment_expression" | "reference_assignment_expression" => {
+                if node.kind() == "reference_assignment_expression" {
+                    self.expose(part("left")?);
+                    self.expose(part("right")?);
+                }
                 let value = self.expression(part("right")?);
                 self.assign_to(part("left")?, value, span)
             }
@@ -101,6 +108,13 @@ impl Php<'_> {
             "yield_expression" => self.yield_value(node),
             _ => return None,
         })
+    }
+
+    /// A variable that has a reference can be set through it.
+    fn expose(&mut self, place: Node) {
+        if place.kind() == "variable_name" {
+            self.cx.exposed.push(self.cx.text(place).into());
+        }
     }
 
     fn constant(&mut self, node: Node) -> Expr {
@@ -209,16 +223,18 @@ impl Php<'_> {
             cases.push(Case {
                 values: values.map(children).unwrap_or_default(),
                 body: vec![arm.child_by_field_name("return_expression")?],
+                falls_through: false,
             });
         }
         // Without a default, any other value throws. The whole node stands for that arm.
         cases.push(Case {
             values: Vec::new(),
             body: vec![node],
+            falls_through: false,
         });
         let subject = self.subject(node.child_by_field_name("condition")?);
         let result = self.cx.code().temporary(Type::Unknown, span);
-        self.switch(subject, &cases, false, |it, arm| {
+        self.switch(subject, &cases, |it, arm| {
             if arm.id() == node.id() {
                 return it.cx.throw();
             }

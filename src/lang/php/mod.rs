@@ -156,6 +156,24 @@ fn operator<'t>(node: Node<'t>) -> &'t str {
 }
 
 impl<'s> Lower<'s> for Php<'s> {
+    const ACTIVE: &'static [&'static str] = &[
+        "function_call_expression",
+        "member_call_expression",
+        "nullsafe_member_call_expression",
+        "scoped_call_expression",
+        "object_creation_expression",
+        "assignment_expression",
+        "augmented_assignment_expression",
+        "shell_command_expression",
+        "print_intrinsic",
+        "include_expression",
+        "include_once_expression",
+        "require_expression",
+        "require_once_expression",
+        "anonymous_function",
+        "arrow_function",
+    ];
+
     fn cx(&mut self) -> &mut Context<'s> {
         &mut self.cx
     }

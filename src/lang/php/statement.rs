@@ -144,12 +144,16 @@ impl Php<'_> {
             .map(|case| {
                 let (values, mut body) = (fields(case, "value"), statements(case));
                 body.retain(|statement| !values.contains(statement));
-                Case { values, body }
+                Case {
+                    values,
+                    body,
+                    falls_through: true,
+                }
             })
             .collect();
         let subject = self.subject(node.child_by_field_name("condition")?);
         self.breakable.push(false);
-        self.switch(subject, &cases, true, Self::statement);
+        self.switch(subject, &cases, Self::statement);
         self.breakable.pop();
         Some(())
     }
@@ -237,10 +241,13 @@ impl Php<'_> {
             }
             it.all(&fields(clause, "body"));
         };
-        self.attempt(span, |it| it.statement(body), &handlers, handle);
-        if let Some(clause) = child_of_kind(node, "finally_clause") {
-            self.all(&fields(clause, "body"));
-        }
+        let caught = |it: &mut Self| it.attempt(span, |it| it.statement(body), &handlers, handle);
+        let last = child_of_kind(node, "finally_clause");
+        self.finally(
+            span,
+            caught,
+            last.and_then(|it| it.child_by_field_name("body")),
+        );
         Some(())
     }
 

@@ -108,6 +108,7 @@ impl Python<'_> {
 
     fn reflection(&mut self, name: &str, args: &[Expr], span: Span) -> Option<Expr> {
         if matches!(name, "locals" | "vars") && args.is_empty() {
+            self.cx.progress.allow(self.scope.names.len())?;
             let entry = |name: &&str| (Some(string(name, span)), self.read(name, span));
             return Some(collection(
                 self.scope.names.iter().map(entry).collect(),

@@ -10,7 +10,19 @@ use super::{Python, first, last_part};
 use crate::ir::{CONSTRUCTOR, Class, Expr, Name, Traits, Type};
 use crate::lang::script::{Lower, children, named_type};
 
-const NUMBERS: [&str; 6] = ["int", "long", "float", "bool", "complex", "Decimal"];
+/// Types whose text is never harmful.
+const NUMBERS: [&str; 10] = [
+    "int",
+    "long",
+    "float",
+    "bool",
+    "complex",
+    "Decimal",
+    "UUID",
+    "date",
+    "datetime",
+    "timedelta",
+];
 
 /// Text and containers. Their name says nothing about where a value comes from.
 const PLAIN: &str = "str bytes bytearray unicode Text AnyStr Any object list List dict Dict set Set \
@@ -83,8 +95,8 @@ impl<'s> Python<'s> {
         let mut decorators = children(whole);
         decorators.retain(|it| it.kind() == "decorator");
         let marks: Vec<Name> = decorators
-            .into_iter()
-            .filter_map(|it| self.mark(first(it)?))
+            .iter()
+            .filter_map(|it| self.mark(first(*it)?))
             .collect();
         let (class, is_top) = (self.scope.class, self.cx.is_top());
         let has_receiver = parameters.first().is_some_and(|first| match class {
@@ -97,7 +109,7 @@ impl<'s> Python<'s> {
             has_receiver,
             is_private: name.starts_with('_') && !name.ends_with("__") && !self.is_fragment,
             is_variadic: parameters.last().is_some_and(|last| last.collects),
-            param_marks: self.parameter_marks(&parameters, &marks),
+            param_marks: self.parameter_marks(&parameters, &marks, &decorators),
             marks,
         };
         let lower = |it: &mut Self| it.callable(&parameters, has_receiver, body);
@@ -159,20 +171,10 @@ impl<'s> Python<'s> {
                 (_, Some(annotation)) if !parameter.collects => self.declared_type(annotation),
                 _ => Type::Unknown,
             };
-            // With a class, what a handler depends on is not taken for part of the request.
-            let is_supplied = self
-                .origins(parameter)
-                .iter()
-                .any(|it| it.ends_with("Depends"));
-            let ty = if is_supplied && ty == Type::Unknown {
-                named_type("Depends")
-            } else {
-                ty
-            };
             let name = self.cx.text(parameter.target);
             let value = self.cx.parameter(name, ty, self.cx.span(parameter.target));
             if parameter.target.kind() == "identifier" {
-                self.scope.names.push(name);
+                self.scope.names.insert(name);
             } else {
                 copies.push((parameter.target, value.clone()));
             }
@@ -184,7 +186,7 @@ impl<'s> Python<'s> {
             let span = self.cx.span(target);
             for name in bound_names(target) {
                 self.cx.declare(self.cx.text(name), Type::Unknown, span);
-                self.scope.names.push(self.cx.text(name));
+                self.scope.names.insert(self.cx.text(name));
             }
             self.bind(target, value, span);
         }
@@ -202,7 +204,12 @@ impl<'s> Python<'s> {
     }
 
     /// In a handler that is sent a body, FastAPI takes a model without an origin for `Body()`.
-    fn parameter_marks(&self, parameters: &[Parameter], own: &[Name]) -> Vec<(usize, Name)> {
+    fn parameter_marks(
+        &self,
+        parameters: &[Parameter],
+        own: &[Name],
+        decorators: &[Node],
+    ) -> Vec<(usize, Name)> {
         let has_body = own.iter().any(|mark| {
             mark.contains('.')
                 && !mark.contains("mock")
@@ -220,9 +227,26 @@ impl<'s> Python<'s> {
             {
                 origins.push("Body".into());
             }
+            origins.extend(self.converter(parameter, decorators));
             marks.extend(origins.into_iter().map(|mark| (position, mark)));
         }
         marks
+    }
+
+    /// The mark `<int>`, for a parameter `n` that every route which names it has as `<int:n>`.
+    fn converter(&self, parameter: &Parameter, decorators: &[Node]) -> Option<Name> {
+        let name = self.cx.text(parameter.target);
+        let routes = decorators.iter().map(|it| self.cx.text(*it));
+        let fields = routes.flat_map(|route| route.split('<').skip(1));
+        let mut converters = fields.filter_map(|field| {
+            let field = field.split_once('>')?.0;
+            let (converter, named) = field.rsplit_once(':').unwrap_or(("", field));
+            converter.split('(').next().filter(|_| named == name)
+        });
+        let first = converters.next()?;
+        converters
+            .all(|other| other == first)
+            .then(|| format!("<{first}>").into())
     }
 
     /// After `app = Flask(..)`, the mark of `@app.get(..)` is `flask.Flask.get`.

@@ -188,10 +188,14 @@ impl Python<'_> {
         let mut left = self.expression(*operands.first()?);
         let mut all = None;
         for (symbol, right) in symbols.iter().zip(&operands[1..]) {
-            let right = self.expression(*right);
+            let mut right = self.expression(*right);
+            // Each operand in the middle is used twice.
+            if operands.len() > 2 {
+                right = self.cx.hold(right);
+            }
             let test = self.compare(left, symbol.kind(), right.clone(), span)?;
             all = Some(match all {
-                Some(earlier) => binary(BinaryOp::And, earlier, test, span),
+                Some(earlier) => self.cx.hold(binary(BinaryOp::And, earlier, test, span)),
                 None => test,
             });
             left = right;

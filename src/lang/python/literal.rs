@@ -9,6 +9,12 @@ use crate::lang::script::{
     KEY, Lower, children, collection, concat, fields, index, number, string, unknown,
 };
 
+/// Each clause of a comprehension lies within the one before it, although the tree is flat.
+const MAX_CLAUSES: usize = 32;
+
+/// A longer text is not copied to join the next one to it.
+const MAX_JOINED: usize = 4000;
+
 pub(super) fn some_number(span: Span) -> Expr {
     Expr::unknown(Type::INT, span)
 }
@@ -91,7 +97,9 @@ impl Python<'_> {
                     if !prefix.contains(['r', 'R']) {
                         text = unescape(&text);
                     }
-                    if let Some(ExprKind::Str(before)) = parts.last().map(|it| &it.kind) {
+                    if let Some(ExprKind::Str(before)) = parts.last().map(|it| &it.kind)
+                        && before.len() < MAX_JOINED
+                    {
                         text.insert_str(0, before);
                         parts.pop();
                     }
@@ -144,7 +152,7 @@ impl Python<'_> {
 
     pub(super) fn comprehension(&mut self, node: Node) -> Option<Expr> {
         let parts = children(node);
-        let (body, clauses) = parts.split_first()?;
+        let (body, clauses) = parts.split_first().filter(|_| parts.len() <= MAX_CLAUSES)?;
         let result = self.cx.hold(list([], self.cx.span(node)));
         // Its variables are its own even in the body of a class.
         let class = self.scope.class.take();

@@ -48,6 +48,8 @@ struct Python<'s> {
 }
 
 impl<'s> Lower<'s> for Python<'s> {
+    const ACTIVE: &'static [&'static str] = &["call", "lambda", "named_expression"];
+
     fn cx(&mut self) -> &mut Context<'s> {
         &mut self.cx
     }

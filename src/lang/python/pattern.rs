@@ -65,8 +65,11 @@ impl Python<'_> {
                 self.cx.code().enter(matched);
             }
             ("dotted_name", [root, members @ ..]) => {
-                let member = |owner, name: &Node| field(owner, self.cx.text(*name), span);
                 let root = self.read(self.cx.text(*root), span);
+                let member = |owner, name: &Node| {
+                    let member = field(owner, self.cx.text(*name), span);
+                    self.cx.hold(member)
+                };
                 let value = members.iter().fold(root, member);
                 self.require(binary(BinaryOp::Eq, subject.clone(), value, span), other);
             }

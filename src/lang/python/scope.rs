@@ -1,5 +1,7 @@
 //! Names: which are local, what the imported ones stand for, and how they are bound.
 
+use std::collections::BTreeSet;
+
 use tree_sitter::Node;
 
 use super::{Python, first, unwrapped};
@@ -11,7 +13,7 @@ pub(super) struct Scope<'s> {
     /// The class whose body this is.
     pub class: Option<&'s str>,
     /// The names that the function or the class binds.
-    pub names: Vec<&'s str>,
+    pub names: BTreeSet<&'s str>,
     /// The name of the object that the enclosing method runs on.
     pub receiver: Option<&'s str>,
 }
@@ -76,7 +78,7 @@ impl<'s> Python<'s> {
 
     /// A name that a function assigns anywhere is its own throughout, so closures see it from the start.
     pub(super) fn declare_locals(&mut self, body: Node) {
-        let (mut foreign, mut bound) = (Vec::new(), Vec::new());
+        let (mut foreign, mut bound) = (BTreeSet::new(), Vec::new());
         for node in nodes_of(body) {
             let target = match node.kind() {
                 "global_statement" | "nonlocal_statement" => {
@@ -101,7 +103,7 @@ impl<'s> Python<'s> {
                 let ty = annotation.map(|annotation| self.declared_type(annotation));
                 let ty = ty.filter(|ty| *ty != Type::INT).unwrap_or(Type::Unknown);
                 self.cx.declare(name, ty, self.cx.span(node));
-                self.scope.names.push(name);
+                self.scope.names.insert(name);
             }
         }
     }
@@ -122,7 +124,7 @@ impl<'s> Python<'s> {
         let variable = self.cx.variable(name, span);
         let place = match (self.scope.class, variable) {
             (Some(class), _) => {
-                self.scope.names.push(name);
+                self.scope.names.insert(name);
                 global(&format!("{class}.{name}"), span)
             }
             (None, Some(variable)) => variable,

@@ -173,18 +173,9 @@ impl Python<'_> {
             find("block").inspect(|body| it.block(*body));
             it.clause(find("else_clause"));
         };
-        // `finally` is also a handler, so that it is reached when the body always returns.
-        let finally = find("finally_clause");
-        self.attempt(
-            span,
-            |it| it.attempt(span, body, &handlers, Self::handler),
-            finally.as_slice(),
-            |it, finally| {
-                it.clause(Some(finally));
-                it.cx.throw();
-            },
-        );
-        self.clause(finally);
+        let last = find("finally_clause").and_then(|clause| children(clause).pop());
+        let caught = |it: &mut Self| it.attempt(span, body, &handlers, Self::handler);
+        self.finally(span, caught, last);
     }
 
     fn handler(&mut self, node: Node) {
@@ -201,8 +192,9 @@ impl Python<'_> {
     }
 
     /// An error's message may quote what the `try` gave to a call.
-    fn attempted(&self, handler: Node) -> Option<Vec<Expr>> {
+    fn attempted(&mut self, handler: Node) -> Option<Vec<Expr>> {
         let body = handler.parent()?.child_by_field_name("body")?;
+        self.cx.progress.allow(body.descendant_count() / 8)?;
         let calls = nodes_of(body).into_iter().filter(|it| it.kind() == "call");
         let names = calls
             .flat_map(arguments)

@@ -1,10 +1,12 @@
 //! What the front ends of the languages without headers share: scopes, and ways to make IR.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use tree_sitter::Node;
 
+use super::progress::Progress;
 use crate::ir::{
     BinaryOp, BlockId, Builder, Call, Callee, Class, Expr, ExprKind, FieldRef, FileId, Function,
     IntType, Module, Name, Param, RecordType, Signature, Span, StmtKind, Terminator, Traits, Type,
@@ -54,6 +56,8 @@ pub(super) struct Frame {
     pub params: Vec<Param>,
     /// It sees the variables of the frame below it.
     pub is_closure: bool,
+    /// It has named one of them.
+    pub captures: Cell<bool>,
 }
 
 impl Frame {
@@ -65,6 +69,7 @@ impl Frame {
             handlers: Vec::new(),
             params: Vec::new(),
             is_closure,
+            captures: Cell::new(false),
         }
     }
 }
@@ -81,6 +86,9 @@ pub struct Context<'s> {
     pub classes: Vec<Rc<Class>>,
     /// The label for the next loop or `switch`.
     pub label: Option<Name>,
+    /// For [`Module::exposed`].
+    pub exposed: Vec<Name>,
+    pub progress: Progress,
 }
 
 impl<'s> Context<'s> {
@@ -96,6 +104,8 @@ impl<'s> Context<'s> {
             functions,
             classes,
             label: None,
+            exposed: Vec::new(),
+            progress: Progress::new(text.len()),
         }
     }
 
@@ -123,6 +133,7 @@ impl<'s> Context<'s> {
             functions: self.functions,
             classes: self.classes,
             is_fragment,
+            exposed: self.exposed,
         }
     }
 
@@ -157,6 +168,7 @@ impl<'s> Context<'s> {
     /// Records code that cannot be lowered. In the region, it makes the verdict `unknown`.
     pub fn opaque(&mut self, node: Node) -> Expr {
         let span = self.span(node);
+        self.progress.start(node);
         self.code().opaque.push(span);
         Expr::unknown(Type::Unknown, span)
     }
@@ -200,6 +212,8 @@ impl<'s> Context<'s> {
         for (levels, frame) in self.frames.iter().rev().enumerate() {
             if let Some(id) = frame.scopes.iter().rev().find_map(|scope| scope.get(name)) {
                 let own = frame.code.use_of(*id, span);
+                let inner = self.frames.iter().rev().take(levels);
+                inner.for_each(|inner| inner.captures.set(true));
                 return Some(if levels == 0 {
                     own
                 } else {
@@ -268,7 +282,14 @@ impl<'s> Context<'s> {
         self.call(global(name, span), args, Vec::new(), span)
     }
 
+    /// Within a `try`, what led up to it may have thrown instead.
     pub fn return_value(&mut self, value: Option<Expr>, span: Span) {
+        if let Some(handler) = self.frame().handlers.last().copied() {
+            let code = self.code();
+            let leave = code.block();
+            code.end(Terminator::Branch(unknown(span), leave, handler));
+            code.enter(leave);
+        }
         self.code().end(Terminator::Return(value, span));
     }
 
@@ -306,6 +327,7 @@ impl<'s> Context<'s> {
         traits: Traits,
         span: Span,
     ) -> Rc<Function> {
+        self.progress.note_function(span);
         let Frame { code, params, .. } = self.frames.pop().unwrap_or_else(|| Frame::new(false));
         let signature = Rc::new(Signature {
             params,
@@ -366,9 +388,15 @@ pub fn binary(op: BinaryOp, left: Expr, right: Expr, span: Span) -> Expr {
     )
 }
 
-/// A string made of parts, as an interpolated one is.
-pub fn concat(parts: Vec<Expr>, span: Span) -> Expr {
-    parts.into_iter().fold(string("", span), |all, part| {
-        binary(BinaryOp::Add, all, part, span)
-    })
+/// A string made of parts, as an interpolated one is. Many parts make a wide tree, not a deep one.
+pub fn concat(mut parts: Vec<Expr>, span: Span) -> Expr {
+    const WIDTH: usize = 64;
+    let joined = |parts: &[Expr]| {
+        let add = |all, part: &Expr| binary(BinaryOp::Add, all, part.clone(), span);
+        parts.iter().fold(string("", span), add)
+    };
+    while parts.len() > WIDTH {
+        parts = parts.chunks(WIDTH).map(joined).collect();
+    }
+    joined(&parts)
 }

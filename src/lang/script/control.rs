@@ -5,7 +5,9 @@ use std::rc::Rc;
 use tree_sitter::Node;
 
 use super::context::{Context, Exits, Frame, binary, index, number, unknown};
-use crate::ir::{BinaryOp, BlockId, Expr, ExprKind, Function, Span, Terminator, Traits, Type};
+use crate::ir::{
+    BinaryOp, BlockId, Expr, ExprKind, FileId, Function, Span, Terminator, Traits, Type,
+};
 
 /// How a condition is made of other conditions.
 pub enum Logic<'t> {
@@ -40,24 +42,61 @@ impl<'t> Logic<'t> {
 pub struct Case<'t> {
     pub values: Vec<Node<'t>>,
     pub body: Vec<Node<'t>>,
+    pub falls_through: bool,
 }
 
 /// A front end gives the first four methods, and calls the others.
 pub trait Lower<'s>: Sized {
+    /// The kinds of expression that do something, or hold code that does.
+    const ACTIVE: &'static [&'static str];
+
     fn cx(&mut self) -> &mut Context<'s>;
     /// `None` for syntax that is not understood.
     fn lower_expression(&mut self, node: Node) -> Option<Expr>;
     fn lower_statement(&mut self, node: Node) -> Option<()>;
     fn logic<'t>(&mut self, node: Node<'t>) -> Logic<'t>;
 
+    /// A malformed node may lead back to itself, and is then opaque.
     fn expression(&mut self, node: Node) -> Expr {
-        self.lower_expression(node)
-            .unwrap_or_else(|| self.cx().opaque(node))
+        let outer = self.cx().progress.open.replace(node.id());
+        let value = self.whole(node, |it| {
+            (outer != Some(node.id())).then(|| it.lower_expression(node))?
+        });
+        self.cx().progress.open = outer;
+        value.unwrap_or_else(|| self.cx().opaque(node))
     }
 
     fn statement(&mut self, node: Node) {
-        if self.lower_statement(node).is_none() {
+        if self.whole(node, |it| it.lower_statement(node)).is_none() {
             self.cx().opaque(node);
+        }
+    }
+
+    /// Lowers a node, and leaves nothing in it unread.
+    fn whole<T>(&mut self, node: Node, lower: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        self.cx().progress.start(node)?;
+        let start = self.cx().code().current();
+        let result = lower(self)?;
+        self.remainder(node, start);
+        Some(result)
+    }
+
+    /// Lowers what is active within a node and has been passed over, such as a decorator, a default
+    /// or an argument that an idiom has no use for. It runs after the statements of `start`. Only
+    /// the main file can hold the region.
+    fn remainder(&mut self, node: Node, start: BlockId) {
+        let (mut rest, span) = (Vec::new(), self.cx().span(node));
+        if span.file == FileId::MAIN {
+            self.cx().passed_over(node, Self::ACTIVE, &mut rest);
+        }
+        let end = self.cx().code().current();
+        let back = (!rest.is_empty() && end != start).then(|| self.cx().code().detour(start, span));
+        for part in rest {
+            self.expression(part);
+        }
+        if let Some(back) = back {
+            self.cx().code().fall_into(back);
+            self.cx().code().enter(end);
         }
     }
 
@@ -206,7 +245,6 @@ pub trait Lower<'s>: Sized {
         &mut self,
         subject: Option<Expr>,
         cases: &[Case],
-        falls_through: bool,
         mut body: impl FnMut(&mut Self, Node),
     ) {
         let (subject, label) = (
@@ -252,7 +290,7 @@ pub trait Lower<'s>: Sized {
                 starts
                     .get(position + 1)
                     .copied()
-                    .filter(|_| falls_through)
+                    .filter(|_| case.falls_through)
                     .unwrap_or(after),
             );
         }
@@ -260,8 +298,7 @@ pub trait Lower<'s>: Sized {
         self.cx().code().enter(after);
     }
 
-    /// A handler is entered from before the body, from its end, and from each `throw` in it.
-    /// Lower a `finally` after this.
+    /// A handler is entered from before the body, from its end, and from each `throw` and `return` in it.
     fn attempt<'t>(
         &mut self,
         span: Span,
@@ -298,8 +335,17 @@ pub trait Lower<'s>: Sized {
         self.cx().code().enter(after);
     }
 
-    /// A named function or a method, which sees no variables but its own. `lower` declares its
-    /// parameters and then lowers its body.
+    /// `last` is a `finally`. A copy of it is a handler, for a body that does not complete.
+    fn finally<'t>(&mut self, span: Span, body: impl FnOnce(&mut Self), last: Option<Node<'t>>) {
+        self.attempt(span, body, last.as_slice(), |it, copy| {
+            it.statement(copy);
+            it.cx().throw();
+        });
+        last.inspect(|last| self.statement(*last));
+    }
+
+    /// A named function or a method. `lower` declares its parameters and then lowers its body. A
+    /// method of a local class that uses the variables around it is also a closure.
     fn function(
         &mut self,
         name: &str,
@@ -308,10 +354,16 @@ pub trait Lower<'s>: Sized {
         span: Span,
         lower: impl FnOnce(&mut Self),
     ) {
-        self.cx().frames.push(Frame::new(false));
+        let is_local = !self.cx().is_top();
+        self.cx().frames.push(Frame::new(is_local));
         lower(self);
-        let function: Rc<Function> = self.cx().close_function(name, returns, traits, span);
-        self.cx().functions.push(function);
+        let captures = self.cx().frame().captures.get();
+        let function = self.cx().close_function(name, returns, traits, span);
+        self.cx().functions.push(function.clone());
+        if captures {
+            let closure = self.nest(function);
+            self.cx().hold(closure);
+        }
     }
 
     /// A function that sees the variables around it.
@@ -325,7 +377,11 @@ pub trait Lower<'s>: Sized {
         self.cx().frames.push(Frame::new(true));
         lower(self);
         let function = self.cx().close_function(name, Type::Unknown, traits, span);
-        let nested = &mut self.cx().code().nested;
+        self.nest(function)
+    }
+
+    fn nest(&mut self, function: Rc<Function>) -> Expr {
+        let (span, nested) = (function.span, &mut self.cx().code().nested);
         nested.push(function);
         Expr::new(ExprKind::Closure(nested.len() - 1), Type::Unknown, span)
     }

@@ -3,6 +3,7 @@
 mod context;
 mod control;
 mod markdown;
+mod progress;
 mod project;
 pub mod validity;
 

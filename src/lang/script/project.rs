@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::finding::Location;
 use crate::ir::{Class, FileId, Function, Module, Name, Names, Span};
@@ -17,6 +17,8 @@ const MAX_BYTES: usize = 1 << 20;
 const MAX_LINE: usize = 5000;
 /// Definitions are looked for in this many files, the nearest first.
 const MAX_FILES: usize = 5000;
+/// Assignments to a global are looked for in this many.
+const MAX_NEIGHBOURS: usize = 200;
 const MAX_ANCESTORS: usize = 8;
 const VENDORED: [&str; 6] = [
     "vendor",
@@ -30,6 +32,11 @@ const VENDORED: [&str; 6] = [
 /// Finds the names that a file may define, without parsing it.
 static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?:function +&?|class |interface |enum |trait |type |const |func (?:\([^)\n]*\) *)?|define\( *['"])([A-Za-z0-9_]+)"#).expect("it is valid")
+});
+
+/// Finds `owner.name =`, `Owner::$name =`, and `name =` at the start of a line.
+static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m-u)(?:(\w+)(?:\.|::)|^[ \t]*)(\$?\w+) *=[ \w\x22'!$]").expect("it is valid")
 });
 
 /// Whether a path lies among other projects' code, or among what a build has made.
@@ -54,10 +61,23 @@ pub fn is_not_source(source: &SourceFile) -> bool {
 
 /// Which files define which names. It outlasts the versions of the main file.
 #[derive(Default)]
-pub struct Index(OnceCell<FxHashMap<Name, Vec<Rc<str>>>>);
+pub struct Index {
+    definers: OnceCell<FxHashMap<Name, Vec<Rc<str>>>>,
+    /// The names that the nearest files assign to, each with its owner. That of a plain name in
+    /// Go is its folder.
+    assigned: OnceCell<FxHashSet<(Name, Name)>>,
+}
+
+/// A file's code, and where in it each name is defined.
+struct Unit {
+    module: Rc<Module>,
+    /// By their names in lower case, and their owners.
+    functions: FxHashMap<(Name, Option<Name>), Vec<Rc<Function>>>,
+    classes: FxHashMap<Name, Rc<Class>>,
+}
 
 /// A file with its code, unless it is refused.
-type Opened = (Arc<SourceFile>, Option<Rc<Module>>);
+type Opened = (Arc<SourceFile>, Option<Rc<Unit>>);
 /// A class and its ancestors, each with the file that defines it.
 type Lineage = Vec<(FileId, Rc<Class>)>;
 
@@ -71,7 +91,7 @@ pub struct Project {
     pub failure: RefCell<Option<anyhow::Error>>,
 }
 
-fn lower(source: &SourceFile, file: FileId, language: Language) -> Option<Rc<Module>> {
+fn lower(source: &SourceFile, file: FileId, language: Language) -> Option<Rc<Unit>> {
     let lower = match language {
         _ if refusal(source).is_some() => return None,
         Language::Php => php::lower,
@@ -81,7 +101,34 @@ fn lower(source: &SourceFile, file: FileId, language: Language) -> Option<Rc<Mod
         Language::Java => java::lower,
         Language::C | Language::Cpp => return None,
     };
-    lower(source, file).map(Rc::new)
+    let module = Rc::new(lower(source, file)?);
+    let mut functions: FxHashMap<_, Vec<_>> = FxHashMap::default();
+    for function in &module.functions {
+        let key = (
+            function.name.to_ascii_lowercase().into(),
+            function.traits.owner.clone(),
+        );
+        let overloads = functions.entry(key).or_default();
+        // Of those that no call can tell apart, the first stands for all.
+        let is_alike = |it: &Rc<Function>| it.name == function.name && arity(it) == arity(function);
+        if !overloads.iter().any(is_alike) {
+            overloads.push(function.clone());
+        }
+    }
+    let classes = module
+        .classes
+        .iter()
+        .rev()
+        .map(|it| (it.name.clone(), it.clone()));
+    Some(Rc::new(Unit {
+        classes: classes.collect(),
+        functions,
+        module,
+    }))
+}
+
+fn arity(function: &Function) -> usize {
+    (function.signature.params.len()).saturating_sub(function.traits.has_receiver.into())
 }
 
 fn folder(path: &str) -> &str {
@@ -126,7 +173,7 @@ impl Project {
         }
     }
 
-    pub fn module(&self, file: FileId) -> Option<Rc<Module>> {
+    fn unit(&self, file: FileId) -> Option<Rc<Unit>> {
         self.files.borrow()[file.0 as usize].1.clone()
     }
 
@@ -164,18 +211,45 @@ impl Project {
         Some(id)
     }
 
+    /// The other files of the language, the nearest first.
+    fn kin(&self) -> Vec<String> {
+        let main = self.source(FileId::MAIN);
+        let mut paths = self.noting(self.snapshot.paths());
+        paths.retain(|path| {
+            let is_kin = Language::from_path(path).is_some_and(|it| it.mixes_with(self.language));
+            is_kin && *path != main.path && !is_vendored(path)
+        });
+        paths.sort_by_cached_key(|path| std::cmp::Reverse(shared_folders(path, &main.path)));
+        paths
+    }
+
+    fn assigned(&self) -> &FxHashSet<(Name, Name)> {
+        self.index.assigned.get_or_init(|| {
+            let mut assigned = FxHashSet::default();
+            for path in self.kin().iter().take(MAX_NEIGHBOURS) {
+                let source = self.noting(self.snapshot.read(path));
+                let Some(source) = source.filter(|it| it.text.len() <= MAX_BYTES) else {
+                    continue;
+                };
+                let package = (self.language == Language::Go).then(|| folder(path));
+                let is_likely = |line: &&str| {
+                    let place = line.split_once('=').map(|(place, _)| place);
+                    place.is_some_and(|it| package.is_some() || it.contains(['.', ':']))
+                };
+                let lines = source.text.lines().filter(is_likely);
+                for found in lines.filter_map(|line| ASSIGNMENT.captures(line)) {
+                    let owner = found.get(1).map(|it| it.as_str()).or(package);
+                    assigned.extend(owner.map(|owner| (owner.into(), found[2].into())));
+                }
+            }
+            assigned
+        })
+    }
+
     fn index(&self) -> &FxHashMap<Name, Vec<Rc<str>>> {
-        self.index.0.get_or_init(|| {
-            let main = self.source(FileId::MAIN);
-            let mut paths = self.noting(self.snapshot.paths());
-            paths.retain(|path| {
-                let is_kin =
-                    Language::from_path(path).is_some_and(|it| it.mixes_with(self.language));
-                is_kin && *path != main.path && !is_vendored(path)
-            });
-            paths.sort_by_key(|path| std::cmp::Reverse(shared_folders(path, &main.path)));
+        self.index.definers.get_or_init(|| {
             let mut index: FxHashMap<Name, Vec<Rc<str>>> = FxHashMap::default();
-            for path in paths.into_iter().take(MAX_FILES).map(Rc::<str>::from) {
+            for path in self.kin().into_iter().take(MAX_FILES).map(Rc::<str>::from) {
                 let mut add = |name: &str| {
                     index
                         .entry(name.to_lowercase().into())
@@ -254,16 +328,7 @@ impl Project {
         let (mut found, mut pending) = (Vec::new(), vec![key.clone()]);
         while let Some((from, label)) = pending.pop().filter(|_| found.len() < MAX_ANCESTORS) {
             let name = label.rsplit('.').next().unwrap_or_default();
-            let within = |file: FileId| {
-                Some((
-                    file,
-                    self.module(file)?
-                        .classes
-                        .iter()
-                        .find(|class| class.name == name)?
-                        .clone(),
-                ))
-            };
+            let within = |file: FileId| Some((file, self.unit(file)?.classes.get(name)?.clone()));
             let is_class = name.starts_with(char::is_uppercase) || self.language == Language::Go;
             let own = within(from)
                 .filter(|(_, class)| found.iter().all(|(_, known)| !Rc::ptr_eq(known, class)));
@@ -286,20 +351,12 @@ impl Project {
         name: &str,
         arity: usize,
     ) -> Option<Rc<Function>> {
-        let module = self.module(file)?;
-        let is_same = |other: &str| {
-            other == name || self.language == Language::Php && other.eq_ignore_ascii_case(name)
-        };
-        let named = module
-            .functions
-            .iter()
-            .filter(|it| is_same(&it.name) && it.traits.owner.as_deref() == owner);
+        let unit = self.unit(file)?;
+        let key = (name.to_ascii_lowercase().into(), owner.map(Name::from));
+        let named = unit.functions.get(&key)?.iter();
         named
-            .min_by_key(|it| {
-                (it.signature.params.len()
-                    - usize::from(it.traits.has_receiver).min(it.signature.params.len()))
-                .abs_diff(arity)
-            })
+            .filter(|it| it.name == name || self.language == Language::Php)
+            .min_by_key(|it| self::arity(it).abs_diff(arity))
             .cloned()
     }
 }
@@ -361,6 +418,28 @@ impl Names for Project {
             None => return None,
         };
         Some(self.module(file)?.top.clone())
+    }
+
+    fn module(&self, file: FileId) -> Option<Rc<Module>> {
+        Some(self.unit(file)?.module.clone())
+    }
+
+    fn is_set_elsewhere(&self, home: FileId, label: &str) -> bool {
+        let (path, mut parts) = (&self.source(home).path, label.rsplit('.'));
+        let (name, class) = (parts.next().unwrap_or_default(), parts.next());
+        let owners = match self.language {
+            Language::Go => vec![
+                folder(path),
+                folder(path).rsplit('/').next().unwrap_or_default(),
+            ],
+            Language::Python | Language::JavaScript | Language::TypeScript => {
+                vec![class.unwrap_or(module_name(path))]
+            }
+            _ => Vec::from_iter(class),
+        };
+        owners
+            .into_iter()
+            .any(|owner| self.assigned().contains(&(owner.into(), name.into())))
     }
 
     fn quote(&self, span: Span) -> String {

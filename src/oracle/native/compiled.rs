@@ -9,7 +9,6 @@ use rustc_hash::FxHashSet;
 
 use super::engine::{Session, Wanted, identity};
 use super::queue::Queue;
-use super::scripts::with_nested;
 use crate::analysis::taint::{self, Setting};
 use crate::analysis::{Analyser, Budget, Callers, Fault, Knowledge, Note, Outcome};
 use crate::finding::{Gap, Location, Scan};
@@ -231,7 +230,8 @@ impl Session<'_> {
         };
         let in_focus = |span: Span| focus.iter().any(|part| part.overlaps(span));
         let analyser = Analyser::new(*project, self.rules.models(), known, focus);
-        for function in with_nested(&outermost)
+        for function in outermost
+            .with_nested()
             .iter()
             .filter(|it| in_focus(it.span))
         {
@@ -245,21 +245,19 @@ impl Session<'_> {
                     language: request.language,
                     threats: request.wanted.threats,
                     focus,
-                    is_fragment: false,
+                    module: None,
                 };
-                // A C function's parameters are as often its program's own strings as anyone's.
-                for entry in [function].into_iter().chain(&callers.functions) {
-                    let (faults, is_exhausted) =
-                        taint::analyse(&setting, None, entry, false, &budget.with_own_memory(1));
-                    outcome.faults.extend(faults);
-                    outcome.is_cut_short |= is_exhausted;
-                }
+                // A caller in the focus has its own turn.
+                let others = callers.functions.iter().filter(|it| !in_focus(it.span));
+                let entries = Vec::from_iter([function].into_iter().chain(others).cloned());
+                let report = taint::analyse(&setting, &entries, budget);
+                let locate = |span| project.location(span);
+                outcome.faults = self.note_limits(report, request.wanted, &locate, &mut scan);
             }
             if request.wanted.memory {
                 let flows = outcome;
                 outcome = analyser.analyse(function, || &callers, budget);
                 outcome.faults.extend(flows.faults);
-                outcome.is_cut_short |= flows.is_cut_short;
             }
             for mut fault in outcome.faults {
                 fault

@@ -21,6 +21,8 @@ pub(crate) struct Wanted<'w> {
     pub memory: bool,
     pub taint: bool,
     pub threats: &'w [Threat],
+    /// The CWEs whose families are asked for. If there are none, all are.
+    pub cwes: &'w [u32],
 }
 
 /// What all threads of a run share.

@@ -5,12 +5,11 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::engine::{Session, span_of};
-use super::scripts::with_nested;
 use super::unread;
 use crate::analysis::obligation::{Behaviour, Observer};
 use crate::analysis::{Analyser, Budget, Knowledge};
 use crate::finding::Gap;
-use crate::ir::{Callee, Definition, FileId, Function, Program, Span};
+use crate::ir::{Callee, Definition, FileId, Function, Names, Program, Span};
 use crate::rules::Op;
 use crate::source::{Language, LineRange, Snapshot};
 
@@ -77,7 +76,7 @@ impl Session<'_> {
             let (mut observed, budget) = (Observed::default(), Budget::for_scan());
             for function in functions
                 .iter()
-                .flat_map(with_nested)
+                .flat_map(Function::with_nested)
                 .filter(|it| in_focus(&it.span))
             {
                 let quote = |span: &Span| source.quote(span.start as usize..span.end as usize);

@@ -54,6 +54,7 @@ impl<'a> Scanner<'a> {
                     .iter()
                     .any(|rule| rule.pattern.is_none() && !is_memory(rule)),
                 threats: self.threats,
+                cwes: self.cwes,
             };
             scan = self
                 .session

@@ -5,19 +5,16 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::Result;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::engine::{Session, Wanted};
-use crate::analysis::Budget;
-use crate::analysis::taint::{self, Setting};
-use crate::finding::{Gap, Scan};
-use crate::ir::{ExprKind, FileId, Function, Module, Names, Span, StmtKind};
+use crate::analysis::taint::{self, Report, Setting};
+use crate::analysis::{Budget, Fault, Note};
+use crate::finding::{Gap, Location, Scan};
+use crate::ir::{CONSTRUCTOR, FileId, Function, Module, Name, Names, Span};
 use crate::lang::parser::past_limits;
 use crate::lang::script::{Index, Project, refusal};
 use crate::source::{Language, Snapshot, SourceFile};
-
-/// How many callers in the same file are followed for each function in the focus.
-const MAX_CALLERS: usize = 4;
 
 impl Session<'_> {
     pub(super) fn scan_script(
@@ -48,12 +45,8 @@ impl Session<'_> {
                 .extend(focus.iter().map(|span| gap(*span, reason.clone())));
             return Ok(scan);
         };
-        let opaque = module
-            .functions
-            .iter()
-            .chain([&module.top])
-            .flat_map(with_nested)
-            .flat_map(|function| function.opaque.clone());
+        let functions = module.all_functions();
+        let opaque = functions.iter().flat_map(|it| it.opaque.iter().copied());
         scan.gaps.extend(
             opaque.map(|span| gap(span, format!("`{}` cannot be parsed", project.quote(span)))),
         );
@@ -63,73 +56,78 @@ impl Session<'_> {
             language,
             threats: wanted.threats,
             focus,
-            is_fragment: module.is_fragment,
+            module: Some(&module),
         };
-        let budget = Budget::for_scan();
-        for entry in entries(&module, focus) {
-            let is_public = module.is_fragment || !entry.traits.is_private;
-            let (faults, is_exhausted) = budget.with_part(|part| {
-                taint::analyse(&setting, Some(&module.top), &entry, is_public, part)
-            });
-            faults
-                .into_iter()
-                .for_each(|fault| self.add(&|span| project.location(span), fault, &mut scan));
-            scan.gaps
-                .extend(is_exhausted.then(|| gap(entry.span, Budget::reason(&entry.name))));
+        let report = taint::analyse(&setting, &entries(&module, focus), &Budget::for_scan());
+        let locate = |span| project.location(span);
+        for fault in self.note_limits(report, wanted, &locate, &mut scan) {
+            self.add(&locate, fault, &mut scan);
         }
         project.failure.take().map_or(Ok(scan), Err)
     }
+
+    /// Adds what the taint analysis could not tell or took on trust, and gives its faults.
+    pub(super) fn note_limits(
+        &self,
+        report: Report,
+        wanted: &Wanted,
+        locate: &dyn Fn(Span) -> Location,
+        scan: &mut Scan,
+    ) -> Vec<Fault> {
+        let gap = |(span, reason): Note| Gap {
+            location: locate(span),
+            reason,
+        };
+        let if_wanted = |(rule, note): (&str, Note)| {
+            let cwe = self.rules.rule(rule)?.cwe;
+            let is_asked = wanted.cwes.iter().any(|it| self.rules.related(*it, cwe));
+            (is_asked || wanted.cwes.is_empty()).then(|| gap(note))
+        };
+        scan.gaps.extend(report.gaps.into_iter().map(gap));
+        scan.gaps
+            .extend(report.doubts.into_iter().filter_map(if_wanted));
+        (scan.assumptions).extend(report.assumptions.into_iter().filter_map(if_wanted));
+        report.faults
+    }
 }
 
-pub(super) fn with_nested(function: &Rc<Function>) -> Vec<Rc<Function>> {
-    [function.clone()]
-        .into_iter()
-        .chain(function.nested.iter().flat_map(with_nested))
-        .collect()
-}
-
-/// Whether a function calls or names another.
-fn mentions(function: &Rc<Function>, name: &str) -> bool {
-    let is_named = |kind: &ExprKind| match kind {
-        ExprKind::Global(label) => label == name,
-        ExprKind::Field(_, field) => field.field().name == name,
-        _ => false,
-    };
-    with_nested(function).iter().flat_map(|it| &it.blocks).flat_map(|block| &block.stmts).any(|stmt| {
-        matches!(&stmt.kind, StmtKind::Call(call) if call.target.as_ref().is_some_and(|target| is_named(&target.kind)))
-    })
-}
-
-/// The functions in the focus, their callers in the file, and the code outside all functions if
-/// the focus holds some.
+/// The functions in the focus, the code outside all functions if the focus holds some, and their
+/// callers in the file. Only its callers tell what a private function is given, so those count too.
 fn entries(module: &Module, focus: &[Span]) -> Vec<Rc<Function>> {
     let in_focus = |span: Span| focus.iter().any(|part| part.overlaps(span));
-    let mut entries: Vec<Rc<Function>> = module
-        .functions
-        .iter()
-        .filter(|it| in_focus(it.span))
-        .cloned()
-        .collect();
+    let named = module.functions.iter().filter(|it| in_focus(it.span));
+    let mut entries = Vec::from_iter(named.cloned());
     let is_covered = |part: &Span| {
-        entries
-            .iter()
-            .any(|it| it.span.start <= part.start && part.end <= it.span.end)
+        (entries.iter()).any(|it| it.span.start <= part.start && part.end <= it.span.end)
     };
-    if !focus.iter().all(is_covered) {
+    // A decorator or a default stands within a function's text, and runs outside it.
+    let stmts = module.top.blocks.iter().flat_map(|block| &block.stmts);
+    let mut code = (stmts.map(|it| it.span)).chain(module.top.nested.iter().map(|it| it.span));
+    if !focus.iter().all(is_covered) || code.any(in_focus) {
         entries.push(module.top.clone());
     }
-    for callee in entries.clone() {
-        let callers = module
-            .functions
-            .iter()
-            .chain([&module.top])
-            .filter(|it| mentions(it, &callee.name));
-        let new: Vec<_> = callers
-            .filter(|it| entries.iter().all(|known| !Rc::ptr_eq(known, it)))
-            .take(MAX_CALLERS)
-            .cloned()
-            .collect();
-        entries.extend(new);
+    let mut callers: FxHashMap<Name, Vec<&Rc<Function>>> = FxHashMap::default();
+    for function in module.functions.iter().chain([&module.top]) {
+        for name in function.with_nested().iter().flat_map(|it| it.called()) {
+            callers.entry(name.clone()).or_default().push(function);
+        }
+    }
+    let (own, mut next) = (entries.len(), 0);
+    let mut known = FxHashSet::from_iter(entries.iter().map(Rc::as_ptr));
+    while let Some(callee) = entries.get(next).cloned() {
+        let class = callee
+            .traits
+            .owner
+            .as_ref()
+            .filter(|_| callee.name == CONSTRUCTOR);
+        if next < own || callee.traits.is_private {
+            let found = callers
+                .remove(class.unwrap_or(&callee.name))
+                .into_iter()
+                .flatten();
+            entries.extend(found.filter(|it| known.insert(Rc::as_ptr(it))).cloned());
+        }
+        next += 1;
     }
     entries
 }

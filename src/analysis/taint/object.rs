@@ -1,0 +1,276 @@
+//! Objects and collections, and their entries.
+
+use rustc_hash::FxHashSet;
+use smol_str::format_smolstr;
+
+use super::Machine;
+use super::map::Map;
+use super::safe::Facts;
+use super::state::merge;
+use super::value::{ANY, Id, Shape, VISITING, parts};
+use crate::ir::{Name, Span};
+
+/// As text, an object shows this many levels and this many entries. Of the others, only the
+/// untrusted data counts.
+const SHOWN_LEVELS: usize = 4;
+const SHOWN_ENTRIES: usize = 256;
+/// A value may get entries after a choice has been made of it. So many are tried for that.
+const NEAR_OPTIONS: usize = 32;
+
+/// What an object holds at one moment. Each entry has a number that gives its order.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Entries {
+    /// By the text of the key. A list's keys are its positions.
+    pub keyed: Map<Id, (u32, Id)>,
+    /// Those whose keys are not known.
+    pub rest: Map<Id, u32>,
+    /// The keys that are untrusted.
+    pub keys: Map<Id, ()>,
+    /// How many are keyed.
+    count: usize,
+}
+
+impl Entries {
+    pub fn get(&self, key: Id) -> Option<Id> {
+        self.keyed.get(key).map(|(_, value)| *value)
+    }
+
+    /// A key that is there keeps its order.
+    pub fn set(&mut self, key: Id, value: Id, order: u32) {
+        let known = self.keyed.get(key).map(|(order, _)| *order);
+        self.count += usize::from(known.is_none());
+        self.keyed.insert(key, (known.unwrap_or(order), value));
+    }
+
+    /// The keys with their values, in order.
+    pub fn pairs(&self) -> Vec<(Id, Id)> {
+        let mut keyed = self.keyed.entries();
+        keyed.sort_by_key(|(_, (order, _))| *order);
+        keyed.into_iter().map(|(key, it)| (key, it.1)).collect()
+    }
+
+    fn unkeyed(&self) -> impl Iterator<Item = Id> + use<> {
+        let mut rest = self.rest.entries();
+        rest.sort_by_key(|(_, order)| *order);
+        rest.into_iter().map(|(value, _)| value)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = Id> + use<> {
+        let keyed = self.pairs().into_iter().map(|(_, value)| value);
+        keyed.chain(self.unkeyed())
+    }
+}
+
+impl Machine<'_> {
+    pub(super) fn entries(&self, object: Id) -> Option<&Entries> {
+        let own = self.state.objects.get(object);
+        own.or_else(|| self.start.objects.get(object))
+    }
+
+    /// The objects that a value may be.
+    pub(super) fn objects(&self, value: Id) -> Vec<Id> {
+        if !matches!(self.values[value].shape, Shape::Merge(_)) {
+            let is_object = self.values[value].may_hold && self.entries(value).is_some();
+            return Vec::from_iter(is_object.then_some(value));
+        }
+        let (mut found, mut seen, mut pending) = (Vec::new(), FxHashSet::default(), vec![value]);
+        while let Some(next) = pending.pop().filter(|_| self.values.budget.spend(VISITING)) {
+            let value = &self.values[next];
+            match &value.shape {
+                _ if !value.may_hold && seen.len() > NEAR_OPTIONS || !seen.insert(next) => {}
+                _ if value.may_hold && self.entries(next).is_some() => found.push(next),
+                shape @ Shape::Merge(_) => pending.extend(parts(shape)),
+                _ => {}
+            }
+        }
+        found
+    }
+
+    pub(super) fn is_object(&self, value: Id) -> bool {
+        self.values[value].may_hold
+            && (self.objects(value).iter())
+                .any(|object| matches!(self.values[*object].shape, Shape::Object))
+    }
+
+    /// What the objects hold that a value may be.
+    fn stored(&self, owner: Id) -> Vec<Id> {
+        let objects = self.objects(owner).into_iter();
+        let entries = objects.filter_map(|object| self.entries(object));
+        entries.flat_map(Entries::all).collect()
+    }
+
+    pub(super) fn one_of(&mut self, options: &[Id], span: Span) -> Option<Id> {
+        let none = Facts::default();
+        let options = Vec::from_iter(options.iter().map(|id| (*id, &none)));
+        (!options.is_empty()).then(|| merge(&mut self.values, options, span))
+    }
+
+    /// What has been stored under a key.
+    pub(super) fn entry(&mut self, owner: Id, key: &str, span: Span) -> Option<Id> {
+        let key = self.values.known_text(key)?;
+        let stored: Vec<Id> = (self.objects(owner).into_iter())
+            .filter_map(|object| self.entries(object)?.get(key))
+            .collect();
+        self.one_of(&stored, span)
+    }
+
+    pub(super) fn element(&mut self, owner: Id, key: Option<Id>, span: Span) -> Id {
+        let name = key.and_then(|key| self.values.as_key(key));
+        if let Some(name) = &name
+            && let Some(value) = self.entry(owner, name, span)
+        {
+            return self.as_entry(owner, name, value, span);
+        }
+        let mut options: Vec<Id> = match name {
+            None => self.stored(owner),
+            Some(_) => (self.objects(owner).into_iter())
+                .filter_map(|object| self.entries(object))
+                .flat_map(Entries::unkeyed)
+                .collect(),
+        };
+        let key = name.unwrap_or_else(|| key.map_or(ANY.into(), |key| format_smolstr!("{key:?}")));
+        if options.is_empty() || self.values[owner].tainted {
+            let labels = self.labels(owner, None, &key);
+            options.push(self.named(Some(owner), key.clone(), &labels, span));
+        }
+        // The same choice under the same key is the same value, so that a check of it holds on.
+        let choice = (key, None, options);
+        let value = self.results.get(&choice).copied().unwrap_or_else(|| {
+            let value = self.one_of(&choice.2, span).unwrap_or(owner);
+            self.values.budget.hold(128 + 4 * choice.2.len());
+            self.results.insert(choice, value);
+            value
+        });
+        self.as_entry(owner, ANY, value, span)
+    }
+
+    pub(super) fn new_object(&mut self, label: &str, span: Span) -> Id {
+        let object = self.values.labelled(Shape::Object, label, span);
+        self.values[object].may_hold = true;
+        self.state.objects.insert(object, Entries::default());
+        object
+    }
+
+    fn change(&mut self, owner: Id, mut change: impl FnMut(&mut Self, &mut Entries)) {
+        let mut objects = self.objects(owner);
+        if objects.is_empty() && !self.values.is_constant(owner) {
+            self.values[owner].may_hold = true;
+            objects.push(owner);
+        }
+        for object in objects {
+            let mut entries = self.entries(object).cloned().unwrap_or_default();
+            change(self, &mut entries);
+            self.state.objects.insert(object, entries);
+        }
+    }
+
+    /// The order of a new entry.
+    pub(super) fn tick(&mut self) -> u32 {
+        self.ticks = self.ticks.saturating_add(1);
+        self.ticks
+    }
+
+    /// Without a key, the value is added at the end.
+    pub(super) fn put(&mut self, owner: Id, key: Option<Id>, value: Id) {
+        let name = key.and_then(|key| self.values.as_key(key));
+        let is_next = key.is_none() && self.is_object(owner);
+        let untrusted = key.filter(|key| self.values[*key].tainted);
+        let order = self.tick();
+        self.change(owner, |it, entries| {
+            if let Some(key) = untrusted {
+                entries.keys.insert(key, ());
+            }
+            let next = (is_next && entries.rest.is_empty()).then(|| entries.count.to_string());
+            match name.as_deref().or(next.as_deref()) {
+                Some(name) => entries.set(it.values.text(name), value, order),
+                None if entries.rest.get(value).is_some() => {}
+                None => drop(entries.rest.insert(value, order)),
+            }
+        });
+    }
+
+    /// The elements after one that is taken from a list move up.
+    pub(super) fn remove(&mut self, owner: Id, key: Id) {
+        let Some(name) = self.values.as_key(key) else {
+            return;
+        };
+        let (is_position, key) = (self.values.as_int(key).is_some(), self.values.text(&name));
+        self.change(owner, |it, entries| {
+            entries.count -= usize::from(entries.get(key).is_some());
+            entries.keyed.remove(key, 0);
+            if is_position {
+                let pairs = entries.pairs().into_iter().enumerate();
+                let moved =
+                    pairs.map(|(at, pair)| (it.values.text(&at.to_string()), (it.tick(), pair.1)));
+                entries.keyed = moved.collect();
+            }
+        });
+    }
+
+    /// The elements of a collection in order, as far as they are known.
+    pub(super) fn elements(&mut self, collection: Id, span: Span) -> Vec<Id> {
+        let mut all = self.stored(collection);
+        if self.values[collection].tainted || !self.is_object(collection) {
+            all.push(self.named(Some(collection), ANY.into(), &[Name::default()], span));
+        }
+        all
+    }
+
+    pub(super) fn extend(&mut self, collection: Id, with: Id) {
+        for element in self.elements(with, self.values[with].span) {
+            if self.spend(VISITING).is_some() {
+                self.put(collection, None, element);
+            }
+        }
+    }
+
+    /// The untrusted values among these and anywhere within them.
+    fn untrusted_within(&self, mut pending: Vec<Id>) -> impl Iterator<Item = Id> {
+        let mut seen = FxHashSet::default();
+        std::iter::from_fn(move || {
+            while let Some(next) = pending.pop().filter(|_| self.values.budget.spend(2)) {
+                let value = &self.values[next];
+                let may_hold = value.may_hold || matches!(value.shape, Shape::Merge(_));
+                if (value.tainted || may_hold) && seen.insert(next) {
+                    pending.extend(self.stored(next));
+                    if value.tainted {
+                        return Some(next);
+                    }
+                }
+            }
+            None
+        })
+    }
+
+    pub(super) fn holds_taint(&self, value: Id) -> bool {
+        self.values[value].tainted || self.untrusted_within(vec![value]).next().is_some()
+    }
+
+    /// A value as data. An object is then its entries, one after the other.
+    pub(super) fn data(&mut self, value: Id) -> Id {
+        self.flatten(value, SHOWN_LEVELS)
+    }
+
+    fn flatten(&mut self, value: Id, levels: usize) -> Id {
+        let is_made = matches!(self.values[value].shape, Shape::Object);
+        let mut shown = self.stored(value);
+        if shown.is_empty() && !is_made || self.spend(VISITING).is_none() {
+            return value;
+        }
+        let limit = if levels == 0 { 0 } else { SHOWN_ENTRIES };
+        let others = shown.split_off(shown.len().min(limit));
+        let mut parts = Vec::from_iter(shown.into_iter().map(|it| self.flatten(it, levels - 1)));
+        parts.extend(self.untrusted_within(others));
+        if !is_made {
+            if !parts.iter().any(|part| self.values[*part].tainted) {
+                return value;
+            }
+            parts.insert(0, value);
+        }
+        let shape = match parts.is_empty() {
+            true => Shape::Unknown,
+            false => Shape::Concat(parts),
+        };
+        self.values.add(shape, self.values[value].span)
+    }
+}

@@ -1,0 +1,110 @@
+//! Calls for which neither a flow nor a body is at hand, and what their names may suggest.
+
+use super::Machine;
+use super::call::Site;
+use super::safe::{Facts, Safe, Trust, learn};
+use super::value::{Id, Shape};
+use crate::analysis::naming::{self, Role};
+use crate::ir::Span;
+use crate::rules::{Kind, Threat};
+
+impl Machine<'_> {
+    pub(super) fn unknown_call(&mut self, site: &Site) -> Id {
+        self.guess_sinks(site);
+        self.hand_over(site.receiver.into_iter().chain(site.all_args()));
+        let mut from = self.given(site);
+        let data = self.values.derived(from.clone(), site.span);
+        let results = self.call_back(site, &[], data);
+        from.extend(results.into_iter().map(|result| self.data(result)));
+        let is_wary = self.threats.contains(&Threat::Unseen);
+        if is_wary {
+            self.guess_command(site);
+            // A translation gives back the program's own text.
+            if site.name() != "_" && !site.name().contains("gettext") {
+                from.push(self.values.add(Shape::Source(Threat::Unseen), site.span));
+            }
+        }
+        let mut result = self.values.derived(from.clone(), site.span);
+        if !is_wary
+            && self.values[result].tainted
+            && let Some(role) = naming::role(site.name())
+        {
+            let given = from.into_iter().skip(usize::from(site.receiver.is_some()));
+            let checked = site.all_args().into_iter().chain(given).collect();
+            result = self.vouch(role, result, checked, site);
+        }
+        self.values[result].label = self.result_label(site);
+        result
+    }
+
+    /// A name speaks for the kinds that it names. One that names none only raises a doubt.
+    fn vouch(&mut self, role: Role, result: Id, checked: Vec<Id>, site: &Site) -> Id {
+        let safe = match &self.flows.named_kinds(&naming::words(site.name()))[..] {
+            [] => Safe::ALL.resting_on(Trust::Hoped),
+            kinds => Safe::of(kinds).resting_on(Trust::Named),
+        };
+        let (mut facts, mut result) = (Facts::default(), result);
+        if role == Role::Sanitiser {
+            result = self.values.add(Shape::Cleaned(result, safe), site.span);
+            facts.insert(result, safe);
+        } else {
+            for value in checked {
+                learn(&mut facts, &self.values.fact(value, safe));
+            }
+        }
+        for (id, _) in facts.entries() {
+            self.values.budget.hold(128);
+            self.vouchers.insert(id, (site.name().into(), site.span));
+        }
+        self.has_vouchers = true;
+        match role {
+            Role::Sanitiser => {}
+            Role::Test => result = self.values.test(Facts::default(), facts, site.span),
+            Role::Validator => learn(&mut self.state.facts, &facts),
+        }
+        result
+    }
+
+    /// Records that data reaches a sink along a trail, unless a name is believed this far. `None` if
+    /// the focus has no part in that.
+    pub(super) fn rest_on_name(
+        &mut self,
+        trust: Trust,
+        trail: &[Id],
+        kind: Kind,
+        sink: Span,
+    ) -> Option<()> {
+        let voucher = trail.iter().rev().find_map(|id| self.vouchers.get(id));
+        let (name, call) = voucher.cloned().unwrap_or(("a function".into(), sink));
+        let steps = trail.iter().flat_map(|id| self.places_of(*id));
+        let own = [call, sink]
+            .into_iter()
+            .chain(steps)
+            .find(|it| self.in_focus(*it));
+        let calls = || {
+            self.frames
+                .iter()
+                .skip(1)
+                .map(|it| it.call)
+                .find(|it| self.in_focus(*it))
+        };
+        let place = own.or_else(calls)?;
+        let rule = kind.rule();
+        let (list, reason) = match trust {
+            Trust::Hoped => (
+                &mut self.report.doubts,
+                format!(
+                    "`{name}` has no body here, and its name does not say that it prevents {rule}"
+                ),
+            ),
+            _ => (
+                &mut self.report.assumptions,
+                format!(
+                    "this rests on a name: `{name}` has no body here, and is taken to prevent {rule}"
+                ),
+            ),
+        };
+        list.insert((rule, (place, reason)));
+        Some(())
+    }
+}
