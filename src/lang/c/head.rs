@@ -70,6 +70,14 @@ pub fn function(tokens: &[Token], cpp: bool) -> Option<Head> {
             }
             "<" if cpp && named => at = closing(tokens, at),
             "[" => at = closing(tokens, at),
+            // `(name)(parameters)` keeps a macro of that name from being expanded.
+            "(" if is(tokens, at + 2, ")")
+                && is(tokens, at + 3, "(")
+                && tokens[at + 1].is_name() =>
+            {
+                found = Some((at, tokens[at + 1].text.clone(), at + 3));
+                break;
+            }
             "(" if groups_declarator(tokens, at) => {}
             "(" => {
                 if named {

@@ -32,6 +32,8 @@ pub struct Items {
     pub type_names: FxHashSet<Name>,
     /// Closing braces that close nothing.
     pub strays: Vec<Span>,
+    /// Unknown macros with arguments that are taken to declare nothing.
+    pub loose_macros: Vec<Range<usize>>,
 }
 
 pub fn qualified(owner: &str, name: &str) -> Name {
@@ -88,6 +90,11 @@ impl Splitter<'_> {
                 at += 1;
             } else if let Some(after) = self.noise(at, owner) {
                 at = after;
+                if self.text(start + 1) == "(" {
+                    self.items
+                        .loose_macros
+                        .push(start..at.min(self.tokens.len()));
+                }
                 contents.holes.push(start..at);
             } else {
                 let mut template = outer.to_vec();
@@ -201,6 +208,10 @@ impl Splitter<'_> {
                         body = Some(at - start);
                     }
                     at = close;
+                    // The handlers of `void f() try { }` are a part of the function.
+                    while body.is_some() && self.text(at + 1) == "catch" && at + 2 < tokens.len() {
+                        at = closing(tokens, (closing(tokens, at + 2) + 1).min(tokens.len() - 1));
+                    }
                 }
                 _ => {}
             }

@@ -2,18 +2,19 @@
 
 use std::cell::RefCell;
 use std::ops::Range;
+use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 use tree_sitter::{Node, Parser, Tree};
 
 use super::head::{self, Head};
-use super::tidy::{Tidier, emit};
-use super::token::{Token, closing};
+use super::tidy::{Tidier, emit, is_expression};
+use super::token::{Kind, Token, closing};
 use super::unit::{ItemRef, Unit};
 use crate::ir::Span;
 use crate::lang::parser::{parse_with, past_limits};
 
-/// An initialiser with more tokens than this is parsed as its length alone.
+/// An initialiser with more tokens than this, and without code, is parsed as its length alone.
 const LONG_INITIALISER: usize = 256;
 /// Brackets nested deeper than this are refused, which bounds the work of tidying.
 const MAX_NESTING: usize = 1000;
@@ -132,6 +133,59 @@ pub fn interface(item: ItemRef) -> Option<Parsed> {
     parse(&out, item.unit.cpp)
 }
 
+/// The syntax of an item that defines no function, if it may hold code. For what reads like a
+/// prototype, it is a function whose statements are the expressions between the parentheses.
+pub fn initialisers(item: ItemRef) -> Option<Rc<Parsed>> {
+    let (unit, tokens) = (item.unit, item.tokens());
+    let Some(head) = &item.get().head else {
+        let value = tokens
+            .iter()
+            .position(|token| token.is("="))
+            .unwrap_or(tokens.len());
+        // In C an initialiser is a constant.
+        let may_run = unit.cpp || item.get().body.is_some() || unit.shows_code(&tokens[value..]);
+        return item.parsed().filter(|_| may_run);
+    };
+    let (params, mut statements) = (&tokens[head.params.clone()], Vec::new());
+    for part in head::comma_separated(params, unit.cpp) {
+        let part = &params[part];
+        let is_macro = head.leading.is_empty() && item.get().owner.is_none();
+        let code = match part.iter().position(|token| token.is("=")) {
+            _ if is_macro || !unit.cpp => Some(part).filter(|it| unit.shows_code(it)),
+            _ if is_expression(part, &|name| unit.is_type(name)) => Some(part),
+            Some(sign) => Some(&part[sign + 1..]),
+            None => None,
+        };
+        if let Some(code) = code.filter(|it| unit.shows_code(it) || reads_memory(it)) {
+            statements.extend_from_slice(code);
+            emit(&mut statements, &code[code.len() - 1], ";");
+        }
+    }
+    let mut body = Vec::new();
+    emit(&mut body, statements.first()?, "void f ( ) {");
+    body.extend_from_slice(&statements);
+    emit(&mut body, statements.last()?, "}");
+    let tidier = Tidier {
+        is_type: &|name| unit.is_type(name),
+        cpp: unit.cpp,
+        in_body: true,
+    };
+    let mut out = Vec::new();
+    tidier.tidy(&Some(body).filter(|it| !is_too_deep(it))?, &mut out);
+    parse(&out, unit.cpp).map(Rc::new)
+}
+
+/// Whether the tokens of a value take an element, or follow a pointer.
+fn reads_memory(tokens: &[Token]) -> bool {
+    let ends_operand = |token: &Token| token.kind != Kind::Punct || token.is(")") || token.is("]");
+    let reads = |pair: &[Token]| match pair[1].text.as_str() {
+        "[" => ends_operand(&pair[0]),
+        "*" => !ends_operand(&pair[0]),
+        other => other == "->",
+    };
+    tokens.first().is_some_and(|first| first.is("*")) || tokens.windows(2).any(reads)
+}
+
 /// A whole function, with the type names that `unit` knows.
 pub fn function(item: ItemRef, unit: &Unit) -> Option<Parsed> {
     let (head, body, tokens) = (item.get().head.as_ref()?, item.get().body?, item.tokens());
@@ -170,11 +224,16 @@ pub fn function(item: ItemRef, unit: &Unit) -> Option<Parsed> {
     plain_head(item, head, &tidier, &mut out);
     tidier.in_body = true;
     let mut statements = vec![tokens[body].clone()];
-    member_initialisers(
-        tokens.get(head.params.end..body).unwrap_or_default(),
-        &mut statements,
-    );
+    let after_params = tokens.get(head.params.end..body).unwrap_or_default();
+    let attempt = after_params
+        .iter()
+        .find(|token| unit.cpp && token.is("try"));
+    attempt.inspect(|word| emit(&mut statements, word, "try {"));
+    member_initialisers(after_params, &mut statements);
     statements.extend_from_slice(&tokens[body + 1..]);
+    attempt
+        .and(tokens.last())
+        .inspect(|last| emit(&mut statements, last, "}"));
     tidier.tidy(&statements, &mut out);
     parse(&out, unit.cpp)
 }
@@ -216,7 +275,8 @@ fn plain_head(item: ItemRef, head: &Head, tidier: &Tidier, out: &mut Vec<Token>)
         && after.last().is_some_and(|last| last.is(";"));
     let has = |text: &str| plain.iter().any(|token| token.is(text));
     // The grammar reads neither a returned pointer to a function nor, in the old style, any pointer.
-    if has("(") && !has("<") || is_old_style && has("*") {
+    let is_conversion = plain.is_empty() && head.name.starts_with("operator");
+    if has("(") && !has("<") || is_old_style && has("*") || is_conversion {
         plain.clear();
         emit(&mut plain, open, super::tidy::INFERRED);
     } else if plain.is_empty() {
@@ -275,7 +335,8 @@ fn declaration(item: ItemRef) -> Vec<Token> {
         } else {
             at
         };
-        if close - at > LONG_INITIALISER {
+        let is_code = |table| item.unit.shows_code(table) || item.unit.cpp && reads_memory(table);
+        if close - at > LONG_INITIALISER && !is_code(&all[at..close]) {
             let inner = &all[at + 1..close];
             let parts = head::comma_separated(inner, false);
             if parts.iter().any(|part| inner[part.start].is("[")) {

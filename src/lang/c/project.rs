@@ -65,7 +65,8 @@ pub struct Project {
 /// Code that was not understood, and why.
 pub type Unread = (Span, String);
 
-/// A function of the main file that has not been parsed yet.
+/// An item of the main file that has not been lowered yet: a function, or a declaration, whose
+/// initialisers may run.
 #[derive(Clone, Copy)]
 pub struct Code<'p>(ItemRef<'p>);
 
@@ -171,32 +172,12 @@ impl Project {
     }
 
     /// The items other than functions of which the focus holds more than methods.
-    pub(super) fn declarations_in<'p>(
-        &'p self,
-        focus: &[Span],
-    ) -> impl Iterator<Item = ItemRef<'p>> {
-        let in_focus = |span: Span| focus.iter().any(|part| part.overlaps(span));
-        let near = self
-            .main
-            .unit
-            .own_items()
-            .filter(move |item| item.get().head.is_none() && in_focus(item.span()));
-        near.filter(move |item| {
-            let first = item.get().tokens.start;
-            let mut ends: FxHashMap<usize, usize> = FxHashMap::default();
-            for hole in &item.get().holes {
-                let end = ends.entry(hole.start - first).or_default();
-                *end = (hole.end - first).max(*end);
-            }
-            let mut hole_end = 0;
-            item.tokens().iter().enumerate().any(|(at, token)| {
-                hole_end = ends.get(&at).map_or(hole_end, |end| hole_end.max(*end));
-                at >= hole_end && in_focus(token.span)
-            })
-        })
+    fn declarations_in<'p>(&'p self, focus: &[Span]) -> impl Iterator<Item = ItemRef<'p>> {
+        let items = self.main.unit.own_items();
+        items.filter(move |item| item.is_declaration_in(focus))
     }
 
-    /// The functions that overlap the focus, and what overlaps it and cannot be read.
+    /// The items that overlap the focus, and what overlaps it and cannot be read.
     pub fn code_in<'p>(&'p self, focus: &[Span]) -> (Vec<Code<'p>>, Vec<Unread>) {
         let in_focus = |span: Span| focus.iter().any(|part| part.overlaps(span));
         let mut unread = self.unread_as_a_whole(focus);
@@ -211,18 +192,39 @@ impl Project {
                 parse::refusal(item).unwrap_or("is neither a declaration nor a function".into());
             (item.span(), format!("this {cause}"))
         }));
-        let functions = self.functions().filter(|item| in_focus(item.span()));
-        (functions.map(Code).collect(), unread)
+        let unit = &self.main.unit;
+        let items = || unit.own_items().filter(|item| in_focus(item.span()));
+        let before_names = items()
+            .filter_map(|item| Some(&item.tokens()[item.get().head.as_ref()?.leading.clone()]));
+        for tokens in unit
+            .loose_macros()
+            .chain(before_names)
+            .filter(|it| unit.shows_code(it))
+        {
+            let span = tokens[0].span.to(tokens[tokens.len() - 1].span);
+            let reason = "this code is an argument of an unknown macro";
+            unread.extend(in_focus(span).then(|| (span, reason.to_owned())));
+        }
+        (items().map(Code).collect(), unread)
     }
 
     /// Lowers code. `None` if nothing in it runs.
     pub fn read(&self, Code(item): Code) -> Result<Option<Rc<Function>>, Unread> {
-        self.lower(self.definition(&self.main, item))
-            .map(Some)
-            .ok_or_else(|| {
-                let cause = parse::refusal(item).unwrap_or("cannot be parsed".into());
-                (item.span(), format!("this function {cause}"))
-            })
+        let function = match item.is_function() {
+            true => Some(
+                self.lower(self.definition(&self.main, item))
+                    .ok_or_else(|| {
+                        let cause = parse::refusal(item).unwrap_or("cannot be parsed".into());
+                        (item.span(), format!("this function {cause}"))
+                    })?,
+            ),
+            false => lower::initialisers(&self.main, item),
+        };
+        if self.main.memo.is_past_limits.get() {
+            let reason = "the file's types or constants are defined through too many others";
+            return Err((item.span(), reason.to_owned()));
+        }
+        Ok(function)
     }
 
     /// Whether an item outside all functions calls one of the system's, which looks like a declaration in the old style.

@@ -1,6 +1,6 @@
 //! Looks names up in a unit, parsing each declaration when it is first needed.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -62,6 +62,19 @@ pub struct Memo {
     signatures: RefCell<FxHashMap<(u32, Name), Rc<Signature>>>,
     /// Records that no lookup by name finds: anonymous and local ones.
     unnamed: RefCell<FxHashMap<Name, Body>>,
+    /// How many expressions and types are being lowered, each for the sake of the one before.
+    levels: Cell<usize>,
+    /// Some type or constant is unknown because of a limit.
+    pub is_past_limits: Cell<bool>,
+}
+
+/// One of [`Memo::levels`], until it is dropped.
+pub struct Level<'m>(&'m Memo);
+
+impl Drop for Level<'_> {
+    fn drop(&mut self) {
+        self.0.levels.update(|levels| levels - 1);
+    }
 }
 
 pub struct Scope {
@@ -74,7 +87,54 @@ pub struct Scope {
 /// Base classes are followed this far.
 const MAX_ANCESTORS: usize = 16;
 
+/// A declaration may need another, and that a third. A single tree is less deep than this.
+const MAX_LEVELS: usize = 5_000;
+/// Each `typedef` can double the parts of a type. It may have this many.
+const MAX_TYPE_PARTS: usize = 2_000;
+/// Each base class can double the fields of a record. With those of its bases, it may have this many.
+const MAX_FIELDS: usize = 4_000;
+
 impl Scope {
+    pub fn may_embed(&self, fields: usize) -> bool {
+        self.memo
+            .is_past_limits
+            .update(|it| it || fields > MAX_FIELDS);
+        fields <= MAX_FIELDS
+    }
+
+    /// `None` if the chain of declarations is too long.
+    pub fn descend(&self) -> Option<Level<'_>> {
+        if self.memo.levels.get() >= MAX_LEVELS {
+            self.memo.is_past_limits.set(true);
+            return None;
+        }
+        self.memo.levels.update(|levels| levels + 1);
+        Some(Level(&self.memo))
+    }
+
+    /// The type, unless it is too large to be given a name.
+    pub fn bounded(&self, ty: Type) -> Type {
+        let mut pending = vec![&ty];
+        for _ in 0..MAX_TYPE_PARTS {
+            match pending.pop() {
+                Some(
+                    Type::Pointer(part)
+                    | Type::Reference(part)
+                    | Type::Array(part, _)
+                    | Type::Sequence { element: part, .. },
+                ) => pending.push(part),
+                Some(Type::Record(record)) => pending.extend(&record.arguments),
+                Some(Type::Function(it)) => {
+                    pending.extend(it.params.iter().map(|it| &it.ty).chain([&it.returns]))
+                }
+                Some(_) => {}
+                None => return ty,
+            }
+        }
+        self.memo.is_past_limits.set(true);
+        Type::Unknown
+    }
+
     fn declared(&self, item: ItemRef) -> Option<Rc<Declared>> {
         if let Some(known) = self.memo.declared.borrow().get(&item.id()) {
             return known.clone();

@@ -28,6 +28,26 @@ pub fn emit(out: &mut Vec<Token>, site: &Token, code: &str) {
     }
 }
 
+/// Whether tokens that the grammar may take for a parameter are an expression, as `name[1]` is.
+pub fn is_expression(tokens: &[Token], is_type: &dyn Fn(&str) -> bool) -> bool {
+    let mut at = usize::from(text(tokens, 0) == "::");
+    while text(tokens, at + 1) == "::" {
+        at += 2;
+    }
+    let Some(first) = tokens.get(at) else {
+        return false;
+    };
+    match text(tokens, at + 1) {
+        _ if !first.is_word() => !first.is("...") && !(first.is("[") && text(tokens, 1) == "["),
+        _ if !first.is_name() || first.is_shouted() || is_type(&first.text) => false,
+        "(" => {
+            !matches!(first.text.as_str(), "decltype" | INFERRED)
+                && !matches!(text(tokens, closing(tokens, at + 1) + 1), "(" | "[")
+        }
+        next => matches!(next, "[" | "->" | "."),
+    }
+}
+
 impl Tidier<'_> {
     pub fn tidy(&self, tokens: &[Token], out: &mut Vec<Token>) {
         let mut plain = Vec::with_capacity(tokens.len());
@@ -44,6 +64,7 @@ impl Tidier<'_> {
             let rewritten = self
                 .statement_macro(tokens, at, out)
                 .or_else(|| self.type_argument(tokens, at, out))
+                .or_else(|| self.constructor_arguments(tokens, at, out))
                 .or_else(|| self.parenthesised_name(tokens, at, out))
                 .or_else(|| self.specifiers(tokens, at, out));
             at = rewritten.unwrap_or_else(|| {
@@ -72,8 +93,32 @@ impl Tidier<'_> {
                     for operand in tokens[open..close].iter().filter(|token| token.is_name()) {
                         emit(out, operand, &format!(", {}", operand.text));
                     }
+                    let follows_constraint =
+                        |it: &usize| tokens[it - 1].kind == Kind::Str && tokens[*it].is("(");
+                    let mut operands = (open + 1..close).filter(follows_constraint);
+                    let mut done = open;
+                    while let Some(start) = operands.find(|it| *it > done) {
+                        done = closing(tokens, start);
+                        if done > start + 2 {
+                            emit(out, &tokens[start], ",");
+                            out.extend_from_slice(&tokens[start..=done]);
+                        }
+                    }
                     emit(out, &tokens[close], ")");
                 }
+                Some(close + 1)
+            }
+            // An unknown call that takes all the choices, since any of them may be the one.
+            "_Generic" if called && self.in_body => {
+                let close = closing(tokens, at + 1);
+                let inner = tokens.get(at + 2..close)?;
+                emit(out, token, "__generic ( 0");
+                for choice in head::comma_separated(inner, false).into_iter().skip(1) {
+                    let mut value = inner[choice].splitn(2, |it| it.is(":")).skip(1);
+                    emit(out, token, ",");
+                    out.extend_from_slice(value.next().unwrap_or_default());
+                }
+                emit(out, &tokens[close], ")");
                 Some(close + 1)
             }
             // Macros use this to keep an `else` from their `if`. The grammar wants a block.
@@ -108,6 +153,10 @@ impl Tidier<'_> {
             }
             "operator" if self.cpp && text(tokens, at + 1) == "[" && self.in_body => {
                 emit(out, token, "__element");
+                Some(at + 3)
+            }
+            "operator" if self.cpp && called && text(tokens, at + 2) == ")" && self.in_body => {
+                emit(out, token, "__call");
                 Some(at + 3)
             }
             // The grammar lacks `object.*member`, which reads much like an element.
@@ -224,6 +273,42 @@ impl Tidier<'_> {
             out.push(tokens[at + 2 + part.end].clone());
         }
         Some(close + 1)
+    }
+
+    /// `Type name(f(x));` reads like a function's declaration, unless an argument is in parentheses.
+    fn constructor_arguments(
+        &self,
+        tokens: &[Token],
+        at: usize,
+        out: &mut Vec<Token>,
+    ) -> Option<usize> {
+        let [.., ty, name] = &out[..] else {
+            return None;
+        };
+        let is_type = ty.is(">")
+            || ty.is_word()
+                && !matches!(
+                    word_class(&ty.text),
+                    Some(WordClass::Control | WordClass::Operator)
+                );
+        if !(self.cpp && self.in_body && is_type && name.is_name() && tokens[at].is("(")) {
+            return None;
+        }
+        let close = closing(tokens, at);
+        let inner = tokens
+            .get(at + 1..close)
+            .filter(|_| matches!(text(tokens, close + 1), ";" | ","))?;
+        let parts = head::comma_separated(inner, true);
+        let is_misread = |part: &[Token]| part[0].is_word() && is_expression(part, self.is_type);
+        let part = parts
+            .into_iter()
+            .find(|part| !part.is_empty() && is_misread(&inner[part.clone()]))?;
+        out.push(tokens[at].clone());
+        self.tidy(&inner[..part.start], out);
+        emit(out, &inner[part.start], "(");
+        self.tidy(&inner[part.clone()], out);
+        emit(out, &inner[part.end - 1], ")");
+        Some(at + 1 + part.end)
     }
 
     /// `(name)` is a cast if the name is a type, and else just the name.

@@ -85,7 +85,11 @@ pub fn word_class(word: &str) -> Option<WordClass> {
 /// The index of the bracket that closes the one at `open`, or the last index if none does.
 pub fn closing(tokens: &[Token], open: usize) -> usize {
     let opener = tokens[open].text.as_bytes()[0];
-    let closer = if opener == b'(' { b')' } else { opener + 2 };
+    let closer = if opener == b'(' {
+        b')'
+    } else {
+        opener.wrapping_add(2)
+    };
     let mut depth = 0;
     for (index, token) in tokens.iter().enumerate().skip(open) {
         if token.kind != Kind::Punct {

@@ -7,7 +7,7 @@ use std::cell::OnceCell;
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
-use rustc_hash::FxHasher;
+use rustc_hash::{FxHashMap, FxHasher};
 
 use super::items::{self, Item, Items};
 use super::parse::{self, Parsed};
@@ -90,6 +90,24 @@ impl Unit {
         &self.tokens
     }
 
+    /// Whether tokens hold a statement, or call a function that is declared.
+    pub fn shows_code(&self, tokens: &[Token]) -> bool {
+        let is_function = |name: &Token| {
+            !name.is_shouted() && self.declaring(&name.text).any(|it| it.get().head.is_some())
+        };
+        tokens
+            .windows(2)
+            .any(|pair| pair[0].is(";") || pair[1].is("(") && is_function(&pair[0]))
+    }
+
+    /// The uses of unknown macros that belong to no item.
+    pub fn loose_macros(&self) -> impl Iterator<Item = &[Token]> {
+        self.items
+            .loose_macros
+            .iter()
+            .map(|range| &self.tokens[range.clone()])
+    }
+
     pub fn stray_braces(&self) -> &[Span] {
         &self.items.strays
     }
@@ -138,9 +156,29 @@ impl<'u> ItemRef<'u> {
         self.get().head.is_some() && self.get().body.is_some()
     }
 
+    /// Whether it is no function, and has a token of its own in the focus.
+    pub fn is_declaration_in(self, focus: &[Span]) -> bool {
+        let in_focus = |span: Span| focus.iter().any(|part| part.overlaps(span));
+        if self.get().head.is_some() || !in_focus(self.span()) {
+            return false;
+        }
+        let first = self.get().tokens.start;
+        let mut ends: FxHashMap<usize, usize> = FxHashMap::default();
+        for hole in &self.get().holes {
+            let end = ends.entry(hole.start - first).or_default();
+            *end = (hole.end - first).max(*end);
+        }
+        let mut hole_end = 0;
+        self.tokens().iter().enumerate().any(|(at, token)| {
+            hole_end = ends.get(&at).map_or(hole_end, |end| hole_end.max(*end));
+            at >= hole_end && in_focus(token.span)
+        })
+    }
+
     /// The name of a function, with its class.
     pub fn name(self) -> Name {
-        match (&self.get().head, &self.get().owner) {
+        let head = self.get().head.as_ref().filter(|_| self.is_function());
+        match (head, &self.get().owner) {
             (Some(head), Some(owner)) => items::qualified(owner, &head.name),
             (Some(head), None) => head.name.clone(),
             (None, _) => "<initialiser>".into(),

@@ -9,7 +9,7 @@ use crate::ir::{
     Call, Callee, Expr, ExprKind, Name, RecordType, Signature, Span, StmtKind, Terminator, Type,
 };
 use crate::lang::c::items::qualified;
-use crate::lang::c::scope::{Binding, Bindings};
+use crate::lang::c::scope::Binding;
 
 impl Lowerer<'_> {
     pub(super) fn call(&mut self, node: Node, span: Span) -> Option<Expr> {
@@ -62,6 +62,8 @@ impl Lowerer<'_> {
             let member = args.remove(0);
             if let ExprKind::Field(..) = member.kind {
                 self.construct(member.clone(), args, span);
+            } else {
+                self.evaluate_all(args, span);
             }
             return Some(member);
         }
@@ -340,44 +342,27 @@ impl Lowerer<'_> {
                         let name = qualified(&class.name, &class.name);
                         self.resolved_call(name, Some(place), Some(&class), args, span);
                     }
-                    None => args
-                        .into_iter()
-                        .for_each(|arg| self.code.push(StmtKind::Eval(arg), span)),
+                    None => self.evaluate_all(args, span),
                 }
             }
         }
     }
 
-    /// A lambda is a function of its own, to which the variables around it look like globals.
+    /// Arguments that go to no call are still read.
+    pub(super) fn evaluate_all(&mut self, args: Vec<Expr>, span: Span) {
+        for arg in args {
+            self.code.push(StmtKind::Eval(arg), span);
+        }
+    }
+
     pub(super) fn lambda(&mut self, node: Node, span: Span) -> Option<Expr> {
         let body = node.child_by_field_name("body")?;
-        let mut captured = Bindings::default();
-        for (name, binding) in self.scopes.iter().flatten() {
-            let binding = match binding {
-                Binding::Local(id) => Binding::Global(
-                    format!("{name}@{}", id.0).into(),
-                    self.code.use_of(*id, span).ty,
-                ),
-                other => other.clone(),
-            };
-            captured.insert(name.clone(), binding);
-        }
-        let mut inner = Lowerer::new(self.scope, self.parsed);
-        (inner.scopes, inner.owner) = (vec![captured], self.owner.clone());
         let declarator = node.child_by_field_name("declarator");
         let params =
-            inner.parameters(declarator.and_then(|it| it.child_by_field_name("parameters")));
-        let signature = Rc::new(Signature {
-            params,
-            ..Signature::default()
+            self.parameters(declarator.and_then(|it| it.child_by_field_name("parameters")));
+        self.nested("<lambda>".into(), node, params, declarator, |it| {
+            it.statement(body)
         });
-        inner.enter_function(&signature, declarator, span);
-        inner.statement(body);
-        self.code.nested.push(Rc::new(inner.code.finish(
-            "<lambda>".into(),
-            signature,
-            span,
-        )));
         if self
             .text(node.child_by_field_name("captures")?)
             .contains('&')

@@ -13,6 +13,10 @@ const TRACKED_ELEMENTS: usize = 32;
 
 impl Lowerer<'_> {
     pub(super) fn declaration(&mut self, node: Node) {
+        self.wholly(node, |it| it.any_declaration(node));
+    }
+
+    fn any_declaration(&mut self, node: Node) {
         match node.kind() {
             "declaration" | "field_declaration" | "type_definition" => {
                 let base = self.specifier(node);
@@ -23,7 +27,7 @@ impl Lowerer<'_> {
             "alias_declaration" => {
                 let ty = self.specifier(node);
                 let name = node.child_by_field_name("name");
-                name.inspect(|name| self.bind(self.text(*name), Binding::Type(ty)));
+                name.inspect(|name| self.bind_type(self.text(*name), ty));
             }
             kind if kind.ends_with("_specifier") => drop(self.type_of(node)),
             "ERROR" => children(node).for_each(|child| self.declaration(child)),
@@ -31,12 +35,16 @@ impl Lowerer<'_> {
         }
     }
 
+    fn bind_type(&mut self, name: &str, ty: Type) {
+        self.bind(name, Binding::Type(self.scope.bounded(ty)));
+    }
+
     fn declare(&mut self, declaration: Node, declarator: Node, base: &Type) {
         let (name, mut ty) = self.declarator(Some(declarator), base.clone());
         let Some(name_node) = name else { return };
         let name = self.text(name_node);
         if declaration.kind() == "type_definition" {
-            return self.bind(name, Binding::Type(ty));
+            return self.bind_type(name, ty);
         }
         let value = ["value", "default_value"]
             .iter()
@@ -59,6 +67,10 @@ impl Lowerer<'_> {
             self.has_word(declaration, "const") || self.has_word(declaration, "constexpr");
         let is_static = self.has_word(declaration, "static");
         if self.file_level || is_static || self.has_word(declaration, "extern") {
+            // In C it is a constant.
+            if let Some(value) = value.filter(|_| !self.scope.unit.cpp) {
+                self.count_as_idle(value);
+            }
             let fixed = value
                 .filter(|_| is_const)
                 .and_then(|value| self.fixed_value(value, &ty));

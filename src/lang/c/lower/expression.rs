@@ -50,12 +50,16 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn expression(&mut self, node: Node) -> Expr {
-        if node.has_error() {
+        let level = self.scope.descend();
+        self.turns = self.turns.saturating_sub(1);
+        if node.has_error() || level.is_none() || self.turns == 0 {
+            self.count_as_idle(node);
             return self.opaque(node);
         }
-        let expr = self
-            .any_expression(node)
-            .unwrap_or_else(|| self.opaque(node));
+        let expr = self.wholly(node, |it| {
+            it.count_as_lowered(node);
+            it.any_expression(node).unwrap_or_else(|| it.opaque(node))
+        });
         self.note(node, &expr);
         expr
     }

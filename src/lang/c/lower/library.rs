@@ -6,7 +6,7 @@ use std::rc::Rc;
 use tree_sitter::Node;
 
 use super::{Lowerer, children};
-use crate::ir::{BinaryOp, Expr, ExprKind, FieldRef, IntType, Span, StmtKind, Terminator, Type};
+use crate::ir::{BinaryOp, Expr, ExprKind, FieldRef, IntType, Span, Terminator, Type};
 
 pub fn standard_type(name: &str, arguments: &[Type]) -> Option<Type> {
     let sequence = |element: &Type, terminated: bool| Type::Sequence {
@@ -250,8 +250,7 @@ impl Lowerer<'_> {
             let object = self.deref(result.clone(), span);
             self.construct(object, args, span);
         } else {
-            args.into_iter()
-                .for_each(|arg| self.code.push(StmtKind::Eval(arg), span));
+            self.evaluate_all(args, span);
         }
         Some(result)
     }

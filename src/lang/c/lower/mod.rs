@@ -4,6 +4,7 @@ mod call;
 mod declaration;
 mod expression;
 mod library;
+mod missed;
 mod operator;
 mod record;
 mod statement;
@@ -22,6 +23,9 @@ use crate::ir::{BlockId, Builder, Expr, Function, Name, Param, RecordType, Signa
 
 /// A constructor's `: member(value)` is parsed as the statement `__initialise(member, value)`.
 pub const INITIALISE: &str = "__initialise";
+
+/// A node may be lowered more than once, and so exponentially often. This many times on average is the limit.
+const TURNS_A_NODE: usize = 16;
 
 /// A lowered function beside its syntax.
 pub struct Typed {
@@ -46,11 +50,9 @@ pub fn typed(scope: &Scope, item: ItemRef, with_values: bool) -> Option<Typed> {
     let signature = Rc::new(lowerer.head(definition, item)?);
     let span = item.span();
     lowerer.values = with_values.then(FxHashMap::default);
-    lowerer.enter_function(
-        &signature,
-        definition.child_by_field_name("declarator"),
-        span,
-    );
+    let declarator = definition.child_by_field_name("declarator");
+    lowerer.enter_function(&signature, declarator, span);
+    lowerer.code_of_parameters(declarator?);
     lowerer.statement(definition.child_by_field_name("body")?);
     // An unbalanced brace ends the function early, or runs it into the next one.
     for rest in children(root).skip(1) {
@@ -61,6 +63,29 @@ pub fn typed(scope: &Scope, item: ItemRef, with_values: bool) -> Option<Typed> {
         function: Rc::new(lowerer.code.finish(item.name(), signature, span)),
         parsed,
     })
+}
+
+/// What runs of an item that defines no function, as if it were one. `None` if nothing does.
+pub fn initialisers(scope: &Scope, item: ItemRef) -> Option<Rc<Function>> {
+    let parsed = parse::initialisers(item)?;
+    let (root, mut lowerer) = (
+        parsed.tree.root_node(),
+        Lowerer::for_function(scope, &parsed, item, None),
+    );
+    match root
+        .named_child(0)
+        .and_then(|it| it.child_by_field_name("body"))
+    {
+        Some(body) if item.get().head.is_some() && !root.has_error() => lowerer.statement(body),
+        _ if item.get().head.is_some() => drop(lowerer.opaque(root)),
+        _ if missed::acts(root) => lowerer.all_in(root),
+        _ => return None,
+    }
+    Some(Rc::new(lowerer.code.finish(
+        item.name(),
+        Rc::default(),
+        item.span(),
+    )))
 }
 
 pub fn signature(scope: &Scope, item: ItemRef, receiver: Option<&RecordType>) -> Option<Signature> {
@@ -148,6 +173,9 @@ struct Lowerer<'l> {
     breaks: Vec<BlockId>,
     continues: Vec<BlockId>,
     switches: Vec<Cases>,
+    progress: missed::Progress,
+    /// How many more expressions and types may be lowered. The rest are opaque.
+    turns: usize,
     /// See [`Typed::values`].
     values: Option<FxHashMap<usize, Expr>>,
 }
@@ -168,6 +196,8 @@ impl<'l> Lowerer<'l> {
             breaks: Vec::new(),
             continues: Vec::new(),
             switches: Vec::new(),
+            progress: missed::Progress::default(),
+            turns: TURNS_A_NODE * parsed.tree.root_node().descendant_count(),
             values: None,
         }
     }

@@ -116,7 +116,13 @@ impl Lowerer<'_> {
                 .all(|byte| !byte.is_ascii_alphabetic()))
             && let Some(constant) = self.constant(test)
         {
-            return Some(self.expression(if constant != 0 { first } else { otherwise }));
+            let (taken, idle) = if constant != 0 {
+                (first, otherwise)
+            } else {
+                (otherwise, first)
+            };
+            self.count_as_idle(idle);
+            return Some(self.expression(taken));
         }
         let [yes, no, after] = [(); 3].map(|()| self.code.block());
         self.condition(test, yes, no);
@@ -152,9 +158,7 @@ impl Lowerer<'_> {
             } else {
                 Type::Unknown
             };
-            for operand in [left, right] {
-                self.code.push(StmtKind::Eval(operand), span);
-            }
+            self.evaluate_all(vec![left, right], span);
             return Expr::unknown(ty, span);
         }
         match (op, left.ty.is_pointer(), right.ty.is_pointer()) {

@@ -1,9 +1,12 @@
 //! Lays out structs, unions and classes.
 
+use std::rc::Rc;
+
 use tree_sitter::Node;
 
 use super::{Lowerer, children, fields};
 use crate::ir::{Field, Name, Record, Type};
+use crate::lang::c::scope::Layout;
 
 /// Places members one after the other, or all at 0 in a union.
 struct Placer {
@@ -122,7 +125,11 @@ impl Lowerer<'_> {
             Type::Record(inner) => self.scope.layout(inner),
             _ => None,
         };
-        let Some(layout) = layout else {
+        let fits = |it: &Rc<Layout>| {
+            self.scope
+                .may_embed(record.fields.len() + it.record.fields.len())
+        };
+        let Some(layout) = layout.filter(fits) else {
             placer.end = None;
             return;
         };

@@ -10,6 +10,10 @@ use crate::lang::c::tidy::CASE_RANGE;
 
 impl Lowerer<'_> {
     pub(super) fn statement(&mut self, node: Node) {
+        self.afresh(|it| it.any_statement(node));
+    }
+
+    fn any_statement(&mut self, node: Node) {
         // A missing brace or semicolon is a node that the walk below would pass over.
         if node.has_error() {
             let mut cursor = node.walk();

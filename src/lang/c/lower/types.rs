@@ -69,6 +69,10 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn type_of(&mut self, node: Node) -> Type {
+        self.turns = self.turns.saturating_sub(1);
+        let Some(_level) = self.scope.descend().filter(|_| self.turns > 0) else {
+            return self.opaque(node).ty;
+        };
         match node.kind() {
             "type_descriptor" => {
                 let base = self.specifier(node);
@@ -271,7 +275,7 @@ impl Lowerer<'_> {
         let resume = self.code.current();
         let unreachable = self.code.block();
         self.code.enter(unreachable);
-        let result = lower(self);
+        let result = self.uncounted(lower);
         Builder::enter(&mut self.code, resume);
         result
     }

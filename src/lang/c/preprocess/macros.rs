@@ -14,6 +14,8 @@ pub const PACKED: &str = "__packed__";
 
 /// How deep macro arguments may nest.
 const MAX_DEPTH: usize = 200;
+/// Each `#` and each `##` can double the length of a token. It may become this long.
+const MAX_MADE_BYTES: usize = 1 << 20;
 
 #[derive(Debug)]
 pub struct Macro {
@@ -231,7 +233,9 @@ impl<'m> Expander<'m> {
             let cost = if out.len() > MAX_TOKENS {
                 usize::MAX
             } else {
-                replacement.len() + 1
+                // Long tokens and long chains of macros are more work.
+                let bytes: usize = replacement.iter().map(|it| it.text.len()).sum();
+                replacement.len().max(bytes / 4) + 1 + (input.replacements.len() + kept) / 8
             };
             *self.fuel = self.fuel.saturating_sub(cost);
             input
@@ -276,13 +280,14 @@ impl<'m> Expander<'m> {
                     ..token.clone()
                 });
             }
-            let empty = out.len() == start;
+            let (empty, is_made) = (out.len() == start, pasting || quoted.is_some());
             if pasting && !left_empty && start > 0 {
                 paste(&mut out, start, site);
             }
             left_empty = empty && (!pasting || left_empty);
             pasting = false;
-            if out.len() > MAX_TOKENS {
+            let is_long = out.last().is_some_and(|it| it.text.len() > MAX_MADE_BYTES) && is_made;
+            if out.len() > MAX_TOKENS || is_long || *self.fuel == 0 {
                 *self.fuel = 0;
                 break;
             }

@@ -190,9 +190,7 @@ impl Inspector<'_> {
 
     /// The defect of an item outside all functions.
     fn declaration(&self, item: ItemRef) -> Option<Defect> {
-        let is_own = |it: &ItemRef| it.id() == item.id();
-        let focus = self.spans();
-        self.project.declarations_in(&focus).find(is_own)?;
+        item.is_declaration_in(&self.spans()).then_some(())?;
         let first = item.tokens().iter().find(|it| self.in_focus(it.span))?;
         let unit = &self.project.main.unit;
         let is_macro = |it: &[Token]| {
