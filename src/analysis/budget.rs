@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 /// A step is the least work that is counted: one node of a walk, or one entry that is copied or
 /// compared. It takes about ten nanoseconds.
-const SCAN_STEPS: u64 = 6_000_000_000;
+const SCAN_STEPS: u64 = 3_000_000_000;
 /// One function may take only this much, so that it leaves room for the others.
 const FUNCTION_STEPS: u64 = 500_000_000;
 /// What the analysis of one function may keep. It is all released before the next.

@@ -67,13 +67,15 @@ impl Linear {
         self.terms.iter().map(|(symbol, _)| *symbol)
     }
 
+    #[inline]
     pub fn coefficient(&self, of: Sym) -> i64 {
-        self.terms
-            .iter()
-            .find(|(symbol, _)| *symbol == of)
-            .map_or(0, |(_, factor)| *factor)
+        match self.terms.iter().find(|(symbol, _)| *symbol >= of) {
+            Some(&(symbol, factor)) if symbol == of => factor,
+            _ => 0,
+        }
     }
 
+    #[inline]
     pub fn mentions(&self, symbol: Sym) -> bool {
         self.coefficient(symbol) != 0
     }
@@ -88,7 +90,9 @@ impl Linear {
 
     /// `self + factor * other`.
     pub fn plus_scaled(&self, other: &Linear, factor: i64) -> Linear {
-        let mut terms = SmallVec::new();
+        let most = self.terms.len() + other.terms.len();
+        // A few terms often cancel, and then fit inline.
+        let mut terms = SmallVec::with_capacity(if most > 5 { most } else { 0 });
         let mut own = &self.terms[..];
         for &(symbol, times) in &other.terms {
             let mut sum = times.saturating_mul(factor);
@@ -107,11 +111,14 @@ impl Linear {
             }
         }
         own.iter().for_each(|it| terms.push(*it));
+        let scaled = match factor {
+            1 => other.constant,
+            -1 => other.constant.saturating_neg(),
+            _ => other.constant.saturating_mul(factor.into()),
+        };
         Linear {
             terms,
-            constant: self
-                .constant
-                .saturating_add(other.constant.saturating_mul(factor.into())),
+            constant: self.constant.saturating_add(scaled),
         }
     }
 

@@ -23,7 +23,7 @@ use callees::{Callees, Summaries};
 use execute::{Options, execute};
 use memory::Checker;
 use pairs::Pairs;
-use trace::{Hazard, NodeId, Trace};
+use trace::{Hazard, HazardKind, NodeId, Trace};
 
 /// A place, and what happens there.
 pub type Note = (Span, String);
@@ -209,10 +209,11 @@ impl<'a> Analyser<'a> {
                 .first()
                 .map_or(hazard.span, |(_, call)| *call)
         };
-        due.sort_by_cached_key(|hazard| !self.in_focus(place(hazard)));
+        due.sort_by_cached_key(|it| (!self.in_focus(place(it)), !is_plain(&trace, it)));
         let has_lasting_effects =
             !trace.released.is_empty() || function.signature.returns.is_pointer();
         let mut checker = Checker::new(&mut trace, &hazards, self);
+        checker.blame_only(function.span);
         let mut outcome = Outcome {
             unreached,
             ..Outcome::default()
@@ -224,13 +225,10 @@ impl<'a> Analyser<'a> {
                 outcome.is_cut_short = true;
             }
             let doubts = checker.doubts();
-            let found = checker.check(hazard).into_iter();
+            outcome.faults.extend(checker.check(hazard));
             outcome
                 .unsettled
                 .extend((checker.doubts() > doubts).then_some(hazard.span));
-            outcome.faults.extend(
-                found.filter(|fault| hazard.frame == 0 || is_callers_fault(fault, function)),
-            );
         }
         outcome.open_questions = checker.open_questions();
         (outcome, has_lasting_effects)
@@ -278,7 +276,11 @@ impl<'a> Analyser<'a> {
             Vec::<Fault>::new(),
             callers.are_all && !callers.functions.is_empty(),
         );
-        for caller in &callers.functions {
+        // A caller that lies in the focus as a whole is checked for itself.
+        let is_due = |caller: &&Rc<Function>| {
+            !open.is_empty() || !self.focus.iter().any(|part| part.covers(caller.span))
+        };
+        for caller in callers.functions.iter().filter(is_due) {
             let (mut trace, hazards) = self.trace(caller, Some(function), budget);
             let entered = trace
                 .frames
@@ -322,12 +324,13 @@ impl<'a> Analyser<'a> {
     }
 }
 
-/// A fault in an inlined callee is the caller's only if its cause lies in the caller, such as
-/// the buffer or its release. Anything else is found when the callee itself is checked.
-fn is_callers_fault(fault: &Fault, caller: &Function) -> bool {
-    !fault.latent
-        && fault.confidence >= 0.5
-        && fault.cause.is_none_or(|cause| cause.overlaps(caller.span))
+/// Whether it is an access at a fixed place in a known object, which takes little proving.
+fn is_plain(trace: &Trace, hazard: &Hazard) -> bool {
+    let HazardKind::Access(access) = &hazard.kind else {
+        return false;
+    };
+    matches!(access.address.terms[..], [(base, 1)] if trace[base].object().is_some())
+        && access.bytes.terms.is_empty()
 }
 
 /// Whether a hazard is the function's own, or one in an inlined callee that the call's values decide.

@@ -45,6 +45,10 @@ impl Span {
         self.file == other.file && self.start < other.end && other.start < self.end
     }
 
+    pub fn covers(self, other: Span) -> bool {
+        self.file == other.file && self.start <= other.start && other.end <= self.end
+    }
+
     /// The smallest span that covers both, or `self` if they lie in different files.
     pub fn to(self, other: Span) -> Span {
         if self.file != other.file {

@@ -289,6 +289,31 @@ impl Machine<'_> {
         })
     }
 
+    /// A sum that grows with each statement would be copied by each. Past a length, a symbol
+    /// stands for all of it but its pointer.
+    pub(super) fn shortened(&mut self, sum: Linear, ty: &Type, span: Span) -> Linear {
+        const MAX_TERMS: usize = 48;
+        if sum.terms.len() <= MAX_TERMS {
+            return sum;
+        }
+        let base = self.trace.base(&sum).filter(|_| ty.is_pointer());
+        let base = base.map(Linear::from).unwrap_or_default();
+        let rest = &sum - &base;
+        let (range, tainted) = (self.trace.range(&rest), self.trace.is_tainted(&rest));
+        let kind = Kind::Computed {
+            op: None,
+            operands: vec![rest],
+            exact: false,
+        };
+        let ty = if ty.is_pointer() {
+            &Type::Int(IntType::LONG)
+        } else {
+            ty
+        };
+        let symbol = self.symbol(kind, Source::Derived, ty, span).within(range);
+        &base + &self.trace.add_symbol(Symbol { tainted, ..symbol }).into()
+    }
+
     /// After `x <= limit / y` has been found true: `x * y <= limit`.
     pub(super) fn bound_product(&mut self, test: &Atom, span: Span) -> Option<()> {
         let (quotient, factor) = match test.sum.terms[..] {

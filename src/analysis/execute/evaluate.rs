@@ -472,6 +472,7 @@ impl Machine<'_> {
                 span,
             );
         }
+        let value = self.shortened(value, &place.ty, span);
         let reading = self.slot_of(place, true);
         if let (Slot::Cell { address, .. }, Some(base), true) = (
             &reading.slot,

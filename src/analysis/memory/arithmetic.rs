@@ -119,14 +119,17 @@ impl Checker<'_> {
         None
     }
 
-    /// The wraps that go into a sum.
-    fn wraps_in(&mut self, sum: &Linear) -> Vec<(NodeId, Wrap)> {
+    /// The wraps that go into a sum at a hazard.
+    fn wraps_in(&mut self, hazard: &Hazard, sum: &Linear) -> Vec<(NodeId, Wrap)> {
         let parts = self.prover.trace.ingredients(sum.symbols(), &[]);
         let wrap = |part: Sym| match self.trace()[part].kind {
             Kind::Merge(join, _) => Some((join, self.trace().nodes[join].join()?.wrap.clone()?)),
             _ => None,
         };
-        parts.into_iter().take(12).filter_map(wrap).collect()
+        let wraps = parts.into_iter().take(12).filter_map(wrap);
+        wraps
+            .filter(|(join, _)| self.may_blame(hazard, self.trace().nodes[*join].span))
+            .collect()
     }
 
     pub(super) fn negative_size(&mut self, hazard: &Hazard, access: &Access) {
@@ -154,7 +157,7 @@ impl Checker<'_> {
             return self.report(hazard, report);
         }
         for (join, wrap) in self
-            .wraps_in(&access.bytes)
+            .wraps_in(hazard, &access.bytes)
             .into_iter()
             .filter(|(_, wrap)| wrap.under && wrap.ty.bits >= 32)
         {
@@ -188,7 +191,7 @@ impl Checker<'_> {
 
     pub(super) fn allocation_size(&mut self, hazard: &Hazard, size: &Linear) {
         for (join, wrap) in self
-            .wraps_in(size)
+            .wraps_in(hazard, size)
             .into_iter()
             .filter(|(_, wrap)| wrap.over && !wrap.converts)
         {

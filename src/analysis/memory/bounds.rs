@@ -94,8 +94,16 @@ impl Checker<'_> {
                 || target.offset.constant < extent.bytes.constant
                 || is_text && count == 1
         });
-        if extents.is_empty() && self.concerns(target.hazard, &target.offset) {
+        let is_to_blame = |it: &Extent| {
+            let source = it.limit.unwrap_or(target.root);
+            self.may_blame(target.hazard, self.trace()[source].span)
+        };
+        let is_anothers = self.is_callees(target.hazard) && !extents.iter().any(is_to_blame);
+        if (extents.is_empty() || is_anothers) && self.concerns(target.hazard, &target.offset) {
             self.unchecked_sign(target);
+        }
+        if is_anothers {
+            return;
         }
         let is_affected = self.concerns(target.hazard, &(&target.offset + &access.bytes));
         if is_affected && !extents.is_empty() {

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashSet;
+
 use super::Checker;
 use super::evidence::Evidence;
 use super::witness::Report;
@@ -35,23 +37,30 @@ impl Checker<'_> {
         self.prover.trace.read(&reading, at).sum
     }
 
-    fn released_aliases(&mut self, pointer: Sym) -> Aliases {
-        let trace = &mut *self.prover.trace;
+    fn released_aliases(&mut self, hazard: &Hazard, pointer: Sym) -> Aliases {
+        let (is_callees, trace) = (self.is_callees(hazard), &mut *self.prover.trace);
         let find = || {
-            let ways = trace
-                .released
-                .clone()
+            let mut objects = trace.released.clone();
+            objects.retain(|it| !is_callees || self.released_by_caller.contains(it));
+            let ways = objects
                 .into_iter()
                 .map(|object| (object, trace.ways_to_alias(pointer, object)));
             ways.filter(|(_, ways)| !ways.is_empty()).collect()
         };
-        self.aliases.entry(pointer).or_insert_with(find).clone()
+        let known = self.aliases.entry((pointer, is_callees));
+        known.or_insert_with(find).clone()
     }
 
     /// Looks for a path to `at` on which a pointer's object has been released.
-    fn released_at(&mut self, pointer: &Linear, at: NodeId, given: &[Atom]) -> Option<Released> {
+    fn released_at(
+        &mut self,
+        hazard: &Hazard,
+        pointer: &Linear,
+        at: NodeId,
+        given: &[Atom],
+    ) -> Option<Released> {
         let base = self.trace().base(pointer)?;
-        for (object, ways) in self.released_aliases(base).iter() {
+        for (object, ways) in self.released_aliases(hazard, base).iter() {
             let object = *object;
             for choices in ways {
                 let flag = self.release_flag(object, at);
@@ -77,11 +86,14 @@ impl Checker<'_> {
     /// Also looks at the round before, for a pointer that a loop carries over.
     fn dangling(&mut self, hazard: &Hazard, pointer: &Linear) -> Option<Released> {
         let base = self.trace().base(pointer)?;
+        if self.is_callees(hazard) && self.released_by_caller.is_empty() {
+            return None;
+        }
         let is_at_stake = self.reach.releases || self.concerns(hazard, &base.into());
         if self.trace().released.is_empty() || !is_at_stake {
             return None;
         }
-        if let Some(found) = self.released_at(pointer, hazard.at, &[]) {
+        if let Some(found) = self.released_at(hazard, pointer, hazard.at, &[]) {
             return Some(found);
         }
         let heads = self
@@ -109,7 +121,7 @@ impl Checker<'_> {
                 _ => continue,
             };
             if let Some(found) = self
-                .released_at(&carried, back, &[])
+                .released_at(hazard, &carried, back, &[])
                 .filter(|found| found.at > head)
             {
                 return Some(Released {
@@ -357,8 +369,10 @@ impl Checker<'_> {
             HazardKind::Escape { into, .. } => into.clone(),
             _ => None,
         });
+        let mut seen = FxHashSet::default();
         let places: Vec<Reading> = read
             .chain(stored)
+            .filter(|place| seen.insert(place.slot.clone()))
             .filter(|place| {
                 !place
                     .field
@@ -380,12 +394,12 @@ impl Checker<'_> {
                 || self.trace()[owner]
                     .object()
                     .is_some_and(|it| matches!(it.storage, Storage::Global));
+            if !is_callers {
+                continue;
+            }
             let pointer = self.prover.trace.read(&place, exit.at).sum;
             let owner_lives = [Atom::zero(self.release_flag(owner, exit.at))];
-            if let Some(released) = self
-                .released_at(&pointer, exit.at, &owner_lives)
-                .filter(|_| is_callers)
-            {
+            if let Some(released) = self.released_at(exit, &pointer, exit.at, &owner_lives) {
                 let message = format!(
                     "{} still points at released memory when the function returns",
                     self.quote(place.span)

@@ -11,13 +11,13 @@ mod strings;
 mod undefined;
 mod witness;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::linear::Linear;
 use super::linear::Sym;
 use super::pairs::Pairs;
 use super::prove::Prover;
-use super::trace::{Access, Hazard, HazardKind, Trace};
+use super::trace::{Access, Hazard, HazardKind, NodeKind, Slot, Trace};
 use super::{Analyser, Fault};
 use crate::ir::{Program, Span};
 use reach::Reach;
@@ -34,8 +34,13 @@ pub struct Checker<'c> {
     hazards: &'c [Hazard],
     /// Lengths that the function's own checks give to its buffers.
     believed: Option<FxHashMap<Sym, Vec<extent::Belief>>>,
-    aliases: FxHashMap<Sym, lifetime::Aliases>,
+    /// By the pointer, and by whether only the caller's releases count.
+    aliases: FxHashMap<(Sym, bool), lifetime::Aliases>,
     faults: Vec<Fault>,
+    /// A fault of an inlined callee counts only if its cause lies here.
+    caller: Option<Span>,
+    /// The releases that lie there.
+    released_by_caller: FxHashSet<Sym>,
     /// Some access was to a buffer whose size is not known.
     pub saw_unsized: bool,
     /// How many failed proofs meant nothing, because a size or a value was not known.
@@ -56,7 +61,35 @@ impl<'c> Checker<'c> {
             lost: 0,
             aliases: FxHashMap::default(),
             faults: Vec::new(),
+            caller: None,
+            released_by_caller: FxHashSet::default(),
         }
+    }
+
+    /// Of the faults in inlined callees, it now looks only for those that the caller causes, as by
+    /// its buffer or its release. Any other is found when the callee itself is checked.
+    pub fn blame_only(&mut self, caller: Span) {
+        self.caller = Some(caller);
+        let own = self
+            .trace()
+            .nodes
+            .iter()
+            .filter(|it| it.span.overlaps(caller));
+        let releases = own.filter_map(|node| match node.kind {
+            NodeKind::Store(Slot::Released(object), _) => Some(object),
+            _ => None,
+        });
+        self.released_by_caller = releases.collect();
+    }
+
+    /// Whether only some causes count for a fault at this hazard.
+    fn is_callees(&self, hazard: &Hazard) -> bool {
+        hazard.frame != 0 && self.caller.is_some()
+    }
+
+    /// Whether a fault with this cause would count. Asking before the proof saves the proof.
+    fn may_blame(&self, hazard: &Hazard, cause: Span) -> bool {
+        !self.is_callees(hazard) || self.caller.is_some_and(|it| it.overlaps(cause))
     }
 
     /// Whether the focus can bear on a value at a hazard.
@@ -81,9 +114,14 @@ impl<'c> Checker<'c> {
     }
 
     /// The faults of the latest hazard, unless the budget ran out while it was checked.
-    fn take_faults(&mut self) -> Vec<Fault> {
+    fn take_faults(&mut self, hazard: &Hazard) -> Vec<Fault> {
         let mut faults = std::mem::take(&mut self.faults);
-        faults.retain(|_| !self.trace().budget.is_spent());
+        faults.retain(|fault| {
+            let is_firm = !fault.latent && fault.confidence >= 0.5;
+            !self.trace().budget.is_spent()
+                && (is_firm || !self.is_callees(hazard))
+                && fault.cause.is_none_or(|it| self.may_blame(hazard, it))
+        });
         faults
     }
 
@@ -94,7 +132,7 @@ impl<'c> Checker<'c> {
             HazardKind::Release(_) | HazardKind::Pass(..) => return self.check(hazard),
             _ => {}
         }
-        self.take_faults()
+        self.take_faults(hazard)
     }
 
     pub fn check(&mut self, hazard: &Hazard) -> Vec<Fault> {
@@ -141,7 +179,7 @@ impl<'c> Checker<'c> {
                 call,
             } => self.overlap(hazard, to, from, bytes, call),
         }
-        self.take_faults()
+        self.take_faults(hazard)
     }
 
     fn access(&mut self, hazard: &Hazard, access: &Access) {

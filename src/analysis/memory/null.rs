@@ -25,7 +25,7 @@ impl Checker<'_> {
                 choices: Vec::new(),
                 from: None,
             });
-        let suspects: Vec<Root> = own.map_or_else(
+        let mut suspects: Vec<Root> = own.map_or_else(
             || {
                 roots
                     .iter()
@@ -35,6 +35,12 @@ impl Checker<'_> {
             },
             |own| vec![own],
         );
+        suspects.retain(|root| {
+            let trace = self.trace();
+            let stored = || root.from.map(|from| trace.nodes[from].span);
+            let cause = root.symbol.map(|it| trace[it].span).or_else(stored);
+            cause.is_none_or(|cause| self.may_blame(hazard, cause))
+        });
         if base.is_none() && !is_null_page
             || suspects.is_empty() && tests.is_empty() && doubt.is_none()
             || base.is_some_and(|it| self.was_dereferenced(it, hazard))
@@ -181,7 +187,10 @@ impl Checker<'_> {
     /// The tests by which the hazard's own function finds a pointer to be null on the way there.
     fn null_tests(&self, pointer: Sym, hazard: &Hazard) -> Vec<NodeId> {
         let trace = self.trace();
-        let is_own = |id: &NodeId| [0, hazard.frame].contains(&trace.nodes[*id].frame);
+        let is_own = |id: &NodeId| {
+            let node = &trace.nodes[*id];
+            [0, hazard.frame].contains(&node.frame) && self.may_blame(hazard, node.span)
+        };
         let tests = trace
             .zero_tests
             .get(&pointer)

@@ -2,6 +2,8 @@
 //! rounding. It never calls satisfiable facts contradictory, and may miss a contradiction that
 //! holds for whole numbers alone.
 
+use rustc_hash::FxHashMap;
+
 use crate::analysis::Budget;
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
 
@@ -44,15 +46,20 @@ fn tighten(sum: &mut Linear) {
     }
 }
 
+/// The steps that it takes to make a sum and to file it.
+fn handling(sum: &Linear) -> usize {
+    6 + 2 * sum.terms.len()
+}
+
 pub fn check(mut facts: Vec<(Atom, Reasons)>, budget: &Budget) -> Consistency {
-    budget.spend(20 * facts.len());
+    budget.spend(facts.iter().map(|(atom, _)| handling(&atom.sum)).sum());
     facts.retain(|(atom, _)| atom.sum.is_tame());
-    let outcome =
-        substitute_equalities(&mut facts).and_then(|()| System::of(&facts)?.eliminate(budget));
+    let outcome = substitute_equalities(&mut facts, budget)
+        .and_then(|()| System::of(facts, budget)?.eliminate());
     outcome.unwrap_or_else(Consistency::Contradictory)
 }
 
-fn substitute_equalities(facts: &mut Vec<(Atom, Reasons)>) -> Result<(), Reasons> {
+fn substitute_equalities(facts: &mut Vec<(Atom, Reasons)>, budget: &Budget) -> Result<(), Reasons> {
     while let Some(position) = facts.iter().position(|(atom, _)| atom.sign == Sign::Zero) {
         let (Atom { sum, .. }, reasons) = facts.swap_remove(position);
         let sum = sum.divided_exactly(common_factor(&sum)).ok_or(reasons)?;
@@ -61,16 +68,18 @@ fn substitute_equalities(facts: &mut Vec<(Atom, Reasons)>) -> Result<(), Reasons
             facts.extend([-&sum, sum].map(|sum| (Atom::not_negative(sum), reasons)));
             continue;
         };
-        let mut are_tame = true;
-        for (atom, rests_on) in facts
-            .iter_mut()
-            .filter(|(atom, _)| atom.sum.mentions(symbol))
-        {
-            atom.sum = atom
-                .sum
-                .plus_scaled(&sum, atom.sum.coefficient(symbol).saturating_mul(-factor));
-            *rests_on |= reasons;
-            are_tame &= atom.sum.is_tame();
+        let (mut are_tame, mut steps) = (true, facts.len());
+        for (atom, rests_on) in facts.iter_mut() {
+            let times = atom.sum.coefficient(symbol);
+            if times != 0 {
+                atom.sum = atom.sum.plus_scaled(&sum, times.saturating_mul(-factor));
+                *rests_on |= reasons;
+                are_tame &= atom.sum.is_tame();
+                steps += 3 + atom.sum.terms.len();
+            }
+        }
+        if !budget.spend(steps) {
+            facts.clear();
         }
         if !are_tame {
             facts.retain(|(atom, _)| atom.sum.is_tame());
@@ -83,33 +92,35 @@ fn substitute_equalities(facts: &mut Vec<(Atom, Reasons)>) -> Result<(), Reasons
 type Bound = Option<(i128, Reasons)>;
 
 /// Inequalities. Those on a single symbol are kept apart, where they make many others redundant.
-struct System {
-    bounds: Vec<(Sym, [Bound; 2])>,
+struct System<'b> {
+    bounds: FxHashMap<Sym, [Bound; 2]>,
     rows: Vec<Row>,
+    budget: &'b Budget,
 }
 
-impl System {
+impl<'b> System<'b> {
     /// A fact `x != c` serves only to move a bound that lies at `c`.
-    fn of(facts: &[(Atom, Reasons)]) -> Result<System, Reasons> {
+    fn of(mut facts: Vec<(Atom, Reasons)>, budget: &'b Budget) -> Result<Self, Reasons> {
         let mut system = System {
-            bounds: Vec::with_capacity(facts.len() / 2),
+            bounds: FxHashMap::with_capacity_and_hasher(facts.len() / 2, Default::default()),
             rows: Vec::with_capacity(facts.len() / 2),
+            budget,
         };
         let mut unequal = Vec::<Row>::new();
-        let those = |are_single: bool| {
-            facts
-                .iter()
-                .filter(move |(atom, _)| (atom.sum.terms.len() < 2) == are_single)
-        };
-        for &(Atom { ref sum, sign }, reasons) in those(true).chain(those(false)) {
+        let mut take = |(Atom { sum, sign }, reasons): (Atom, Reasons)| {
             if sign == Sign::NotNegative {
-                system.add(sum.clone(), reasons)?;
+                return system.add(sum, reasons);
             } else if sum.as_constant() == Some(0) {
                 return Err(reasons);
-            } else if let Some(sum) = sum.divided_exactly(common_factor(sum)) {
+            } else if let Some(sum) = sum.divided_exactly(common_factor(&sum)) {
                 unequal.extend([(-&sum, reasons), (sum, reasons)]);
             }
-        }
+            Ok(())
+        };
+        facts
+            .extract_if(.., |(atom, _)| atom.sum.terms.len() < 2)
+            .try_for_each(&mut take)?;
+        facts.into_iter().try_for_each(take)?;
         while let Some((which, known)) = unequal
             .iter()
             .enumerate()
@@ -123,6 +134,7 @@ impl System {
 
     /// Why a sum is not negative, if what is known lets it be just zero.
     fn reaches_zero(&self, sum: &Linear) -> Option<Reasons> {
+        self.budget.spend(2 + sum.terms.len() + self.rows.len() / 4);
         let stated = self.rows.iter().find(|row| row.0 == *sum).map(|row| row.1);
         stated.or_else(|| {
             self.extremes(sum)[0]
@@ -131,11 +143,8 @@ impl System {
         })
     }
 
-    fn bounds_of(&self, symbol: Sym) -> [Bound; 2] {
-        self.bounds
-            .iter()
-            .find(|(known, _)| *known == symbol)
-            .map_or([None, None], |(_, bounds)| *bounds)
+    fn bounds_of(&self, symbol: Sym) -> &[Bound; 2] {
+        self.bounds.get(&symbol).unwrap_or(&[None, None])
     }
 
     /// The least and the greatest value that the bounds allow a sum.
@@ -147,12 +156,13 @@ impl System {
                 let ((total, all), (value, reasons)) = (end?, bound?);
                 let part = match factor {
                     1 => value,
+                    -1 => value.checked_neg()?,
                     _ => value.checked_mul(factor.into())?,
                 };
                 Some((total.checked_add(part)?, all | reasons))
             };
             let [least, greatest] = if factor > 0 { [low, high] } else { [high, low] };
-            ends = [add(ends[0], least), add(ends[1], greatest)];
+            ends = [add(ends[0], *least), add(ends[1], *greatest)];
             if ends == [None, None] {
                 break;
             }
@@ -171,15 +181,7 @@ impl System {
             return Ok(());
         }
         if let [(symbol, factor)] = sum.terms[..] {
-            let position = self
-                .bounds
-                .iter()
-                .position(|(known, _)| *known == symbol)
-                .unwrap_or_else(|| {
-                    self.bounds.push((symbol, [None, None]));
-                    self.bounds.len() - 1
-                });
-            self.bounds[position].1[usize::from(factor < 0)] =
+            self.bounds.entry(symbol).or_default()[usize::from(factor < 0)] =
                 Some((-sum.constant * i128::from(factor), reasons));
         } else if let Some(row) = self.rows.iter_mut().find(|row| row.0.terms == sum.terms) {
             if sum.constant < row.0.constant {
@@ -191,47 +193,52 @@ impl System {
         Ok(())
     }
 
-    /// The symbol whose elimination makes the fewest rows.
-    fn cheapest(&self) -> Option<(Sym, usize)> {
-        let mut counts = smallvec::SmallVec::<[(Sym, [usize; 2]); 32]>::new();
-        for (symbol, factor) in self.rows.iter().flat_map(|(sum, _)| &sum.terms) {
-            let position = counts
-                .iter()
-                .position(|count| count.0 == *symbol)
-                .unwrap_or_else(|| {
-                    counts.push((*symbol, [0, 0]));
-                    counts.len() - 1
-                });
-            counts[position].1[usize::from(*factor < 0)] += 1;
+    /// The first symbol whose elimination makes the fewest rows. `counts` is only room to count in.
+    fn cheapest(&self, counts: &mut FxHashMap<Sym, [u32; 2]>) -> Option<(Sym, usize)> {
+        let terms = || self.rows.iter().flat_map(|(sum, _)| &sum.terms);
+        counts.clear();
+        for (symbol, factor) in terms() {
+            counts.entry(*symbol).or_default()[usize::from(*factor < 0)] += 1;
         }
-        let costs = counts
-            .into_iter()
-            .map(|(symbol, [lower, upper])| (symbol, (lower + 1) * (upper + 1)));
-        costs.min_by_key(|(_, cost)| *cost)
+        let sides = counts.values().map(|[lower, upper]| lower + upper);
+        self.budget
+            .spend(sides.sum::<u32>() as usize + counts.len());
+        let cost = |[lower, upper]: &[u32; 2]| (lower + 1) * (upper + 1);
+        let least = counts.values().map(cost).min()?;
+        let (symbol, _) = terms().find(|(symbol, _)| cost(&counts[symbol]) == least)?;
+        Some((*symbol, least as usize))
     }
 
-    fn eliminate(mut self, budget: &Budget) -> Result<Consistency, Reasons> {
-        let mut rows: Vec<Row> = Vec::new();
-        while let Some((symbol, cost)) = self.cheapest() {
-            if self.rows.len() + cost > MAX_ROWS || !budget.spend(4 * self.rows.len() + 12 * cost) {
+    fn eliminate(mut self) -> Result<Consistency, Reasons> {
+        let (mut rows, mut counts) = (Vec::<Row>::new(), FxHashMap::default());
+        counts.reserve(self.bounds.len());
+        while let Some((symbol, cost)) = self.cheapest(&mut counts) {
+            if self.rows.len() + cost > MAX_ROWS || self.budget.is_spent() {
                 return Ok(Consistency::TooLarge);
             }
             rows.clear();
             rows.extend(self.rows.extract_if(.., |(sum, _)| sum.mentions(symbol)));
-            let [low, high] = self.bounds_of(symbol);
+            let [low, high] = *self.bounds_of(symbol);
             rows.extend(low.map(|(low, reasons)| (Linear::single(symbol, 1, -low), reasons)));
             rows.extend(high.map(|(high, reasons)| (Linear::single(symbol, -1, high), reasons)));
             for (below, first) in rows.iter().filter(|(sum, _)| sum.coefficient(symbol) > 0) {
                 for (above, second) in rows.iter().filter(|(sum, _)| sum.coefficient(symbol) < 0) {
-                    let sum = (below * -above.coefficient(symbol))
-                        .plus_scaled(above, below.coefficient(symbol));
+                    let (up, down) = (below.coefficient(symbol), -above.coefficient(symbol));
+                    let sum = match down {
+                        1 => below.plus_scaled(above, up),
+                        _ => (below * down).plus_scaled(above, up),
+                    };
+                    self.budget.spend(handling(&sum) + self.rows.len() / 4);
                     if sum.is_tame() && !sum.mentions(symbol) {
                         self.add(sum, first | second)?;
                     }
                 }
             }
         }
-        Ok(Consistency::Consistent)
+        Ok(match self.budget.is_spent() {
+            true => Consistency::TooLarge,
+            false => Consistency::Consistent,
+        })
     }
 }
 

@@ -12,6 +12,8 @@ const MAX_BOUNDS: usize = 6;
 const FEW_SYMBOLS: usize = 8;
 /// A loop with more back edges than this gets no invariants.
 const MAX_BACKS: usize = 24;
+/// The proof of one invariant may need another, and that a third, up to this many.
+const MAX_NESTING: usize = 32;
 
 /// A loop: its head, the node before it, and the nodes from which it goes round again.
 struct Rounds {
@@ -23,11 +25,13 @@ struct Rounds {
 impl Prover<'_> {
     /// While they are being worked out, those found so far.
     pub(super) fn invariants_of(&mut self, symbol: Sym) -> Vec<Clause> {
-        if let std::collections::hash_map::Entry::Vacant(e) = self.invariants.entry(symbol) {
-            e.insert(Vec::new());
+        if self.nesting < MAX_NESTING && !self.invariants.contains_key(&symbol) {
+            self.invariants.insert(symbol, Vec::new());
+            self.nesting += 1;
             self.find_invariants(symbol);
+            self.nesting -= 1;
         }
-        self.invariants[&symbol].clone()
+        self.invariants.get(&symbol).cloned().unwrap_or_default()
     }
 
     fn keep(&mut self, symbol: Sym, clause: Vec<Atom>) {

@@ -49,6 +49,8 @@ pub struct Prover<'t> {
     pub steps: usize,
     /// How many times it could neither find a path nor rule one out.
     pub open_questions: usize,
+    /// How many loops' values are having their invariants worked out.
+    nesting: usize,
 }
 
 impl<'t> Prover<'t> {
@@ -59,6 +61,7 @@ impl<'t> Prover<'t> {
             effort,
             steps: STEPS,
             open_questions: 0,
+            nesting: 0,
         }
     }
 
@@ -69,11 +72,7 @@ impl<'t> Prover<'t> {
         {
             return Answer::Impossible;
         }
-        // Most questions need neither a split nor an invariant, and invariants are costly.
-        match Search::new(self, facts, choices, false).run(at) {
-            Answer::Impossible => Answer::Impossible,
-            _ => Search::new(self, facts, choices, true).run(at),
-        }
+        Search::new(self, facts, choices, true).run(at)
     }
 
     pub fn possible(

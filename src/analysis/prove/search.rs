@@ -1,11 +1,14 @@
 //! The search for one path.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::eliminate::{self, Consistency, Reasons};
 use super::{Answer, Clause, Path, Prover};
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
-use crate::analysis::trace::{ENTRY, HUGE, Kind, NodeId, NodeKind, Trace};
+use crate::analysis::trace::{Choices, ENTRY, HUGE, Kind, NodeId, NodeKind, Trace};
 
 /// A path is accepted after this many splits.
 const MAX_SPLITS: usize = 40;
@@ -47,24 +50,20 @@ enum Outcome {
 struct Relevant {
     /// With their distances, nearest first.
     symbols: Vec<(Sym, usize)>,
+    /// Where each stands among `symbols`.
+    positions: FxHashMap<Sym, usize>,
     rows: Vec<(Atom, Reasons)>,
     clauses: Vec<(Clause, Reasons)>,
     tests: Vec<NodeId>,
 }
 
 impl Relevant {
-    fn distance(&self, symbol: Sym) -> Option<usize> {
-        self.symbols
-            .iter()
-            .find(|(known, _)| *known == symbol)
-            .map(|(_, distance)| *distance)
-    }
-
     fn meet(&mut self, sum: &Linear, distance: usize) {
         for symbol in sum.symbols() {
-            if self.distance(symbol).is_none() {
+            self.positions.entry(symbol).or_insert_with(|| {
                 self.symbols.push((symbol, distance));
-            }
+                self.symbols.len() - 1
+            });
         }
     }
 
@@ -77,13 +76,20 @@ impl Relevant {
 pub struct Search<'s, 't> {
     prover: &'s mut Prover<'t>,
     question: &'s [Atom],
-    forced: &'s [(NodeId, usize)],
+    /// The branches that the question prescribes, by their joins, each after its rank.
+    forced: FxHashMap<NodeId, (usize, usize)>,
+    /// Those of these joins that have turned up, by their ranks.
+    due: BTreeMap<usize, (NodeId, usize, Reasons)>,
     /// Whether to split and to use loop invariants.
     thorough: bool,
+    /// Most questions need no invariant, and invariants are costly. So the first try is without them.
+    uses_invariants: bool,
     facts: Vec<Fact>,
     /// The joins on the path, with the reasons why they are on it.
     joins: Vec<(NodeId, Reasons)>,
-    chosen: Vec<(NodeId, usize, Reasons)>,
+    chosen: Choices,
+    /// The same, with the reasons for each.
+    branches: FxHashMap<NodeId, (usize, Reasons)>,
     settled: Vec<Clause>,
     /// How many facts hold on every path.
     common: usize,
@@ -94,19 +100,26 @@ impl<'s, 't> Search<'s, 't> {
     pub fn new(
         prover: &'s mut Prover<'t>,
         question: &'s [Atom],
-        forced: &'s [(NodeId, usize)],
+        forced: &[(NodeId, usize)],
         thorough: bool,
     ) -> Self {
-        let (facts, joins, chosen, settled) = Default::default();
+        let (facts, joins, chosen, branches, due, settled) = Default::default();
+        prover.trace.budget.spend(10 + 4 * forced.len());
+        let ranked = forced.iter().enumerate().rev();
         Search {
             steps: prover.steps,
             prover,
             question,
-            forced,
+            forced: ranked
+                .map(|(rank, (join, branch))| (*join, (rank, *branch)))
+                .collect(),
+            due,
             thorough,
+            uses_invariants: false,
             facts,
             joins,
             chosen,
+            branches,
             settled,
             common: 0,
         }
@@ -132,18 +145,24 @@ impl<'s, 't> Search<'s, 't> {
                     reasons,
                     node,
                 }),
-                None => self.joins.push((node, reasons)),
+                None => {
+                    self.joins.push((node, reasons));
+                    if let Some((rank, branch)) = self.forced.get(&node) {
+                        self.due.insert(*rank, (node, *branch, reasons));
+                    }
+                }
             }
         }
     }
 
     fn is_chosen(&self, join: NodeId) -> bool {
-        self.chosen.iter().any(|(known, ..)| *known == join)
+        self.branches.contains_key(&join)
     }
 
     fn relevant(&mut self) -> Relevant {
         let mut found = Relevant {
-            symbols: Vec::with_capacity(16),
+            symbols: Vec::with_capacity(28),
+            positions: FxHashMap::with_capacity_and_hasher(28, Default::default()),
             rows: Vec::with_capacity(MAX_FACTS),
             ..Relevant::default()
         };
@@ -161,7 +180,7 @@ impl<'s, 't> Search<'s, 't> {
                 let is_near = atom
                     .sum
                     .symbols()
-                    .any(|it| found.symbols[..known].iter().any(|(near, _)| *near == it));
+                    .any(|it| found.positions.get(&it).is_some_and(|at| *at < known));
                 let is_due = distance == 1
                     && (*position >= self.common || atom.sum.symbols().any(is_tested_merge));
                 if !(is_near || is_due) || found.rows.len() >= MAX_FACTS {
@@ -195,9 +214,7 @@ impl<'s, 't> Search<'s, 't> {
                 .for_each(|axiom| found.add(axiom, 0, distance));
             match &self.prover.trace[symbol].kind {
                 Kind::Merge(join, values) => {
-                    if let Some((_, branch, reasons)) =
-                        self.chosen.iter().find(|(known, ..)| known == join)
-                    {
+                    if let Some((branch, reasons)) = self.branches.get(join) {
                         found.add(
                             &Atom::zero(&Linear::from(symbol) - &values[*branch].sum),
                             *reasons,
@@ -205,7 +222,7 @@ impl<'s, 't> Search<'s, 't> {
                         );
                     }
                 }
-                Kind::Loop(..) if self.thorough && distance <= 1 => {
+                Kind::Loop(..) if self.uses_invariants && distance <= 1 => {
                     for clause in self.prover.invariants_of(symbol) {
                         match &clause[..] {
                             [atom] => found.add(
@@ -228,9 +245,9 @@ impl<'s, 't> Search<'s, 't> {
     fn next_split(&self, found: &Relevant) -> Option<Split> {
         let trace = &*self.prover.trace;
         let open = |join: NodeId| {
-            self.joins
-                .iter()
-                .find(|(known, _)| *known == join && !self.is_chosen(join))
+            trace.budget.spend(1 + self.joins.len() / 16);
+            let mut joins = self.joins.iter();
+            (!self.is_chosen(join)).then(|| joins.find(|(known, _)| *known == join))?
         };
         let split = |(join, reasons): &(NodeId, Reasons)| Split::Join(*join, *reasons);
         let merged_at = |symbol: Sym| {
@@ -250,25 +267,30 @@ impl<'s, 't> Search<'s, 't> {
                 .map(split)
         };
         let telling = || {
-            let flags: Vec<NodeId> = self
+            let flags: FxHashSet<NodeId> = self
                 .facts
                 .iter()
                 .flat_map(|fact| fact.atom(trace).sum.symbols())
                 .filter_map(merged_at)
                 .collect();
+            let near = found.symbols.iter().filter(|(_, distance)| *distance <= 1);
+            let near: Vec<Sym> = near.map(|(symbol, _)| *symbol).collect();
             let tells = |join: NodeId| {
                 trace.nodes[join].join().is_some_and(|it| {
                     (!it.complete || flags.contains(&join))
-                        && found.symbols.iter().any(|(symbol, distance)| {
-                            *distance <= 1 && it.mentions.binary_search(symbol).is_ok()
-                        })
+                        && trace.budget.spend(near.len())
+                        && near
+                            .iter()
+                            .any(|near| it.mentions.binary_search(near).is_ok())
                 })
             };
-            self.joins
-                .iter()
-                .filter(|(join, _)| tells(*join) && !self.is_chosen(*join))
-                .max()
-                .map(split)
+            let mut latest: Option<&(NodeId, Reasons)> = None;
+            for it in &self.joins {
+                if latest < Some(it) && tells(it.0) && !self.is_chosen(it.0) {
+                    latest = Some(it);
+                }
+            }
+            latest.map(split)
         };
         let clause = || {
             let open = found
@@ -286,13 +308,7 @@ impl<'s, 't> Search<'s, 't> {
 
     /// Takes the branches that the question prescribes, as their joins turn up.
     fn follow_forced(&mut self) {
-        while let Some((join, branch, reasons)) = self.forced.iter().find_map(|(join, branch)| {
-            let (_, reasons) = self
-                .joins
-                .iter()
-                .find(|(known, _)| known == join && !self.is_chosen(*join))?;
-            Some((*join, *branch, *reasons))
-        }) {
+        while let Some((_, (join, branch, reasons))) = self.due.pop_first() {
             self.take(join, branch, reasons);
         }
     }
@@ -303,7 +319,9 @@ impl<'s, 't> Search<'s, 't> {
             node.up,
             node.join().map_or(node.up, |join| join.branches[branch]),
         );
-        self.chosen.push((join, branch, reasons));
+        self.prover.trace.budget.spend(8);
+        self.chosen.push((join, branch));
+        self.branches.insert(join, (branch, reasons));
         self.collect(bottom, top, reasons);
     }
 
@@ -329,11 +347,22 @@ impl<'s, 't> Search<'s, 't> {
             rows.extend((known.high < HUGE).then(|| bound(-1, known.high)));
         }
         let budget = &self.prover.trace.budget;
-        budget.spend(2 * self.facts.len() + self.joins.len());
-        match eliminate::check(rows, budget) {
-            Consistency::Contradictory(reasons) => return Outcome::Refuted(reasons),
-            Consistency::TooLarge => return Outcome::GaveUp,
-            Consistency::Consistent => {}
+        budget.spend(40 + 6 * self.facts.len() + self.joins.len() / 4);
+        let consistency = eliminate::check(rows, budget);
+        if let Consistency::Contradictory(reasons) = consistency {
+            return Outcome::Refuted(reasons);
+        }
+        if self.thorough && !std::mem::replace(&mut self.uses_invariants, true) {
+            let is_looped = |(symbol, distance): &(Sym, usize)| {
+                *distance <= 1 && matches!(self.prover.trace[*symbol].kind, Kind::Loop(..))
+            };
+            if found.symbols.iter().any(is_looped) {
+                self.steps += 1;
+                return self.explore(depth);
+            }
+        }
+        if consistency == Consistency::TooLarge {
+            return Outcome::GaveUp;
         }
         match self
             .next_split(&found)
@@ -342,13 +371,8 @@ impl<'s, 't> Search<'s, 't> {
             Some(split) => self.split(&split, depth),
             None => {
                 found.tests.sort_unstable_by(|a, b| b.cmp(a));
-                let choices = self
-                    .chosen
-                    .iter()
-                    .map(|(join, branch, _)| (*join, *branch))
-                    .collect();
                 Outcome::Found(Path {
-                    choices,
+                    choices: self.chosen.clone(),
                     tests: found.tests,
                 })
             }
@@ -387,7 +411,9 @@ impl<'s, 't> Search<'s, 't> {
             let outcome = self.explore(depth + 1);
             self.facts.truncate(sizes.0);
             self.joins.truncate(sizes.1);
-            self.chosen.truncate(sizes.2);
+            for (join, _) in self.chosen.drain(sizes.2..) {
+                self.branches.remove(&join);
+            }
             self.settled.truncate(sizes.3);
             match outcome {
                 Outcome::Refuted(reasons) if reasons & decision != 0 => all |= reasons & !decision,

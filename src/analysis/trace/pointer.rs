@@ -80,8 +80,12 @@ impl Trace {
         };
         let before = ways.len();
         match &self[symbol].kind {
-            _ if symbol == target => ways.push(choices.clone()),
+            _ if symbol == target => {
+                self.keep(size_of_val(&choices[..]));
+                ways.push(choices.clone())
+            }
             Kind::Merge(join, values) if symbol > target && !dead.contains(&symbol) => {
+                self.budget.spend(3 * values.len());
                 for (branch, value) in values.iter().enumerate() {
                     if let Some(base) = self.base(&value.sum).filter(|_| ways.len() < MAX_WAYS) {
                         choices.push((*join, branch));
