@@ -1,4 +1,4 @@
-"""Times commands."""
+"""Times commands, and prints the figures."""
 
 import subprocess
 import tempfile
@@ -41,3 +41,8 @@ def measure_all(commands: Sequence[Command], jobs: int, codes: Sequence[int] = (
     return Cost(
         sum(it.seconds for it in costs) / jobs, max(it.mib for it in costs), sum(it.timeouts for it in costs)
     )
+
+
+def table(header: str, rows: list[str]) -> None:
+    rule = " | ".join("---" for _ in header.split("|"))
+    print("".join(f"| {row} |\n" for row in [header, rule, *rows]), flush=True)

@@ -9,7 +9,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from measure import TIMED_OUT, Command, Cost, measure, measure_all
+from measure import TIMED_OUT, Command, Cost, measure, measure_all, table
 from suites import MARKER, Record, Suite, git
 
 SEED = 2026
@@ -35,11 +35,6 @@ CPPCHECK: Command = [
     "--inconclusive",
     "--max-configs=1",
 ]
-
-
-def table(header: str, rows: list[str]) -> None:
-    rule = " | ".join("---" for _ in header.split("|"))
-    print("".join(f"| {row} |\n" for row in [header, rule, *rows]), flush=True)
 
 
 @dataclass

@@ -1,6 +1,7 @@
 //! Seeded damage to the fixtures, through every front end and reader. Nothing may crash or panic.
 //!
 //! `FUZZ_SEED=7 FUZZ_ROUNDS=100 cargo test --release --test cli fuzz` goes further than CI does.
+//! `FUZZ_CODE` may name a folder of real code to damage instead.
 
 use std::path::Path;
 
@@ -64,7 +65,8 @@ impl Fuzzer {
 }
 
 fn fixture(path: &str) -> String {
-    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
+    let bytes = std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap();
+    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 #[track_caller]
@@ -77,8 +79,9 @@ fn assert_sound(ran: &Ran, input: &str) {
 
 #[test]
 fn front_ends_and_analyses_survive_damaged_code() {
-    let files =
-        walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures")).sort_by_file_name();
+    let folder = std::env::var("FUZZ_CODE")
+        .unwrap_or_else(|_| concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures").into());
+    let files = walkdir::WalkDir::new(folder).sort_by_file_name();
     let endings = ["c", "cpp", "py", "php", "js", "ts", "tsx", "go", "java"];
     let is_code = |path: &str| endings.iter().any(|it| path.ends_with(&format!(".{it}")));
     let files = Vec::from_iter(
@@ -90,7 +93,13 @@ fn front_ends_and_analyses_survive_damaged_code() {
     for mut fuzzer in rounds() {
         let (sandbox, mut tasks, mut candidates) = (Sandbox::new(), Vec::new(), Vec::new());
         for (id, path) in files.sample(&mut fuzzer.0, 40).enumerate() {
-            let (code, name) = (fixture(path), path.rsplit('/').next());
+            // Every fourth is read as a language that is drawn by chance.
+            let named = if id % 4 == 0 {
+                files.choose(&mut fuzzer.0).unwrap()
+            } else {
+                path
+            };
+            let (code, name) = (fixture(path), named.rsplit('/').next());
             let patched = json!({"block": fuzzer.damage(&code)});
             tasks.push(json!({"id": id, "cwe": [22, 78, 79, 89, 125, 416], "file": name, "vulnerable": {"block": code}, "patched": patched}));
             candidates.extend((0..3).map(|sample| json!({"task": id, "method": "m", "sample": sample, "block": fuzzer.damage(&code)})));

@@ -71,11 +71,103 @@ fn macros_and_includes_cannot_grow_without_end() {
         format!("#define M0 a++;\n{doubling}void f(int a) {{ M39 }}\n"),
     );
     capped(&sandbox, "check a.c").says(3, "tokens");
+    for longer in ["a##a", "#a"] {
+        let (open, close) = ("Q(".repeat(60), ")".repeat(60));
+        let macros = format!("#define P(a) {longer}\n#define Q(a) P(a)\n");
+        sandbox.write(
+            "a.c",
+            format!("{macros}void f(int a) {{ {open}a{close}; }}\n"),
+        );
+        capped(&sandbox, "check a.c").says(3, "tokens");
+    }
     sandbox.write(
         "a.c",
         "#include \"a.c\"\n#include \"a.c\"\nvoid f(void) { char a[1]; a[1] = 0; }\n",
     );
     capped(&sandbox, "check a.c").says(1, "CWE");
+}
+
+/// Lines in which `NEW` is the line's number, and `OLD` that of the line before.
+fn chain(line: &str, length: usize) -> String {
+    let numbered = |n: usize| {
+        line.replace("NEW", &n.to_string())
+            .replace("OLD", &(n - 1).to_string())
+            + "\n"
+    };
+    (1..=length).map(numbered).collect()
+}
+
+#[test]
+fn declarations_cannot_grow_without_end() {
+    let sandbox = Sandbox::new();
+    for (first, line, length) in [
+        ("typedef int t0;", "typedef tOLD tNEW;", 6_000),
+        ("typedef int t0;", "typedef tOLD (*tNEW)(tOLD, tOLD);", 60),
+        ("struct t0 { int a; };", "struct tNEW : tOLD, tOLD {};", 60),
+    ] {
+        let user = format!("int f(t{length} *a) {{ return sizeof *a; }}");
+        sandbox.write("a.cpp", format!("{first}\n{}{user}\n", chain(line, length)));
+        let region = format!("--region a.cpp:{0}-{0}", length + 2);
+        capped(&sandbox, &format!("check a.cpp {region}")).says(3, "through too many others");
+    }
+}
+
+#[test]
+fn a_spent_budget_names_its_function_and_spares_the_others() {
+    let sandbox = Sandbox::new();
+    // Reading the last copy recurses through all the others.
+    let copies = chain("struct s vNEW = vOLD;", 20_000);
+    let costly = format!(
+        "struct s {{ int a; }};\nint costly(struct s v0) {{\n{copies}return v20000.a;\n}}\n"
+    );
+    let reason = "the analysis of `costly` ran out of its budget";
+    sandbox.write("a.c", &costly);
+    capped(&sandbox, "check a.c --cwe 416").says(3, reason);
+
+    // After work that heavy, the rest of the file is shared among threads.
+    let flawed = chain("void fNEW(void) { char b[NEW]; b[NEW] = 0; }", 40);
+    sandbox.write("a.c", costly + &flawed);
+    let [alone, shared] = [1, 3].map(|jobs| {
+        let ran = sandbox.run(&format!("check a.c --cwe 787 --format json --jobs {jobs}"));
+        ran.says(1, reason);
+        serde_json::from_str::<serde_json::Value>(&ran.out).unwrap()
+    });
+    assert_eq!(alone["findings"].as_array().unwrap().len(), 40);
+    assert_eq!(alone, shared);
+}
+
+#[test]
+fn a_question_that_the_prover_gives_up_on_is_counted() {
+    let sandbox = Sandbox::new();
+    let steps = chain("if (use(NEW)) at += 2; else at -= 2;", 12);
+    let (head, tail) = ("int f(void) {\nchar b[49]; int at = 24;", "b[at] = 0;\n}");
+    sandbox.write(
+        "a.c",
+        format!("int use(int);\n{head}\n{steps}if (at == 23) at = 99;\n{tail}\n"),
+    );
+    let ran = sandbox.run("check a.c --format json");
+    let output: serde_json::Value = serde_json::from_str(&ran.out).unwrap();
+    assert_eq!(output["open_questions"], 1);
+    ran.says(0, "the prover gave up on 1 question");
+}
+
+#[test]
+fn a_flaw_of_a_further_configuration_leaves_a_gap() {
+    let sandbox = Sandbox::new();
+    for (index, code, said) in [(8, 3, "not the default"), (7, 0, "safe")] {
+        let arm = format!("#ifdef FAST\nb[{index}] = 0;\n#endif");
+        sandbox.write("a.c", format!("void f(void) {{\nchar b[8];\n{arm}\n}}\n"));
+        sandbox.run("check a.c").says(code, said);
+        sandbox.run("check a.c --region a.c:2-5").says(code, said);
+    }
+    let arms = chain("#elif KIND == NEW\nuse(NEW);", 9);
+    sandbox.write(
+        "a.c",
+        format!("void use(int);\nvoid f(void) {{\n#if KIND == 0\n{arms}#endif\n}}\n"),
+    );
+    sandbox
+        .run("check a.c")
+        .says(3, "none of the first 8 configurations");
 }
 
 #[test]
