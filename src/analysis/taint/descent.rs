@@ -311,10 +311,7 @@ impl Machine<'_> {
             let before = self.state.clone();
             let result = self.call_from_outside(&visit, &args, site.span);
             let after = result.map(|_| self.state.clone());
-            let joined = self.join(
-                [before.clone()].into_iter().chain(after).collect(),
-                site.span,
-            );
+            let joined = self.join([before.clone()].into_iter().chain(after).collect());
             self.state = joined.unwrap_or_default();
             (self.state.facts, self.state.is_plain_response) =
                 (before.facts, before.is_plain_response);

@@ -38,8 +38,9 @@ impl Grade {
     }
 }
 
-/// The grades of a value and of its entries, by their keys.
-pub struct Reach(Grade, FxHashMap<Id, Grade>);
+/// The grades of a value and of its entries, by their keys. `None` is the key of all the elements
+/// that a list has gained.
+pub struct Reach(Grade, FxHashMap<Option<Id>, Grade>);
 
 /// Where a value is kept from one turn to the next.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -57,28 +58,29 @@ pub struct Turns {
 }
 
 impl Machine<'_> {
-    pub(super) fn grade(&mut self, value: Option<Id>, facts: &Facts) -> Grade {
+    pub(super) fn grade(&self, value: Option<Id>, facts: &Facts) -> Grade {
         let Some(value) = value else {
             return Grade::UNSET;
         };
-        let data = match self.holds_taint(value) {
-            true => self.data(value),
-            false => value,
-        };
+        let (mut threats, mut safe, mut known) = (0, Safe::ALL, FxHashMap::default());
+        for data in self.untrusted_within(vec![value]) {
+            threats |= self.values[data].threats;
+            safe = safe & self.values.safety_with(data, facts, &mut known);
+        }
         Grade {
-            threats: self.values[data].threats,
-            safe: self.values.safety(data, facts),
+            threats,
+            safe,
             constant: self.values.is_constant(value).then_some(value),
             has_label: !self.values[value].label.is_empty(),
         }
     }
 
-    fn reach(&mut self, value: Option<Id>, facts: &Facts) -> Reach {
+    fn reach(&self, value: Option<Id>, facts: &Facts) -> Reach {
         let mut reach = Reach(self.grade(value, facts), FxHashMap::default());
         for object in value.map_or(Vec::new(), |value| self.objects(value)) {
             for (key, part) in self.entries(object).map_or(Vec::new(), |it| it.pairs()) {
                 let grade = self.grade(Some(part), facts);
-                reach.1.entry(key).or_insert(grade).absorb(grade);
+                reach.1.entry(Some(key)).or_insert(grade).absorb(grade);
             }
         }
         reach
@@ -88,8 +90,17 @@ impl Machine<'_> {
     fn absorb(&self, all: &mut Reach, more: Reach) -> bool {
         let mut has_grown = all.0.absorb(more.0);
         for (key, grade) in more.1 {
-            let is_element = self.values.as_text(key).is_some_and(is_position);
-            let known = if is_element { grade } else { Grade::UNSET };
+            let text = key.and_then(|key| self.values.as_text(key));
+            let (key, known) = match text.is_some_and(is_position) && !all.1.contains_key(&key) {
+                true => (
+                    None,
+                    Grade {
+                        constant: None,
+                        ..grade
+                    },
+                ),
+                false => (key, Grade::UNSET),
+            };
             has_grown |= all.1.entry(key).or_insert(known).absorb(grade);
         }
         has_grown
@@ -128,13 +139,8 @@ impl Machine<'_> {
 
     /// Whether the state at a loop's head holds what no earlier turn started with.
     pub(super) fn has_grown(&mut self, turns: &mut Turns, before: &State, now: &State) -> bool {
-        let is_carried = |slot: &Slot| match *slot {
-            Slot::Var(frame, var) => {
-                let function = &self.owners[frame as usize - 1];
-                frame <= turns.frames && !function.vars[var as usize].name.is_empty()
-            }
-            Slot::Global(_) => true,
-        };
+        let is_new = |slot: Slot| matches!(slot, Slot::Var(frame, _) if frame > turns.frames);
+        let is_carried = |slot: &Slot| !is_new(*slot) && self.is_named(*slot);
         let slots = now.slots.changes(&before.slots).into_iter().map(|it| it.0);
         let objects = now
             .objects

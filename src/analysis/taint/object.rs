@@ -1,21 +1,22 @@
 //! Objects and collections, and their entries.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::format_smolstr;
 
 use super::Machine;
 use super::map::Map;
 use super::safe::Facts;
-use super::state::merge;
-use super::value::{ANY, Id, Shape, VISITING, parts};
+use super::state::{is_position, merge};
+use super::value::{ANY, Id, Shape, VISITING};
 use crate::ir::{Name, Span};
 
 /// As text, an object shows this many levels and this many entries. Of the others, only the
 /// untrusted data counts.
 const SHOWN_LEVELS: usize = 4;
 const SHOWN_ENTRIES: usize = 256;
-/// A value may get entries after a choice has been made of it. So many are tried for that.
-const NEAR_OPTIONS: usize = 32;
+
+/// Objects as data, by how many levels they show.
+type Flat = FxHashMap<(Id, usize), Id>;
 
 /// What an object holds at one moment. Each entry has a number that gives its order.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -69,27 +70,18 @@ impl Machine<'_> {
 
     /// The objects that a value may be.
     pub(super) fn objects(&self, value: Id) -> Vec<Id> {
-        if !matches!(self.values[value].shape, Shape::Merge(_)) {
-            let is_object = self.values[value].may_hold && self.entries(value).is_some();
-            return Vec::from_iter(is_object.then_some(value));
-        }
-        let (mut found, mut seen, mut pending) = (Vec::new(), FxHashSet::default(), vec![value]);
-        while let Some(next) = pending.pop().filter(|_| self.values.budget.spend(VISITING)) {
-            let value = &self.values[next];
-            match &value.shape {
-                _ if !value.may_hold && seen.len() > NEAR_OPTIONS || !seen.insert(next) => {}
-                _ if value.may_hold && self.entries(next).is_some() => found.push(next),
-                shape @ Shape::Merge(_) => pending.extend(parts(shape)),
-                _ => {}
-            }
-        }
-        found
+        let holders = self.values[value].holders();
+        self.values.budget.spend(VISITING * holders.len());
+        let held = holders.iter().filter(|it| self.entries(**it).is_some());
+        held.copied().collect()
     }
 
     pub(super) fn is_object(&self, value: Id) -> bool {
-        self.values[value].may_hold
-            && (self.objects(value).iter())
-                .any(|object| matches!(self.values[*object].shape, Shape::Object))
+        self.values[value].holders().iter().any(|object| {
+            self.values.budget.spend(1)
+                && matches!(self.values[*object].shape, Shape::Object)
+                && self.entries(*object).is_some()
+        })
     }
 
     /// What the objects hold that a value may be.
@@ -123,9 +115,9 @@ impl Machine<'_> {
         }
         let mut options: Vec<Id> = match name {
             None => self.stored(owner),
-            Some(_) => (self.objects(owner).into_iter())
+            Some(ref name) => (self.objects(owner).into_iter())
                 .filter_map(|object| self.entries(object))
-                .flat_map(Entries::unkeyed)
+                .flat_map(|entries| self.unplaced(entries, name))
                 .collect(),
         };
         let key = name.unwrap_or_else(|| key.map_or(ANY.into(), |key| format_smolstr!("{key:?}")));
@@ -144,9 +136,21 @@ impl Machine<'_> {
         self.as_entry(owner, ANY, value, span)
     }
 
+    /// The entries that may stand under a key which none is known to have. A list may be longer than
+    /// the turns of a loop that were followed have made it.
+    fn unplaced(&self, entries: &Entries, key: &str) -> Vec<Id> {
+        let is_element = |(key, _): &(Id, Id)| self.values.as_text(*key).is_some_and(is_position);
+        let pairs = is_position(key)
+            .then(|| entries.pairs())
+            .into_iter()
+            .flatten();
+        let elements = pairs.filter(is_element).map(|(_, value)| value);
+        elements.chain(entries.unkeyed()).collect()
+    }
+
     pub(super) fn new_object(&mut self, label: &str, span: Span) -> Id {
         let object = self.values.labelled(Shape::Object, label, span);
-        self.values[object].may_hold = true;
+        self.values.make_holder(object);
         self.state.objects.insert(object, Entries::default());
         object
     }
@@ -154,7 +158,7 @@ impl Machine<'_> {
     fn change(&mut self, owner: Id, mut change: impl FnMut(&mut Self, &mut Entries)) {
         let mut objects = self.objects(owner);
         if objects.is_empty() && !self.values.is_constant(owner) {
-            self.values[owner].may_hold = true;
+            self.values.make_holder(owner);
             objects.push(owner);
         }
         for object in objects {
@@ -225,14 +229,16 @@ impl Machine<'_> {
     }
 
     /// The untrusted values among these and anywhere within them.
-    fn untrusted_within(&self, mut pending: Vec<Id>) -> impl Iterator<Item = Id> {
-        let mut seen = FxHashSet::default();
+    pub(super) fn untrusted_within(&self, mut pending: Vec<Id>) -> impl Iterator<Item = Id> {
+        let (mut seen, mut opened) = (FxHashSet::default(), FxHashSet::default());
         std::iter::from_fn(move || {
             while let Some(next) = pending.pop().filter(|_| self.values.budget.spend(2)) {
                 let value = &self.values[next];
-                let may_hold = value.may_hold || matches!(value.shape, Shape::Merge(_));
-                if (value.tainted || may_hold) && seen.insert(next) {
-                    pending.extend(self.stored(next));
+                if (value.tainted || value.may_hold()) && seen.insert(next) {
+                    self.values.budget.spend(VISITING * value.holders().len());
+                    let objects = value.holders().iter().filter(|it| opened.insert(**it));
+                    let entries = objects.filter_map(|object| self.entries(*object));
+                    pending.extend(entries.flat_map(Entries::all));
                     if value.tainted {
                         return Some(next);
                     }
@@ -243,15 +249,27 @@ impl Machine<'_> {
     }
 
     pub(super) fn holds_taint(&self, value: Id) -> bool {
-        self.values[value].tainted || self.untrusted_within(vec![value]).next().is_some()
+        let own = &self.values[value];
+        own.tainted || own.may_hold() && self.untrusted_within(vec![value]).next().is_some()
     }
 
     /// A value as data. An object is then its entries, one after the other.
     pub(super) fn data(&mut self, value: Id) -> Id {
-        self.flatten(value, SHOWN_LEVELS)
+        self.flattened(value, SHOWN_LEVELS, &mut FxHashMap::default())
     }
 
-    fn flatten(&mut self, value: Id, levels: usize) -> Id {
+    /// `done` holds the answers so far, since objects share their parts.
+    fn flattened(&mut self, value: Id, levels: usize, done: &mut Flat) -> Id {
+        if !self.values[value].may_hold() {
+            return value;
+        }
+        done.get(&(value, levels)).copied().unwrap_or_else(|| {
+            let data = self.flatten(value, levels, done);
+            *done.entry((value, levels)).or_insert(data)
+        })
+    }
+
+    fn flatten(&mut self, value: Id, levels: usize, done: &mut Flat) -> Id {
         let is_made = matches!(self.values[value].shape, Shape::Object);
         let mut shown = self.stored(value);
         if shown.is_empty() && !is_made || self.spend(VISITING).is_none() {
@@ -259,7 +277,11 @@ impl Machine<'_> {
         }
         let limit = if levels == 0 { 0 } else { SHOWN_ENTRIES };
         let others = shown.split_off(shown.len().min(limit));
-        let mut parts = Vec::from_iter(shown.into_iter().map(|it| self.flatten(it, levels - 1)));
+        let mut parts = Vec::from_iter(
+            shown
+                .into_iter()
+                .map(|it| self.flattened(it, levels - 1, done)),
+        );
         parts.extend(self.untrusted_within(others));
         if !is_made {
             if !parts.iter().any(|part| self.values[*part].tainted) {

@@ -84,7 +84,7 @@ impl Machine<'_> {
         let (before, frames) = (self.state.clone(), self.owners.len() as u32);
         let outer = std::mem::replace(&mut self.shared, self.values.next());
         let result = self.enter(&visit.function, &visit.around, args, call);
-        self.note_stores(&before, frames, call);
+        self.note_stores(&before, frames);
         self.shared = outer;
         result
     }
@@ -95,7 +95,7 @@ impl Machine<'_> {
     }
 
     /// The untrusted data in what was there `before`, and in the first so many frames.
-    fn note_stores(&mut self, before: &State, frames: u32, span: Span) {
+    fn note_stores(&mut self, before: &State, frames: u32) {
         let facts = self.state.facts.clone();
         let mut changes = Vec::new();
         for (slot, value) in self.state.slots.changes(&before.slots) {
@@ -121,29 +121,23 @@ impl Machine<'_> {
             if let Store::Slot(_, value) | Store::Entry(_, _, value) = &mut store
                 && self.holds_taint(*value)
             {
-                self.note_objects(*value, &facts, span);
-                *value = self.values.settled(*value, &facts, span);
+                self.note_objects(*value, &facts);
+                *value = self.values.settled(*value, &facts);
                 self.stores.push(store);
             }
         }
     }
 
     /// The new objects that a value leads to.
-    fn note_objects(&mut self, value: Id, facts: &Facts, span: Span) {
+    fn note_objects(&mut self, value: Id, facts: &Facts) {
         let (mut pending, mut seen) = (self.objects(value), FxHashSet::default());
         while let Some(object) = pending.pop().filter(|_| self.spend(10).is_some()) {
-            let Some(mut entries) = self.entries(object).cloned() else {
+            let Some(entries) = self.entries(object).cloned() else {
                 continue;
             };
             if object >= self.shared && seen.insert(object) {
                 pending.extend(entries.all().flat_map(|part| self.objects(part)));
-                for (key, part) in entries.pairs() {
-                    entries.set(key, self.values.settled(part, facts, span), 0);
-                }
-                let rest = entries.rest.entries().into_iter();
-                let rest =
-                    rest.map(|(part, order)| (self.values.settled(part, facts, span), order));
-                entries.rest = rest.collect();
+                let entries = self.settled_entries(entries, facts);
                 self.values.budget.hold(2 * size_of::<Store>());
                 self.stores.push(Store::Object(object, entries));
             }

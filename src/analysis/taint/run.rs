@@ -93,7 +93,7 @@ impl Machine<'_> {
                 state.slots.remove(Slot::Var(number, 0), u32::MAX.into());
             }
         }
-        self.state = self.join(states, call)?;
+        self.state = self.join(states)?;
         Some(result)
     }
 
@@ -153,7 +153,7 @@ impl Machine<'_> {
             .and_then(|exit| paths.incoming.get(&exit))
             .map_or(0, Vec::len);
         let first = paths.incoming.remove(&head).unwrap_or_default();
-        let (mut start, mut of_all) = (self.join(first.clone(), span), Facts::default());
+        let (mut start, mut of_all) = (self.join(first.clone()), Facts::default());
         for turn in 1.. {
             paths
                 .incoming
@@ -166,7 +166,7 @@ impl Machine<'_> {
                 of_all = self.shown_of_all(&again);
             }
             again.extend(first.iter().cloned());
-            let next = self.join(again, span)?;
+            let next = self.join(again)?;
             let is_due = turn == 1 && nesting < REPEATED_LOOPS;
             if !is_due && start.is_some_and(|start| !self.has_grown(&mut turns, &start, &next)) {
                 break;
@@ -215,10 +215,9 @@ impl Machine<'_> {
 
     fn block(&mut self, function: &Rc<Function>, id: BlockId, paths: &mut Paths) -> Option<()> {
         let block = &function.blocks[id];
-        let span = block.stmts.first().map_or(function.span, |stmt| stmt.span);
         let states = paths.incoming.remove(&id)?;
         self.spend(STATEMENT * states.len())?;
-        self.state = self.join(states, span)?;
+        self.state = self.join(states)?;
         let is_noted = !self.is_loading && self.module.is_some() && self.in_focus(function.span);
         let done = (block.stmts.iter()).take_while(|stmt| self.statement(stmt).is_some());
         let done = done.count();

@@ -29,8 +29,8 @@ pub struct Setters {
     pub writers: FxHashSet<Span>,
     /// Their names.
     writer_names: FxHashSet<Name>,
-    /// It calls something that may set any variable.
-    is_open: bool,
+    /// The functions whose variables a call may set, as it may every global.
+    open: FxHashSet<Span>,
 }
 
 fn last_part(label: &str) -> &str {
@@ -61,7 +61,7 @@ impl Setters {
                         setters.note(place, &around, is_top);
                         Some(place).filter(|it| !matches!(it.kind, ExprKind::Var(_)))
                     }
-                    StmtKind::Call(call) => setters.changed_by(call, flows, language),
+                    StmtKind::Call(call) => setters.changed_by(call, &around, flows, language),
                     _ => None,
                 };
                 let is_shared = changed.is_some_and(|place| match place.root().kind {
@@ -105,12 +105,15 @@ impl Setters {
     fn changed_by<'c>(
         &mut self,
         call: &'c Call,
+        around: &[Span],
         flows: &Flows,
         language: Language,
     ) -> Option<&'c Expr> {
         match &call.target.as_ref()?.kind {
             ExprKind::Global(name) => {
-                self.is_open |= flows.sets_variables(language, name);
+                if flows.sets_variables(language, name) {
+                    self.open.extend(around);
+                }
                 None
             }
             ExprKind::Field(owner, method) => {
@@ -157,7 +160,7 @@ impl Machine<'_> {
 
     /// Whether it matters that other code may set what holds this value.
     fn is_fixed(&self, value: Id) -> bool {
-        self.values.is_constant(value) || self.values[value].may_hold
+        self.values.is_constant(value) || self.values[value].may_hold()
     }
 
     /// What a variable's value is when it is read.
@@ -175,7 +178,9 @@ impl Machine<'_> {
             || setters.exposed.contains(&declared.name)
             || setters.captured.contains(&local)
             || is_outer && setters.locals.get(&local) > Some(&1)
-            || setters.is_open && self.values.as_int(value).is_some() && !declared.name.is_empty();
+            || setters.open.contains(&owner.span)
+                && self.values.as_int(value).is_some()
+                && !declared.name.is_empty();
         self.unsteady_if(may_change, value, span)
     }
 
@@ -196,7 +201,7 @@ impl Machine<'_> {
             setters.names.contains(name)
                 || setters.exposed.contains(name)
                 || !is_top && setters.at_top.get(label) > Some(&1)
-                || setters.is_open && is_flag && is_variable
+                || !setters.open.is_empty() && is_flag && is_variable
         };
         let may_change = self.has_pointers()
             || is_set(self.setters(here))

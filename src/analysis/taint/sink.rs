@@ -232,16 +232,26 @@ impl Machine<'_> {
                 .into_iter()
                 .for_each(|value| self.check(value, sink.kind, certainty, site));
         }
-        let words: Vec<Id> = operands
-            .into_iter()
-            .flat_map(|value| {
-                if self.is_object(value) {
-                    self.elements(value, site.span)
-                } else {
-                    vec![value]
-                }
-            })
-            .collect();
+        // The words of one list do not follow those of another that may stand in its place.
+        let is_choice = |it: &Id| !self.values[*it].tainted && self.objects(*it).len() > 1;
+        let Some(at) = operands.iter().position(is_choice) else {
+            return self.command_line(&operands, sink.kind, site);
+        };
+        for list in self.objects(operands[at]) {
+            operands[at] = list;
+            self.command_line(&operands, sink.kind, site);
+        }
+    }
+
+    /// A program and its arguments, given as words and lists of words.
+    fn command_line(&mut self, operands: &[Id], kind: Kind, site: &Site) {
+        let mut words = Vec::new();
+        for &operand in operands {
+            match self.is_object(operand) {
+                true => words.extend(self.elements(operand, site.span)),
+                false => words.push(operand),
+            }
+        }
         let is_flag = |word: &Id| match &self.values[*word].shape {
             Shape::Merge(options) => options.iter().any(|(option, _)| {
                 matches!(self.values.as_text(*option), Some("-c" | "/c" | "/C"))
@@ -263,7 +273,7 @@ impl Machine<'_> {
             .map_or(&[][..], |at| &words[at + 1..]);
         script
             .iter()
-            .for_each(|word| self.check(*word, sink.kind, Certainty::Modelled, site));
+            .for_each(|word| self.check(*word, kind, Certainty::Modelled, site));
         // A line that is split into words has its program at its start.
         if let Some(program) = words.first().filter(|first| {
             !self
@@ -273,7 +283,7 @@ impl Machine<'_> {
                 .next()
                 .is_some_and(|start| start.contains(' '))
         }) {
-            self.check(*program, sink.kind, Certainty::Program, site);
+            self.check(*program, kind, Certainty::Program, site);
         }
     }
 

@@ -6,11 +6,12 @@ use super::Machine;
 use super::map::{Key, Map};
 use super::object::Entries;
 use super::safe::{Facts, Safe, common, learn};
-use super::value::{Id, Shape, Values};
+use super::value::{Id, NOWHERE, Shape, Values};
 use crate::ir::Span;
 
 /// The steps that it takes to read an entry of a map.
 const READING: usize = 12;
+const FEW_PATHS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Slot {
@@ -112,9 +113,47 @@ fn disputes<K: Key, V: Clone + PartialEq>(maps: &[&Map<K, V>]) -> Vec<Dispute<K,
     found.into_values().collect()
 }
 
+/// What all the paths know that have something which the others lack. Of many, nothing is kept.
+fn known_where(states: &[State], has: impl Fn(&State) -> bool) -> Facts {
+    let few = if states.len() > FEW_PATHS {
+        &[]
+    } else {
+        states
+    };
+    common(few.iter().filter(|it| has(it)).map(|it| &it.facts))
+}
+
 impl Machine<'_> {
+    /// Whether it is more than a temporary.
+    pub(super) fn is_named(&self, slot: Slot) -> bool {
+        match slot {
+            Slot::Var(frame, var) => !self.owners[frame as usize - 1].vars[var as usize]
+                .name
+                .is_empty(),
+            Slot::Global(_) => true,
+        }
+    }
+
+    /// Entries that keep what is known of them, where these facts no longer hold.
+    pub(super) fn settled_entries(&mut self, mut entries: Entries, facts: &Facts) -> Entries {
+        if facts.is_empty() {
+            return entries;
+        }
+        for (key, (order, part)) in entries.keyed.entries() {
+            entries.set(key, self.values.settled(part, facts), order);
+        }
+        for (part, order) in entries.rest.entries() {
+            let settled = self.values.settled(part, facts);
+            if settled != part {
+                entries.rest.remove(part, 0);
+                entries.rest.insert(settled, order);
+            }
+        }
+        entries
+    }
+
     /// `None` if no path is given, or the budget has ended.
-    pub(super) fn join(&mut self, mut states: Vec<State>, span: Span) -> Option<State> {
+    pub(super) fn join(&mut self, mut states: Vec<State>) -> Option<State> {
         if states.len() < 2 {
             return states.pop();
         }
@@ -128,9 +167,12 @@ impl Machine<'_> {
                     let own = state.slots.get(dispute.key).copied();
                     Some((own.or(initial)?, &state.facts))
                 });
-                merge(&mut self.values, options.collect(), span)
+                merge(&mut self.values, options.collect(), NOWHERE)
+            } else if self.values[dispute.value].tainted && self.is_named(dispute.key) {
+                let known = known_where(&states, |it| it.slots.get(dispute.key).is_some());
+                self.values.settled(dispute.value, &known)
             } else {
-                self.values.loosened(dispute.value, span)
+                self.values.loosened(dispute.value, NOWHERE)
             };
             joined.slots.insert(dispute.key, value);
         }
@@ -147,9 +189,10 @@ impl Machine<'_> {
                         &state.facts,
                     ))
                 });
-                self.join_entries(object, &Vec::from_iter(versions), span)?
+                self.join_entries(object, &Vec::from_iter(versions))?
             } else {
-                dispute.value
+                let known = known_where(&states, |it| it.objects.get(object).is_some());
+                self.settled_entries(dispute.value, &known)
             };
             joined.objects.insert(object, entries);
         }
@@ -175,12 +218,7 @@ impl Machine<'_> {
     }
 
     /// What one path alone has put in keeps what that path knew of it.
-    fn join_entries(
-        &mut self,
-        object: Id,
-        versions: &[(&Entries, &Facts)],
-        span: Span,
-    ) -> Option<Entries> {
+    fn join_entries(&mut self, object: Id, versions: &[(&Entries, &Facts)]) -> Option<Entries> {
         let mut joined = versions[0].0.clone();
         for dispute in disputes(&Vec::from_iter(versions.iter().map(|it| &it.0.keyed))) {
             self.spend(READING * versions.len())?;
@@ -190,18 +228,23 @@ impl Machine<'_> {
                 && versions.iter().any(|it| it.0.get(dispute.key).is_none());
             let unset = is_open.then(|| {
                 let labels = self.labels(object, None, &name);
-                self.named(Some(object), name.clone(), &labels, span)
+                self.named(
+                    Some(object),
+                    name.clone(),
+                    &labels,
+                    self.values[object].span,
+                )
             });
             let options: Vec<(Id, &Facts)> = (versions.iter())
                 .filter_map(|(entries, facts)| Some((entries.get(dispute.key).or(unset)?, *facts)))
                 .collect();
             let is_optional = options.len() < versions.len();
             let mut value = match options[..] {
-                [(only, facts)] => self.values.settled(only, facts, span),
-                _ => merge(&mut self.values, options, span),
+                [(only, facts)] => self.values.settled(only, facts),
+                _ => merge(&mut self.values, options, NOWHERE),
             };
             if is_optional && (self.values.as_int(value).is_some() || !is_position(&name)) {
-                value = self.values.loosened(value, span);
+                value = self.values.loosened(value, NOWHERE);
             }
             joined.set(dispute.key, value, dispute.value.0);
         }
@@ -209,7 +252,7 @@ impl Machine<'_> {
             joined.rest.remove(dispute.key, 0);
             let holders = versions.iter().skip(dispute.holder);
             for (_, facts) in holders.filter(|it| it.0.rest.get(dispute.key).is_some()) {
-                let value = self.values.settled(dispute.key, facts, span);
+                let value = self.values.settled(dispute.key, facts);
                 joined.rest.insert(value, dispute.value);
             }
             self.spend(READING * versions.len())?;

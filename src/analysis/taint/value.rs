@@ -11,7 +11,7 @@ use super::pattern::Pattern;
 use super::safe::{Facts, Safe};
 use super::table::Table;
 use crate::analysis::Budget;
-use crate::ir::{Function, Name, Span};
+use crate::ir::{FileId, Function, Name, Span};
 use crate::rules::Threat;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -51,6 +51,12 @@ pub enum Shape {
     Position(Id, Id),
 }
 
+/// The place of a value that no code makes, such as a constant or a join of paths.
+pub const NOWHERE: Span = Span {
+    file: FileId::MAIN,
+    start: 0,
+    end: 0,
+};
 /// Stands in a skeleton for text that is not known.
 pub const HOLE: char = '\u{1}';
 /// The key of an element that may be any.
@@ -70,8 +76,10 @@ pub struct Value {
     pub threats: u8,
     /// What it is safe for without any check.
     pub safe: Safe,
-    /// It has had entries, or may be a value that has.
-    pub may_hold: bool,
+    /// The values that it may be and that have had entries, in order.
+    holders: Option<Rc<[Id]>>,
+    /// The latest of [`Values::choices`] that has it as an option.
+    chosen: Option<u32>,
     /// The constant parts of a string.
     pub skeleton: Option<Rc<str>>,
     /// What is known if it is false, and if it is true.
@@ -82,8 +90,20 @@ pub struct Value {
     pub readings: Vec<Span>,
 }
 
+impl Value {
+    pub fn holders(&self) -> &[Id] {
+        self.holders.as_deref().unwrap_or_default()
+    }
+
+    pub fn may_hold(&self) -> bool {
+        self.holders.is_some()
+    }
+}
+
 pub struct Values {
     all: Vec<Value>,
+    /// For an option of a merge: that merge, and the previous entry for the same option.
+    choices: Vec<(Id, Option<u32>)>,
     ints: Table<i128, Id>,
     texts: Table<Rc<str>, Id>,
     /// So many are kept for good. Those of them that have been changed since are here as they were.
@@ -112,9 +132,10 @@ impl IndexMut<Id> for Values {
 
 impl Values {
     pub fn new(budget: Budget) -> Self {
-        let (all, ints, texts, kept, originals) = Default::default();
+        let (all, choices, ints, texts, kept, originals) = Default::default();
         Values {
             all,
+            choices,
             ints,
             texts,
             kept,
@@ -133,6 +154,8 @@ impl Values {
     /// Goes back to those that were kept.
     pub fn rewind(&mut self) {
         self.all.truncate(self.kept);
+        let kept = self.choices.partition_point(|it| it.0 < self.next());
+        self.choices.truncate(kept);
         for (id, original) in std::mem::take(&mut self.originals) {
             self.all[id.0 as usize] = original;
         }
@@ -162,13 +185,18 @@ impl Values {
             .hold(2 * size_of::<Value>() + 8 * parts.len() + text);
         let each = terms(&shape).into_iter();
         let shared = each.fold(Safe::ALL, |all, (id, given)| all & (given | self[id].safe));
+        let holders = match shape {
+            Shape::Merge(_) => self.choose(&parts),
+            _ => None,
+        };
         self.all.push(Value {
             label: Name::default(),
             span,
             tainted: threats != 0,
             threats,
             safe: safety_of(&shape, shared),
-            may_hold: matches!(shape, Shape::Merge(_)) && parts.iter().any(|it| self[*it].may_hold),
+            holders,
+            chosen: None,
             shape,
             skeleton,
             when: None,
@@ -176,6 +204,47 @@ impl Values {
             readings: Vec::new(),
         });
         Id(self.all.len() as u32 - 1)
+    }
+
+    /// Notes that the next value is one of these, and gives its holders.
+    fn choose(&mut self, options: &[Id]) -> Option<Rc<[Id]>> {
+        let mut all = Vec::new();
+        for &option in options {
+            all.extend(self[option].holders());
+            if !self.is_constant(option) && !matches!(self[option].shape, Shape::Object) {
+                self.choices.push((self.next(), self[option].chosen));
+                self[option].chosen = Some(self.choices.len() as u32 - 1);
+            }
+        }
+        self.budget.spend(all.len());
+        self.budget.hold(24 * options.len());
+        all.sort();
+        all.dedup();
+        let mut known = options.iter().filter_map(|it| self[*it].holders.clone());
+        known.find(|it| it.len() == all.len()).or_else(|| {
+            self.budget.hold(size_of_val(&all[..]));
+            (!all.is_empty()).then(|| all.into())
+        })
+    }
+
+    /// Lets a value have entries. They also show through the choices that have been made of it.
+    pub fn make_holder(&mut self, holder: Id) {
+        let mut pending = vec![holder];
+        while let Some(id) = pending.pop() {
+            let known = self[id].holders();
+            let Err(at) = known.binary_search(&holder) else {
+                continue;
+            };
+            let all = [&known[..at], &[holder], &known[at..]].concat();
+            self.budget.hold(16 + size_of_val(&all[..]));
+            if !self.budget.spend(MAKING + all.len() / 4) {
+                return;
+            }
+            self[id].holders = Some(all.into());
+            let entry = |at: Option<u32>| at.map(|at| self.choices[at as usize]);
+            let choices = std::iter::successors(entry(self[id].chosen), |it| entry(it.1));
+            pending.extend(choices.map(|it| it.0));
+        }
     }
 
     fn skeleton_of(&self, shape: &Shape, is_tainted: bool) -> Option<Rc<str>> {
@@ -214,7 +283,7 @@ impl Values {
 
     pub fn int(&mut self, value: i128) -> Id {
         self.ints.get(&value).copied().unwrap_or_else(|| {
-            let id = self.add(Shape::Int(value), Span::default());
+            let id = self.add(Shape::Int(value), NOWHERE);
             self.ints.insert(value, id);
             id
         })
@@ -229,7 +298,7 @@ impl Values {
     pub fn text(&mut self, text: &str) -> Id {
         self.known_text(text).unwrap_or_else(|| {
             let text = Rc::<str>::from(text);
-            let id = self.add(Shape::Text(text.clone()), Span::default());
+            let id = self.add(Shape::Text(text.clone()), NOWHERE);
             self.texts.insert(text, id);
             id
         })
@@ -279,10 +348,10 @@ impl Values {
     }
 
     /// A value that keeps what is known of it, where these facts no longer hold.
-    pub fn settled(&mut self, id: Id, facts: &Facts, span: Span) -> Id {
+    pub fn settled(&mut self, id: Id, facts: &Facts) -> Id {
         match self.safety(id, facts) {
             safe if safe == self[id].safe => id,
-            safe => self.add(Shape::Cleaned(id, safe), span),
+            safe => self.add(Shape::Cleaned(id, safe), NOWHERE),
         }
     }
 

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::Machine;
 use super::call::Site;
 use super::sink::Certainty;
-use super::value::{Id, Shape};
+use super::value::{Id, NOWHERE, Shape};
 use crate::analysis::{Fault, Note};
 use crate::ir::Span;
 use crate::rules::{Kind, Threat};
@@ -131,6 +131,7 @@ impl Machine<'_> {
             let tests = self.tested.get(id).into_iter().flatten();
             influences.extend(tests.map(|span| (*span, "this check does not make it safe".into())));
         }
+        influences.retain(|(span, _)| *span != NOWHERE);
         let (rule, harm) = (kind.rule(), harm_of(kind));
         let message = format!(
             "`{source}` {harm} in `{}`",
