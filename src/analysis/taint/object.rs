@@ -29,6 +29,9 @@ pub struct Entries {
     pub keys: Map<Id, ()>,
     /// How many are keyed.
     count: usize,
+    /// The fewest that are keyed on any path, if paths differ in that. What is added at the end is
+    /// then among the `rest`, and may stand at any position from this one on.
+    fewest: Option<usize>,
 }
 
 impl Entries {
@@ -41,6 +44,20 @@ impl Entries {
         let known = self.keyed.get(key).map(|(order, _)| *order);
         self.count += usize::from(known.is_none());
         self.keyed.insert(key, (known.unwrap_or(order), value));
+    }
+
+    /// Notes that it stands for all of these.
+    pub fn vary_like<'e>(&mut self, versions: impl Iterator<Item = &'e Entries>) {
+        let fewest = versions.map(|it| it.fewest.unwrap_or(it.count)).min();
+        self.fewest = fewest.filter(|it| *it < self.count).or(self.fewest);
+    }
+
+    /// What may have been added at a position, where the list was shorter.
+    fn added_at(&self, key: &str) -> Vec<Id> {
+        match (self.fewest, key.parse::<usize>()) {
+            (Some(fewest), Ok(position)) if position >= fewest => self.unkeyed().collect(),
+            _ => Vec::new(),
+        }
     }
 
     /// The keys with their values, in order.
@@ -99,9 +116,11 @@ impl Machine<'_> {
 
     /// What has been stored under a key.
     pub(super) fn entry(&mut self, owner: Id, key: &str, span: Span) -> Option<Id> {
-        let key = self.values.known_text(key)?;
+        let known = self.values.known_text(key)?;
         let stored: Vec<Id> = (self.objects(owner).into_iter())
-            .filter_map(|object| self.entries(object)?.get(key))
+            .filter_map(|object| self.entries(object))
+            .filter_map(|it| Some([it.get(known)?].into_iter().chain(it.added_at(key))))
+            .flatten()
             .collect();
         self.one_of(&stored, span)
     }
@@ -184,7 +203,8 @@ impl Machine<'_> {
             if let Some(key) = untrusted {
                 entries.keys.insert(key, ());
             }
-            let next = (is_next && entries.rest.is_empty()).then(|| entries.count.to_string());
+            let is_counted = entries.rest.is_empty() && entries.fewest.is_none();
+            let next = (is_next && is_counted).then(|| entries.count.to_string());
             match name.as_deref().or(next.as_deref()) {
                 Some(name) => entries.set(it.values.text(name), value, order),
                 None if entries.rest.get(value).is_some() => {}
@@ -203,6 +223,7 @@ impl Machine<'_> {
             entries.count -= usize::from(entries.get(key).is_some());
             entries.keyed.remove(key, 0);
             if is_position {
+                entries.fewest = entries.fewest.map(|it| it.saturating_sub(1));
                 let pairs = entries.pairs().into_iter().enumerate();
                 let moved =
                     pairs.map(|(at, pair)| (it.values.text(&at.to_string()), (it.tick(), pair.1)));

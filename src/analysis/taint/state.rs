@@ -260,6 +260,7 @@ impl Machine<'_> {
         for dispute in disputes(&Vec::from_iter(versions.iter().map(|it| &it.0.keys))) {
             joined.keys.insert(dispute.key, ());
         }
+        joined.vary_like(versions.iter().map(|it| it.0));
         Some(joined)
     }
 }

@@ -38,7 +38,7 @@ pub fn is_expression(tokens: &[Token], is_type: &dyn Fn(&str) -> bool) -> bool {
         return false;
     };
     match text(tokens, at + 1) {
-        _ if !first.is_word() => !first.is("...") && !(first.is("[") && text(tokens, 1) == "["),
+        _ if !first.is_word() => !(first.is("...") || first.is("[") && text(tokens, 1) == "["),
         _ if !first.is_name() || first.is_shouted() || is_type(&first.text) => false,
         "(" => {
             !matches!(first.text.as_str(), "decltype" | INFERRED)
