@@ -167,7 +167,8 @@ fn a_later_command_takes_over_the_jobs_of_a_killed_one() {
 #[test]
 #[ignore = "needs the cluster of .ci/slurm"]
 fn a_shard_that_never_gets_on_is_given_up() {
-    let sandbox = on_slurm(1, "kill -9 $PPID");
+    // The tool's parent is a worker, and the worker's parent is the shard.
+    let sandbox = on_slurm(1, "kill -9 $(cut -d' ' -f4 /proc/$PPID/stat); sleep 60");
     let run = "run . --oracle tool --executor slurm --out out";
     sandbox
         .run(run)
