@@ -35,9 +35,7 @@ impl Machine<'_> {
         };
         let user = trail[at..].iter().find(|id| !is_read(id));
         let around = user.map_or(sink, |id| self.values[*id].span);
-        let is_inside = |span: &Span| {
-            span.file == around.file && around.start <= span.start && span.end <= around.end
-        };
+        let is_inside = |span: &Span| around.covers(*span);
         let value = &self.values[trail[at]];
         let mut readings = [value.span]
             .into_iter()

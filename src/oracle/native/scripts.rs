@@ -97,9 +97,7 @@ fn entries(module: &Module, focus: &[Span]) -> Vec<Rc<Function>> {
     let in_focus = |span: Span| focus.iter().any(|part| part.overlaps(span));
     let named = module.functions.iter().filter(|it| in_focus(it.span));
     let mut entries = Vec::from_iter(named.cloned());
-    let is_covered = |part: &Span| {
-        (entries.iter()).any(|it| it.span.start <= part.start && part.end <= it.span.end)
-    };
+    let is_covered = |part: &Span| entries.iter().any(|it| it.span.covers(*part));
     // A decorator or a default stands within a function's text, and runs outside it.
     let stmts = module.top.blocks.iter().flat_map(|block| &block.stmts);
     let mut code = (stmts.map(|it| it.span)).chain(module.top.nested.iter().map(|it| it.span));
