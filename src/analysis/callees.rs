@@ -10,7 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::guess::guess;
 use super::{Budget, summary};
 use crate::ir::{Call, Callee, Definition, ExprKind, Program};
-use crate::rules::{Model, Models, Term};
+use crate::rules::{Model, Rules, Term};
 
 /// How many levels of calls summaries look through.
 pub const DEPTH: u8 = 4;
@@ -95,7 +95,7 @@ pub struct Summaries(RefCell<FxHashMap<u64, Rc<Summary>>>);
 
 pub struct Callees<'c> {
     pub program: &'c dyn Program,
-    models: &'c Models,
+    pub rules: &'c Rules,
     summaries: &'c Summaries,
     found: RefCell<FxHashMap<Callee, Option<Definition>>>,
     /// The summaries that are known to hold for this version of the main file.
@@ -105,10 +105,10 @@ pub struct Callees<'c> {
 }
 
 impl<'c> Callees<'c> {
-    pub fn new(program: &'c dyn Program, models: &'c Models, summaries: &'c Summaries) -> Self {
+    pub fn new(program: &'c dyn Program, rules: &'c Rules, summaries: &'c Summaries) -> Self {
         Callees {
             program,
-            models,
+            rules,
             summaries,
             found: RefCell::default(),
             current: RefCell::default(),
@@ -127,8 +127,8 @@ impl<'c> Callees<'c> {
 
     /// A summary depends on its function and its depth alone, never on who asked first.
     pub fn resolve(&self, call: &Call, depth: u8, budget: &Budget) -> Known<'c> {
-        let callee = &call.callee;
-        if let Some(model) = self.models.named(&callee.name).filter(|_| !callee.indirect) {
+        let (callee, models) = (&call.callee, self.rules.models());
+        if let Some(model) = models.named(&callee.name).filter(|_| !callee.indirect) {
             return Known {
                 model: ModelRef::Library(model),
                 definition: None,
@@ -144,7 +144,7 @@ impl<'c> Callees<'c> {
         let small = definition.filter(|found| found.weight <= MAX_WEIGHT[usize::from(depth)]);
         match (
             small.and_then(|found| self.summary(found, depth - 1, budget)),
-            self.models.matching(&callee.name),
+            models.matching(&callee.name),
         ) {
             (Some(model), _) => Known {
                 model: ModelRef::Own(model),
@@ -157,7 +157,7 @@ impl<'c> Callees<'c> {
                 is_guess: false,
             },
             (None, None) => Known {
-                model: ModelRef::Own(Rc::new(guess(call))),
+                model: ModelRef::Own(Rc::new(guess(self.rules.lexicon(), call))),
                 definition,
                 is_guess: true,
             },

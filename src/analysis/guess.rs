@@ -1,9 +1,11 @@
 //! The model of a function whose body is not at hand. It may change what its arguments point at,
 //! unless that is `const`, and does nothing else that its name and signature do not suggest.
 
+use smol_str::StrExt;
+
 use super::naming;
 use crate::ir::{BinaryOp, Call, ExprKind, Param, Type};
-use crate::rules::{Allocation, Contents, Model, Relation, Term};
+use crate::rules::{Allocation, Contents, Lexicon, Meaning, Model, Relation, Term};
 
 fn param(call: &Call, position: usize) -> Option<&Param> {
     call.signature.as_ref()?.params.get(position)
@@ -27,21 +29,21 @@ fn is_address(call: &Call, position: usize) -> bool {
     )
 }
 
-pub fn guess(call: &Call) -> Model {
-    if let Some(allocation) = allocation(call) {
+pub fn guess(lexicon: &Lexicon, call: &Call) -> Model {
+    if let Some(allocation) = allocation(lexicon, call) {
         return Model {
             allocates: Some(allocation),
             may_return_null: call.signature.is_some(),
             ..Model::default()
         };
     }
-    if let Some(returns) = extreme(call) {
+    if let Some(returns) = extreme(lexicon, call) {
         return Model {
             returns: Some(returns),
             ..Model::default()
         };
     }
-    if let Some(block) = released(call) {
+    if let Some(block) = released(lexicon, call) {
         return Model {
             releases: vec![Term::Arg(block)],
             ..Model::default()
@@ -66,48 +68,55 @@ pub fn guess(call: &Call) -> Model {
             .len()
             .checked_sub(1)
             .filter(|last| *last > 0 && numbers == [*last]);
-        as_reader(&mut model, &call.callee.name, width);
+        as_reader(lexicon, &mut model, &call.callee.name, width);
     }
     model
 }
 
 /// An undeclared `MIN` or `MAX` of two values, with or without a prefix, is the usual macro.
-fn extreme(call: &Call) -> Option<Term> {
-    let name = call.callee.name.to_lowercase();
+fn extreme(lexicon: &Lexicon, call: &Call) -> Option<Term> {
+    let name = call.callee.name.to_lowercase_smolstr();
     let [a, b] = [0, 1].map(|position| Term::Arg(position).into());
     match (&call.signature, call.args.len()) {
-        (None, 2) if name.ends_with("min") && !name.ends_with("admin") => Some(Term::Min(a, b)),
-        (None, 2) if name.ends_with("max") => Some(Term::Max(a, b)),
+        (None, 2) if lexicon[Meaning::LeastOfTwo].has(&name) => Some(Term::Min(a, b)),
+        (None, 2) if lexicon[Meaning::MostOfTwo].has(&name) => Some(Term::Max(a, b)),
         _ => None,
     }
 }
 
-fn allocation(call: &Call) -> Option<Allocation> {
+fn allocation(lexicon: &Lexicon, call: &Call) -> Option<Allocation> {
     let name = &call.callee.name;
     let numbers = positions(call, |ty| ty.int().is_some());
+    let says = |meaning| lexicon.says(name, meaning);
     let takes_a_size =
         numbers.len() == call.args.len() && param(call, 0).is_some_and(|it| it.ty == Type::SIZE);
     let allocates = match &call.signature {
         Some(signature) if !is_raw_memory(&signature.returns) => false,
         Some(_) => {
-            naming::allocates(name)
-                || naming::reallocates(name)
+            says(Meaning::Allocates)
+                || says(Meaning::Reallocates)
                 || call.callee.indirect && takes_a_size
         }
-        None => naming::allocates(name),
+        None => says(Meaning::Allocates),
+    };
+    let counts_elements = || {
+        lexicon[Meaning::AllocatesElements].has(&name.to_lowercase())
+            || lexicon[Meaning::Array].has(name)
     };
     let bytes = match numbers[..] {
         _ if !allocates => return None,
         [size] => Some(Term::Arg(size)),
-        [count, size] if name.to_lowercase().contains("calloc") || name.contains("array") => Some(
-            Term::binary(BinaryOp::Mul, Term::Arg(count), Term::Arg(size)),
-        ),
+        [count, size] if counts_elements() => Some(Term::binary(
+            BinaryOp::Mul,
+            Term::Arg(count),
+            Term::Arg(size),
+        )),
         _ => None,
     };
     let old = positions(call, Type::is_pointer)
         .pop()
-        .filter(|_| naming::reallocates(name));
-    let contents = if naming::zeroes(name) {
+        .filter(|_| says(Meaning::Reallocates));
+    let contents = if says(Meaning::Zeroes) {
         Contents::Zero
     } else {
         Contents::Unknown
@@ -120,19 +129,19 @@ fn allocation(call: &Call) -> Option<Allocation> {
     })
 }
 
-fn released(call: &Call) -> Option<usize> {
+fn released(lexicon: &Lexicon, call: &Call) -> Option<usize> {
     let name = &call.callee.name;
     let is_hook = call.callee.indirect
         && call.args.len() == 1
-        && name.contains("memory")
-        && naming::tears_down(name);
+        && lexicon[Meaning::Memory].has(name)
+        && naming::tears_down(lexicon, name);
     match (
         &positions(call, Type::is_pointer)[..],
         positions(call, is_raw_memory).pop(),
     ) {
-        (_, Some(last)) => (naming::frees(name) || is_hook).then_some(last),
+        (_, Some(last)) => (lexicon.says(name, Meaning::Frees) || is_hook).then_some(last),
         ([only], None) => {
-            let ends_in_free = naming::words(name).last().is_some_and(|it| it == "free");
+            let ends_in_free = lexicon.ends_in(name, Meaning::FreesArgument);
             (ends_in_free && !name.contains("::") && !is_address(call, *only)).then_some(*only)
         }
         _ => None,
@@ -160,8 +169,8 @@ fn may_change(call: &Call, position: usize) -> bool {
 
 /// Makes the result input if the function is named like one that reads a number from a stream.
 /// `width` is the position of its only number, which is then taken for a count of bits.
-pub fn as_reader(model: &mut Model, name: &str, width: Option<usize>) {
-    let Some(reader) = naming::reader(name) else {
+pub fn as_reader(lexicon: &Lexicon, model: &mut Model, name: &str, width: Option<usize>) {
+    let Some(reader) = naming::reader(lexicon, name) else {
         return;
     };
     model.input = true;

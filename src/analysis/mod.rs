@@ -17,7 +17,7 @@ mod trace;
 use std::rc::Rc;
 
 use crate::ir::{Function, Name, Program, Span};
-use crate::rules::Models;
+use crate::rules::Rules;
 pub use budget::{Budget, Cost};
 use callees::{Callees, Summaries};
 use execute::{Options, execute};
@@ -74,7 +74,7 @@ impl Fault {
 }
 
 #[derive(Default)]
-pub struct Outcome {
+pub struct MemoryReport {
     pub faults: Vec<Fault>,
     /// The budget did not last for a full check of every hazard.
     pub is_cut_short: bool,
@@ -109,12 +109,12 @@ pub struct Analyser<'a> {
 impl<'a> Analyser<'a> {
     pub fn new(
         program: &'a dyn Program,
-        models: &'a Models,
+        rules: &'a Rules,
         known: &'a Knowledge,
         focus: &'a [Span],
     ) -> Self {
         Analyser {
-            callees: Callees::new(program, models, &known.summaries),
+            callees: Callees::new(program, rules, &known.summaries),
             pairs: &known.pairs,
             focus,
         }
@@ -173,7 +173,7 @@ impl<'a> Analyser<'a> {
         function: &Rc<Function>,
         callers: impl FnOnce() -> &'c Callers,
         budget: &Budget,
-    ) -> Outcome {
+    ) -> MemoryReport {
         let (mut outcome, has_lasting_effects) = self.analyse_alone(function, budget);
         if has_lasting_effects || outcome.faults.iter().any(|fault| fault.needs_caller) {
             self.consult(function, callers(), &mut outcome.faults, budget);
@@ -183,10 +183,10 @@ impl<'a> Analyser<'a> {
     }
 
     /// Also gives whether the function can leave a pointer to released memory behind.
-    fn analyse_alone(&self, function: &Rc<Function>, budget: &Budget) -> (Outcome, bool) {
+    fn analyse_alone(&self, function: &Rc<Function>, budget: &Budget) -> (MemoryReport, bool) {
         let (mut trace, hazards) = self.trace(function, None, budget);
         if budget.is_spent() {
-            return (Outcome::default(), false);
+            return (MemoryReport::default(), false);
         }
         let first = self.first_affected(&trace, &hazards);
         // Else a callee that is wrongly taken never to return would hide all that follows it.
@@ -214,9 +214,9 @@ impl<'a> Analyser<'a> {
             !trace.released.is_empty() || function.signature.returns.is_pointer();
         let mut checker = Checker::new(&mut trace, &hazards, self);
         checker.blame_only(function.span);
-        let mut outcome = Outcome {
+        let mut outcome = MemoryReport {
             unreached,
-            ..Outcome::default()
+            ..MemoryReport::default()
         };
         for hazard in due.into_iter().take_while(|_| !budget.is_spent()) {
             // Hard questions early in a function must not hide a plain fault after them.

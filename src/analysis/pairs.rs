@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::naming;
 use crate::ir::{FieldRef, Record, Type};
+use crate::rules::{Lexicon, Meaning};
 
 /// For each field, the fields that may limit it.
 type Limits = Rc<[Vec<usize>]>;
@@ -16,10 +17,10 @@ type Limits = Rc<[Vec<usize>]>;
 pub struct Pairs(RefCell<FxHashMap<*const Record, (Rc<Record>, Limits)>>);
 
 impl Pairs {
-    fn of_record(&self, record: &Rc<Record>) -> Limits {
+    fn of_record(&self, lexicon: &Lexicon, record: &Rc<Record>) -> Limits {
         let all = || {
             (0..record.fields.len())
-                .map(|buffer| limits(record, buffer))
+                .map(|buffer| limits(lexicon, record, buffer))
                 .collect()
         };
         if record.fields.len() <= 2 {
@@ -34,8 +35,8 @@ impl Pairs {
     }
 
     /// The fields that may hold the length or the end of a buffer.
-    pub fn limits_of(&self, buffer: &FieldRef) -> Vec<FieldRef> {
-        let limits = &self.of_record(&buffer.record)[buffer.index];
+    pub fn limits_of(&self, lexicon: &Lexicon, buffer: &FieldRef) -> Vec<FieldRef> {
+        let limits = &self.of_record(lexicon, &buffer.record)[buffer.index];
         limits
             .iter()
             .map(|index| FieldRef {
@@ -46,8 +47,8 @@ impl Pairs {
     }
 
     /// Whether a length has a buffer beside it.
-    pub fn is_taken(&self, length: &FieldRef) -> bool {
-        self.of_record(&length.record)
+    pub fn is_taken(&self, lexicon: &Lexicon, length: &FieldRef) -> bool {
+        self.of_record(lexicon, &length.record)
             .iter()
             .any(|limits| limits.contains(&length.index))
     }
@@ -57,7 +58,7 @@ fn is_buffer(ty: &Type) -> bool {
     matches!(ty, Type::Pointer(to) if !matches!(**to, Type::Function(_)))
 }
 
-fn limits(record: &Record, buffer: usize) -> Vec<usize> {
+fn limits(lexicon: &Lexicon, record: &Record, buffer: usize) -> Vec<usize> {
     let (fields, it) = (&record.fields, &record.fields[buffer]);
     if !is_buffer(&it.ty) {
         return Vec::new();
@@ -65,11 +66,13 @@ fn limits(record: &Record, buffer: usize) -> Vec<usize> {
     let fit = |index: usize| match &fields[index] {
         other if other.ty.is_pointer() => {
             2 * u8::from(
-                index != buffer && other.ty == it.ty && naming::ends(&it.name, &other.name),
+                index != buffer
+                    && other.ty == it.ty
+                    && naming::ends(lexicon, &it.name, &other.name),
             )
         }
         other if other.ty.int().is_some_and(|int| int.bits >= 8) => {
-            naming::length_fit(&it.name, &other.name)
+            naming::length_fit(lexicon, &it.name, &other.name)
         }
         _ => 0,
     };
@@ -77,9 +80,9 @@ fn limits(record: &Record, buffer: usize) -> Vec<usize> {
     let is_only = fields.iter().filter(|field| is_buffer(&field.ty)).count() == 1;
     // A cursor has moved on from where the length counts.
     let distance = match () {
-        _ if naming::is_cursor(&it.name) && !is_only => 0,
+        _ if lexicon.says(&it.name, Meaning::Cursor) && !is_only => 0,
         _ if is_only => usize::MAX,
-        _ if naming::is_plain_buffer(&it.name) => 3,
+        _ if naming::is_plain_buffer(lexicon, &it.name) => 3,
         _ => 1,
     };
     let best = if fits.contains(&2) { 2 } else { 1 };

@@ -8,13 +8,14 @@ use super::callees::Callees;
 use super::execute::{Options, execute};
 use super::guess::as_reader;
 use super::linear::{Atom, Linear, Sym};
-use super::naming;
 use super::prove::Prover;
 use super::trace::{
-    ENTRY, HazardKind, Kind, NodeId, NodeKind, Reading, Slot, Source, Storage, Value,
+    ENTRY, HazardKind, NodeId, NodeKind, Reading, Slot, Source, Storage, SymbolKind, Value,
 };
 use crate::ir::{BinaryOp, Function, Type};
-use crate::rules::{Allocation, Contents, Model, Read, Relation, StringRead, Term, Write};
+use crate::rules::{
+    Allocation, Contents, Lexicon, Meaning, Model, Read, Relation, StringRead, Term, Write,
+};
 
 /// The eliminations for one summary. What they do not show is left out of it.
 const EFFORT: usize = 600;
@@ -66,7 +67,9 @@ pub fn summarise(function: &Rc<Function>, callees: &Callees, depth: u8, budget: 
     let returns = &function.signature.returns;
     let reading = Reading::new(Slot::Var(0, u32::MAX), returns.clone(), function.span);
     let result = values.map(|values| trace.merge(exit, values, &reading).sum);
+    let lexicon = callees.rules.lexicon();
     let mut summariser = Summariser {
+        lexicon,
         prover: Prover::new(&mut trace, EFFORT),
         exit,
         model: &mut model,
@@ -81,15 +84,14 @@ pub fn summarise(function: &Rc<Function>, callees: &Callees, depth: u8, budget: 
             let numbers: Vec<usize> = (0..params.len())
                 .filter(|at| params[*at].ty.int().is_some())
                 .collect();
-            let width = numbers
-                .first()
-                .copied()
-                .filter(|only| numbers.len() == 1 && naming::counts_bits(&params[*only].name));
+            let width = numbers.first().copied().filter(|only| {
+                numbers.len() == 1 && lexicon.says(&params[*only].name, Meaning::BitCount)
+            });
             if numbers.len() == usize::from(width.is_some())
                 && numbers.len() + 1 == params.len()
                 && !summariser.is_status(&result)
             {
-                as_reader(summariser.model, &function.name, width);
+                as_reader(lexicon, summariser.model, &function.name, width);
             }
         }
         _ => {}
@@ -99,6 +101,7 @@ pub fn summarise(function: &Rc<Function>, callees: &Callees, depth: u8, budget: 
 }
 
 struct Summariser<'s> {
+    lexicon: &'s Lexicon,
     prover: Prover<'s>,
     /// Where all returns meet.
     exit: NodeId,
@@ -141,12 +144,12 @@ impl Summariser<'_> {
         let trace = &*self.prover.trace;
         let (it, term) = (&trace[symbol], |sum: &Linear| self.term_within(sum, room));
         match (&it.kind, it.reading.as_ref().map(|it| &it.slot)) {
-            (Kind::Param(position), _) => Some(Term::Arg(*position)),
-            (Kind::StrLen(text), _) if it.born == ENTRY => {
+            (SymbolKind::Param(position), _) => Some(Term::Arg(*position)),
+            (SymbolKind::StrLen(text), _) if it.born == ENTRY => {
                 Some(Term::StrLen(Box::new(term(text)?)))
             }
             (
-                Kind::Computed {
+                SymbolKind::Computed {
                     operands,
                     op: Some(BinaryOp::Mul),
                     ..
@@ -157,7 +160,7 @@ impl Summariser<'_> {
                 term(&operands[0])?,
                 term(&operands[1])?,
             )),
-            (Kind::Cell, Some(Slot::Cell { address, tag, .. }))
+            (SymbolKind::Cell, Some(Slot::Cell { address, tag, .. }))
                 if it.born == ENTRY && it.is_pointer() =>
             {
                 let owner =
@@ -165,7 +168,7 @@ impl Summariser<'_> {
                 Some(Term::Field(Box::new(owner), address.constant, *tag))
             }
             // `size ? size : 1`, and a size that could wrap, stand for the size.
-            (Kind::Merge(_, values), _) if !it.is_pointer() => {
+            (SymbolKind::Merge(_, values), _) if !it.is_pointer() => {
                 let mut open = values
                     .iter()
                     .map(|value| &value.sum)
@@ -197,10 +200,10 @@ impl Summariser<'_> {
                 .filter_map(|root| root.symbol)
             {
                 match self.prover.trace[root].kind {
-                    Kind::Object(ref object)
+                    SymbolKind::Object(ref object)
                         if matches!(object.storage, Storage::Stack(_) | Storage::Heap) => {}
                     _ if tag != 0 => _ = self.model.sets_fields.insert(tag),
-                    Kind::Param(position)
+                    SymbolKind::Param(position)
                         if address.constant != 0
                             && self.prover.trace[root]
                                 .target
@@ -214,7 +217,9 @@ impl Summariser<'_> {
                         );
                         push_new(&mut self.model.changes, part);
                     }
-                    Kind::Param(position) => push_new(&mut self.model.changes, Term::Arg(position)),
+                    SymbolKind::Param(position) => {
+                        push_new(&mut self.model.changes, Term::Arg(position))
+                    }
                     _ => {}
                 }
             }
@@ -227,7 +232,7 @@ impl Summariser<'_> {
         let is_argument = |address: &Linear| {
             trace
                 .base(address)
-                .is_some_and(|it| matches!(trace[it].kind, Kind::Param(_)))
+                .is_some_and(|it| matches!(trace[it].kind, SymbolKind::Param(_)))
         };
         for hazard in trace
             .hazards
@@ -394,7 +399,7 @@ impl Summariser<'_> {
             .released
             .clone()
             .into_iter()
-            .filter(|_| naming::reallocates(&function.name));
+            .filter(|_| self.lexicon.says(&function.name, Meaning::Reallocates));
         let replaces = old
             .filter_map(|old| Some((old, self.symbol_term(old)?)))
             .collect::<Vec<_>>();
@@ -414,7 +419,7 @@ impl Summariser<'_> {
         self.model.returns = self.term(result).filter(|_| {
             result
                 .symbols()
-                .all(|it| !matches!(self.prover.trace[it].kind, Kind::Merge(..)))
+                .all(|it| !matches!(self.prover.trace[it].kind, SymbolKind::Merge(..)))
         });
         let trace = &mut *self.prover.trace;
         let parts = trace.ingredients(result.symbols(), &[]);
@@ -423,8 +428,8 @@ impl Summariser<'_> {
             .iter()
             .filter(is_number)
             .all(|it| match trace[*it].kind {
-                Kind::Computed { exact, .. } => exact,
-                Kind::Loop(..) => false,
+                SymbolKind::Computed { exact, .. } => exact,
+                SymbolKind::Loop(..) => false,
                 _ => matches!(trace[*it].source, Source::Input | Source::Derived),
             });
         self.model.input = is_understood && trace.is_tainted(result);
@@ -458,7 +463,7 @@ impl Summariser<'_> {
         let trace = &mut *self.prover.trace;
         let parts = trace.ingredients(result.symbols(), &[]);
         parts.iter().all(|it| {
-            matches!(trace[*it].kind, Kind::Merge(..)) || trace[*it].source == Source::Context
+            matches!(trace[*it].kind, SymbolKind::Merge(..)) || trace[*it].source == Source::Context
         })
     }
 
@@ -467,7 +472,9 @@ impl Summariser<'_> {
         for (position, param) in self.prover.trace.params.clone().into_iter().enumerate() {
             let it = &self.prover.trace[param];
             let is_start = self.model.points_into == Some(Term::Arg(position));
-            if it.is_pointer() != is_pointer || !is_pointer && !naming::is_length(&it.name) {
+            if it.is_pointer() != is_pointer
+                || !is_pointer && !self.lexicon.says(&it.name, Meaning::Length)
+            {
                 continue;
             }
             let op = if is_start { BinaryOp::Ge } else { BinaryOp::Le };

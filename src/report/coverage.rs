@@ -8,7 +8,7 @@ use crate::rules::{Op, Rules};
 pub(crate) fn page(rules: &Rules) -> String {
     let mut cells: BTreeMap<_, BTreeMap<(u32, String), BTreeSet<&str>>> = BTreeMap::new();
     for (languages, flow) in rules.flows().all() {
-        let redirects = (flow.op == Some(Op::Header)).then_some(crate::rules::Kind::Redirect);
+        let redirects = (flow.op == Some(Op::Header)).then_some(crate::rules::SinkKind::Redirect);
         let sinks = flow
             .sinks
             .iter()

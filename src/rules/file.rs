@@ -1,12 +1,13 @@
 //! The layout of one rule file.
 
-use std::ops::Range;
+use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::flow::{Flow, Topic};
+use super::flow::Flow;
+use super::lexicon::{Meaning, Topic};
 use super::model::{Header, Model};
 use super::names::NamesEntry;
 use super::rule::{Family, RuleEntry};
@@ -24,19 +25,15 @@ pub(super) struct RuleFile {
     /// The languages of the file's flows.
     pub languages: Vec<Language>,
     pub flow: Vec<Spanned<Flow>>,
+    pub lexicon: BTreeMap<Meaning, Spanned<String>>,
     pub topic: Vec<Spanned<Topic>>,
 }
 
 impl RuleFile {
     pub fn parse(source: &SourceFile) -> Result<Self> {
         toml::from_str(&source.text).map_err(|error| {
-            let place = place(source, error.span().unwrap_or_default());
+            let place = source.place(error.span().unwrap_or_default());
             anyhow!("{place}: {}", error.message())
         })
     }
-}
-
-/// `FILE:LINE:COLUMN` of a span.
-pub(super) fn place(source: &SourceFile, span: Range<usize>) -> String {
-    source.place(span)
 }

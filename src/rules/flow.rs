@@ -36,7 +36,7 @@ pub enum Threat {
 /// What data can harm, and so what a sanitiser makes it safe for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Kind {
+pub enum SinkKind {
     Path,
     Shell,
     Html,
@@ -51,18 +51,18 @@ pub enum Kind {
     All,
 }
 
-impl Kind {
+impl SinkKind {
     /// The id of the rule for a sink of this kind.
     pub fn rule(self) -> &'static str {
         match self {
-            Kind::Path => "path-traversal",
-            Kind::Shell => "command-injection",
-            Kind::Html => "cross-site-scripting",
-            Kind::Code => "code-injection",
-            Kind::Deserialise => "unsafe-deserialisation",
-            Kind::Redirect => "open-redirect",
-            Kind::Request => "request-forgery",
-            Kind::Sql | Kind::SqlQuoted | Kind::All => "sql-injection",
+            SinkKind::Path => "path-traversal",
+            SinkKind::Shell => "command-injection",
+            SinkKind::Html => "cross-site-scripting",
+            SinkKind::Code => "code-injection",
+            SinkKind::Deserialise => "unsafe-deserialisation",
+            SinkKind::Redirect => "open-redirect",
+            SinkKind::Request => "request-forgery",
+            SinkKind::Sql | SinkKind::SqlQuoted | SinkKind::All => "sql-injection",
         }
     }
 }
@@ -104,7 +104,7 @@ impl TryFrom<String> for Operand {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Sink {
-    pub kind: Kind,
+    pub kind: SinkKind,
     pub of: Vec<Operand>,
     /// It is a sink only if this is given and is not false.
     pub when: Option<Operand>,
@@ -180,7 +180,7 @@ pub struct Flow {
     pub source: Option<Threat>,
     pub sinks: Vec<Sink>,
     /// With the operation `valid`, what a value that passes is safe for. Else, what the result is.
-    pub cleans: Vec<Kind>,
+    pub cleans: Vec<SinkKind>,
     pub op: Option<Op>,
     /// The operands of `op`. Without one, the parts whose data reach the result.
     pub of: Option<Vec<Operand>>,
@@ -203,14 +203,6 @@ impl Flow {
     }
 }
 
-/// A `[[topic]]` table: the words by which the name of a sanitiser or a check names kinds of sink.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Topic {
-    words: Vec<String>,
-    kinds: Vec<Kind>,
-}
-
 /// How a flow is named.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Use {
@@ -225,7 +217,6 @@ pub struct Flows {
     all: Vec<(Vec<Language>, Flow)>,
     /// By the last part of a name: the whole name, how it is used, and its flow.
     by_last_part: FxHashMap<String, Vec<(String, Use, usize)>>,
-    topics: Vec<Topic>,
 }
 
 fn last_part(name: &str) -> &str {
@@ -238,7 +229,7 @@ impl Flows {
             !languages.is_empty(),
             "a file with flows needs `languages` at its top"
         );
-        let harmless = |sink: &Sink| matches!(sink.kind, Kind::All | Kind::SqlQuoted);
+        let harmless = |sink: &Sink| matches!(sink.kind, SinkKind::All | SinkKind::SqlQuoted);
         anyhow::ensure!(
             !flow.sinks.iter().any(harmless),
             "`all` and `sql-quoted` are no kinds of sink"
@@ -263,24 +254,6 @@ impl Flows {
         }
         self.all.push((languages.to_vec(), flow));
         Ok(())
-    }
-
-    pub fn add_topic(&mut self, topic: Topic) -> anyhow::Result<()> {
-        anyhow::ensure!(
-            !topic.kinds.contains(&Kind::All),
-            "no name speaks for `all`"
-        );
-        self.topics.push(topic);
-        Ok(())
-    }
-
-    /// The kinds that the words of a name speak of.
-    pub fn named_kinds(&self, words: &[String]) -> Vec<Kind> {
-        let named =
-            (self.topics.iter()).filter(|it| words.iter().any(|word| it.words.contains(word)));
-        named
-            .flat_map(|topic| topic.kinds.iter().copied())
-            .collect()
     }
 
     /// Whether a method of this name does one of these operations, on some class.

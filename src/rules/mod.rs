@@ -1,7 +1,9 @@
-//! Rules, CWE families and library models, loaded from the built-in `rules/*.toml` and from users' folders.
+//! Rules, CWE families, library models and the lexicon, loaded from the built-in `rules/*.toml` and from users' folders.
 
+pub(crate) mod confidence;
 mod file;
 mod flow;
+mod lexicon;
 mod model;
 mod names;
 mod rule;
@@ -9,13 +11,15 @@ mod term;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use include_dir::{Dir, include_dir};
 
 use crate::source::{Digest, Language, SourceFile, read_text};
 use file::RuleFile;
-pub(crate) use flow::{Flow, Flows, Kind, Op, Operand, Sink, Threat};
+pub(crate) use flow::{Flow, Flows, Op, Operand, Sink, SinkKind, Threat};
+pub(crate) use lexicon::{Lexicon, Meaning, words};
 pub(crate) use model::{
     Allocation, Contents, Format, Header, Model, Models, Read, Resize, StringRead, Write,
 };
@@ -32,6 +36,7 @@ pub(crate) struct Rules {
     rules: BTreeMap<String, Rule>,
     models: Models,
     flows: Flows,
+    lexicon: Arc<Lexicon>,
     headers: Vec<Header>,
     names: SystemNames,
     added: Vec<Digest>,
@@ -70,21 +75,26 @@ impl Rules {
         self.headers.extend(file.header);
         file.names.iter().for_each(|entry| self.names.add(entry));
         for entry in file.function {
-            let origin = file::place(source, entry.span());
+            let origin = source.place(entry.span());
             self.models.add(entry.into_inner()).context(origin)?;
         }
         for entry in file.flow {
-            let origin = file::place(source, entry.span());
+            let origin = source.place(entry.span());
             self.flows
                 .add(entry.into_inner(), &file.languages)
                 .context(origin)?;
         }
+        let lexicon = Arc::make_mut(&mut self.lexicon);
+        for (meaning, list) in file.lexicon {
+            let origin = source.place(list.span());
+            lexicon.add(meaning, list.get_ref()).context(origin)?;
+        }
         for entry in file.topic {
-            let origin = file::place(source, entry.span());
-            self.flows.add_topic(entry.into_inner()).context(origin)?;
+            let origin = source.place(entry.span());
+            lexicon.add_topic(entry.into_inner()).context(origin)?;
         }
         for entry in file.family {
-            let origin = file::place(source, entry.span());
+            let origin = source.place(entry.span());
             let family = Family {
                 origin,
                 ..entry.into_inner()
@@ -95,7 +105,7 @@ impl Rules {
             self.families.insert(family.id.clone(), family);
         }
         for entry in file.rule {
-            let origin = file::place(source, entry.span());
+            let origin = source.place(entry.span());
             let rule = Rule::new(entry.into_inner(), origin)?;
             if let Some(first) = self.rules.get(&rule.id) {
                 bail!(duplicate(&rule.origin, &rule.id, &first.origin));
@@ -123,6 +133,10 @@ impl Rules {
 
     pub fn flows(&self) -> &Flows {
         &self.flows
+    }
+
+    pub fn lexicon(&self) -> &Arc<Lexicon> {
+        &self.lexicon
     }
 
     pub fn headers(&self) -> &[Header] {

@@ -27,34 +27,48 @@ pub(super) struct NamesEntry {
     need_include: bool,
 }
 
-#[derive(Default)]
+/// A list of words. A `*` at either end of one stands for any text, and `!` makes an exception.
+#[derive(Clone, Default)]
 pub struct Words {
     whole: FxHashSet<String>,
     /// By their first letter.
     prefixes: FxHashMap<Option<char>, Vec<String>>,
+    suffixes: Vec<String>,
+    infixes: Vec<String>,
+    exceptions: Option<Box<Words>>,
 }
 
 impl Words {
-    fn add(&mut self, list: &str) {
+    pub(super) fn add(&mut self, list: &str) {
         for word in list.split_whitespace() {
-            match word.strip_suffix('*') {
-                Some(prefix) => self
-                    .prefixes
-                    .entry(prefix.chars().next())
-                    .or_default()
-                    .push(prefix.to_owned()),
-                None => drop(self.whole.insert(word.to_owned())),
+            let core = word.trim_matches('*').to_owned();
+            match (word.starts_with('*'), word.ends_with('*')) {
+                _ if let Some(exception) = word.strip_prefix('!') => {
+                    self.whole.remove(exception);
+                    self.exceptions.get_or_insert_default().add(exception);
+                }
+                (false, false) => drop(self.whole.insert(core)),
+                (false, true) => (self.prefixes.entry(core.chars().next()).or_default()).push(core),
+                (true, false) => self.suffixes.push(core),
+                (true, true) => self.infixes.push(core),
             }
         }
     }
 
     pub fn has(&self, word: &str) -> bool {
-        let mut prefixes = self
-            .prefixes
-            .get(&word.chars().next())
-            .into_iter()
-            .flatten();
-        self.whole.contains(word) || prefixes.any(|it| word.starts_with(it))
+        let fits = || {
+            let prefixes = self.prefixes.get(&word.chars().next());
+            prefixes.is_some_and(|all| all.iter().any(|it| word.starts_with(it)))
+                || self.suffixes.iter().any(|it| word.ends_with(it))
+                || self.infixes.iter().any(|it| word.contains(it))
+        };
+        self.whole.contains(word) || fits() && !self.exceptions.iter().any(|it| it.has(word))
+    }
+
+    /// What a word says besides being one of these: `key` for `keylen`.
+    pub fn stem<'w>(&self, word: &'w str) -> Option<&'w str> {
+        let stem = self.suffixes.iter().find_map(|it| word.strip_suffix(it));
+        Some(stem.unwrap_or(word)).filter(|it| !it.is_empty() && !self.whole.contains(*it))
     }
 }
 

@@ -8,8 +8,6 @@ use tree_sitter::Query;
 
 use crate::source::Language;
 
-const DEFAULT_CONFIDENCE: f64 = 0.5;
-
 /// CWEs that stand in for each other when a task names one of them.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -124,7 +122,7 @@ impl RuleEntry {
         Ok(Some(Pattern {
             source: source.clone(),
             message: self.message.as_ref().unwrap_or(&self.title).clone(),
-            confidence: self.confidence.unwrap_or(DEFAULT_CONFIDENCE),
+            confidence: self.confidence.unwrap_or(super::confidence::QUERY_RULE),
             compiled: self.languages.iter().map(compile).collect::<Result<_>>()?,
         }))
     }

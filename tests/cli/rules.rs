@@ -52,6 +52,37 @@ fn a_bad_rule_is_refused_with_place_and_cause() {
 }
 
 #[test]
+fn words_in_the_lexicon_change_verdicts() {
+    let sandbox = Sandbox::new();
+    let check = |callee: &str| {
+        let code = format!("void {callee}(void *); int f(int *p) {{ {callee}(p); return *p; }}");
+        sandbox.pipe(&code, "check - --language c --rules rules --cwe 416")
+    };
+    check("pool_recycle").says(0, "safe");
+    check("lockfree_push").says(1, "CWE-416");
+    sandbox.write("rules/words.toml", "[lexicon]\nfrees = 'recycle !lockfree'");
+    check("pool_recycle").says(1, "CWE-416");
+    check("lockfree_push").says(0, "safe");
+}
+
+#[test]
+fn a_bad_word_is_refused_with_place_and_cause() {
+    for (entry, cause) in [
+        ("freez = 'recycle'", "2:1: unknown variant `freez`"),
+        ("frees = ['recycle']", "2:9: invalid type"),
+        ("frees = 'pool_put'", "2:9: `pool_put` can never match"),
+        ("frees = 'Recycle'", "2:9: `Recycle` can never match"),
+        ("shell = 'a*b'", "2:9: `a*b` is none of"),
+        ("shell = '*'", "2:9: `*` is none of"),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("rules/words.toml", format!("[lexicon]\n{entry}"));
+        let ran = sandbox.run("rules list --rules rules");
+        ran.says(2, &format!("rules/words.toml:{cause}"));
+    }
+}
+
+#[test]
 fn a_family_lets_one_cwe_select_another() {
     let sandbox = Sandbox::new();
     let check = || {

@@ -3,10 +3,10 @@
 //! A value is kept as an exact sum. It is given a second, wrapped form only where wrapping is to
 //! be expected: a difference in an unsigned type, or a result that input can push out of range.
 
-use super::{Machine, Shared};
+use super::{Executor, Shared};
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
 use crate::analysis::prove::plainly_impossible;
-use crate::analysis::trace::{ENTRY, HUGE, Kind, Source, Symbol, Wrap};
+use crate::analysis::trace::{ENTRY, HUGE, Source, Symbol, SymbolKind, Wrap};
 use crate::ir::{BinaryOp, Expr, ExprKind, IntType, Span, Type};
 
 /// Two sums are multiplied out if that gives at most this many products.
@@ -21,7 +21,7 @@ fn all_ones(value: i128) -> i128 {
     (value.clamp(0, HUGE) as u128 + 1).next_power_of_two() as i128 - 1
 }
 
-impl Machine<'_> {
+impl Executor<'_> {
     /// The value of sums and products before it is made to fit their type, and whether it subtracts.
     pub(super) fn exact(&mut self, expr: &Expr) -> (Linear, bool) {
         use BinaryOp::{Add, Mul, Shl, Sub};
@@ -268,7 +268,7 @@ impl Machine<'_> {
             .iter()
             .any(|operand| self.trace.is_tainted(operand));
         let mut symbol = Symbol::new(
-            Kind::Computed {
+            SymbolKind::Computed {
                 op: Some(op),
                 operands: operands.to_vec(),
                 exact,
@@ -300,7 +300,7 @@ impl Machine<'_> {
         let base = base.map(Linear::from).unwrap_or_default();
         let rest = &sum - &base;
         let (range, tainted) = (self.trace.range(&rest), self.trace.is_tainted(&rest));
-        let kind = Kind::Computed {
+        let kind = SymbolKind::Computed {
             op: None,
             operands: vec![rest],
             exact: false,
@@ -324,7 +324,7 @@ impl Machine<'_> {
             }
             _ => return None,
         };
-        let Kind::Computed {
+        let SymbolKind::Computed {
             op: Some(BinaryOp::Div),
             operands,
             exact: false,
@@ -378,7 +378,7 @@ impl Machine<'_> {
     }
 
     fn is_wrapped(&self, symbol: Sym) -> bool {
-        matches!(self.trace[symbol].kind, Kind::Merge(join, _) if self.trace.nodes[join].join().is_some_and(|it| it.wrap.is_some()))
+        matches!(self.trace[symbol].kind, SymbolKind::Merge(join, _) if self.trace.nodes[join].join().is_some_and(|it| it.wrap.is_some()))
     }
 
     /// Whether input alone, or an earlier wrap, can move a sum by half of a type's range.
@@ -440,7 +440,7 @@ impl Machine<'_> {
         for (_, bound, shift, wraps_once) in cases.into_iter().filter(|case| case.0) {
             self.at = Some(at);
             self.assume(bound.negated(), span);
-            let kind = Kind::Computed {
+            let kind = SymbolKind::Computed {
                 op: None,
                 operands: vec![sum.clone()],
                 exact: true,

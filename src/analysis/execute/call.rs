@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{INLINE_NODES, Machine};
+use super::{Executor, INLINE_NODES};
 use crate::analysis::callees::Known;
 use crate::analysis::linear::Linear;
 use crate::analysis::trace::{Frame, HazardKind, NodeId};
@@ -13,7 +13,7 @@ const SMALL: usize = 160;
 const SMALL_IN_FOCUS: usize = 600;
 const MAX_INLINE_DEPTH: usize = 4;
 
-impl Machine<'_> {
+impl Executor<'_> {
     pub(super) fn call(&mut self, call: &Call, span: Span) {
         if let Some(target) = call.target.as_ref().filter(|_| self.is_dynamic()) {
             return self.dynamic_call(call, target, span);
@@ -88,7 +88,8 @@ impl Machine<'_> {
             .any(|part| part.overlaps(outermost) || part.overlaps(span));
         // Allocators, releasers and readers of streams say more through their summaries.
         let is_reader = known.model.input
-            && super::super::naming::reader(&call.callee.name).is_some()
+            && super::super::naming::reader(self.callees.rules.lexicon(), &call.callee.name)
+                .is_some()
             && !call
                 .args
                 .iter()

@@ -1,10 +1,10 @@
 //! Places: their addresses, and reading and writing them.
 
-use super::{Machine, Shared};
+use super::{Executor, Shared};
 use crate::analysis::linear::{Atom, Linear, Sym};
 use crate::analysis::trace::{
-    ADDRESSES, Access, ENTRY, Fill, HazardKind, Kind, NodeKind, Object, Origin, Reading, Slot,
-    Source, Storage, Symbol, field_tag,
+    ADDRESSES, Access, ENTRY, Fill, HazardKind, NodeKind, Object, Origin, Reading, Slot, Source,
+    Storage, Symbol, SymbolKind, field_tag,
 };
 use crate::ir::{BinaryOp, Expr, ExprKind, FieldRef, Name, Span, Type, VarId};
 use crate::rules::Contents;
@@ -37,7 +37,7 @@ pub fn stride(pointer: &Type) -> i64 {
         .unwrap_or(1)
 }
 
-impl Machine<'_> {
+impl Executor<'_> {
     pub(super) fn new_object(
         &mut self,
         object: Object,
@@ -51,7 +51,7 @@ impl Machine<'_> {
             ENTRY
         };
         let symbol = Symbol::new(
-            Kind::Object(Box::new(object)),
+            SymbolKind::Object(Box::new(object)),
             Source::Derived,
             &element.clone().pointer(),
             born,
@@ -126,8 +126,8 @@ impl Machine<'_> {
     }
 
     pub(super) fn layout_symbol(&mut self, name: Name, span: Span) -> Linear {
-        let symbol =
-            Symbol::new(Kind::Other, Source::Unsure, &Type::SIZE, ENTRY, span).within((1, 1 << 20));
+        let symbol = Symbol::new(SymbolKind::Other, Source::Unsure, &Type::SIZE, ENTRY, span)
+            .within((1, 1 << 20));
         let make = |it: &mut Self| {
             let symbol = it.trace.add_symbol(symbol);
             it.trace
@@ -407,9 +407,9 @@ impl Machine<'_> {
             return self.fill(object.into(), None, contents, None, var.span);
         }
         let kind = if var.ty.size().is_some() {
-            Kind::Undefined
+            SymbolKind::Undefined
         } else {
-            Kind::Other
+            SymbolKind::Other
         };
         let symbol = self.trace.add_symbol(
             self.symbol(kind, Source::Unsure, &var.ty, var.span)

@@ -1,9 +1,9 @@
 //! The formats of `printf` and `scanf`.
 
-use super::Machine;
+use super::Executor;
 use super::model::Site;
 use crate::analysis::linear::{Atom, Linear};
-use crate::analysis::trace::{HazardKind, Kind, Source, Storage};
+use crate::analysis::trace::{HazardKind, Source, Storage, SymbolKind};
 use crate::ir::Type;
 use crate::rules::{Contents, Format};
 
@@ -70,7 +70,7 @@ fn conversions(format: &str) -> (Vec<Conversion>, i128) {
     (found, plain)
 }
 
-impl Machine<'_> {
+impl Executor<'_> {
     fn format_of(&self, format: &Format, site: &Site) -> Option<(Vec<Conversion>, i128)> {
         let symbol = site.args.get(format.format)?.as_symbol()?;
         match &self.trace[symbol].object()?.storage {
@@ -83,7 +83,7 @@ impl Machine<'_> {
     pub(super) fn print(&mut self, format: &Format, site: &Site) -> Linear {
         let span = site.span;
         let unknown = self
-            .symbol(Kind::Other, Source::Unsure, &Type::INT, span)
+            .symbol(SymbolKind::Other, Source::Unsure, &Type::INT, span)
             .within((0, 1 << 30));
         let Some((conversions, plain)) = self.format_of(format, site) else {
             return self.trace.add_symbol(unknown).into();
@@ -165,7 +165,7 @@ impl Machine<'_> {
         };
         self.trace
             .add_symbol(
-                self.symbol(Kind::Other, source, &Type::INT, site.span)
+                self.symbol(SymbolKind::Other, source, &Type::INT, site.span)
                     .within((1, most)),
             )
             .into()

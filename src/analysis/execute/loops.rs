@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Machine, STATEMENT_STEPS};
+use super::{Executor, STATEMENT_STEPS};
 use crate::analysis::trace::{Loop, LoopWrites, NodeId, NodeKind, field_tag};
 use crate::ir::{BlockId, Call, Expr, ExprKind, FieldRef, Function, Span, StmtKind, Type};
 use crate::rules::Term;
@@ -11,7 +11,7 @@ use crate::rules::Term;
 const MAX_COPIES: usize = 2;
 const MAX_SOURCES: usize = 4;
 
-impl Machine<'_> {
+impl Executor<'_> {
     pub(super) fn enter_loop(
         &mut self,
         function: &Function,
@@ -38,13 +38,13 @@ impl Machine<'_> {
             copies: &copies,
             writes: &mut writes,
         };
-        self.quietly(|machine| {
+        self.quietly(|executor| {
             for stmt in statements() {
                 match &stmt.kind {
-                    _ if !machine.trace.budget.spend(STATEMENT_STEPS) => break,
+                    _ if !executor.trace.budget.spend(STATEMENT_STEPS) => break,
                     StmtKind::Declare(id) => _ = scan.writes.vars.insert(id.0),
-                    StmtKind::Assign(place, _) => scan.place(machine, place, 0),
-                    StmtKind::Call(call) => scan.call(machine, call),
+                    StmtKind::Assign(place, _) => scan.place(executor, place, 0),
+                    StmtKind::Call(call) => scan.call(executor, call),
                     StmtKind::Eval(_) => {}
                 }
             }
@@ -70,7 +70,7 @@ struct Scan<'s> {
 
 impl Scan<'_> {
     /// `depth` counts the copies that were followed to get here, since they can form a cycle.
-    fn place(&mut self, machine: &mut Machine, place: &Expr, depth: usize) {
+    fn place(&mut self, executor: &mut Executor, place: &Expr, depth: usize) {
         match &place.kind {
             ExprKind::Var(id) if !self.function.var(*id).in_memory => {
                 _ = self.writes.vars.insert(id.0)
@@ -78,7 +78,7 @@ impl Scan<'_> {
             ExprKind::Field(_, field) if !place.ty.is_aggregate() => {
                 _ = self.writes.tags.insert(field_tag(field))
             }
-            ExprKind::Deref(pointer) => self.target(machine, pointer, depth),
+            ExprKind::Deref(pointer) => self.target(executor, pointer, depth),
             ExprKind::Field(..)
                 if let Type::Sequence {
                     element,
@@ -92,28 +92,28 @@ impl Scan<'_> {
                 );
             }
             _ => {
-                let address = machine.address(place);
-                self.writes.objects.extend(machine.trace.base(&address));
+                let address = executor.address(place);
+                self.writes.objects.extend(executor.trace.base(&address));
             }
         }
     }
 
     /// Notes a write through a pointer.
-    fn target(&mut self, machine: &mut Machine, pointer: &Expr, depth: usize) {
+    fn target(&mut self, executor: &mut Executor, pointer: &Expr, depth: usize) {
         match &pointer.kind {
             ExprKind::Cast(inner) | ExprKind::Offset(inner, _) => {
-                return self.target(machine, inner, depth);
+                return self.target(executor, inner, depth);
             }
-            ExprKind::AddressOf(place) => return self.place(machine, place, depth),
+            ExprKind::AddressOf(place) => return self.place(executor, place, depth),
             ExprKind::Var(id) if depth < MAX_COPIES => {
                 let sources = self.copies.get(&id.0).into_iter().flatten();
                 for source in sources.take(MAX_SOURCES) {
-                    self.target(machine, source, depth + 1);
+                    self.target(executor, source, depth + 1);
                 }
             }
             _ => {}
         }
-        let address = machine.evaluate(pointer);
+        let address = executor.evaluate(pointer);
         let is_whole =
             pointer.ty.target().is_some_and(|it| it.is_aggregate()) || address.constant != 0;
         let objects = if is_whole {
@@ -121,19 +121,19 @@ impl Scan<'_> {
         } else {
             &mut self.writes.elements
         };
-        objects.extend(machine.trace.base(&address));
+        objects.extend(executor.trace.base(&address));
     }
 
-    fn call(&mut self, machine: &mut Machine, call: &Call) {
+    fn call(&mut self, executor: &mut Executor, call: &Call) {
         let result = Expr::new(
             ExprKind::Var(call.result),
             self.function.var(call.result).ty.clone(),
             Span::default(),
         );
-        self.place(machine, &result, 0);
-        let known = machine
+        self.place(executor, &result, 0);
+        let known = executor
             .callees
-            .resolve(call, machine.options.depth, &machine.trace.budget);
+            .resolve(call, executor.options.depth, &executor.trace.budget);
         let model = &known.model;
         self.writes.tags.extend(&model.sets_fields);
         let mut changed: Vec<usize> = Vec::new();
@@ -168,7 +168,7 @@ impl Scan<'_> {
             .into_iter()
             .filter_map(|position| call.args.get(position))
         {
-            self.target(machine, arg, 0);
+            self.target(executor, arg, 0);
         }
     }
 }

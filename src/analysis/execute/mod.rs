@@ -16,12 +16,13 @@ use super::Budget;
 use super::callees::Callees;
 use super::linear::{Atom, Linear, Sym};
 use super::trace::{
-    ENTRY, Frame, Hazard, HazardKind, Kind, NodeId, NodeKind, Origin, Reading, Slot, Source,
-    Symbol, Trace, Value, Wrap,
+    ENTRY, Frame, Hazard, HazardKind, NodeId, NodeKind, Origin, Reading, Slot, Source, Symbol,
+    SymbolKind, Trace, Value, Wrap,
 };
 use crate::ir::{
     BinaryOp, Expr, ExprKind, Function, Name, Span, StmtKind, Terminator, Type, VarId,
 };
+use crate::rules::Meaning;
 
 pub use observe::Observer;
 
@@ -47,7 +48,7 @@ pub fn execute(
     options: &Options,
     budget: Budget,
 ) -> Trace {
-    let mut machine = Machine {
+    let mut executor = Executor {
         trace: Trace::new(function.span, budget),
         callees,
         options,
@@ -57,7 +58,7 @@ pub fn execute(
         quiet: false,
         shared: FxHashMap::default(),
     };
-    machine.trace.frames.push(Frame {
+    executor.trace.frames.push(Frame {
         function: function.clone(),
         caller: None,
         nodes: ENTRY..NodeId::MAX,
@@ -73,18 +74,24 @@ pub fn execute(
         } else {
             var.ty.clone()
         };
-        let symbol = Symbol::new(Kind::Param(position), Source::Context, &ty, ENTRY, var.span)
-            .named(var.name.clone());
+        let symbol = Symbol::new(
+            SymbolKind::Param(position),
+            Source::Context,
+            &ty,
+            ENTRY,
+            var.span,
+        )
+        .named(var.name.clone());
         let is_reference = var.name == "this" || matches!(var.ty, Type::Reference(_));
-        let symbol = machine
+        let symbol = executor
             .trace
             .add_symbol(symbol.within((if is_reference { 1 } else { i128::MIN }, i128::MAX)));
-        machine.trace.params.push(symbol);
-        machine.set(VarId(position as u32), symbol.into(), var.span);
+        executor.trace.params.push(symbol);
+        executor.set(VarId(position as u32), symbol.into(), var.span);
     }
-    machine.order_cursors_before_ends();
-    machine.trace.exits = machine.run(function);
-    machine.trace
+    executor.order_cursors_before_ends();
+    executor.trace.exits = executor.run(function);
+    executor.trace
 }
 
 /// A symbol that stands for the same thing wherever it is met.
@@ -103,7 +110,7 @@ enum Shared {
     Fitted(Linear, crate::ir::IntType),
 }
 
-struct Machine<'m> {
+struct Executor<'m> {
     trace: Trace,
     callees: &'m Callees<'m>,
     options: &'m Options<'m>,
@@ -117,7 +124,7 @@ struct Machine<'m> {
     shared: FxHashMap<Shared, Sym>,
 }
 
-impl Machine<'_> {
+impl Executor<'_> {
     fn here(&self) -> NodeId {
         self.at.unwrap_or(ENTRY)
     }
@@ -149,13 +156,13 @@ impl Machine<'_> {
         }
     }
 
-    fn symbol(&self, kind: Kind, source: Source, ty: &Type, span: Span) -> Symbol {
+    fn symbol(&self, kind: SymbolKind, source: Source, ty: &Type, span: Span) -> Symbol {
         Symbol::new(kind, source, ty, self.here(), span)
     }
 
     fn unsure(&mut self, ty: &Type, span: Span) -> Linear {
         self.trace
-            .add_symbol(self.symbol(Kind::Other, Source::Unsure, ty, span))
+            .add_symbol(self.symbol(SymbolKind::Other, Source::Unsure, ty, span))
             .into()
     }
 
@@ -236,7 +243,7 @@ impl Machine<'_> {
             let (cursor, end) = (&self.trace[pair[0]], &self.trace[pair[1]]);
             if cursor.is_pointer()
                 && cursor.target == end.target
-                && super::naming::is_end(&end.name)
+                && self.callees.rules.lexicon().says(&end.name, Meaning::End)
             {
                 self.trace[pair[1]]
                     .axioms

@@ -1,11 +1,11 @@
 //! Applies a model at a call.
 
 use super::evaluate::stride;
-use super::{Machine, Shared};
+use super::{Executor, Shared};
 use crate::analysis::callees::Known;
 use crate::analysis::linear::{Atom, Linear, Sign};
 use crate::analysis::trace::{
-    Access, HazardKind, Kind, NodeKind, Object, Reading, Slot, Source, Storage,
+    Access, HazardKind, NodeKind, Object, Reading, Slot, Source, Storage, SymbolKind,
 };
 use crate::ir::{BinaryOp, Call, ExprKind, FieldRef, Name, Span, Type};
 use crate::rules::{Allocation, Contents, Model, Relation, Resize, Term};
@@ -31,7 +31,7 @@ impl Site<'_> {
     }
 }
 
-impl Machine<'_> {
+impl Executor<'_> {
     /// Gives the call's result.
     pub(super) fn apply(
         &mut self,
@@ -137,7 +137,7 @@ impl Machine<'_> {
 
     pub(super) fn unbounded(&mut self, span: Span) -> Linear {
         let symbol = self
-            .symbol(Kind::Other, Source::Input, &Type::SIZE, span)
+            .symbol(SymbolKind::Other, Source::Input, &Type::SIZE, span)
             .within((0, 1 << 30));
         self.trace.add_symbol(symbol).into()
     }
@@ -417,7 +417,7 @@ impl Machine<'_> {
         } else {
             source
         };
-        let mut symbol = self.symbol(Kind::Result(into), source, ty, span);
+        let mut symbol = self.symbol(SymbolKind::Result(into), source, ty, span);
         symbol.maybe_null = model.may_return_null && ty.is_pointer();
         let result = match model.pure {
             true => self.share(Shared::Pure(site.name(), site.args.to_vec()), |it| {

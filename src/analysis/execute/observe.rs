@@ -1,9 +1,9 @@
 //! Keeps the [`Log`](crate::analysis::trace::Log) of an observed execution, and gives values to what
 //! only the languages without static layouts have.
 
-use super::{Machine, Shared};
+use super::{Executor, Shared};
 use crate::analysis::linear::Linear;
-use crate::analysis::trace::{CallMade, Kind, NodeId, Origin, Reading, Source, StoreMade};
+use crate::analysis::trace::{CallMade, NodeId, Origin, Reading, Source, StoreMade, SymbolKind};
 use crate::ir::{BlockId, Call, Expr, ExprKind, FieldRef, Function, Name, Span, Terminator, Type};
 
 /// Asks for a log. Floating-point numbers then count as exact, which is good enough to compare them.
@@ -26,7 +26,7 @@ fn first_code(function: &Function, start: BlockId) -> Option<Span> {
     None
 }
 
-impl Machine<'_> {
+impl Executor<'_> {
     pub(super) fn is_dynamic(&self) -> bool {
         self.options.observer.is_some_and(|it| it.is_dynamic)
     }
@@ -140,7 +140,7 @@ impl Machine<'_> {
     /// The same symbol for the same origin.
     pub(super) fn made_by(&mut self, origin: Origin, span: Span) -> Linear {
         let make = |it: &mut Self| {
-            let symbol = it.symbol(Kind::Other, Source::Unsure, &Type::Unknown, span);
+            let symbol = it.symbol(SymbolKind::Other, Source::Unsure, &Type::Unknown, span);
             let symbol = it.trace.add_symbol(symbol);
             it.trace.log.origins.insert(symbol, origin.clone());
             symbol

@@ -6,7 +6,8 @@ use super::witness::Report;
 use crate::analysis::Note;
 use crate::analysis::linear::{Atom, Linear, Sym};
 use crate::analysis::prove::Path;
-use crate::analysis::trace::{Access, Hazard, Kind, NodeId, Source, Wrap};
+use crate::analysis::trace::{Access, Hazard, NodeId, Source, SymbolKind, Wrap};
+use crate::rules::confidence;
 
 /// No real size is larger.
 const ABSURD_SIZE: i128 = (1 << 31) - (1 << 16);
@@ -89,14 +90,14 @@ impl Checker<'_> {
             let is_wide = |it: &Sym| {
                 self.trace()[*it].tainted
                     && self.trace()[*it].high >= ty.max() / 2
-                    && !matches!(self.trace()[*it].kind, Kind::Loop(..))
+                    && !matches!(self.trace()[*it].kind, SymbolKind::Loop(..))
             };
             match value.symbols().any(|it| is_wide(&it)) && deciders.input && !deciders.looping {
-                true => Evidence::firm(0.6),
-                false => Evidence::latent(0.25),
+                true => Evidence::firm(confidence::UNCHECKED_OPERAND),
+                false => Evidence::latent(confidence::LIKELY_RULED_OUT),
             }
         };
-        evidence.confidence = evidence.confidence.min(0.7);
+        evidence.confidence = evidence.confidence.min(confidence::WRAP);
         let what = self.quote(self.trace().nodes[join].span);
         let how = if under {
             "can go below zero and wrap".into()
@@ -123,7 +124,9 @@ impl Checker<'_> {
     fn wraps_in(&mut self, hazard: &Hazard, sum: &Linear) -> Vec<(NodeId, Wrap)> {
         let parts = self.prover.trace.ingredients(sum.symbols(), &[]);
         let wrap = |part: Sym| match self.trace()[part].kind {
-            Kind::Merge(join, _) => Some((join, self.trace().nodes[join].join()?.wrap.clone()?)),
+            SymbolKind::Merge(join, _) => {
+                Some((join, self.trace().nodes[join].join()?.wrap.clone()?))
+            }
             _ => None,
         };
         let wraps = parts.into_iter().take(12).filter_map(wrap);
@@ -149,7 +152,7 @@ impl Checker<'_> {
             let report = Report {
                 rule: "negative-size",
                 message,
-                evidence: Evidence::firm(0.9),
+                evidence: Evidence::firm(confidence::PLAIN_FAULT),
                 path: &Path::default(),
                 value: &access.bytes,
                 causes: Vec::new(),
@@ -231,11 +234,11 @@ impl Checker<'_> {
                 .impossible(hazard.at, &[zero.negated()], &path.choices)
                 && !deciders.looping =>
             {
-                Evidence::firm(0.8)
+                Evidence::firm(confidence::ZERO_DIVISOR)
             }
             _ if deciders.unsure || deciders.looping => return,
-            _ if deciders.context => Evidence::latent(0.15),
-            _ => Evidence::firm(0.6),
+            _ if deciders.context => Evidence::latent(confidence::CALLERS_DIVISOR),
+            _ => Evidence::firm(confidence::UNCHECKED_OPERAND),
         };
         let message = format!("{} can divide by zero", self.quote(hazard.span));
         self.report(

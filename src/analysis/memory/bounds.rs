@@ -7,8 +7,9 @@ use super::witness::Report;
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
 use crate::analysis::prove::Path;
 use crate::analysis::trace::{
-    Access, ENTRY, HUGE, Hazard, Kind, NodeKind, Root, Slot, Source, Storage,
+    Access, ENTRY, HUGE, Hazard, NodeKind, Root, Slot, Source, Storage, SymbolKind,
 };
+use crate::rules::confidence;
 
 /// How far back tests of characters are looked for.
 const RECENT_NODES: usize = 200;
@@ -262,16 +263,16 @@ impl Checker<'_> {
     ) -> Option<Evidence> {
         match extent.basis {
             Basis::Exact | Basis::Sequence => {}
-            Basis::Paired => evidence.confidence -= 0.05,
+            Basis::Paired => evidence.confidence -= confidence::PAIRED_SIZE,
             Basis::Believed
                 if evidence.shortfall.is_none()
                     && self.trace()[target.root].target == Some(crate::ir::Type::CHAR) =>
             {
                 return None;
             }
-            Basis::Believed => evidence.confidence -= 0.1,
+            Basis::Believed => evidence.confidence -= confidence::BELIEVED_SIZE,
             Basis::Terminator if evidence.shortfall.is_some() && !target.access.at_most => {
-                evidence.confidence -= 0.15
+                evidence.confidence -= confidence::TERMINATED_SIZE
             }
             Basis::Terminator => return None,
         }
@@ -287,7 +288,7 @@ impl Checker<'_> {
             && !target.choices.is_empty()
             && target.offset.terms.is_empty();
         Some(if ends_text || is_one_kind {
-            Evidence::latent(0.25)
+            Evidence::latent(confidence::LIKELY_RULED_OUT)
         } else {
             evidence
         })
@@ -316,7 +317,10 @@ impl Checker<'_> {
                 && !it.tainted
                 && matches!(
                     it.kind,
-                    Kind::Param(_) | Kind::Cell | Kind::Result(_) | Kind::Other
+                    SymbolKind::Param(_)
+                        | SymbolKind::Cell
+                        | SymbolKind::Result(_)
+                        | SymbolKind::Other
                 )
         };
         given.extend(
@@ -360,7 +364,9 @@ impl Checker<'_> {
             trace.facts_above(at).any(limits)
         };
         let is_signed = |it: Sym| {
-            matches!(trace[it].kind, Kind::Param(_)) && trace[it].low < 0 && trace[it].low > -HUGE
+            matches!(trace[it].kind, SymbolKind::Param(_))
+                && trace[it].low < 0
+                && trace[it].low > -HUGE
         };
         let (index, _) = *target
             .offset
@@ -377,7 +383,7 @@ impl Checker<'_> {
             .filter(|_| target.access.call.is_none())?;
         let evidence = Evidence {
             needs_caller: true,
-            ..Evidence::firm(0.5)
+            ..Evidence::firm(confidence::UNCHECKED_SIGN)
         };
         let causes = vec![self.origin(
             index,
@@ -431,9 +437,12 @@ impl Checker<'_> {
     fn overflow_rule(&mut self, target: &Target, evidence: &Evidence, path: &Path) -> &'static str {
         let access = target.access;
         let bytes = self.parts_on(&access.bytes, path);
-        let is_string = bytes
-            .iter()
-            .any(|it| matches!(self.trace()[*it].kind, Kind::StrLen(_) | Kind::Other));
+        let is_string = bytes.iter().any(|it| {
+            matches!(
+                self.trace()[*it].kind,
+                SymbolKind::StrLen(_) | SymbolKind::Other
+            )
+        });
         let is_unchecked = evidence.shortfall.is_none() && !evidence.latent;
         let start = self.trace().outermost(&target.root.into());
         let storage = self

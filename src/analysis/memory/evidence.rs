@@ -7,7 +7,8 @@
 use super::Checker;
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
 use crate::analysis::prove::{Path, plainly_impossible};
-use crate::analysis::trace::{ENTRY, Hazard, Kind, NodeId, NodeKind, Source};
+use crate::analysis::trace::{ENTRY, Hazard, NodeId, NodeKind, Source, SymbolKind};
+use crate::rules::confidence;
 
 /// A check that misses by more than this many elements is no near miss.
 const NEAR: i128 = 64;
@@ -78,7 +79,7 @@ impl Checker<'_> {
     pub(super) fn deciders(&mut self, parts: &[Sym], about: &Linear) -> Deciders {
         let mut found = Deciders::default();
         for &symbol in parts {
-            let is_search = matches!(self.trace()[symbol].kind, Kind::Result(Some(_)));
+            let is_search = matches!(self.trace()[symbol].kind, SymbolKind::Result(Some(_)));
             let stays_inside = is_search
                 && self
                     .prover
@@ -86,13 +87,13 @@ impl Checker<'_> {
                     .only_root(&symbol.into())
                     .is_none_or(|root| about.mentions(root));
             let part = &self.trace()[symbol];
-            found.looping |= matches!(part.kind, Kind::Loop(..));
+            found.looping |= matches!(part.kind, SymbolKind::Loop(..));
             match (&part.kind, part.source) {
-                (Kind::Computed { exact: false, .. }, _) | (_, Source::Unsure) => {
+                (SymbolKind::Computed { exact: false, .. }, _) | (_, Source::Unsure) => {
                     found.unsure = true
                 }
                 _ if stays_inside => found.unsure = true,
-                (Kind::Result(Some(_)), _) | (_, Source::Input) => found.input = true,
+                (SymbolKind::Result(Some(_)), _) | (_, Source::Input) => found.input = true,
                 (_, Source::Context) if !part.is_pointer() => found.context = true,
                 _ => {}
             }
@@ -114,7 +115,7 @@ impl Checker<'_> {
     /// A sum with each merging symbol replaced by the value that it has on a path.
     fn along(&self, sum: &Linear, path: &Path) -> Linear {
         let chosen = |symbol: Sym| match &self.trace()[symbol].kind {
-            Kind::Merge(join, values) => path
+            SymbolKind::Merge(join, values) => path
                 .choices
                 .iter()
                 .find(|(it, _)| it == join)
@@ -184,20 +185,20 @@ impl Checker<'_> {
         let trace = self.trace();
         let is_same = |it: Sym| {
             trace[it].name == trace[symbol].name
-                && matches!(trace[it].kind, Kind::Merge(..) | Kind::Loop(..))
+                && matches!(trace[it].kind, SymbolKind::Merge(..) | SymbolKind::Loop(..))
         };
         let is_new = |it: Sym| trace[it].born > trace[symbol].born;
         parts.iter().all(|it| {
             !is_new(*it)
                 || is_same(*it)
                 || trace[*it].source == Source::Input
-                || trace[*it].tainted && !matches!(trace[*it].kind, Kind::Loop(..))
+                || trace[*it].tainted && !matches!(trace[*it].kind, SymbolKind::Loop(..))
         })
     }
 
     /// Whether a loop can move a value on with nothing but the data to stop it.
     fn runs_freely(&mut self, symbol: Sym) -> bool {
-        let Kind::Loop(head, _) = self.trace()[symbol].kind else {
+        let SymbolKind::Loop(head, _) = self.trace()[symbol].kind else {
             return false;
         };
         let backs = self
@@ -220,7 +221,10 @@ impl Checker<'_> {
                 && tests.all(|atom| {
                     atom.sum.symbols().all(|it| {
                         trace[it].tainted
-                            && !matches!(trace[it].kind, Kind::Loop(..) | Kind::Merge(..))
+                            && !matches!(
+                                trace[it].kind,
+                                SymbolKind::Loop(..) | SymbolKind::Merge(..)
+                            )
                     })
                 })
         })
@@ -273,9 +277,12 @@ impl Checker<'_> {
         let holds = [&[Atom::not_negative(goal.clone())], failure.given].concat();
         let is_certain = self.prover.impossible(hazard.at, &holds, &[]);
         if !is_certain
-            && resolved
-                .symbols()
-                .any(|it| matches!(self.trace()[it].kind, Kind::Computed { exact: false, .. }))
+            && resolved.symbols().any(|it| {
+                matches!(
+                    self.trace()[it].kind,
+                    SymbolKind::Computed { exact: false, .. }
+                )
+            })
         {
             return None;
         }
@@ -289,7 +296,7 @@ impl Checker<'_> {
             })
         };
         if is_certain {
-            return found(0.95);
+            return found(confidence::ALWAYS_FAILS);
         }
         // A miss may be small only because a length is never negative, or an index is a byte.
         let far = [
@@ -303,7 +310,10 @@ impl Checker<'_> {
         let guards = self.guards(goal, path);
         let is_guarded = !guards.is_empty();
         if shortfall.is_some() && (is_guarded || !is_trivial || resolved.terms.is_empty()) {
-            return found(if is_unsure { 0.6 } else { 0.75 });
+            return found(match is_unsure {
+                true => confidence::UNSURE_NEAR_MISS,
+                false => confidence::NEAR_MISS,
+            });
         }
         if is_unsure {
             return None;
@@ -313,20 +323,21 @@ impl Checker<'_> {
             && failure.size.terms.is_empty()
             && self.prover.impossible(hazard.at, &holds, &path.choices)
         {
-            return found(0.6);
+            return found(confidence::FAILS_ON_A_BRANCH);
         }
         let limits = self.limits(&guards, path, &[&index_parts[..], &size_parts].concat());
         let loops: Vec<Sym> = index_parts
             .iter()
             .copied()
-            .filter(|it| matches!(self.trace()[*it].kind, Kind::Loop(..)))
+            .filter(|it| matches!(self.trace()[*it].kind, SymbolKind::Loop(..)))
             .collect();
         let is_heeded = !size.context || self.is_tested_anywhere(&size_parts);
         match () {
             _ if limits.unsure => None,
-            _ if index.context || limits.context => {
-                Some(Evidence::latent(if index.input { 0.3 } else { 0.2 }))
-            }
+            _ if index.context || limits.context => Some(Evidence::latent(match index.input {
+                true => confidence::PERHAPS_RULED_OUT,
+                false => confidence::CALLERS_INDEX,
+            })),
             _ if loops.len() > 3 || !loops.iter().all(|it| self.steps_plainly(*it)) => None,
             // A counter that no test bounds may still keep step with one that is bounded.
             _ if !(is_guarded && !limits.looping
@@ -335,19 +346,22 @@ impl Checker<'_> {
                 let is_free = failure.is_open_ended
                     && is_heeded
                     && loops.iter().any(|it| self.runs_freely(*it));
-                found(0.55).filter(|_| is_free)
+                found(confidence::UNBOUNDED).filter(|_| is_free)
             }
             _ if index.input || limits.input || size.input && !index.looping => {
-                found(if is_heeded { 0.65 } else { 0.55 })
+                found(match is_heeded {
+                    true => confidence::INPUT_DECIDES,
+                    false => confidence::UNBOUNDED,
+                })
             }
-            _ if !is_heeded => Some(Evidence::latent(0.3)),
+            _ if !is_heeded => Some(Evidence::latent(confidence::PERHAPS_RULED_OUT)),
             _ if !index.looping
                 && shortfall.is_some_and(|by| by <= failure.unit)
                 && failure.is_callers =>
             {
-                Some(Evidence::latent(0.3))
+                Some(Evidence::latent(confidence::PERHAPS_RULED_OUT))
             }
-            _ => found(0.55),
+            _ => found(confidence::UNBOUNDED),
         }
     }
 

@@ -6,8 +6,11 @@ use rustc_hash::FxHashMap;
 use super::Checker;
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
 use crate::analysis::naming;
-use crate::analysis::trace::{ENTRY, HazardKind, Kind, NodeId, NodeKind, Reading, Source, Storage};
+use crate::analysis::trace::{
+    ENTRY, HazardKind, NodeId, NodeKind, Reading, Source, Storage, SymbolKind,
+};
 use crate::ir::Type;
+use crate::rules::Meaning;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Basis {
@@ -73,7 +76,7 @@ impl Checker<'_> {
     /// The sizes that a buffer may have at a node. An access is safe if it fits any of them.
     pub(super) fn extents(&mut self, root: Sym, at: NodeId) -> Vec<Extent> {
         let mut extents = match self.trace()[root].kind.clone() {
-            Kind::Object(object) => {
+            SymbolKind::Object(object) => {
                 let exact = |bytes| Extent {
                     bytes,
                     basis: Basis::Exact,
@@ -82,7 +85,7 @@ impl Checker<'_> {
                 };
                 return object.size.map(exact).into_iter().collect();
             }
-            Kind::Param(position) => self.paired_parameters(root, position),
+            SymbolKind::Param(position) => self.paired_parameters(root, position),
             _ => self.paired_fields(root, at),
         };
         if extents.iter().any(|extent| extent.basis == Basis::Sequence) {
@@ -111,25 +114,26 @@ impl Checker<'_> {
 
     fn paired_parameters(&self, root: Sym, position: usize) -> Vec<Extent> {
         let (trace, buffer) = (self.trace(), &self.trace()[root]);
+        let says = |at: usize, it| self.lexicon.says(&trace[trace.params[at]].name, it);
         let fits = |other: usize| {
             let it = &trace[trace.params[other]];
             if it.is_pointer() {
                 let next_end = (position + 1..)
                     .take_while(|at| *at < other)
-                    .all(|at| !naming::is_end(&trace[trace.params[at]].name));
+                    .all(|at| !says(at, Meaning::End));
                 return other > position
                     && other <= position + 2
                     && next_end
-                    && naming::is_end(&it.name)
+                    && says(other, Meaning::End)
                     && it.target == buffer.target;
             }
             let is_array = !buffer
                 .target
                 .as_ref()
                 .is_some_and(|it| it.is_aggregate() || it.size().is_none());
-            match naming::length_fit(&buffer.name, &it.name) {
+            match naming::length_fit(self.lexicon, &buffer.name, &it.name) {
                 2 => true,
-                1 => other == position + 1 && (is_array || naming::is_count(&it.name)),
+                1 => other == position + 1 && (is_array || !says(other, Meaning::ByteCount)),
                 _ => false,
             }
         };
@@ -148,7 +152,7 @@ impl Checker<'_> {
         };
         let (span, born) = (self.trace()[root].span, self.trace()[root].born);
         let mut extents: Vec<Extent> = Vec::new();
-        for limit in self.pairs.limits_of(&field) {
+        for limit in self.pairs.limits_of(self.lexicon, &field) {
             let Some(reading) = Reading::of_field(limit, &owner, span) else {
                 continue;
             };
@@ -277,15 +281,15 @@ impl Checker<'_> {
                 || offset.constant <= -side.constant * i128::from(unit)
                     && trace[buffer].points_at_bytes();
             let is_strict = !offset.terms.is_empty() && side.constant < 0;
+            let says = |meaning| self.lexicon.says(&trace[limit].name, meaning);
             let is_foreign = trace[limit]
                 .field()
-                .is_some_and(|(field, _)| self.pairs.is_taken(field));
+                .is_some_and(|(field, _)| self.pairs.is_taken(self.lexicon, field));
             (*sign == Sign::NotNegative
                 && covers
                 && is_outside(limit)
                 && !is_foreign
-                && (naming::is_length(&trace[limit].name)
-                    || naming::is_maximum(&trace[limit].name) && is_strict))
+                && (says(Meaning::Length) || says(Meaning::Maximum) && is_strict))
                 .then_some(limit)
         })
     }

@@ -11,9 +11,10 @@ use crate::analysis::linear::{Atom, Linear, Sym};
 use crate::analysis::naming;
 use crate::analysis::prove::Path;
 use crate::analysis::trace::{
-    Choices, Hazard, HazardKind, Kind, NodeId, NodeKind, Reading, Slot, Source, Storage,
+    Choices, Hazard, HazardKind, NodeId, NodeKind, Reading, Slot, Source, Storage, SymbolKind,
 };
 use crate::ir::Type;
+use crate::rules::confidence;
 
 /// The released objects that a pointer may point into, each with the choices by which it does.
 pub type Aliases = Rc<[(Sym, Vec<Choices>)]>;
@@ -116,7 +117,7 @@ impl Checker<'_> {
             <= 1;
         for back in backs.into_iter().filter(|_| is_unconditional) {
             let carried = match self.trace()[base].kind {
-                Kind::Loop(at, _) if at == head => self.prover.trace.reread(base, back)?.sum,
+                SymbolKind::Loop(at, _) if at == head => self.prover.trace.reread(base, back)?.sum,
                 _ if self.trace()[base].born < head => base.into(),
                 _ => continue,
             };
@@ -151,7 +152,7 @@ impl Checker<'_> {
             _ => "it is released here",
         };
         let evidence = Evidence::firm(if is_moved || released.earlier_round {
-            confidence.min(0.6)
+            confidence.min(confidence::PERHAPS_DEAD)
         } else {
             confidence
         });
@@ -217,7 +218,7 @@ impl Checker<'_> {
                     "{} {deed} after its function has returned",
                     self.spell(object)
                 );
-                self.report_stack_address(hazard, object, &path, message, 0.85);
+                self.report_stack_address(hazard, object, &path, message, confidence::USED_DEAD);
             }
         }
     }
@@ -225,7 +226,14 @@ impl Checker<'_> {
     pub(super) fn release(&mut self, hazard: &Hazard, pointer: &Linear) {
         if let Some(released) = self.dangling(hazard, pointer) {
             let message = format!("{} is released twice", self.spell_pointer(pointer));
-            return self.report_released(hazard, pointer, released, "double-free", message, 0.85);
+            return self.report_released(
+                hazard,
+                pointer,
+                released,
+                "double-free",
+                message,
+                confidence::USED_DEAD,
+            );
         }
         for root in self.prover.trace.roots(pointer).iter() {
             let Some((symbol, object)) = root
@@ -261,7 +269,10 @@ impl Checker<'_> {
                 let message = format!("this releases {fault} {}", self.spell(symbol));
                 let causes =
                     vec![self.origin(symbol, format!("{} is made here", self.spell(symbol)))];
-                let evidence = Evidence::firm(if root.choices.is_empty() { 0.9 } else { 0.65 });
+                let evidence = Evidence::firm(match root.choices.is_empty() {
+                    true => confidence::PLAIN_FAULT,
+                    false => confidence::SOMETIMES_INVALID_FREE,
+                });
                 return self.report(
                     hazard,
                     Report {
@@ -305,7 +316,7 @@ impl Checker<'_> {
 
     pub(super) fn escape(&mut self, hazard: &Hazard, pointer: &Linear, into: Option<&Reading>) {
         if into.is_none() {
-            self.use_after_release(hazard, pointer, "is returned", 0.75);
+            self.use_after_release(hazard, pointer, "is returned", confidence::RETURNED_DEAD);
         }
         let pointer = self.trace().outermost(pointer);
         for root in self.prover.trace.roots(&pointer).iter() {
@@ -322,7 +333,7 @@ impl Checker<'_> {
                     object,
                     &path,
                     format!("the address of {name} is returned"),
-                    0.9,
+                    confidence::PLAIN_FAULT,
                 );
             };
             let exits: Vec<NodeId> = self.trace().exits.iter().map(|(exit, ..)| *exit).collect();
@@ -335,7 +346,7 @@ impl Checker<'_> {
                     object,
                     &path,
                     format!("the address of {name} stays behind when the function returns"),
-                    0.5,
+                    confidence::LEFT_ON_STACK,
                 );
             }
         }
@@ -357,7 +368,9 @@ impl Checker<'_> {
     /// A function that is not there to tear down leaves a released pointer where its caller can see it.
     pub(super) fn dangling_fields(&mut self, exit: &Hazard) {
         let trace = self.trace();
-        if trace.released.is_empty() || naming::tears_down(&trace.frames[0].function.name) {
+        if trace.released.is_empty()
+            || naming::tears_down(self.lexicon, &trace.frames[0].function.name)
+        {
             return;
         }
         let read = trace
@@ -390,7 +403,7 @@ impl Checker<'_> {
             let Some(owner) = self.trace().base(&self.trace().outermost(address)) else {
                 continue;
             };
-            let is_callers = matches!(self.trace()[owner].kind, Kind::Param(_))
+            let is_callers = matches!(self.trace()[owner].kind, SymbolKind::Param(_))
                 || self.trace()[owner]
                     .object()
                     .is_some_and(|it| matches!(it.storage, Storage::Global));
@@ -410,7 +423,7 @@ impl Checker<'_> {
                     released,
                     "dangling-pointer",
                     message,
-                    0.55,
+                    confidence::LEFT_DEAD,
                 );
             }
         }

@@ -20,6 +20,7 @@ use super::prove::Prover;
 use super::trace::{Access, Hazard, HazardKind, NodeKind, Slot, Trace};
 use super::{Analyser, Fault};
 use crate::ir::{Program, Span};
+use crate::rules::{Lexicon, confidence};
 use reach::Reach;
 
 /// How many eliminations a question may take in a [hurry](Checker::hurry).
@@ -29,6 +30,7 @@ pub struct Checker<'c> {
     prover: Prover<'c>,
     program: &'c dyn Program,
     focus: &'c [Span],
+    lexicon: &'c Lexicon,
     pairs: &'c Pairs,
     reach: Reach,
     hazards: &'c [Hazard],
@@ -54,6 +56,7 @@ impl<'c> Checker<'c> {
             prover: Prover::new(trace, usize::MAX),
             program: analyser.callees.program,
             focus: analyser.focus,
+            lexicon: analyser.callees.rules.lexicon(),
             pairs: analyser.pairs,
             hazards,
             believed: None,
@@ -117,7 +120,7 @@ impl<'c> Checker<'c> {
     fn take_faults(&mut self, hazard: &Hazard) -> Vec<Fault> {
         let mut faults = std::mem::take(&mut self.faults);
         faults.retain(|fault| {
-            let is_firm = !fault.latent && fault.confidence >= 0.5;
+            let is_firm = !fault.latent && fault.confidence >= confidence::FIRM;
             !self.trace().budget.is_spent()
                 && (is_firm || !self.is_callees(hazard))
                 && fault.cause.is_none_or(|it| self.may_blame(hazard, it))
@@ -164,9 +167,12 @@ impl<'c> Checker<'c> {
                 }
             }
             HazardKind::Use(value) => self.undefined_use(hazard, value),
-            HazardKind::Pass(pointer, callee) => {
-                self.use_after_release(hazard, pointer, &format!("is passed to `{callee}`"), 0.6)
-            }
+            HazardKind::Pass(pointer, callee) => self.use_after_release(
+                hazard,
+                pointer,
+                &format!("is passed to `{callee}`"),
+                confidence::PASSED_DEAD,
+            ),
             HazardKind::Release(pointer) => self.release(hazard, pointer),
             HazardKind::Escape { pointer, into } => self.escape(hazard, pointer, into.as_ref()),
             HazardKind::Exit => self.dangling_fields(hazard),
@@ -203,7 +209,7 @@ impl<'c> Checker<'c> {
             } else {
                 "is read"
             },
-            0.85,
+            confidence::USED_DEAD,
         );
         let base = self
             .trace()

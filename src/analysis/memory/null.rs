@@ -4,7 +4,8 @@ use super::Checker;
 use super::evidence::Evidence;
 use super::witness::Report;
 use crate::analysis::linear::{Atom, Linear, Sym};
-use crate::analysis::trace::{Access, Hazard, HazardKind, Kind, NodeId, NodeKind, Root};
+use crate::analysis::trace::{Access, Hazard, HazardKind, NodeId, NodeKind, Root, SymbolKind};
+use crate::rules::confidence;
 
 impl Checker<'_> {
     pub(super) fn null_dereference(&mut self, hazard: &Hazard, pointer: &Linear, access: &Access) {
@@ -60,7 +61,10 @@ impl Checker<'_> {
         for test in tests {
             let choices = self.trace().choices_through(test, hazard.at);
             if let Some(path) = self.prover.possible(hazard.at, &facts, &choices) {
-                let evidence = Evidence::firm(if choices.is_empty() { 0.9 } else { 0.55 });
+                let evidence = Evidence::firm(match choices.is_empty() {
+                    true => confidence::PLAIN_FAULT,
+                    false => confidence::ON_SOME_PATHS,
+                });
                 let causes = vec![self.cause(
                     test,
                     format!("{name} is found to be null, and the code goes on"),
@@ -83,7 +87,7 @@ impl Checker<'_> {
         {
             let evidence = Evidence {
                 needs_caller: true,
-                ..Evidence::firm(0.45)
+                ..Evidence::firm(confidence::NULL_EXPECTED)
             };
             let causes = vec![self.cause(
                 test,
@@ -106,18 +110,18 @@ impl Checker<'_> {
                 continue;
             };
             let (rule, evidence, cause) = match root.symbol.map(|it| (it, &self.trace()[it].kind)) {
-                Some((block, Kind::Object(_))) => (
+                Some((block, SymbolKind::Object(_))) => (
                     "unchecked-allocation",
                     self.failing_allocation(block),
                     Some(self.origin(block, "this allocation can fail".into())),
                 ),
                 Some((result, kind)) => {
                     let is_search =
-                        matches!(kind, Kind::Result(Some(_))) || self.trace()[result].tainted;
+                        matches!(kind, SymbolKind::Result(Some(_))) || self.trace()[result].tainted;
                     let evidence = if is_search {
-                        Evidence::firm(0.5)
+                        Evidence::firm(confidence::NULL_FROM_INPUT)
                     } else {
-                        Evidence::latent(0.3)
+                        Evidence::latent(confidence::PERHAPS_RULED_OUT)
                     };
                     (
                         "null-dereference",
@@ -156,7 +160,7 @@ impl Checker<'_> {
             trace[it.0].tainted
                 && matches!(
                     trace[it.0].kind,
-                    Kind::Result(_) | Kind::Cell | Kind::Computed { .. }
+                    SymbolKind::Result(_) | SymbolKind::Cell | SymbolKind::Computed { .. }
                 )
         };
         let asked = size.map(|size| Linear {
@@ -164,23 +168,23 @@ impl Checker<'_> {
             constant: 0,
         });
         match asked.is_some_and(|size| trace.range(&size).1 >= 1 << 30) {
-            true => Evidence::firm(0.5),
+            true => Evidence::firm(confidence::NULL_FROM_INPUT),
             false => Evidence {
                 needs_caller: false,
-                ..Evidence::latent(0.35)
+                ..Evidence::latent(confidence::OUT_OF_MEMORY)
             },
         }
     }
 
     fn null_constant(&self, hazard: &Hazard, root: &Root) -> Evidence {
         let Some(node) = root.from.map(|from| &self.trace().nodes[from]) else {
-            return Evidence::firm(0.9);
+            return Evidence::firm(confidence::PLAIN_FAULT);
         };
         match node.kind {
             // A callee's null may be for a case that the caller has ruled out in another way.
-            _ if node.frame > hazard.frame => Evidence::latent(0.3),
-            NodeKind::Fill(_) => Evidence::latent(0.25),
-            _ => Evidence::firm(0.55),
+            _ if node.frame > hazard.frame => Evidence::latent(confidence::PERHAPS_RULED_OUT),
+            NodeKind::Fill(_) => Evidence::latent(confidence::LIKELY_RULED_OUT),
+            _ => Evidence::firm(confidence::ON_SOME_PATHS),
         }
     }
 
@@ -206,8 +210,8 @@ impl Checker<'_> {
     /// A test for null that comes after the hazard, or on another branch.
     fn doubt_elsewhere(&self, pointer: Sym, hazard: &Hazard) -> Option<NodeId> {
         let trace = self.trace();
-        let is_given =
-            matches!(trace[pointer].kind, Kind::Param(_) | Kind::Cell) && hazard.frame == 0;
+        let is_given = matches!(trace[pointer].kind, SymbolKind::Param(_) | SymbolKind::Cell)
+            && hazard.frame == 0;
         let mut tests = trace
             .zero_tests
             .get(&pointer)

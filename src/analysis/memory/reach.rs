@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::linear::{Linear, Sym};
-use crate::analysis::trace::{Hazard, Kind, NodeId, NodeKind, Slot, Trace};
+use crate::analysis::trace::{Hazard, NodeId, NodeKind, Slot, SymbolKind, Trace};
 use crate::ir::Span;
 
 /// The focus may hold what a check around it does on failure, so this many of those count too.
@@ -101,10 +101,12 @@ impl Reach {
         self.known.insert(symbol, false);
         let is_affected = self.handled.contains(&symbol)
             || match trace[symbol].kind.clone() {
-                Kind::Computed { operands, .. } => {
+                SymbolKind::Computed { operands, .. } => {
                     operands.iter().any(|operand| self.affects(trace, operand))
                 }
-                Kind::Object(object) => object.size.is_some_and(|size| self.affects(trace, &size)),
+                SymbolKind::Object(object) => {
+                    object.size.is_some_and(|size| self.affects(trace, &size))
+                }
                 _ => trace.values_of(symbol).iter().any(|value| {
                     value.from.is_some_and(|from| self.dirty[from])
                         || self.affects(trace, &value.sum)

@@ -8,10 +8,10 @@ use super::witness::Report;
 use crate::analysis::linear::{Atom, Linear, Sym};
 use crate::analysis::prove::Path;
 use crate::analysis::trace::{
-    Access, Choices, Fill, Hazard, Kind, NodeId, NodeKind, Slot, Storage,
+    Access, Choices, Fill, Hazard, NodeId, NodeKind, Slot, Storage, SymbolKind,
 };
 use crate::ir::{Name, Type};
-use crate::rules::Contents;
+use crate::rules::{Contents, confidence};
 
 /// How many ways back from a read are searched for its last write.
 const MAX_WAYS: usize = 8;
@@ -55,7 +55,7 @@ impl Checker<'_> {
                 owner.symbols().any(|it| {
                     matches!(
                         self.trace()[it].kind,
-                        Kind::Object(_) | Kind::Result(_) | Kind::Merge(..)
+                        SymbolKind::Object(_) | SymbolKind::Result(_) | SymbolKind::Merge(..)
                     ) && self.trace()[it].is_pointer()
                 })
             });
@@ -79,12 +79,12 @@ impl Checker<'_> {
             self.faults
                 .iter_mut()
                 .filter(|_| is_text)
-                .for_each(|fault| fault.confidence -= 0.1);
+                .for_each(|fault| fault.confidence -= confidence::COUNTED_TEXT);
         } else if !self.has_tested_terminator(hazard.at, root) {
             let evidence = if is_text {
-                Evidence::latent(0.25)
+                Evidence::latent(confidence::LIKELY_RULED_OUT)
             } else {
-                Evidence::firm(0.55)
+                Evidence::firm(confidence::UNBOUNDED)
             };
             let message = format!(
                 "`{}` reads {} up to a terminator, but only its length ends it",
@@ -169,7 +169,10 @@ impl Checker<'_> {
                     let Some(path) = self.prover.possible(hazard.at, &some, &choices) else {
                         continue;
                     };
-                    let evidence = Evidence::firm(if choices.is_empty() { 0.85 } else { 0.55 });
+                    let evidence = Evidence::firm(match choices.is_empty() {
+                        true => confidence::UNDEFINED,
+                        false => confidence::ON_SOME_PATHS,
+                    });
                     let causes = vec![
                         self.origin(root, format!("{} starts without a value", self.spell(root))),
                     ];
@@ -266,7 +269,7 @@ impl Checker<'_> {
         let report = Report {
             rule: "unterminated-string",
             message,
-            evidence: Evidence::firm(0.6),
+            evidence: Evidence::firm(confidence::UNTERMINATED),
             path,
             value: &target.root.into(),
             causes: vec![cause],
@@ -342,18 +345,18 @@ impl Checker<'_> {
             };
             let parts = self.parts_on(&(&distance + bytes), &path);
             let deciders = self.deciders(&parts, to);
-            let is_array = root.symbol.is_some_and(|it| matches!(&self.trace()[it].kind, Kind::Object(it) if !matches!(it.storage, Storage::Heap)));
+            let is_array = root.symbol.is_some_and(|it| matches!(&self.trace()[it].kind, SymbolKind::Object(it) if !matches!(it.storage, Storage::Heap)));
             let evidence = match () {
                 _ if facts
                     .iter()
                     .all(|fact| self.trace().decide(fact) == Some(true)) =>
                 {
-                    Evidence::firm(0.9)
+                    Evidence::firm(confidence::PLAIN_FAULT)
                 }
                 _ if deciders.unsure || deciders.looping || !is_array && bytes.terms.is_empty() => {
                     continue;
                 }
-                _ => Evidence::firm(0.55),
+                _ => Evidence::firm(confidence::ON_SOME_PATHS),
             };
             let message = format!(
                 "the source and the target of `{call}` can overlap within {}",

@@ -4,7 +4,8 @@ use super::Checker;
 use super::evidence::Evidence;
 use super::witness::Report;
 use crate::analysis::linear::{Linear, Sym};
-use crate::analysis::trace::{Choices, Hazard, Kind, Slot};
+use crate::analysis::trace::{Choices, Hazard, Slot, SymbolKind};
+use crate::rules::confidence;
 
 const MAX_WAYS: usize = 6;
 
@@ -15,8 +16,8 @@ impl Checker<'_> {
             return;
         };
         match &self.trace()[symbol].kind {
-            Kind::Undefined => ways.push((symbol, choices.clone())),
-            Kind::Merge(join, values) => {
+            SymbolKind::Undefined => ways.push((symbol, choices.clone())),
+            SymbolKind::Merge(join, values) => {
                 for (branch, value) in values.iter().enumerate() {
                     if let Some(inner) = value
                         .sum
@@ -56,9 +57,11 @@ impl Checker<'_> {
                     .is_some_and(|it| it.branches.len() > 3)
             });
             let evidence = match () {
-                _ if choices.is_empty() => Evidence::firm(0.85),
-                _ if skips_cases || choices.len() > 2 => Evidence::latent(0.3),
-                _ => Evidence::firm(0.55),
+                _ if choices.is_empty() => Evidence::firm(confidence::UNDEFINED),
+                _ if skips_cases || choices.len() > 2 => {
+                    Evidence::latent(confidence::PERHAPS_RULED_OUT)
+                }
+                _ => Evidence::firm(confidence::ON_SOME_PATHS),
             };
             let made = object.unwrap_or(symbol);
             let causes =

@@ -6,7 +6,7 @@ use super::Checker;
 use super::evidence::Evidence;
 use crate::analysis::linear::{Linear, Sym};
 use crate::analysis::prove::Path;
-use crate::analysis::trace::{ENTRY, Hazard, Kind, NodeId, NodeKind, Slot};
+use crate::analysis::trace::{ENTRY, Hazard, NodeId, NodeKind, Slot, SymbolKind};
 use crate::analysis::{Fault, Note};
 use crate::ir::Span;
 
@@ -34,7 +34,7 @@ impl Checker<'_> {
     pub(super) fn spell(&self, symbol: Sym) -> String {
         let it = &self.trace()[symbol];
         match it.kind {
-            Kind::StrLen(_) => "the string's length".into(),
+            SymbolKind::StrLen(_) => "the string's length".into(),
             _ if it.name.is_empty() || it.field().is_some_and(|(field, _)| field.in_sequence()) => {
                 self.quote(it.span)
             }

@@ -4,7 +4,7 @@ use super::behaviour::Behaviour;
 use super::binding::Truth;
 use super::event::{Event, Verb, is_operand};
 use super::formula::{Comparison, Condition, Sum, key};
-use super::{Kind, Obligation, Pattern};
+use super::{FixKind, Obligation, Pattern};
 use crate::analysis::linear::Sign;
 use crate::finding::Location;
 use crate::ir::Name;
@@ -75,7 +75,7 @@ impl Behaviour {
     pub(super) fn hazards(&mut self, obligation: &Obligation) -> Vec<usize> {
         self.bindings.ignores_wraps = obligation.ignores_wraps;
         // A value is left behind whichever way control leaves.
-        let is_lost = obligation.kind == Kind::Value
+        let is_lost = obligation.kind == FixKind::Value
             && obligation.at.verb.is_exit()
             && !self.events.iter().any(|it| obligation.at.matches(it));
         let at = self
@@ -253,7 +253,7 @@ impl Behaviour {
             Some(test) if misses_by.is_none() && !flaw.operands.is_empty() => {
                 Some(format!("it tests {test}, which may do as well"))
             }
-            _ if obligation.kind == Kind::Removal
+            _ if obligation.kind == FixKind::Removal
                 && !obligation.except.is_empty()
                 && !has_same_operands =>
             {
@@ -316,7 +316,7 @@ pub fn assess(obligation: &Obligation, functions: &mut [Behaviour]) -> Standing 
         });
     }
     if faults.len() <= obligation.tolerates {
-        return if hazards > 0 || obligation.kind == Kind::Removal {
+        return if hazards > 0 || obligation.kind == FixKind::Removal {
             Standing::Met
         } else {
             Standing::Avoided

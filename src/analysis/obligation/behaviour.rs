@@ -14,11 +14,13 @@ use crate::analysis::trace::{NodeId, NodeKind, Trace};
 use crate::analysis::{Analyser, Budget};
 use crate::finding::{Gap, Location};
 use crate::ir::{Function, Name, Span};
+use crate::rules::Lexicon;
 use crate::source::SourceFile;
 
 pub struct Behaviour {
     pub function: Name,
     pub(super) trace: Trace,
+    pub(super) lexicon: Arc<Lexicon>,
     pub(super) names: Names,
     pub(super) bindings: Bindings,
     /// In the order of execution.
@@ -65,6 +67,7 @@ impl Analyser<'_> {
         let trace = self.execute(function, options, budget);
         let mut behaviour = Behaviour {
             function: function.name.clone(),
+            lexicon: self.callees.rules.lexicon().clone(),
             names: Names::new(&trace, source.clone(), &focus),
             trace,
             bindings: Bindings::default(),

@@ -5,7 +5,7 @@ use super::event::Pattern;
 use super::formula::key;
 use super::names::callee_name;
 use crate::analysis::linear::{Linear, Sym};
-use crate::analysis::trace::{Kind, Origin};
+use crate::analysis::trace::{Origin, SymbolKind};
 
 const MAX_INGREDIENTS: usize = 200;
 
@@ -41,7 +41,7 @@ impl Behaviour {
                     (Some(Origin::Call(_, parts) | Origin::Collection(parts)), _)
                     | (
                         _,
-                        Kind::Computed {
+                        SymbolKind::Computed {
                             operands: parts, ..
                         },
                     ) => pending.extend(parts.iter().cloned()),

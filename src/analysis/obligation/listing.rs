@@ -7,12 +7,11 @@ use super::event::{
 use super::formula::key;
 use super::names::callee_name;
 use crate::analysis::linear::{Linear, Sym};
-use crate::analysis::naming;
 use crate::analysis::trace::{
     ENTRY, Hazard, HazardKind, NodeId, NodeKind, Origin, Reading, Slot, Storage, Value,
 };
 use crate::ir::{Name, Span, Type};
-use crate::rules::Contents;
+use crate::rules::{Contents, Meaning};
 
 /// At most this many events after the region are listed.
 const MAX_LATER: usize = 400;
@@ -194,7 +193,7 @@ impl Behaviour {
                     |it| matches!(&it.storage, Storage::Literal(text) if text.contains(' ')),
                 )
             };
-            let is_message = naming::only_shows(&call.callee)
+            let is_message = self.lexicon.says(&call.callee, Meaning::Shows)
                 || !is_dynamic && call.args.iter().any(is_sentence);
             let named = call.keywords.iter().map(|it| keyword(it));
             let names = (0..call.args.len().saturating_sub(call.keywords.len()))

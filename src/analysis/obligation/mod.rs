@@ -26,7 +26,7 @@ use formula::Condition;
 /// What the fix did. It says how much a breach means.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Kind {
+pub enum FixKind {
     /// It keeps an access inside its buffer.
     Bound,
     /// It tests something before an operation of the region.
@@ -60,7 +60,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 #[serde(deny_unknown_fields)]
 pub struct Obligation {
     #[serde(default)]
-    pub kind: Kind,
+    pub kind: FixKind,
     #[serde(default, skip_serializing_if = "is_default")]
     pub function: String,
     pub at: Pattern,
@@ -117,7 +117,7 @@ pub struct Flaw {
 }
 
 impl Obligation {
-    fn new(kind: Kind, function: &str, at: Pattern) -> Obligation {
+    fn new(kind: FixKind, function: &str, at: Pattern) -> Obligation {
         Obligation {
             kind,
             function: function.to_owned(),

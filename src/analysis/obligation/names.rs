@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::formula::{Sum, key, term};
 use crate::analysis::linear::{Linear, Sym};
-use crate::analysis::trace::{Kind, Origin, Reading, Slot, Storage, StoreMade, Trace};
+use crate::analysis::trace::{Origin, Reading, Slot, Storage, StoreMade, SymbolKind, Trace};
 use crate::ir::{Expr, ExprKind, FieldRef, Function, Name, Span, StmtKind, Terminator};
 use crate::source::{SourceFile, stable_digest};
 
@@ -166,10 +166,13 @@ impl Names {
         trace.keep(MAX_LENGTH);
         trace.budget.spend(50 + trace.log.stores.len() / 16);
         let is_anonymous = match &trace[symbol].kind {
-            Kind::Object(object) => matches!(object.storage, Storage::Heap),
-            Kind::Merge(..) | Kind::Loop(..) => self.place_of(trace, symbol).is_none(),
-            Kind::Result(_) | Kind::Undefined | Kind::Other => true,
-            Kind::Param(_) | Kind::Cell | Kind::Computed { .. } | Kind::StrLen(_) => false,
+            SymbolKind::Object(object) => matches!(object.storage, Storage::Heap),
+            SymbolKind::Merge(..) | SymbolKind::Loop(..) => self.place_of(trace, symbol).is_none(),
+            SymbolKind::Result(_) | SymbolKind::Undefined | SymbolKind::Other => true,
+            SymbolKind::Param(_)
+            | SymbolKind::Cell
+            | SymbolKind::Computed { .. }
+            | SymbolKind::StrLen(_) => false,
         };
         let holder = self.holders.get(&symbol).filter(|_| is_anonymous).cloned();
         let name = match holder {
@@ -213,8 +216,8 @@ impl Names {
     fn by_origin(&mut self, trace: &Trace, symbol: Sym) -> Option<Name> {
         let it = &trace[symbol];
         let text = match (trace.log.origins.get(&symbol), &it.kind) {
-            (_, Kind::Cell | Kind::StrLen(_)) => return self.place_of(trace, symbol),
-            (_, Kind::Object(object)) if matches!(object.storage, Storage::Heap) => {
+            (_, SymbolKind::Cell | SymbolKind::StrLen(_)) => return self.place_of(trace, symbol),
+            (_, SymbolKind::Object(object)) if matches!(object.storage, Storage::Heap) => {
                 let is_kept = |store: &&StoreMade| store.value == symbol.into();
                 let place = trace
                     .log
@@ -245,8 +248,8 @@ impl Names {
                 Some(field) => format!("offsetof({field})"),
                 None => format!("sizeof({name})"),
             },
-            (_, Kind::Param(position)) => return self.variable(*position as u32),
-            (_, Kind::Object(object)) => match &object.storage {
+            (_, SymbolKind::Param(position)) => return self.variable(*position as u32),
+            (_, SymbolKind::Object(object)) => match &object.storage {
                 Storage::Literal(text) => return Some(literal(text)),
                 Storage::Global => format!("&{}", it.name),
                 Storage::Stack(0) => {
@@ -276,7 +279,7 @@ impl Names {
             },
             (
                 _,
-                Kind::Computed {
+                SymbolKind::Computed {
                     op: Some(op),
                     operands,
                     ..
@@ -291,7 +294,7 @@ impl Names {
                 }
                 format!("({})", parts.join(&format!(" {} ", op.symbol())))
             }
-            (_, Kind::Merge(..)) => match self.place_of(trace, symbol) {
+            (_, SymbolKind::Merge(..)) => match self.place_of(trace, symbol) {
                 Some(place) => return Some(place),
                 None => {
                     let mut parts = BTreeSet::new();
@@ -300,7 +303,7 @@ impl Names {
                         .filter(|it| !it.contains(LOCAL))?
                 }
             },
-            (_, Kind::Other)
+            (_, SymbolKind::Other)
                 if it.reading.is_none()
                     && it.span.file == self.function.span.file
                     && it.name.is_empty() =>
@@ -320,13 +323,13 @@ impl Names {
         all: &mut BTreeSet<String>,
         depth: usize,
     ) -> Option<()> {
-        let Kind::Merge(_, values) = &trace[symbol].kind else {
+        let SymbolKind::Merge(_, values) = &trace[symbol].kind else {
             return None;
         };
         for value in values.iter() {
             match value.sum.as_symbol().filter(|it| {
                 self.of(trace, *it).contains("either(")
-                    && matches!(trace[*it].kind, Kind::Merge(..))
+                    && matches!(trace[*it].kind, SymbolKind::Merge(..))
             }) {
                 Some(inner)
                     if depth < MAX_ALTERNATIVES && !trace.log.origins.contains_key(&inner) =>
@@ -406,7 +409,7 @@ pub fn callee_name(callee: &str) -> Name {
 
 /// What a symbol is unless it wraps.
 pub fn exact_value(trace: &Trace, symbol: Sym) -> Option<&Linear> {
-    let Kind::Merge(join, _) = trace[symbol].kind else {
+    let SymbolKind::Merge(join, _) = trace[symbol].kind else {
         return None;
     };
     let wrap = trace.nodes[join].join()?.wrap.as_ref()?;

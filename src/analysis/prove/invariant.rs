@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::{Clause, Prover};
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
-use crate::analysis::trace::{Kind, NodeId, Source, Symbol};
+use crate::analysis::trace::{NodeId, Source, Symbol, SymbolKind};
 use crate::ir::Type;
 
 const MAX_BOUNDS: usize = 6;
@@ -42,7 +42,7 @@ impl Prover<'_> {
     }
 
     fn find_invariants(&mut self, symbol: Sym) -> Option<()> {
-        let Kind::Loop(head, first) = self.trace[symbol].kind.clone() else {
+        let SymbolKind::Loop(head, first) = self.trace[symbol].kind.clone() else {
             return None;
         };
         let it = self
@@ -80,7 +80,7 @@ impl Prover<'_> {
             .filter(|it| (2..=64).contains(&it.abs()) && steps.iter().all(|step| *step == steps[0]))
         {
             let count = self.trace.add_symbol(Symbol::new(
-                Kind::Other,
+                SymbolKind::Other,
                 Source::Derived,
                 &Type::SIZE,
                 head,
@@ -156,7 +156,7 @@ impl Prover<'_> {
     ) -> Option<Atom> {
         let other_steps = self.steps(other, rounds)?;
         let moved = |it: Sym| match &self.trace[it].kind {
-            Kind::Loop(_, first) => Some(&Linear::from(it) - &first.sum),
+            SymbolKind::Loop(_, first) => Some(&Linear::from(it) - &first.sum),
             _ => None,
         };
         let (mine, theirs) = (moved(symbol)?, moved(other)?);
@@ -184,7 +184,11 @@ impl Prover<'_> {
         let is_counter = |it: Sym, steps: &[Linear]| {
             let merges = |step: &Linear| {
                 step.symbols().any(|part| {
-                    part != it && matches!(self.trace[part].kind, Kind::Merge(..) | Kind::Loop(..))
+                    part != it
+                        && matches!(
+                            self.trace[part].kind,
+                            SymbolKind::Merge(..) | SymbolKind::Loop(..)
+                        )
                 })
             };
             self.trace[it].high > 1 && steps.iter().all(|step| !step.mentions(it) || merges(step))
@@ -204,7 +208,7 @@ impl Prover<'_> {
         let last = rounds.backs.iter().copied().max().unwrap_or(rounds.head);
         let is_steady = |it: Sym| {
             trace[it].born < rounds.head
-                || matches!(trace[it].kind, Kind::Loop(head, _) if head == rounds.head)
+                || matches!(trace[it].kind, SymbolKind::Loop(head, _) if head == rounds.head)
         };
         // A value that an inner loop or a branch has changed is tested in this one's stead.
         let stands_in = |it: Sym| {
@@ -256,7 +260,7 @@ impl Prover<'_> {
         let mut sum = Linear::from(atom.sum.constant);
         for &(symbol, factor) in &atom.sum.terms {
             let changes =
-                matches!(self.trace[symbol].kind, Kind::Loop(head, _) if head == rounds.head);
+                matches!(self.trace[symbol].kind, SymbolKind::Loop(head, _) if head == rounds.head);
             let value = changes.then(|| self.trace.reread(symbol, node)).flatten();
             sum = sum.plus_scaled(&value.map_or(symbol.into(), |value| value.sum), factor);
         }

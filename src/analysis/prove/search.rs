@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::eliminate::{self, Consistency, Reasons};
 use super::{Answer, Clause, Path, Prover};
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
-use crate::analysis::trace::{Choices, ENTRY, HUGE, Kind, NodeId, NodeKind, Trace};
+use crate::analysis::trace::{Choices, ENTRY, HUGE, NodeId, NodeKind, SymbolKind, Trace};
 
 /// A path is accepted after this many splits.
 const MAX_SPLITS: usize = 40;
@@ -39,7 +39,7 @@ enum Split {
     Clause(Clause, Reasons),
 }
 
-enum Outcome {
+enum SearchEnd {
     Refuted(Reasons),
     Found(Path),
     GaveUp,
@@ -129,9 +129,9 @@ impl<'s, 't> Search<'s, 't> {
         self.collect(at, ENTRY, 0);
         self.common = self.facts.len();
         match self.explore(0) {
-            Outcome::Refuted(_) => Answer::Impossible,
-            Outcome::Found(path) => Answer::Possible(path),
-            Outcome::GaveUp => Answer::Undecided,
+            SearchEnd::Refuted(_) => Answer::Impossible,
+            SearchEnd::Found(path) => Answer::Possible(path),
+            SearchEnd::GaveUp => Answer::Undecided,
         }
     }
 
@@ -173,7 +173,7 @@ impl<'s, 't> Search<'s, 't> {
             self.define(&mut found, &mut defined);
             let known = found.symbols.len();
             // What a split brought in must agree with the rest of the path.
-            let is_tested_merge = |symbol: Sym| matches!(self.prover.trace[symbol].kind, Kind::Merge(join, _) if self.is_chosen(join));
+            let is_tested_merge = |symbol: Sym| matches!(self.prover.trace[symbol].kind, SymbolKind::Merge(join, _) if self.is_chosen(join));
             unused.retain(|position| {
                 let fact = &self.facts[*position];
                 let atom = fact.atom(self.prover.trace);
@@ -213,7 +213,7 @@ impl<'s, 't> Search<'s, 't> {
                 .iter()
                 .for_each(|axiom| found.add(axiom, 0, distance));
             match &self.prover.trace[symbol].kind {
-                Kind::Merge(join, values) => {
+                SymbolKind::Merge(join, values) => {
                     if let Some((branch, reasons)) = self.branches.get(join) {
                         found.add(
                             &Atom::zero(&Linear::from(symbol) - &values[*branch].sum),
@@ -222,7 +222,7 @@ impl<'s, 't> Search<'s, 't> {
                         );
                     }
                 }
-                Kind::Loop(..) if self.uses_invariants && distance <= 1 => {
+                SymbolKind::Loop(..) if self.uses_invariants && distance <= 1 => {
                     for clause in self.prover.invariants_of(symbol) {
                         match &clause[..] {
                             [atom] => found.add(
@@ -251,7 +251,7 @@ impl<'s, 't> Search<'s, 't> {
         };
         let split = |(join, reasons): &(NodeId, Reasons)| Split::Join(*join, *reasons);
         let merged_at = |symbol: Sym| {
-            if let Kind::Merge(join, _) = trace[symbol].kind {
+            if let SymbolKind::Merge(join, _) = trace[symbol].kind {
                 Some(join)
             } else {
                 None
@@ -325,10 +325,10 @@ impl<'s, 't> Search<'s, 't> {
         self.collect(bottom, top, reasons);
     }
 
-    fn explore(&mut self, depth: usize) -> Outcome {
+    fn explore(&mut self, depth: usize) -> SearchEnd {
         let level = self.prover.trace.budget.descend();
         if self.steps == 0 || self.prover.effort == 0 || level.is_none() {
-            return Outcome::GaveUp;
+            return SearchEnd::GaveUp;
         }
         self.steps -= 1;
         self.prover.effort -= 1;
@@ -350,11 +350,11 @@ impl<'s, 't> Search<'s, 't> {
         budget.spend(40 + 6 * self.facts.len() + self.joins.len() / 4);
         let consistency = eliminate::check(rows, budget);
         if let Consistency::Contradictory(reasons) = consistency {
-            return Outcome::Refuted(reasons);
+            return SearchEnd::Refuted(reasons);
         }
         if self.thorough && !std::mem::replace(&mut self.uses_invariants, true) {
             let is_looped = |(symbol, distance): &(Sym, usize)| {
-                *distance <= 1 && matches!(self.prover.trace[*symbol].kind, Kind::Loop(..))
+                *distance <= 1 && matches!(self.prover.trace[*symbol].kind, SymbolKind::Loop(..))
             };
             if found.symbols.iter().any(is_looped) {
                 self.steps += 1;
@@ -362,7 +362,7 @@ impl<'s, 't> Search<'s, 't> {
             }
         }
         if consistency == Consistency::TooLarge {
-            return Outcome::GaveUp;
+            return SearchEnd::GaveUp;
         }
         match self
             .next_split(&found)
@@ -371,7 +371,7 @@ impl<'s, 't> Search<'s, 't> {
             Some(split) => self.split(&split, depth),
             None => {
                 found.tests.sort_unstable_by(|a, b| b.cmp(a));
-                Outcome::Found(Path {
+                SearchEnd::Found(Path {
                     choices: self.chosen.clone(),
                     tests: found.tests,
                 })
@@ -379,7 +379,7 @@ impl<'s, 't> Search<'s, 't> {
         }
     }
 
-    fn split(&mut self, split: &Split, depth: usize) -> Outcome {
+    fn split(&mut self, split: &Split, depth: usize) -> SearchEnd {
         let decision: Reasons = 1 << depth;
         let (count, mut all) = match split {
             Split::Join(join, reasons) => (
@@ -416,10 +416,12 @@ impl<'s, 't> Search<'s, 't> {
             }
             self.settled.truncate(sizes.3);
             match outcome {
-                Outcome::Refuted(reasons) if reasons & decision != 0 => all |= reasons & !decision,
+                SearchEnd::Refuted(reasons) if reasons & decision != 0 => {
+                    all |= reasons & !decision
+                }
                 other => return other,
             }
         }
-        Outcome::Refuted(all)
+        SearchEnd::Refuted(all)
     }
 }

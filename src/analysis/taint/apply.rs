@@ -2,15 +2,15 @@
 
 use std::rc::Rc;
 
-use super::Machine;
+use super::Tracker;
 use super::call::Site;
 use super::safe::{Facts, Safe, learn};
 use super::state::Slot;
-use super::value::{Id, Shape};
+use super::value::{Id, Passage, Shape};
 use crate::ir::{BinaryOp, ExprKind, Span};
-use crate::rules::{Flow, Kind, Op, Operand};
+use crate::rules::{Flow, Op, Operand, SinkKind};
 
-impl Machine<'_> {
+impl Tracker<'_> {
     /// The shape of a flow's result, if it is a source under the threat model.
     pub(super) fn source(&self, flow: &Flow) -> Option<Shape> {
         flow.source
@@ -18,7 +18,7 @@ impl Machine<'_> {
             .map(Shape::Source)
     }
 
-    pub(super) fn cleaned(&mut self, value: Id, kinds: &[Kind], span: Span) -> Id {
+    pub(super) fn cleaned(&mut self, value: Id, kinds: &[SinkKind], span: Span) -> Id {
         match Safe::of(kinds) {
             Safe::NONE => value,
             Safe::ALL => self.as_number(value),
@@ -202,7 +202,7 @@ impl Machine<'_> {
             }
             (Op::Append | Op::Extend, [collection, values @ ..]) => {
                 for value in values {
-                    self.note(*value, span, |_| "it is added here".into());
+                    self.note(*value, span, Passage::Added);
                     if op == Op::Append {
                         self.put(*collection, None, *value)
                     } else {
@@ -260,7 +260,7 @@ impl Machine<'_> {
                     && self.values.is_canonical(*value) =>
             {
                 self.values.test(
-                    self.values.fact(*value, Safe::of(&[Kind::Path])),
+                    self.values.fact(*value, Safe::of(&[SinkKind::Path])),
                     Facts::default(),
                     span,
                 )
@@ -326,7 +326,7 @@ impl Machine<'_> {
         } else if line.starts_with("location") {
             self.check(
                 value,
-                Kind::Redirect,
+                SinkKind::Redirect,
                 super::sink::Certainty::Modelled,
                 site,
             );

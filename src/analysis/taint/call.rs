@@ -2,7 +2,7 @@
 
 use smol_str::format_smolstr;
 
-use super::Machine;
+use super::Tracker;
 use super::evaluate::LOOKUP;
 use super::run::type_label;
 use super::safe::{Facts, Safe};
@@ -49,7 +49,7 @@ impl Site<'_> {
     }
 }
 
-impl Machine<'_> {
+impl Tracker<'_> {
     /// `None` if the call does not return.
     pub(super) fn call(&mut self, call: &Call, span: Span) -> Option<Id> {
         self.spend(3 * LOOKUP)?;
@@ -278,8 +278,7 @@ impl Machine<'_> {
             .map(|(tuple, _)| self.element(*tuple, Some(key), span))
             .collect();
         let facts = |tuple: Id| known.get(&tuple).unwrap_or(&none);
-        super::state::merge(
-            &mut self.values,
+        self.merge(
             elements
                 .into_iter()
                 .zip(options.iter().map(|(tuple, _)| facts(*tuple)))

@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
-use super::Machine;
+use super::Tracker;
 use super::call::Site;
 use super::growth::Grade;
 use super::run::type_label;
 use super::safe::{Facts, learn};
 use super::state::Slot;
-use super::value::{Id, Shape};
+use super::value::{Id, Passage, Shape};
 use crate::ir::{FileId, Function, Name, Span};
 use crate::rules::Operand;
 
@@ -49,7 +49,7 @@ pub struct Summary {
     is_plain_response: bool,
 }
 
-impl Machine<'_> {
+impl Tracker<'_> {
     /// The arguments by the positions of their parameters.
     fn bind(&mut self, function: &Function, site: &Site) -> Vec<Option<Id>> {
         let (params, traits) = (&function.signature.params, &function.traits);
@@ -258,7 +258,7 @@ impl Machine<'_> {
     ) -> Option<Id> {
         let (name, traits) = (&function.name, &function.traits);
         for arg in given.iter().flatten() {
-            self.note(*arg, site.span, |_| format!("it is passed to `{name}`"));
+            self.note(*arg, site.span, Passage::PassedTo(name.clone()));
         }
         let frame = self.owners.len() as u32 + 1;
         let result = self.enter(function, around, given, site.span)?;
@@ -269,9 +269,7 @@ impl Machine<'_> {
                 self.write_into(&operand, value, site);
             }
         }
-        self.note(result, site.span, |_| {
-            format!("it comes back from `{name}`")
-        });
+        self.note(result, site.span, Passage::ReturnedBy(name.clone()));
         let value = &self.values[result];
         if let Some(class) = type_label(&function.signature.returns)
             && !value.tainted

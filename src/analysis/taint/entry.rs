@@ -1,14 +1,14 @@
 //! What the parameters of a function hold when code that is not seen calls it, and which declared
 //! types say anything of that.
 
-use super::Machine;
+use super::Tracker;
 use super::run::type_label;
 use super::value::{Id, Shape};
 use crate::ir::{Function, Name, Type};
-use crate::rules::{Flow, Kind};
+use crate::rules::{Flow, SinkKind};
 use crate::source::Language;
 
-impl<'m> Machine<'m> {
+impl<'m> Tracker<'m> {
     /// Whether the compiler or the runtime holds a variable to its declared type.
     pub(super) fn enforces_types(&self) -> bool {
         !matches!(
@@ -89,7 +89,7 @@ impl<'m> Machine<'m> {
         let lineage = class.map(|class| self.project.lineage(function.span.file, class));
         let is_harmless = ty.int().is_some() || lineage.iter().flatten().any(|it| it.is_enum);
         let is_converted = self.enforces_types() || own.iter().chain(&whole).any(|it| it.converts);
-        let is_clean = |flow: &&Flow| flow.is_trusted() || flow.cleans.contains(&Kind::All);
+        let is_clean = |flow: &&Flow| flow.is_trusted() || flow.cleans.contains(&SinkKind::All);
         if is_harmless && is_converted || own.iter().any(is_clean) {
             return None;
         }

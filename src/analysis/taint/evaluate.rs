@@ -4,12 +4,12 @@ use std::rc::Rc;
 
 use smol_str::format_smolstr;
 
-use super::Machine;
+use super::Tracker;
 use super::call::Site;
 use super::outside::Visit;
 use super::run::type_label;
 use super::state::{Slot, State};
-use super::value::{Id, Shape};
+use super::value::{Id, Passage, Shape};
 use crate::ir::{BinaryOp, Expr, ExprKind, Function, Name, Span};
 use crate::rules::{Flow, Threat};
 
@@ -18,7 +18,7 @@ const MAX_LABEL: usize = 200;
 /// The steps that it takes to look a name up among the flows and in the project.
 pub const LOOKUP: usize = 50;
 
-impl Machine<'_> {
+impl Tracker<'_> {
     pub(super) fn evaluate(&mut self, expr: &Expr) -> Id {
         let Some(_level) = self.values.budget.descend() else {
             return self.values.int(0);
@@ -321,9 +321,7 @@ impl Machine<'_> {
         }
         if !matches!(place.kind, ExprKind::Var(id) if self.frame().function.var(id).name.is_empty())
         {
-            self.note(value, span, |it| {
-                format!("it is stored in `{}`", it.project.quote(place.span))
-            });
+            self.note(value, span, Passage::StoredIn(place.span));
         }
         let is_shared = matches!(place.root().kind, ExprKind::Global(_) | ExprKind::Outer(..));
         self.shared_writes += u32::from(is_shared && self.values[value].tainted);
@@ -385,14 +383,13 @@ impl Machine<'_> {
     }
 
     /// Remembers a step of untrusted data, for the witness.
-    pub(super) fn note(&mut self, value: Id, span: Span, message: impl FnOnce(&Self) -> String) {
+    pub(super) fn note(&mut self, value: Id, span: Span, passage: Passage) {
         let notes = &self.values[value].notes;
         let is_wanted = || notes.len() < 64 || notes.len() < 128 && self.in_focus(span);
         if self.values[value].tainted && is_wanted() && notes.iter().all(|it| it.0 != span) {
-            let message = message(self);
             self.values.budget.spend(LOOKUP);
-            self.values.budget.hold(128 + message.len());
-            self.values[value].notes.push((span, message));
+            self.values.budget.hold(160);
+            self.values[value].notes.push((span, passage));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Machine;
+use super::Tracker;
 use super::safe::{Facts, Safe};
 use super::state::{Slot, State, is_position};
 use super::value::Id;
@@ -57,7 +57,7 @@ pub struct Turns {
     reaches: FxHashMap<Keeper, Reach>,
 }
 
-impl Machine<'_> {
+impl Tracker<'_> {
     pub(super) fn grade(&self, value: Option<Id>, facts: &Facts) -> Grade {
         let Some(value) = value else {
             return Grade::UNSET;

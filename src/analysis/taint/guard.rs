@@ -1,14 +1,14 @@
 //! What a test shows of a value, on the branch where it passes and on that where it fails.
 
-use super::Machine;
+use super::Tracker;
 use super::pattern::Alphabet;
 use super::safe::{Facts, Safe, learn};
 use super::value::{Id, Shape, parts};
 use crate::ir::{BinaryOp, Span};
-use crate::rules::{Kind, Op};
+use crate::rules::{Op, SinkKind};
 use crate::source::Language;
 
-impl Machine<'_> {
+impl Tracker<'_> {
     pub(super) fn compare(&mut self, op: BinaryOp, left: Id, right: Id, span: Span) -> Id {
         use BinaryOp::{Eq, Ge, Gt, Le, Lt, Ne};
         if let (Some(a), Some(b), Eq | Ne) =
@@ -103,7 +103,10 @@ impl Machine<'_> {
                 };
                 for part in from.iter().flat_map(|it| self.values.walk(*it, joined)) {
                     if self.values.is_canonical(part) {
-                        learn(&mut facts, &self.values.fact(part, Safe::of(&[Kind::Path])));
+                        learn(
+                            &mut facts,
+                            &self.values.fact(part, Safe::of(&[SinkKind::Path])),
+                        );
                     }
                 }
             }
@@ -111,7 +114,7 @@ impl Machine<'_> {
         }
         // A path that its canonical form equals holds no `..`.
         if matches!(self.values[other].shape, Shape::Canonical(inner) if inner == value) {
-            return Some(self.values.fact(other, Safe::of(&[Kind::Path])));
+            return Some(self.values.fact(other, Safe::of(&[SinkKind::Path])));
         }
         (is_trusted && !facts.is_empty()).then_some(facts)
     }
@@ -125,7 +128,7 @@ impl Machine<'_> {
             return [Facts::default(), self.values.fact(part, Safe::ALL)];
         }
         let absent = match self.values.as_text(part) {
-            Some(dots) if dots.contains("..") => Safe::of(&[Kind::Path]),
+            Some(dots) if dots.contains("..") => Safe::of(&[SinkKind::Path]),
             Some(single) if single.len() == 1 => Alphabet::of(single).complement().safety(),
             _ => Safe::NONE,
         };
@@ -157,10 +160,10 @@ impl Machine<'_> {
             return Facts::default();
         }
         if self.values.is_canonical(value) && text != "/" && !text.starts_with("..") {
-            kinds.push(Kind::Path);
+            kinds.push(SinkKind::Path);
         }
         if text == "/" || super::sink::fixes_host(text) {
-            kinds.extend([Kind::Redirect, Kind::Request]);
+            kinds.extend([SinkKind::Redirect, SinkKind::Request]);
         }
         self.values.fact(value, Safe::of(&kinds))
     }

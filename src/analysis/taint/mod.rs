@@ -33,7 +33,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Budget, Fault, Note};
 use crate::ir::{FileId, Function, Module, Name, Names, Span};
-use crate::rules::{Flows, Kind, Threat};
+use crate::rules::{Flows, Lexicon, Rules, SinkKind, Threat};
 use crate::source::Language;
 use outside::{Store, Visit};
 use safe::Facts;
@@ -43,7 +43,7 @@ use value::{Id, Values};
 
 pub struct Setting<'s> {
     pub project: &'s dyn Names,
-    pub flows: &'s Flows,
+    pub rules: &'s Rules,
     pub language: Language,
     pub threats: &'s [Threat],
     pub focus: &'s [Span],
@@ -62,9 +62,10 @@ pub struct Report {
     pub assumptions: BTreeSet<(&'static str, Note)>,
 }
 
-struct Machine<'m> {
+struct Tracker<'m> {
     project: &'m dyn Names,
     flows: &'m Flows,
+    lexicon: &'m Lexicon,
     language: Language,
     threats: &'m [Threat],
     focus: &'m [Span],
@@ -122,7 +123,7 @@ struct Machine<'m> {
     free: FxHashSet<Id>,
     ledger: ledger::Ledger,
     /// For each sink: whether its fault touches the focus, and its place in the report.
-    reported: FxHashMap<(Kind, Span), (bool, usize)>,
+    reported: FxHashMap<(SinkKind, Span), (bool, usize)>,
     report: Report,
 }
 
@@ -131,36 +132,36 @@ pub fn analyse(setting: &Setting, entries: &[Rc<Function>], budget: &Budget) -> 
     let top = setting.module.map(|module| &module.top);
     let (tops, functions): (Vec<_>, Vec<_>) =
         (entries.iter()).partition(|it| top.is_some_and(|top| Rc::ptr_eq(top, it)));
-    let mut machine = Machine::new(setting, budget);
+    let mut tracker = Tracker::new(setting, budget);
     let mut is_whole = true;
     if let Some(top) = top.filter(|_| !functions.is_empty()) {
-        is_whole &= machine.within(budget, top, |it| it.prepare(top));
+        is_whole &= tracker.within(budget, top, |it| it.prepare(top));
     }
-    let base = machine.keep();
+    let base = tracker.keep();
     for entry in functions {
         // A C function's parameters are as often its program's own strings as anyone's.
-        let is_public = top.is_some() && (machine.is_fragment || !entry.traits.is_private);
-        is_whole &= machine.within(budget, entry, |it| it.run_entry(entry, is_public));
-        machine.rewind(&base);
+        let is_public = top.is_some() && (tracker.is_fragment || !entry.traits.is_private);
+        is_whole &= tracker.within(budget, entry, |it| it.run_entry(entry, is_public));
+        tracker.rewind(&base);
     }
     for top in tops {
-        let mut fresh = Machine::new(setting, budget);
+        let mut fresh = Tracker::new(setting, budget);
         (fresh.ledger, fresh.reported, fresh.report) =
-            (machine.ledger, machine.reported, machine.report);
-        machine = fresh;
-        machine.loaded.push(top.span.file);
-        is_whole &= machine.within(budget, top, |it| it.run_entry(top, false));
+            (tracker.ledger, tracker.reported, tracker.report);
+        tracker = fresh;
+        tracker.loaded.push(top.span.file);
+        is_whole &= tracker.within(budget, top, |it| it.run_entry(top, false));
     }
     if let Some(module) = setting.module.filter(|_| is_whole) {
-        let in_focus = |span| machine.in_focus(span);
+        let in_focus = |span| tracker.in_focus(span);
         let all = module
             .all_functions()
             .into_iter()
             .filter(|it| in_focus(it.span));
-        let gaps = Vec::from_iter(all.filter_map(|it| machine.ledger.gap(&it, in_focus)));
-        machine.report.gaps.extend(gaps);
+        let gaps = Vec::from_iter(all.filter_map(|it| tracker.ledger.gap(&it, in_focus)));
+        tracker.report.gaps.extend(gaps);
     }
-    machine.report
+    tracker.report
 }
 
 /// What every entry of a file starts from, besides what the tables keep.
@@ -171,11 +172,12 @@ struct Base {
     unsteady: FxHashSet<Id>,
 }
 
-impl<'m> Machine<'m> {
+impl<'m> Tracker<'m> {
     fn new(setting: &Setting<'m>, budget: &Budget) -> Self {
-        Machine {
+        Tracker {
             project: setting.project,
-            flows: setting.flows,
+            flows: setting.rules.flows(),
+            lexicon: setting.rules.lexicon(),
             language: setting.language,
             threats: setting.threats,
             focus: setting.focus,

@@ -3,10 +3,10 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::format_smolstr;
 
-use super::Machine;
+use super::Tracker;
 use super::map::Map;
 use super::safe::Facts;
-use super::state::{is_position, merge};
+use super::state::is_position;
 use super::value::{ANY, Id, Shape, VISITING};
 use crate::ir::{Name, Span};
 
@@ -79,7 +79,7 @@ impl Entries {
     }
 }
 
-impl Machine<'_> {
+impl Tracker<'_> {
     pub(super) fn entries(&self, object: Id) -> Option<&Entries> {
         let own = self.state.objects.get(object);
         own.or_else(|| self.start.objects.get(object))
@@ -111,7 +111,7 @@ impl Machine<'_> {
     pub(super) fn one_of(&mut self, options: &[Id], span: Span) -> Option<Id> {
         let none = Facts::default();
         let options = Vec::from_iter(options.iter().map(|id| (*id, &none)));
-        (!options.is_empty()).then(|| merge(&mut self.values, options, span))
+        (!options.is_empty()).then(|| self.merge(options, span))
     }
 
     /// What has been stored under a key.

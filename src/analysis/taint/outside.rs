@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
-use super::Machine;
+use super::Tracker;
 use super::object::Entries;
 use super::safe::Facts;
-use super::state::{Slot, State, merge};
+use super::state::{Slot, State};
 use super::value::{Id, Shape};
 use crate::ir::{CONSTRUCTOR, Function, Span};
 use crate::rules::Threat;
@@ -35,7 +35,7 @@ pub enum Store {
     Object(Id, Entries),
 }
 
-impl Machine<'_> {
+impl Tracker<'_> {
     /// The visit of a function in the current state.
     pub(super) fn visit_of(
         &self,
@@ -152,7 +152,7 @@ impl Machine<'_> {
             let facts = self.state.facts.clone();
             let either = |it: &mut Self, old: Option<Id>, new: Id| {
                 let old = old.unwrap_or_else(|| it.values.add(Shape::Unknown, span));
-                merge(&mut it.values, vec![(old, &facts), (new, &none)], span)
+                it.merge(vec![(old, &facts), (new, &none)], span)
             };
             match *store {
                 Store::Slot(slot, value) => {

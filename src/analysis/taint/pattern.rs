@@ -4,7 +4,7 @@ use regex_syntax::ParserBuilder;
 use regex_syntax::hir::{Class, Hir, HirKind, Look};
 
 use super::safe::Safe;
-use crate::rules::Kind;
+use crate::rules::SinkKind;
 
 /// A set of ASCII characters. No other character means anything to a sink.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -29,17 +29,17 @@ impl Alphabet {
 
     /// What a string of these characters is safe for.
     pub fn safety(self) -> Safe {
-        const DANGERS: [(Kind, &str); 10] = [
-            (Kind::Path, "/"),
-            (Kind::Path, "."),
-            (Kind::Shell, ";|&`$\n"),
-            (Kind::Html, "<"),
-            (Kind::Sql, "' (;"),
-            (Kind::SqlQuoted, "'"),
-            (Kind::Code, "(`;'\""),
-            (Kind::Deserialise, ":({\n"),
-            (Kind::Redirect, "/\\:"),
-            (Kind::Request, "/.:@"),
+        const DANGERS: [(SinkKind, &str); 10] = [
+            (SinkKind::Path, "/"),
+            (SinkKind::Path, "."),
+            (SinkKind::Shell, ";|&`$\n"),
+            (SinkKind::Html, "<"),
+            (SinkKind::Sql, "' (;"),
+            (SinkKind::SqlQuoted, "'"),
+            (SinkKind::Code, "(`;'\""),
+            (SinkKind::Deserialise, ":({\n"),
+            (SinkKind::Redirect, "/\\:"),
+            (SinkKind::Request, "/.:@"),
         ];
         let harmless = DANGERS
             .iter()
@@ -110,7 +110,7 @@ impl Pattern {
     pub fn if_absent(&self) -> Safe {
         self.singles.complement().safety()
             | if self.finds_dots {
-                Safe::of(&[Kind::Path])
+                Safe::of(&[SinkKind::Path])
             } else {
                 Safe::NONE
             }
@@ -165,7 +165,7 @@ mod tests {
 
     #[test]
     fn only_a_pattern_anchored_at_both_ends_of_every_option_protects() {
-        assert!(admits(r"^(\d+|all)$", "").has(Kind::Sql));
+        assert!(admits(r"^(\d+|all)$", "").has(SinkKind::Sql));
         for (source, flags) in [
             (r"^\d+", ""),
             (r"^\d+|all$", ""),
@@ -179,7 +179,7 @@ mod tests {
     #[test]
     fn protection_is_for_the_kinds_whose_characters_are_left_out() {
         let safe = admits(r"^[\w./-]+$", "");
-        assert!(safe.has(Kind::Shell) && safe.has(Kind::Html) && !safe.has(Kind::Path));
+        assert!(safe.has(SinkKind::Shell) && safe.has(SinkKind::Html) && !safe.has(SinkKind::Path));
     }
 
     #[test]
@@ -188,13 +188,13 @@ mod tests {
             Pattern::parse_delimited("#[^a-z0-9]+#i")
                 .unwrap()
                 .if_absent()
-                .has(Kind::Shell)
+                .has(SinkKind::Shell)
         );
         assert!(
             !Pattern::parse("<script>", "")
                 .unwrap()
                 .if_absent()
-                .has(Kind::Html)
+                .has(SinkKind::Html)
         );
     }
 }

@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Machine;
+use super::Tracker;
 use super::safe::{Facts, Safe, common, learn};
-use super::state::{Slot, State, merge};
+use super::state::{Slot, State};
 use super::value::{Id, Shape};
 use crate::ir::{BlockId, Expr, Function, Span, Stmt, StmtKind, Terminator, Type};
 
@@ -39,7 +39,7 @@ impl Paths {
     }
 }
 
-impl Machine<'_> {
+impl Tracker<'_> {
     pub(super) fn frame(&self) -> &Frame {
         &self.frames[self.frames.len() - 1]
     }
@@ -103,7 +103,7 @@ impl Machine<'_> {
         }
         let nothing = self.values.int(0);
         let results = (exits.iter()).map(|(state, value)| (value.unwrap_or(nothing), &state.facts));
-        let result = merge(&mut self.values, results.collect(), call);
+        let result = self.merge(results.collect(), call);
         if self.is_object(result) {
             let known = exits.iter().rev();
             let known = known.filter_map(|(state, value)| Some(((*value)?, state.facts.clone())));

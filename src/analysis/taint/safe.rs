@@ -4,7 +4,7 @@ use std::ops::{BitAnd, BitOr};
 
 use super::map::Map;
 use super::value::Id;
-use crate::rules::Kind;
+use crate::rules::SinkKind;
 
 /// What a protection rests on. Each grants all that those before it do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +21,7 @@ pub enum Trust {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Safe(u32);
 
-const ROW_BITS: u32 = Kind::All as u32 + 1;
+const ROW_BITS: u32 = SinkKind::All as u32 + 1;
 const ROW: u32 = (1 << ROW_BITS) - 1;
 /// A row times this stands in every row.
 const EVERY_ROW: u32 = 1 | 1 << ROW_BITS | 1 << (2 * ROW_BITS);
@@ -30,14 +30,14 @@ impl Safe {
     pub const NONE: Safe = Safe(0);
     pub const ALL: Safe = Safe(ROW * EVERY_ROW);
 
-    pub fn of(kinds: &[Kind]) -> Safe {
+    pub fn of(kinds: &[SinkKind]) -> Safe {
         kinds.iter().fold(Safe::NONE, |all, kind| match kind {
-            Kind::All => Safe::ALL,
+            SinkKind::All => Safe::ALL,
             _ => all | Safe(EVERY_ROW << *kind as u32),
         })
     }
 
-    pub fn has(self, kind: Kind) -> bool {
+    pub fn has(self, kind: SinkKind) -> bool {
         self.0 & 1 << kind as u32 != 0
     }
 
@@ -53,7 +53,7 @@ impl Safe {
 
     /// What outlasts decoding: only safety for everything.
     pub fn decoded(self) -> Safe {
-        Safe((self.0 >> Kind::All as u32 & EVERY_ROW) * ROW)
+        Safe((self.0 >> SinkKind::All as u32 & EVERY_ROW) * ROW)
     }
 }
 

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Machine;
+use super::Tracker;
 use super::state::Slot;
 use super::value::Id;
 use crate::ir::{Call, Expr, ExprKind, FileId, Function, Module, Name, Span, StmtKind};
@@ -133,7 +133,7 @@ impl Setters {
     }
 }
 
-impl Machine<'_> {
+impl Tracker<'_> {
     pub(super) fn setters(&mut self, file: FileId) -> Rc<Setters> {
         let (project, flows, language) = (self.project, self.flows, self.language);
         let of = |module: Rc<Module>| Rc::new(Setters::of(&module, flows, language));

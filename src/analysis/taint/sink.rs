@@ -5,13 +5,13 @@ use std::sync::LazyLock;
 use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Machine;
+use super::Tracker;
 use super::call::Site;
 use super::safe::{Safe, Trust};
 use super::value::{HOLE, Id, Shape, VISITING, parts};
 use crate::analysis::naming;
 use crate::ir::Span;
-use crate::rules::{Kind, Sink, Threat};
+use crate::rules::{Meaning, Sink, SinkKind, Threat};
 
 fn compiled(pattern: &str) -> Regex {
     Regex::new(pattern).expect("it is valid")
@@ -49,8 +49,8 @@ pub enum Certainty {
 
 /// The search for untrusted data in one value.
 struct Search<'s> {
-    machine: &'s Machine<'s>,
-    kind: Kind,
+    tracker: &'s Tracker<'s>,
+    kind: SinkKind,
     certainty: Certainty,
     seen: FxHashSet<(Id, [bool; 3], usize)>,
     trust: Trust,
@@ -82,10 +82,10 @@ fn is_quoted(prefix: &str) -> bool {
 impl Search<'_> {
     fn is_harmless(&self, safe: Safe, prefix: &str) -> bool {
         safe.has(if self.certainty == Certainty::Address {
-            Kind::Redirect
+            SinkKind::Redirect
         } else {
             self.kind
-        }) || self.kind == Kind::Sql && safe.has(Kind::SqlQuoted) && is_quoted(prefix)
+        }) || self.kind == SinkKind::Sql && safe.has(SinkKind::SqlQuoted) && is_quoted(prefix)
     }
 
     /// `is_built` if the value is only a part of what reaches the sink.
@@ -97,7 +97,7 @@ impl Search<'_> {
         is_decoded: bool,
         trail: &mut Vec<Id>,
     ) {
-        let (values, facts) = (&self.machine.values, &self.machine.state.facts);
+        let (values, facts) = (&self.tracker.values, &self.tracker.state.facts);
         let Some(_level) = values.budget.descend().filter(|_| values[id].tainted) else {
             return;
         };
@@ -105,7 +105,7 @@ impl Search<'_> {
         let safe = values
             .safety_with(id, facts, &mut self.known)
             .granting(self.trust);
-        let is_address = matches!(self.kind, Kind::Redirect | Kind::Request)
+        let is_address = matches!(self.kind, SinkKind::Redirect | SinkKind::Request)
             || self.certainty == Certainty::Address;
         if safe == Safe::ALL
             || !is_decoded && self.is_harmless(safe, prefix)
@@ -113,9 +113,9 @@ impl Search<'_> {
         {
             return;
         }
-        let meets = usize::from(self.is_near && self.machine.meets_focus(id));
+        let meets = usize::from(self.is_near && self.tracker.meets_focus(id));
         let is_wanted = !self.is_near || self.meetings + meets > 0;
-        let is_quoted = self.kind == Kind::Sql && is_quoted(prefix);
+        let is_quoted = self.kind == SinkKind::Sql && is_quoted(prefix);
         let way = [is_quoted, prefix.is_empty(), is_decoded];
         // A source that the focus reads meets it on every trail, so those with more meetings differ.
         if !self.seen.insert((id, way, self.meetings.min(3))) {
@@ -134,7 +134,7 @@ impl Search<'_> {
             }
             // A rooted path that is made canonical has lost every `..`.
             Shape::Canonical(inner)
-                if self.kind == Kind::Path
+                if self.kind == SinkKind::Path
                     && !prefix.is_empty()
                     && values.skeleton(*inner).starts_with('/') => {}
             Shape::Concat(parts) => {
@@ -183,26 +183,28 @@ impl Search<'_> {
                 false
             }
             (Threat::Unseen, kind) => {
-                matches!(kind, Kind::Sql | Kind::Shell | Kind::Html | Kind::Code)
-                    && is_built
+                matches!(
+                    kind,
+                    SinkKind::Sql | SinkKind::Shell | SinkKind::Html | SinkKind::Code
+                ) && is_built
                     && self.certainty != Certainty::Program
             }
-            (Threat::Parameters, Kind::Path) => !prefix.is_empty(),
-            (Threat::Parameters, Kind::Sql | Kind::Redirect | Kind::Request) => {
+            (Threat::Parameters, SinkKind::Path) => !prefix.is_empty(),
+            (Threat::Parameters, SinkKind::Sql | SinkKind::Redirect | SinkKind::Request) => {
                 is_built && !prefix.is_empty()
             }
             (Threat::Stored, kind) => {
                 matches!(
                     kind,
-                    Kind::Html | Kind::Shell | Kind::Code | Kind::Deserialise
-                ) || kind == Kind::Sql && is_quoted(prefix)
+                    SinkKind::Html | SinkKind::Shell | SinkKind::Code | SinkKind::Deserialise
+                ) || kind == SinkKind::Sql && is_quoted(prefix)
             }
             _ => true,
         }
     }
 }
 
-impl Machine<'_> {
+impl Tracker<'_> {
     pub(super) fn sink(&mut self, sink: &Sink, site: &Site) {
         let mut is_set = |operand| {
             self.operands(std::slice::from_ref(operand), site)
@@ -244,7 +246,7 @@ impl Machine<'_> {
     }
 
     /// A program and its arguments, given as words and lists of words.
-    fn command_line(&mut self, operands: &[Id], kind: Kind, site: &Site) {
+    fn command_line(&mut self, operands: &[Id], kind: SinkKind, site: &Site) {
         let mut words = Vec::new();
         for &operand in operands {
             match self.is_object(operand) {
@@ -264,7 +266,7 @@ impl Machine<'_> {
         let is_shell = |word: &Id| {
             self.values
                 .as_text(*word)
-                .is_none_or(|it| it.ends_with("sh") || it.contains("cmd") || it.contains("shell"))
+                .is_none_or(|it| self.lexicon[Meaning::Shell].has(it))
         };
         let script = words
             .iter()
@@ -289,7 +291,7 @@ impl Machine<'_> {
 
     /// A string that looks like a query, a command or markup is handed to an unknown function.
     pub(super) fn guess_sinks(&mut self, site: &Site) {
-        if naming::only_shows(&site.label) {
+        if self.lexicon.says(&site.label, Meaning::Shows) {
             return;
         }
         for arg in site
@@ -303,18 +305,18 @@ impl Machine<'_> {
             };
             self.spend(100 + text.len());
             let kind = match () {
-                _ if SQL.is_match(&text) => Kind::Sql,
-                _ if MARKUP.is_match(&text) => Kind::Html,
-                _ if naming::runs_command(site.name()) && text.contains(' ')
+                _ if SQL.is_match(&text) => SinkKind::Sql,
+                _ if MARKUP.is_match(&text) => SinkKind::Html,
+                _ if self.lexicon.says(site.name(), Meaning::Runs) && text.contains(' ')
                     || COMMAND.is_match(&text) =>
                 {
-                    Kind::Shell
+                    SinkKind::Shell
                 }
                 _ if self.is_fragment
                     && is_joined_path(&text)
-                    && naming::role(site.name()).is_none() =>
+                    && naming::role(self.lexicon, site.name()).is_none() =>
                 {
-                    Kind::Path
+                    SinkKind::Path
                 }
                 _ => continue,
             };
@@ -324,11 +326,10 @@ impl Machine<'_> {
 
     /// An unknown function that seems to run commands is handed what the code itself calls one.
     pub(super) fn guess_command(&mut self, site: &Site) {
-        let is_command = |word: &str| matches!(word, "cmd" | "command");
-        if naming::runs_command(site.name())
-            && naming::words(&self.project.quote(site.span))
-                .iter()
-                .any(|it| is_command(it))
+        if self.lexicon.says(site.name(), Meaning::Runs)
+            && self
+                .lexicon
+                .says(&self.project.quote(site.span), Meaning::Command)
         {
             for arg in site
                 .args
@@ -336,7 +337,7 @@ impl Machine<'_> {
                 .filter(|it| !self.is_object(**it))
                 .collect::<Vec<_>>()
             {
-                self.check(*arg, Kind::Shell, Certainty::Guessed, site);
+                self.check(*arg, SinkKind::Shell, Certainty::Guessed, site);
             }
         }
     }
@@ -365,27 +366,29 @@ impl Machine<'_> {
         if self.frames.len() == 1 && self.values[value].tainted {
             let text = self.values.skeleton(value);
             if MARKUP.is_match(text) {
-                self.check(value, Kind::Html, Certainty::Guessed, &site);
+                self.check(value, SinkKind::Html, Certainty::Guessed, &site);
             } else if SQL.is_match(text) {
-                self.check(value, Kind::Sql, Certainty::Guessed, &site);
-            } else if self.is_fragment && naming::gives_path(&function.name) && is_joined_path(text)
+                self.check(value, SinkKind::Sql, Certainty::Guessed, &site);
+            } else if self.is_fragment
+                && self.lexicon.says(&function.name, Meaning::Path)
+                && is_joined_path(text)
             {
-                self.check(value, Kind::Path, Certainty::Guessed, &site);
+                self.check(value, SinkKind::Path, Certainty::Guessed, &site);
             }
         }
     }
 
-    pub(super) fn check(&mut self, value: Id, kind: Kind, certainty: Certainty, site: &Site) {
-        if self.is_loading || kind == Kind::Html && self.state.is_plain_response {
+    pub(super) fn check(&mut self, value: Id, kind: SinkKind, certainty: Certainty, site: &Site) {
+        if self.is_loading || kind == SinkKind::Html && self.state.is_plain_response {
             return;
         }
         if !self.holds_taint(value) {
             return;
         }
         let value = self.data(value);
-        let search = |machine: &Self, trust, is_near| {
+        let search = |tracker: &Self, trust, is_near| {
             let mut search = Search {
-                machine,
+                tracker,
                 kind,
                 certainty,
                 trust,
@@ -396,7 +399,7 @@ impl Machine<'_> {
                 found: Vec::new(),
             };
             search.visit(value, "", false, false, &mut Vec::new());
-            search.found.retain(|_| !machine.values.budget.is_spent());
+            search.found.retain(|_| !tracker.values.budget.is_spent());
             search.found
         };
         // The strongest trail may pass the focus by, while another leads through it.

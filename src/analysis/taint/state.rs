@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::Machine;
+use super::Tracker;
 use super::map::{Key, Map};
 use super::object::Entries;
 use super::safe::{Facts, Safe, common, learn};
-use super::value::{Id, NOWHERE, Shape, Values};
+use super::value::{Id, NOWHERE, Shape};
 use crate::ir::Span;
+use crate::rules::Meaning;
 
 /// The steps that it takes to read an entry of a map.
 const READING: usize = 12;
@@ -37,53 +38,6 @@ pub struct State {
     pub facts: Facts,
     /// The response has been given a type that browsers do not render.
     pub is_plain_response: bool,
-}
-
-/// The value that is one of these, each known by the facts of its own path.
-pub fn merge(values: &mut Values, mut options: Vec<(Id, &Facts)>, span: Span) -> Id {
-    let first = options[0].0;
-    values.budget.spend(2 * options.len());
-    if options.iter().all(|(id, _)| *id == first) {
-        return first;
-    }
-    let side = |truth: bool| {
-        // An error is never mistaken for its absence.
-        let fixed = |id: Id| {
-            values
-                .truth(id)
-                .or(values[id].label.contains("rror").then_some(true))
-        };
-        let possible = options
-            .iter()
-            .filter(|(id, _)| fixed(*id) != Some(!truth))
-            .map(|(id, facts)| {
-                let mut facts = Facts::clone(facts);
-                if let Some(when) = &values[*id].when {
-                    learn(&mut facts, &when[usize::from(truth)]);
-                }
-                facts
-            });
-        common(&Vec::from_iter(possible))
-    };
-    let is_flag = options
-        .iter()
-        .any(|(id, _)| values.as_int(*id).is_some() || values[*id].when.is_some());
-    let when = is_flag
-        .then(|| [side(false), side(true)])
-        .filter(|when| when.iter().any(|facts| !facts.is_empty()));
-    options.dedup();
-    let known = |(id, facts): &(Id, &Facts)| match facts.is_empty() {
-        true => (*id, Safe::NONE),
-        false => (*id, values.safety(*id, facts)),
-    };
-    let merged: Vec<(Id, Safe)> = options.iter().map(known).collect();
-    let label = options
-        .iter()
-        .map(|(id, _)| values[*id].label.clone())
-        .find(|label| !label.is_empty());
-    let id = values.labelled(Shape::Merge(merged), label.unwrap_or_default(), span);
-    values[id].when = when;
-    id
 }
 
 /// A key that not all of some maps hold with the same value.
@@ -123,7 +77,53 @@ fn known_where(states: &[State], has: impl Fn(&State) -> bool) -> Facts {
     common(few.iter().filter(|it| has(it)).map(|it| &it.facts))
 }
 
-impl Machine<'_> {
+impl Tracker<'_> {
+    /// The value that is one of these, each known by the facts of its own path.
+    pub(super) fn merge(&mut self, mut options: Vec<(Id, &Facts)>, span: Span) -> Id {
+        let (values, first) = (&mut self.values, options[0].0);
+        values.budget.spend(2 * options.len());
+        if options.iter().all(|(id, _)| *id == first) {
+            return first;
+        }
+        let side = |truth: bool| {
+            // An error is never mistaken for its absence.
+            let fixed = |id: Id| {
+                let is_error = || self.lexicon[Meaning::Error].has(&values[id].label);
+                values.truth(id).or_else(|| is_error().then_some(true))
+            };
+            let possible = options
+                .iter()
+                .filter(|(id, _)| fixed(*id) != Some(!truth))
+                .map(|(id, facts)| {
+                    let mut facts = Facts::clone(facts);
+                    if let Some(when) = &values[*id].when {
+                        learn(&mut facts, &when[usize::from(truth)]);
+                    }
+                    facts
+                });
+            common(&Vec::from_iter(possible))
+        };
+        let is_flag = options
+            .iter()
+            .any(|(id, _)| values.as_int(*id).is_some() || values[*id].when.is_some());
+        let when = is_flag
+            .then(|| [side(false), side(true)])
+            .filter(|when| when.iter().any(|facts| !facts.is_empty()));
+        options.dedup();
+        let known = |(id, facts): &(Id, &Facts)| match facts.is_empty() {
+            true => (*id, Safe::NONE),
+            false => (*id, values.safety(*id, facts)),
+        };
+        let merged: Vec<(Id, Safe)> = options.iter().map(known).collect();
+        let label = options
+            .iter()
+            .map(|(id, _)| values[*id].label.clone())
+            .find(|label| !label.is_empty());
+        let id = values.labelled(Shape::Merge(merged), label.unwrap_or_default(), span);
+        values[id].when = when;
+        id
+    }
+
     /// Whether it is more than a temporary.
     pub(super) fn is_named(&self, slot: Slot) -> bool {
         match slot {
@@ -167,7 +167,7 @@ impl Machine<'_> {
                     let own = state.slots.get(dispute.key).copied();
                     Some((own.or(initial)?, &state.facts))
                 });
-                merge(&mut self.values, options.collect(), NOWHERE)
+                self.merge(options.collect(), NOWHERE)
             } else if self.values[dispute.value].tainted && self.is_named(dispute.key) {
                 let known = known_where(&states, |it| it.slots.get(dispute.key).is_some());
                 self.values.settled(dispute.value, &known)
@@ -241,7 +241,7 @@ impl Machine<'_> {
             let is_optional = options.len() < versions.len();
             let mut value = match options[..] {
                 [(only, facts)] => self.values.settled(only, facts),
-                _ => merge(&mut self.values, options, NOWHERE),
+                _ => self.merge(options, NOWHERE),
             };
             if is_optional && (self.values.as_int(value).is_some() || !is_position(&name)) {
                 value = self.values.loosened(value, NOWHERE);

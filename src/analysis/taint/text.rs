@@ -5,13 +5,13 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Machine;
+use super::Tracker;
 use super::call::Site;
 use super::pattern::{Alphabet, Pattern};
 use super::safe::Safe;
 use super::value::{Id, Shape};
 use crate::ir::{BinaryOp, Span};
-use crate::rules::{Kind, Op};
+use crate::rules::{Op, SinkKind};
 use crate::source::Language;
 
 /// `%s`, `%(name)s` and `%1$s`.
@@ -25,7 +25,7 @@ static BRACES: LazyLock<Regex> = LazyLock::new(|| {
         .expect("it is valid")
 });
 
-impl Machine<'_> {
+impl Tracker<'_> {
     pub(super) fn on_text(&mut self, op: Op, operands: &[Id], site: &Site) -> Option<Id> {
         let span = site.span;
         Some(match (op, operands) {
@@ -178,9 +178,9 @@ impl Machine<'_> {
             );
             let value = value.filter(|_| !is_number).map(|value| self.data(value));
             // SQLite's formats escape their values. Go's `%q` does not, for SQL.
-            let escapes: &[Kind] = match (group("letter"), self.language) {
-                ("Q", Language::C | Language::Cpp) => &[Kind::Sql],
-                ("q", Language::C | Language::Cpp) => &[Kind::SqlQuoted],
+            let escapes: &[SinkKind] = match (group("letter"), self.language) {
+                ("Q", Language::C | Language::Cpp) => &[SinkKind::Sql],
+                ("q", Language::C | Language::Cpp) => &[SinkKind::SqlQuoted],
                 _ => &[],
             };
             let value = value.map(|value| self.cleaned(value, escapes, span));
@@ -231,7 +231,7 @@ impl Machine<'_> {
             Some(pattern) => {
                 // Once a path is canonical, `..` can only stand at its start.
                 if pattern.finds_dots && self.values.is_canonical(text) {
-                    safe = Safe::of(&[Kind::Path]);
+                    safe = Safe::of(&[SinkKind::Path]);
                 }
                 Some(pattern.singles()).filter(|_| replaces_all || pattern.is_global)
             }
@@ -246,7 +246,7 @@ impl Machine<'_> {
                     .filter_map(|old| self.values.as_text(*old))
                     .collect();
                 if texts.contains(&"..") && replaces_all {
-                    safe = Safe::of(&[Kind::Path]);
+                    safe = Safe::of(&[SinkKind::Path]);
                 }
                 Some(Alphabet::of(
                     &texts

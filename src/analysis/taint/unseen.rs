@@ -1,14 +1,14 @@
 //! Calls for which neither a flow nor a body is at hand, and what their names may suggest.
 
-use super::Machine;
+use super::Tracker;
 use super::call::Site;
 use super::safe::{Facts, Safe, Trust, learn};
 use super::value::{Id, Shape};
 use crate::analysis::naming::{self, Role};
 use crate::ir::Span;
-use crate::rules::{Kind, Threat};
+use crate::rules::{Meaning, SinkKind, Threat};
 
-impl Machine<'_> {
+impl Tracker<'_> {
     pub(super) fn unknown_call(&mut self, site: &Site) -> Id {
         self.guess_sinks(site);
         self.hand_over(site.receiver.into_iter().chain(site.all_args()));
@@ -20,14 +20,14 @@ impl Machine<'_> {
         if is_wary {
             self.guess_command(site);
             // A translation gives back the program's own text.
-            if site.name() != "_" && !site.name().contains("gettext") {
+            if !self.lexicon[Meaning::Translates].has(site.name()) {
                 from.push(self.values.add(Shape::Source(Threat::Unseen), site.span));
             }
         }
         let mut result = self.values.derived(from.clone(), site.span);
         if !is_wary
             && self.values[result].tainted
-            && let Some(role) = naming::role(site.name())
+            && let Some(role) = naming::role(self.lexicon, site.name())
         {
             let given = from.into_iter().skip(usize::from(site.receiver.is_some()));
             let checked = site.all_args().into_iter().chain(given).collect();
@@ -39,7 +39,7 @@ impl Machine<'_> {
 
     /// A name speaks for the kinds that it names. One that names none only raises a doubt.
     fn vouch(&mut self, role: Role, result: Id, checked: Vec<Id>, site: &Site) -> Id {
-        let safe = match &self.flows.named_kinds(&naming::words(site.name()))[..] {
+        let safe = match &self.lexicon.named_kinds(site.name())[..] {
             [] => Safe::ALL.resting_on(Trust::Hoped),
             kinds => Safe::of(kinds).resting_on(Trust::Named),
         };
@@ -71,7 +71,7 @@ impl Machine<'_> {
         &mut self,
         trust: Trust,
         trail: &[Id],
-        kind: Kind,
+        kind: SinkKind,
         sink: Span,
     ) -> Option<()> {
         let voucher = trail.iter().rev().find_map(|id| self.vouchers.get(id));

@@ -66,6 +66,15 @@ const MAX_SKELETON: usize = 4000;
 const MAKING: usize = 20;
 pub const VISITING: usize = 6;
 
+/// A step that untrusted data takes.
+#[derive(Clone, Debug)]
+pub enum Passage {
+    StoredIn(Span),
+    PassedTo(Name),
+    ReturnedBy(Name),
+    Added,
+}
+
 #[derive(Clone, Debug)]
 pub struct Value {
     pub shape: Shape,
@@ -84,8 +93,7 @@ pub struct Value {
     pub skeleton: Option<Rc<str>>,
     /// What is known if it is false, and if it is true.
     pub when: Option<[Facts; 2]>,
-    /// Where it was stored or passed, and as what.
-    pub notes: Vec<(Span, String)>,
+    pub notes: Vec<(Span, Passage)>,
     /// Where it was read after `span`.
     pub readings: Vec<Span>,
 }

@@ -2,28 +2,37 @@
 
 use rustc_hash::FxHashSet;
 
-use super::Machine;
+use super::Tracker;
 use super::call::Site;
 use super::sink::Certainty;
-use super::value::{Id, NOWHERE, Shape};
+use super::value::{Id, NOWHERE, Passage, Shape};
 use crate::analysis::{Fault, Note};
 use crate::ir::Span;
-use crate::rules::{Kind, Threat};
+use crate::rules::{SinkKind, Threat, confidence};
 
-fn harm_of(kind: Kind) -> &'static str {
+fn harm_of(kind: SinkKind) -> &'static str {
     match kind {
-        Kind::Path => "selects a file",
-        Kind::Shell => "becomes part of a command",
-        Kind::Html => "is written into a page",
-        Kind::Code => "is run as code",
-        Kind::Deserialise => "is deserialised",
-        Kind::Redirect => "decides where the user is sent",
-        Kind::Request => "decides where a request goes",
-        Kind::Sql | Kind::SqlQuoted | Kind::All => "becomes part of a query",
+        SinkKind::Path => "selects a file",
+        SinkKind::Shell => "becomes part of a command",
+        SinkKind::Html => "is written into a page",
+        SinkKind::Code => "is run as code",
+        SinkKind::Deserialise => "is deserialised",
+        SinkKind::Redirect => "decides where the user is sent",
+        SinkKind::Request => "decides where a request goes",
+        SinkKind::Sql | SinkKind::SqlQuoted | SinkKind::All => "becomes part of a query",
     }
 }
 
-impl Machine<'_> {
+impl Tracker<'_> {
+    fn tell(&self, passage: &Passage) -> String {
+        match passage {
+            Passage::StoredIn(place) => format!("it is stored in `{}`", self.project.quote(*place)),
+            Passage::PassedTo(name) => format!("it is passed to `{name}`"),
+            Passage::ReturnedBy(name) => format!("it comes back from `{name}`"),
+            Passage::Added => "it is added here".into(),
+        }
+    }
+
     /// A source is one value however often it is read. This is the reading that stands inside a
     /// later part of the trail, if there is one; its other readings then have no part in the fault.
     fn direct_reading(&self, trail: &[Id], at: usize, sink: Span) -> Option<Span> {
@@ -58,7 +67,7 @@ impl Machine<'_> {
     }
 
     /// Whether the fault that has been reported at a sink touches the focus.
-    pub(super) fn crosses_at(&self, kind: Kind, sink: Span) -> bool {
+    pub(super) fn crosses_at(&self, kind: SinkKind, sink: Span) -> bool {
         self.reported.get(&(kind, sink)).is_some_and(|it| it.0)
     }
 
@@ -67,23 +76,20 @@ impl Machine<'_> {
         &mut self,
         threat: Threat,
         trail: &[Id],
-        kind: Kind,
+        kind: SinkKind,
         certainty: Certainty,
         site: &Site,
     ) {
-        let (origin, confidence) = match threat {
-            Threat::Remote => ("comes from the request", 0.9),
-            Threat::Stored => ("comes from storage", 0.6),
-            Threat::Parameters => ("comes from the caller", 0.6),
-            Threat::Local => ("comes from the environment", 0.6),
-            Threat::Unseen => ("comes from code that is not here", 0.45),
+        let (origin, mut confidence) = match threat {
+            Threat::Remote => ("comes from the request", confidence::REMOTE_DATA),
+            Threat::Stored => ("comes from storage", confidence::NEARBY_DATA),
+            Threat::Parameters => ("comes from the caller", confidence::NEARBY_DATA),
+            Threat::Local => ("comes from the environment", confidence::NEARBY_DATA),
+            Threat::Unseen => ("comes from code that is not here", confidence::UNSEEN_DATA),
         };
-        let confidence = confidence
-            - if certainty == Certainty::Guessed {
-                0.15
-            } else {
-                0.0
-            };
+        if certainty == Certainty::Guessed {
+            confidence -= confidence::GUESSED_SINK;
+        }
         let known = self.reported.get(&(kind, site.span)).copied();
         let is_beaten = |it: &Self, crosses: bool| {
             known.is_some_and(|(crossed, at)| {
@@ -107,14 +113,11 @@ impl Machine<'_> {
                 && trail.len() > 1
                 && matches!(self.values[trail[1]].shape, Shape::Member(..));
             let is_open_call = |span: &Span| self.frames.iter().any(|frame| frame.call == *span);
-            let notes = value.notes.iter().filter(|(span, note)| {
-                if note.starts_with("it is passed") {
-                    !is_shared && is_open_call(span)
-                } else {
-                    !is_shared && reading.is_none()
-                }
+            let notes = value.notes.iter().filter(|(span, passage)| match passage {
+                Passage::PassedTo(_) => !is_shared && is_open_call(span),
+                _ => !is_shared && reading.is_none(),
             });
-            steps.extend(notes.take(4).cloned());
+            steps.extend(notes.take(4).map(|(span, it)| (*span, self.tell(it))));
             if matches!(
                 value.shape,
                 Shape::Concat(_)

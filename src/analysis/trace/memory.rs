@@ -5,7 +5,9 @@
 use std::rc::Rc;
 
 use super::slot::{Mask, bit};
-use super::{ENTRY, Kind, NodeId, NodeKind, Reading, Slot, Source, Storage, Symbol, Trace, Value};
+use super::{
+    ENTRY, NodeId, NodeKind, Reading, Slot, Source, Storage, Symbol, SymbolKind, Trace, Value,
+};
 use crate::analysis::linear::{Linear, Sym};
 use crate::rules::Contents;
 
@@ -214,18 +216,19 @@ impl Trace {
     pub(super) fn symbol_for(
         &self,
         reading: &Reading,
-        kind: Kind,
+        kind: SymbolKind,
         source: Source,
         born: NodeId,
     ) -> Symbol {
         let born = match (&reading.slot, &kind) {
             // A cell whose address changes from round to round is another cell each time.
-            (Slot::Cell { address, .. } | Slot::StrLen(address), Kind::Cell | Kind::StrLen(_)) => {
-                address
-                    .symbols()
-                    .map(|it| self[it].born)
-                    .fold(born, NodeId::max)
-            }
+            (
+                Slot::Cell { address, .. } | Slot::StrLen(address),
+                SymbolKind::Cell | SymbolKind::StrLen(_),
+            ) => address
+                .symbols()
+                .map(|it| self[it].born)
+                .fold(born, NodeId::max),
             _ => born,
         };
         let mut symbol =
@@ -270,12 +273,12 @@ impl Trace {
             .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
             .unwrap_or_default();
         let mut symbol = self
-            .symbol_for(reading, Kind::Other, Source::Derived, join)
+            .symbol_for(reading, SymbolKind::Other, Source::Derived, join)
             .within(hull);
         values
             .iter()
             .for_each(|value| self.absorb(&mut symbol, &value.sum));
-        symbol.kind = Kind::Merge(join, values.into());
+        symbol.kind = SymbolKind::Merge(join, values.into());
         Value {
             sum: self.add_symbol(symbol).into(),
             from: None,
@@ -299,11 +302,11 @@ impl Trace {
         } else {
             self.source_of(reading, head)
         };
-        let mut symbol = self.symbol_for(reading, Kind::Other, source, head);
+        let mut symbol = self.symbol_for(reading, SymbolKind::Other, source, head);
         self.absorb(&mut symbol, &first.sum);
         // Most loops that set a variable run at least once.
         symbol.maybe_undefined = false;
-        symbol.kind = Kind::Loop(head, first);
+        symbol.kind = SymbolKind::Loop(head, first);
         let symbol = self.add_symbol(symbol);
         if let NodeKind::Loop(it) = &mut self.nodes[head].kind {
             it.symbols.push(symbol);
@@ -317,11 +320,11 @@ impl Trace {
     /// The values that a merging symbol or a loop's symbol takes.
     pub fn values_of(&mut self, symbol: Sym) -> Vec<Value> {
         match self[symbol].kind.clone() {
-            Kind::Merge(_, values) => {
+            SymbolKind::Merge(_, values) => {
                 self.budget.spend(2 * values.len());
                 values.to_vec()
             }
-            Kind::Loop(head, first) => {
+            SymbolKind::Loop(head, first) => {
                 let backs = self
                     .loop_at(head)
                     .map(|it| it.backs.clone())

@@ -23,7 +23,7 @@ pub use hazard::{Access, Hazard, HazardKind};
 pub use log::{CallMade, Log, Origin, StoreMade};
 pub use pointer::{Choices, Root};
 pub use slot::{Fill, LoopWrites, Reading, Slot, Value, field_tag};
-pub use symbol::{ADDRESSES, HUGE, Kind, Object, Source, Storage, Symbol};
+pub use symbol::{ADDRESSES, HUGE, Object, Source, Storage, Symbol, SymbolKind};
 
 use super::Budget;
 use super::linear::{Atom, Linear, Sign, Sym};
@@ -195,7 +195,7 @@ impl Trace {
 
     pub fn add_symbol(&mut self, symbol: Symbol) -> Sym {
         let values = match &symbol.kind {
-            Kind::Merge(_, values) => values.len(),
+            SymbolKind::Merge(_, values) => values.len(),
             _ => 0,
         };
         self.keep(size_of::<Symbol>() + values * size_of::<Value>());
@@ -393,7 +393,7 @@ impl Trace {
 
     /// The values that a merging symbol or a loop's symbol can take with these choices.
     pub fn values_with(&mut self, symbol: Sym, choices: &[(NodeId, usize)]) -> Vec<Value> {
-        if let Kind::Merge(join, values) = &self[symbol].kind
+        if let SymbolKind::Merge(join, values) = &self[symbol].kind
             && let Some((_, branch)) = choices.iter().find(|(chosen, _)| chosen == join)
         {
             return vec![values[*branch].clone()];
@@ -448,7 +448,7 @@ impl Trace {
                 .into_iter()
                 .map(|value| value.sum)
                 .collect();
-            if let Kind::Computed { operands, .. } = &self[all[next]].kind {
+            if let SymbolKind::Computed { operands, .. } = &self[all[next]].kind {
                 parts.extend(operands.iter().cloned());
             }
             parts

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
-use super::{Kind, NodeId, Storage, Trace};
+use super::{NodeId, Storage, SymbolKind, Trace};
 use crate::analysis::linear::{Linear, Sym};
 
 /// The branch by which each of some joins is reached.
@@ -84,7 +84,7 @@ impl Trace {
                 self.keep(size_of_val(&choices[..]));
                 ways.push(choices.clone())
             }
-            Kind::Merge(join, values) if symbol > target && !dead.contains(&symbol) => {
+            SymbolKind::Merge(join, values) if symbol > target && !dead.contains(&symbol) => {
                 self.budget.spend(3 * values.len());
                 for (branch, value) in values.iter().enumerate() {
                     if let Some(base) = self.base(&value.sum).filter(|_| ways.len() < MAX_WAYS) {
@@ -160,20 +160,22 @@ impl Trace {
             return Rc::new([itself]);
         };
         let roots = match self[symbol].kind.clone() {
-            Kind::Result(Some(into)) if !self[symbol].maybe_null => self.roots(&into).to_vec(),
-            Kind::Result(Some(into)) => self
+            SymbolKind::Result(Some(into)) if !self[symbol].maybe_null => {
+                self.roots(&into).to_vec()
+            }
+            SymbolKind::Result(Some(into)) => self
                 .roots(&into)
                 .iter()
                 .filter(|root| root.symbol.is_some())
                 .cloned()
                 .collect(),
-            Kind::Loop(_, first) if self.stays_in_object(symbol, &first.sum) => self
+            SymbolKind::Loop(_, first) if self.stays_in_object(symbol, &first.sum) => self
                 .roots(&first.sum)
                 .iter()
                 .filter(|root| root.symbol.is_some())
                 .cloned()
                 .collect(),
-            Kind::Merge(join, values) => {
+            SymbolKind::Merge(join, values) => {
                 let mut all: Vec<Root> = Vec::new();
                 for (branch, value) in values.iter().enumerate() {
                     for root in self.roots(&value.sum).iter() {
@@ -232,8 +234,8 @@ impl Trace {
             }
             seen.push(base);
             match self[base].kind.clone() {
-                Kind::Result(Some(into)) => pending.push(into),
-                Kind::Merge(..) | Kind::Loop(..) if seen.len() < 64 => {
+                SymbolKind::Result(Some(into)) => pending.push(into),
+                SymbolKind::Merge(..) | SymbolKind::Loop(..) if seen.len() < 64 => {
                     pending.extend(self.values_of(base).into_iter().map(|it| it.sum))
                 }
                 _ => return false,

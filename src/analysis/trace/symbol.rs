@@ -46,7 +46,7 @@ pub struct Object {
 }
 
 #[derive(Clone, Debug)]
-pub enum Kind {
+pub enum SymbolKind {
     Param(usize),
     /// What memory held when nothing in the trace had written it.
     Cell,
@@ -72,7 +72,7 @@ pub enum Kind {
 
 #[derive(Clone, Debug)]
 pub struct Symbol {
-    pub kind: Kind,
+    pub kind: SymbolKind,
     pub source: Source,
     pub low: i128,
     pub high: i128,
@@ -96,14 +96,14 @@ pub struct Symbol {
 }
 
 impl Symbol {
-    pub fn new(kind: Kind, source: Source, ty: &Type, born: NodeId, span: Span) -> Symbol {
+    pub fn new(kind: SymbolKind, source: Source, ty: &Type, born: NodeId, span: Span) -> Symbol {
         let (low, high) = match ty {
             Type::Int(int) => (int.min(), int.max()),
             _ if ty.is_pointer() => (0, ADDRESSES),
             _ => (-HUGE, HUGE),
         };
         Symbol {
-            maybe_undefined: matches!(kind, Kind::Undefined),
+            maybe_undefined: matches!(kind, SymbolKind::Undefined),
             kind,
             source,
             low,
@@ -136,7 +136,7 @@ impl Symbol {
 
     pub fn object(&self) -> Option<&Object> {
         match &self.kind {
-            Kind::Object(object) => Some(object),
+            SymbolKind::Object(object) => Some(object),
             _ => None,
         }
     }

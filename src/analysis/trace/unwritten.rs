@@ -1,6 +1,6 @@
 //! The values of slots that the trace has not written, and who decides them.
 
-use super::{ENTRY, Kind, NodeId, NodeKind, Reading, Slot, Source, Storage, Trace, Value};
+use super::{ENTRY, NodeId, NodeKind, Reading, Slot, Source, Storage, SymbolKind, Trace, Value};
 use crate::analysis::linear::{Atom, Linear};
 use crate::ir::Type;
 use crate::rules::Contents;
@@ -66,7 +66,7 @@ impl Trace {
             Slot::Released(_) => return 0.into(),
             Slot::Var(..) => {
                 return self
-                    .add_symbol(self.symbol_for(reading, Kind::Other, Source::Unsure, since))
+                    .add_symbol(self.symbol_for(reading, SymbolKind::Other, Source::Unsure, since))
                     .into();
             }
             Slot::Cell { address, .. } | Slot::StrLen(address) => address,
@@ -104,7 +104,7 @@ impl Trace {
             };
             let length = self.add_symbol(self.symbol_for(
                 reading,
-                Kind::StrLen(address.clone()),
+                SymbolKind::StrLen(address.clone()),
                 source,
                 since,
             ));
@@ -132,11 +132,16 @@ impl Trace {
                     .as_ref()
                     .is_none_or(|(field, _)| field.field().bits.is_none()) =>
             {
-                self.add_symbol(self.symbol_for(reading, Kind::Undefined, Source::Unsure, since))
-                    .into()
+                self.add_symbol(self.symbol_for(
+                    reading,
+                    SymbolKind::Undefined,
+                    Source::Unsure,
+                    since,
+                ))
+                .into()
             }
             _ => self
-                .add_symbol(self.symbol_for(reading, Kind::Cell, source, since))
+                .add_symbol(self.symbol_for(reading, SymbolKind::Cell, source, since))
                 .into(),
         }
     }

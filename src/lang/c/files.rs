@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::preprocess::{Headers, Lines};
-use super::token::{Kind, Scanner, lex, word_class};
+use super::token::{Scanner, TokenKind, lex, word_class};
 use crate::ir::FileId;
 use crate::source::{Snapshot, SourceFile};
 
@@ -322,12 +322,19 @@ fn defined_names(text: &str) -> Vec<u64> {
                 (called, depth) = ("", 0);
             }
             // What stood before was a macro that gives the return type.
-            _ if depth == 0 && token.kind == Kind::Word && !called.contains(char::is_lowercase) => {
+            _ if depth == 0
+                && token.kind == TokenKind::Word
+                && !called.contains(char::is_lowercase) =>
+            {
                 called = ""
             }
             _ => {}
         }
-        previous = if token.kind == Kind::Word { word } else { "" };
+        previous = if token.kind == TokenKind::Word {
+            word
+        } else {
+            ""
+        };
     }
     names
 }

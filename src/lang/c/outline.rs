@@ -1,6 +1,6 @@
 //! C and C++ as they are written, before any macro is expanded.
 
-use super::token::{Kind, Scanned, Scanner, WordClass, word_class};
+use super::token::{Scanned, Scanner, TokenKind, WordClass, word_class};
 use crate::lang::syntax::{Definition, Form, Token};
 
 /// Words that are followed by brackets and name no function.
@@ -64,7 +64,7 @@ pub fn outline(text: &str) -> Vec<Definition> {
             _ => code.extend(line.iter().map(|it| Word {
                 text: &text[it.bytes.clone()],
                 start: it.bytes.start,
-                is_word: it.kind == Kind::Word,
+                is_word: it.kind == TokenKind::Word,
             })),
         }
     }

@@ -9,7 +9,7 @@ use tree_sitter::{Node, Parser, Tree};
 
 use super::head::{self, Head};
 use super::tidy::{Tidier, emit, is_expression};
-use super::token::{Kind, Token, closing};
+use super::token::{Token, TokenKind, closing};
 use super::unit::{ItemRef, Unit};
 use crate::ir::Span;
 use crate::lang::parser::{parse_with, past_limits};
@@ -177,7 +177,8 @@ pub fn initialisers(item: ItemRef) -> Option<Rc<Parsed>> {
 
 /// Whether the tokens of a value take an element, or follow a pointer.
 fn reads_memory(tokens: &[Token]) -> bool {
-    let ends_operand = |token: &Token| token.kind != Kind::Punct || token.is(")") || token.is("]");
+    let ends_operand =
+        |token: &Token| token.kind != TokenKind::Punct || token.is(")") || token.is("]");
     let reads = |pair: &[Token]| match pair[1].text.as_str() {
         "[" => ends_operand(&pair[0]),
         "*" => !ends_operand(&pair[0]),

@@ -3,7 +3,7 @@
 
 use super::head;
 use super::preprocess::{NO_RETURN, PACKED};
-use super::token::{Kind, Token, WordClass, closing, word_class};
+use super::token::{Token, TokenKind, WordClass, closing, word_class};
 
 /// Stands for `typeof(...)` and `decltype(...)`.
 pub const INFERRED: &str = "__inferred";
@@ -24,7 +24,14 @@ fn text(tokens: &[Token], at: usize) -> &str {
 pub fn emit(out: &mut Vec<Token>, site: &Token, code: &str) {
     for part in code.split(' ') {
         let is_word = part.starts_with(|first: char| first.is_alphabetic() || first == '_');
-        out.push(site.with(if is_word { Kind::Word } else { Kind::Punct }, part));
+        out.push(site.with(
+            if is_word {
+                TokenKind::Word
+            } else {
+                TokenKind::Punct
+            },
+            part,
+        ));
     }
 }
 
@@ -94,7 +101,7 @@ impl Tidier<'_> {
                         emit(out, operand, &format!(", {}", operand.text));
                     }
                     let follows_constraint =
-                        |it: &usize| tokens[it - 1].kind == Kind::Str && tokens[*it].is("(");
+                        |it: &usize| tokens[it - 1].kind == TokenKind::Str && tokens[*it].is("(");
                     let mut operands = (open + 1..close).filter(follows_constraint);
                     let mut done = open;
                     while let Some(start) = operands.find(|it| *it > done) {
@@ -267,7 +274,7 @@ impl Tidier<'_> {
         out.extend_from_slice(&tokens[at..at + 2]);
         for part in parts {
             match &inner[part.clone()] {
-                argument if is_type(argument) => out.push(argument[0].with(Kind::Number, "0")),
+                argument if is_type(argument) => out.push(argument[0].with(TokenKind::Number, "0")),
                 argument => self.tidy(argument, out),
             }
             out.push(tokens[at + 2 + part.end].clone());
@@ -334,7 +341,7 @@ impl Tidier<'_> {
         let next = tokens.get(at + 3);
         let is_type = (self.is_type)(&name.text) || name.text.ends_with("_t");
         let operand_follows = next.is_some_and(|next| {
-            next.kind != Kind::Punct
+            next.kind != TokenKind::Punct
                 || matches!(next.text.as_str(), "(" | "-" | "+" | "*" | "&" | "~" | "!")
         });
         if is_list {

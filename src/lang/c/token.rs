@@ -8,7 +8,7 @@ use crate::ir::{FileId, Name, Span};
 pub const MAX_TOKENS: usize = 4_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum TokenKind {
     Word,
     Number,
     Str,
@@ -20,7 +20,7 @@ pub enum Kind {
 pub struct Token {
     pub text: Name,
     pub span: Span,
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub starts_line: bool,
     pub after_space: bool,
     /// A macro's name inside its own expansion, which is never expanded again.
@@ -33,7 +33,7 @@ impl Token {
     }
 
     pub fn is_word(&self) -> bool {
-        self.kind == Kind::Word
+        self.kind == TokenKind::Word
     }
 
     /// A word that is not a keyword.
@@ -47,7 +47,7 @@ impl Token {
     }
 
     /// Another token at the same place.
-    pub fn with(&self, kind: Kind, text: &str) -> Token {
+    pub fn with(&self, kind: TokenKind, text: &str) -> Token {
         Token {
             text: text.into(),
             kind,
@@ -92,7 +92,7 @@ pub fn closing(tokens: &[Token], open: usize) -> usize {
     };
     let mut depth = 0;
     for (index, token) in tokens.iter().enumerate().skip(open) {
-        if token.kind != Kind::Punct {
+        if token.kind != TokenKind::Punct {
             continue;
         }
         match token.text.as_bytes() {
@@ -125,7 +125,7 @@ pub struct Scanner<'t> {
 }
 
 pub struct Scanned {
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub bytes: Range<usize>,
     pub starts_line: bool,
     pub after_space: bool,
@@ -184,7 +184,7 @@ impl<'t> Scanner<'t> {
     }
 
     /// Passes a quoted literal. One that is never closed is a lone quote.
-    fn quoted(&mut self) -> Kind {
+    fn quoted(&mut self) -> TokenKind {
         let quote = self.byte(self.at);
         let mut end = self.at + 1;
         while self.is_in_line(end) {
@@ -192,44 +192,48 @@ impl<'t> Scanner<'t> {
                 b'\\' => end += self.splice(end).unwrap_or(2),
                 byte if byte == quote => {
                     self.at = end + 1;
-                    return if quote == b'"' { Kind::Str } else { Kind::Char };
+                    return if quote == b'"' {
+                        TokenKind::Str
+                    } else {
+                        TokenKind::Char
+                    };
                 }
                 _ => end += 1,
             }
         }
         self.at += 1;
-        Kind::Punct
+        TokenKind::Punct
     }
 
-    fn raw_string(&mut self) -> Option<Kind> {
+    fn raw_string(&mut self) -> Option<TokenKind> {
         let rest = &self.text[self.at + 1..];
         let open = rest.bytes().take(17).position(|byte| byte == b'(')?;
         let end = rest.find(&format!("){}\"", &rest[..open]))?;
         self.at += end + open + 3;
-        Some(Kind::Str)
+        Some(TokenKind::Str)
     }
 
-    fn number(&mut self) -> Kind {
+    fn number(&mut self) -> TokenKind {
         loop {
             let (byte, next) = (self.byte(self.at), self.byte(self.at + 1));
             self.at += match byte {
                 b'e' | b'E' | b'p' | b'P' if matches!(next, b'+' | b'-') => 2,
                 b'\'' if next.is_ascii_hexdigit() => 2,
                 _ if byte == b'.' || is_word_byte(byte) => 1,
-                _ => return Kind::Number,
+                _ => return TokenKind::Number,
             };
         }
     }
 
-    fn word(&mut self) -> Kind {
+    fn word(&mut self) -> TokenKind {
         let start = self.at;
         while is_word_byte(self.byte(self.at)) {
             self.at += 1;
         }
         match (self.byte(self.at), &self.text[start..self.at]) {
             (b'"' | b'\'', "L" | "u" | "U" | "u8") => self.quoted(),
-            (b'"', "R" | "LR" | "u8R") => self.raw_string().unwrap_or(Kind::Word),
-            _ => Kind::Word,
+            (b'"', "R" | "LR" | "u8R") => self.raw_string().unwrap_or(TokenKind::Word),
+            _ => TokenKind::Word,
         }
     }
 }
@@ -253,14 +257,14 @@ impl Iterator for Scanner<'_> {
             byte if is_word_byte(byte) => self.word(),
             _ if !b"<>.-+=&|#:".contains(&self.byte(start + 1)) => {
                 self.at += 1;
-                Kind::Punct
+                TokenKind::Punct
             }
             _ => {
                 let long = PUNCTUATORS.iter().find(|symbol| {
                     symbol.as_bytes()[0] == rest[0] && rest.starts_with(symbol.as_bytes())
                 });
                 self.at += long.map_or(1, |symbol| symbol.len());
-                Kind::Punct
+                TokenKind::Punct
             }
         };
         Some(Scanned {

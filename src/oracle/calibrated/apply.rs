@@ -13,14 +13,12 @@ use crate::finding::{Crossing, CrossingKind, Finding, Location, Step};
 use crate::oracle::judgement::Caveats;
 use crate::oracle::native::unread;
 use crate::oracle::{Judgement, counts, harm};
-use crate::rules::Rules;
+use crate::rules::{Rules, confidence};
 use crate::source::Change;
 use crate::suite::Verdict;
 
 /// The id that findings from obligations have in place of a rule's.
 pub(crate) const OBLIGATION: &str = "obligation";
-/// A memory finding that is no target counts from this confidence on. Those of taint always do.
-const CERTAIN: f64 = 0.7;
 /// Grounds show this many lines of the region.
 const MAX_LINES: usize = 200;
 
@@ -104,7 +102,10 @@ fn finding(query: &Query, obligation: &Obligation, breach: &Breach, whole: &Loca
         cwe: query.cwe.first().copied().unwrap_or_default(),
         message: breach.message.clone(),
         function: Some(obligation.function.clone()).filter(|it| !it.is_empty()),
-        confidence: if breach.has_same_operands { 0.8 } else { 0.6 },
+        confidence: match breach.has_same_operands {
+            true => confidence::SAME_BREACH,
+            false => confidence::OTHER_BREACH,
+        },
         latent: obligation.advisory || breach.doubt.is_some(),
         witness: vec![step],
         influences: Vec::new(),
@@ -245,7 +246,7 @@ fn conclude(
 ) -> Judgement {
     let decides = |(mark, finding): &&(Mark, &Finding)| {
         query.targets.iter().any(|it| it.rule == mark.rule)
-            || finding.confidence >= CERTAIN
+            || finding.confidence >= confidence::DECISIVE
             || !rules.is_memory(finding.cwe)
     };
     let mut findings = view.native.findings.clone();

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::query::{Mark, Query};
-use crate::analysis::obligation::{Breach, Kind, Standing};
+use crate::analysis::obligation::{Breach, FixKind, Standing};
 use crate::finding::Finding;
 use crate::source::read_text;
 use crate::stats::logistic;
@@ -21,8 +21,11 @@ const FORMAT_VERSION: u32 = 1;
 pub(crate) struct Evidence(pub BTreeMap<String, f64>);
 
 /// Whether a fix of this kind provides something that other code relies on.
-fn provides(kind: Kind) -> bool {
-    !matches!(kind, Kind::Bound | Kind::Guard | Kind::Exit | Kind::Removal)
+fn provides(kind: FixKind) -> bool {
+    !matches!(
+        kind,
+        FixKind::Bound | FixKind::Guard | FixKind::Exit | FixKind::Removal
+    )
 }
 
 impl Evidence {
@@ -32,7 +35,7 @@ impl Evidence {
         marks: &[(Mark, &Finding)],
     ) -> Self {
         let all = || query.obligations.iter().zip(standings);
-        let breaches: Vec<(Kind, &Breach)> = all()
+        let breaches: Vec<(FixKind, &Breach)> = all()
             .filter_map(|(it, standing)| match standing {
                 Standing::Broken(breach) => Some((it.kind, breach)),
                 _ => None,
@@ -45,7 +48,7 @@ impl Evidence {
         let share = |wanted: fn(&Standing) -> bool| {
             standings.iter().filter(|it| wanted(it)).count() as f64 / standings.len().max(1) as f64
         };
-        let is_met = |kinds: &[Kind]| {
+        let is_met = |kinds: &[FixKind]| {
             all()
                 .any(|(it, standing)| kinds.contains(&it.kind) && matches!(standing, Standing::Met))
         };
@@ -59,10 +62,13 @@ impl Evidence {
             ("query-has-target", !query.targets.is_empty()),
             (
                 "query-has-bound",
-                all().any(|(it, _)| it.kind == Kind::Bound),
+                all().any(|(it, _)| it.kind == FixKind::Bound),
             ),
             ("query-provides", all().any(|(it, _)| provides(it.kind))),
-            ("query-has-size", all().any(|(it, _)| it.kind == Kind::Size)),
+            (
+                "query-has-size",
+                all().any(|(it, _)| it.kind == FixKind::Size),
+            ),
             ("target-found", finds(Mark::covers)),
             (
                 "target-rule-found",
@@ -85,7 +91,10 @@ impl Evidence {
             ("own-check", worst.is_some_and(|it| it.has_own_check)),
             ("comes-closer", worst.is_some_and(|it| it.comes_closer)),
             ("lacks-value", worst.is_some_and(|it| it.lacks_value)),
-            ("bound-or-exit-met", is_met(&[Kind::Bound, Kind::Exit])),
+            (
+                "bound-or-exit-met",
+                is_met(&[FixKind::Bound, FixKind::Exit]),
+            ),
         ];
         let shares = [
             ("same-tests", worst.map_or(0.0, |it| it.same_tests)),

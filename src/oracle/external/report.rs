@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 use crate::finding::{Finding, Gap, Location, Scan, Step};
 use crate::oracle::NO_PATH;
 use crate::oracle::config::Tool;
+use crate::rules::confidence;
 use crate::sarif::{self, Place, Run};
 use crate::source::{Snapshot, SourceFile};
 
@@ -183,9 +184,9 @@ impl Report {
             ),
             function: None,
             confidence: match &*alert.level {
-                "error" => 0.8,
-                "warning" => 0.6,
-                _ => 0.4,
+                "error" => confidence::TOOL_ERROR,
+                "warning" => confidence::TOOL_WARNING,
+                _ => confidence::TOOL_NOTE,
             },
             latent: false,
             witness,

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 use super::engine::{Session, Wanted, identity};
 use super::queue::Queue;
 use crate::analysis::taint::{self, Setting};
-use crate::analysis::{Analyser, Budget, Callers, Fault, Knowledge, Note, Outcome};
+use crate::analysis::{Analyser, Budget, Callers, Fault, Knowledge, MemoryReport, Note};
 use crate::finding::{Gap, Location, Scan};
 use crate::ir::{Function, Program, Span};
 use crate::lang::c::{Code, Project};
@@ -229,19 +229,19 @@ impl Session<'_> {
             }
         };
         let in_focus = |span: Span| focus.iter().any(|part| part.overlaps(span));
-        let analyser = Analyser::new(*project, self.rules.models(), known, focus);
+        let analyser = Analyser::new(*project, self.rules, known, focus);
         for function in outermost
             .with_nested()
             .iter()
             .filter(|it| in_focus(it.span))
         {
             let callers = LazyCell::new(|| callers(project, function));
-            let mut outcome = Outcome::default();
+            let mut outcome = MemoryReport::default();
             // It is the cheaper one, so it goes first.
             if request.wanted.taint {
                 let setting = Setting {
                     project: *project,
-                    flows: self.rules.flows(),
+                    rules: self.rules,
                     language: request.language,
                     threats: request.wanted.threats,
                     focus,

@@ -71,7 +71,7 @@ impl Session<'_> {
                        functions: Vec<Rc<Function>>,
                        focus: &[Span],
                        mut unread: Vec<(Span, String)>| {
-            let analyser = Analyser::new(program, self.rules.models(), known, focus);
+            let analyser = Analyser::new(program, self.rules, known, focus);
             let in_focus = |span: &Span| focus.iter().any(|part| part.overlaps(*span));
             let (mut observed, budget) = (Observed::default(), Budget::for_scan());
             for function in functions

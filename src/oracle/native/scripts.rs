@@ -52,7 +52,7 @@ impl Session<'_> {
         );
         let setting = Setting {
             project: &project,
-            flows: self.rules.flows(),
+            rules: self.rules,
             language,
             threats: wanted.threats,
             focus,

@@ -19,13 +19,13 @@ pub(crate) struct Imported {
 
 /// What a benchmark recorded about a candidate.
 #[derive(Clone, Debug, PartialEq)]
-struct Outcome {
+struct Recorded {
     verdict: Verdict,
     tests: Option<bool>,
     reason: String,
 }
 
-impl Outcome {
+impl Recorded {
     fn row(self, key: Key, oracle: &str) -> Row {
         let Self {
             verdict,

@@ -2,13 +2,13 @@
 
 use super::Deriver;
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
-use crate::analysis::naming;
 use crate::analysis::obligation::binding::old;
 use crate::analysis::obligation::event::{ADDRESS, BYTES, END, OFFSET, SIZE, Verb, is_operand};
 use crate::analysis::obligation::formula::{Comparison, Sum};
 use crate::analysis::obligation::names::{LOCAL, exact_value};
-use crate::analysis::trace::{Kind as Made, NodeId, Origin};
+use crate::analysis::trace::{NodeId, Origin, SymbolKind};
 use crate::ir::Type;
+use crate::rules::Meaning;
 
 /// `sum` with a multiple of `value` replaced by that of `name`, for each symbol that this cancels.
 fn rewritten(sum: &Linear, value: &Linear) -> Vec<(Linear, i64)> {
@@ -82,7 +82,10 @@ impl Deriver<'_> {
             let name = patched.names.sum(&patched.trace, &limit.into());
             let is_end = self.patched.behaviour.trace[limit].is_pointer();
             let is_length = || {
-                naming::is_length(&self.patched.behaviour.trace[limit].name)
+                let patched = &self.patched.behaviour;
+                patched
+                    .lexicon
+                    .says(&patched.trace[limit].name, Meaning::Length)
                     || name.to_string().contains("strlen(")
             };
             let is_limit = (times == 1 || atom.sign != Sign::NotNegative && times == -1)
@@ -138,8 +141,9 @@ impl Deriver<'_> {
                 &patched.trace[symbol].kind,
                 patched.trace.log.origins.get(&symbol),
             ) {
-                (Made::StrLen(address), _) => tested.extend(address.symbols()),
-                (Made::Computed { operands, .. }, _) | (_, Some(Origin::Call(_, operands))) => {
+                (SymbolKind::StrLen(address), _) => tested.extend(address.symbols()),
+                (SymbolKind::Computed { operands, .. }, _)
+                | (_, Some(Origin::Call(_, operands))) => {
                     tested.extend(operands.iter().flat_map(Linear::symbols));
                 }
                 _ => {}
@@ -195,7 +199,7 @@ impl Deriver<'_> {
             let trace = &self.patched.behaviour.trace;
             let mut values = vec![self.unwrapped(&value)];
             for symbol in value.symbols() {
-                if let Made::Merge(_, branches) = &trace[symbol].kind {
+                if let SymbolKind::Merge(_, branches) = &trace[symbol].kind {
                     values.extend(
                         branches
                             .iter()

@@ -7,7 +7,7 @@ use crate::analysis::linear::Atom;
 use crate::analysis::obligation::behaviour::Behaviour;
 use crate::analysis::obligation::event::{END, Event, SIZE, Verb, is_operand};
 use crate::analysis::obligation::formula::{Comparison, Condition, Sum};
-use crate::analysis::obligation::{Kind, Obligation};
+use crate::analysis::obligation::{FixKind, Obligation};
 use crate::analysis::trace::{NodeId, NodeKind};
 
 /// How many tests are looked at, how many events for each, and how many obligations one may give.
@@ -180,7 +180,7 @@ impl Deriver<'_> {
             .into_iter()
             .partition(|it| self.patched.behaviour.events[*it].later);
         inside.sort_by_key(|it| self.patched.behaviour.events[*it].pattern.verb == Verb::Call);
-        let is_told = self.propose_facts(Kind::Guard, &atom, test, &inside, 1);
+        let is_told = self.propose_facts(FixKind::Guard, &atom, test, &inside, 1);
         if is_told && later.is_empty() {
             return true;
         }
@@ -194,12 +194,12 @@ impl Deriver<'_> {
         work.retain(|it| self.is_in_both(*it));
         let is_last = self.patched.behaviour.events.iter().all(|it| !it.later)
             && self.patched.behaviour.returns_nothing();
-        if is_last && self.propose_facts(Kind::Guard, &atom, test, &work, MAX_FOR_A_TEST) {
+        if is_last && self.propose_facts(FixKind::Guard, &atom, test, &work, MAX_FOR_A_TEST) {
             return true;
         }
         let main = self.patched.behaviour.main_exit().cloned();
         let exits = self.reached(test, |it| Some(&it.pattern) == main.as_ref());
-        self.propose_facts(Kind::Exit, &atom, test, &exits, 1) || is_told
+        self.propose_facts(FixKind::Exit, &atom, test, &exits, 1) || is_told
     }
 
     /// Failing that, it protects whatever runs only if it passes.
@@ -217,7 +217,7 @@ impl Deriver<'_> {
         });
         // What only the patched version does is not what needed protecting.
         events.retain(|it| is_last || self.is_in_both(*it));
-        self.propose_facts(Kind::Guard, &atom, test, &events, MAX_FOR_A_TEST)
+        self.propose_facts(FixKind::Guard, &atom, test, &events, MAX_FOR_A_TEST)
     }
 
     fn is_in_both(&self, event: usize) -> bool {
@@ -230,7 +230,7 @@ impl Deriver<'_> {
     }
 
     fn propose_bound(&mut self, event: usize, facts: Vec<Comparison>) -> bool {
-        let at = self.at(Kind::Bound, event);
+        let at = self.at(FixKind::Bound, event);
         let is_known = |fact: &Condition| {
             let operands = |it: &Condition| {
                 it.terms()
@@ -261,7 +261,7 @@ impl Deriver<'_> {
 
     fn propose_facts(
         &mut self,
-        kind: Kind,
+        kind: FixKind,
         atom: &Atom,
         test: NodeId,
         events: &[usize],

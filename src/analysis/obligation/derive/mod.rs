@@ -12,7 +12,7 @@ use super::behaviour::Behaviour;
 use super::binding::old;
 
 use super::formula::{Comparison, Condition, Sum};
-use super::{Kind, Obligation};
+use super::{FixKind, Obligation};
 use crate::analysis::linear::Linear;
 use crate::analysis::trace::NodeId;
 use crate::ir::Span;
@@ -101,7 +101,7 @@ impl Deriver<'_> {
     }
 
     /// An obligation at one of the patched version's events that asks for nothing yet.
-    fn at(&self, kind: Kind, event: usize) -> Obligation {
+    fn at(&self, kind: FixKind, event: usize) -> Obligation {
         let patched = &self.patched.behaviour;
         let event = &patched.events[event];
         Obligation {
@@ -196,10 +196,10 @@ impl Deriver<'_> {
             obligation
                 .requires
                 .retain(|it| !hazards.iter().all(|event| vulnerable.holds(*event, it)));
-            let asks = !obligation.needs().is_empty() || obligation.kind == Kind::Removal;
+            let asks = !obligation.needs().is_empty() || obligation.kind == FixKind::Removal;
             // Versions differ in how often they do a thing, so a count is the last resort.
-            let may_count =
-                self.round > Round::Plain || matches!(obligation.kind, Kind::Bound | Kind::Removal);
+            let may_count = self.round > Round::Plain
+                || matches!(obligation.kind, FixKind::Bound | FixKind::Removal);
             asks && flaw::isolate(&mut obligation, vulnerable, patched)
                 && (obligation.tolerates == 0 || may_count)
         };

@@ -8,9 +8,10 @@ use crate::analysis::obligation::behaviour::Behaviour;
 use crate::analysis::obligation::event::{ADDRESS, END, Event, MOST, OFFSET, SIZE, VALUE, Verb};
 use crate::analysis::obligation::formula::{Comparison, Sum};
 use crate::analysis::obligation::names::LOCAL;
-use crate::analysis::obligation::{Kind, Obligation};
+use crate::analysis::obligation::{FixKind, Obligation};
 use crate::analysis::trace::ENTRY;
 use crate::ir::Span;
+use crate::rules::Meaning;
 
 /// Events that say more of an operation come before the call that makes them.
 const PRECEDENCE: [Verb; 10] = [
@@ -235,12 +236,12 @@ impl Deriver<'_> {
             }
             let (operand, after) = (Sum::of(name.clone()), self.as_seen_at(new, value));
             let (kind, fact) = match event.pattern.verb {
-                Verb::Allocate => (Kind::Size, Comparison::at_most(&after, &operand)),
+                Verb::Allocate => (FixKind::Size, Comparison::at_most(&after, &operand)),
                 Verb::Declare if is_told => continue,
                 Verb::Declare if (name == MOST) != (plain.constant > before.constant) => continue,
-                Verb::Declare => (Kind::Width, demand(&operand, &plain, &before)),
-                Verb::Call | Verb::Access => (Kind::Argument, demand(&operand, &plain, &before)),
-                _ => (Kind::Value, demand(&operand, &plain, &before)),
+                Verb::Declare => (FixKind::Width, demand(&operand, &plain, &before)),
+                Verb::Call | Verb::Access => (FixKind::Argument, demand(&operand, &plain, &before)),
+                _ => (FixKind::Value, demand(&operand, &plain, &before)),
             };
             let facts = [fact, Comparison::equal(&operand, &after)];
             is_told |= facts.into_iter().any(|fact| {
@@ -251,7 +252,7 @@ impl Deriver<'_> {
                     .iter()
                     .any(|it| it.later && it.pattern.subject == event.pattern.subject);
                 obligation.at_least =
-                    usize::from(kind == Kind::Size && is_used_later && event.at != ENTRY);
+                    usize::from(kind == FixKind::Size && is_used_later && event.at != ENTRY);
                 obligation
                     .requires
                     .extend(self.established(fact, new, event.at));
@@ -287,7 +288,7 @@ impl Deriver<'_> {
                 }
                 _ => Comparison::equal(&place, &after),
             };
-            let mut obligation = self.at(Kind::Value, exit);
+            let mut obligation = self.at(FixKind::Value, exit);
             obligation
                 .requires
                 .extend(self.established(fact, exit, event.at));
@@ -303,7 +304,7 @@ impl Deriver<'_> {
             Verb::Zero | Verb::Release | Verb::Call | Verb::Set | Verb::Allocate => {}
             _ => return false,
         }
-        let mut obligation = self.at(Kind::Action, new);
+        let mut obligation = self.at(FixKind::Action, new);
         obligation.at_least = self.vulnerable.behaviour.hazards(&obligation).len() + 1;
         self.settle(obligation)
     }
@@ -356,7 +357,7 @@ impl Deriver<'_> {
                 after,
                 through,
                 data: Some(data),
-                ..self.at(Kind::Action, user)
+                ..self.at(FixKind::Action, user)
             })
         })
     }
@@ -368,7 +369,7 @@ impl Deriver<'_> {
             self.round == Round::Last || !matches!(event.pattern.verb, Verb::Zero | Verb::Return);
         is_harmful
             && self.settle(Obligation::new(
-                Kind::Removal,
+                FixKind::Removal,
                 &vulnerable.function,
                 event.pattern.clone(),
             ))
@@ -415,17 +416,20 @@ impl Deriver<'_> {
         for (first, second) in pairs {
             let [early, late] =
                 [first, second].map(|it| self.patched.behaviour.events[it].pattern.clone());
+            let lexicon = &self.patched.behaviour.lexicon;
             // A use may be left out to keep it from coming after the end. A preparation may not.
             let ends = late.verb == Verb::Release
-                || late.verb == Verb::Call && naming::ends_use(&late.subject);
+                || late.verb == Verb::Call
+                    && (naming::tears_down(lexicon, &late.subject)
+                        || lexicon.says(&late.subject, Meaning::Discards));
             let obligation = match ends {
                 true => Obligation {
                     before: Some(late),
-                    ..self.at(Kind::Order, first)
+                    ..self.at(FixKind::Order, first)
                 },
                 false => Obligation {
                     after: Some(early),
-                    ..self.at(Kind::Order, second)
+                    ..self.at(FixKind::Order, second)
                 },
             };
             if self.settle(obligation) {

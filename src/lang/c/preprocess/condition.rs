@@ -3,7 +3,7 @@
 use super::macros::{Expander, Macros};
 use crate::ir::BinaryOp;
 use crate::lang::c::literal;
-use crate::lang::c::token::{Kind, Token, closing};
+use crate::lang::c::token::{Token, TokenKind, closing};
 
 /// Conditions longer than this, once expanded, count as false. It bounds the recursion.
 const MAX_TOKENS: usize = 4096;
@@ -31,7 +31,7 @@ fn resolve_defined(tokens: &[Token], macros: &Macros) -> Vec<Token> {
             let known = tokens
                 .get(at + 1 + wrapped)
                 .and_then(|name| macros.get(&name.text));
-            out.push(token.with(Kind::Number, if known.is_some() { "1" } else { "0" }));
+            out.push(token.with(TokenKind::Number, if known.is_some() { "1" } else { "0" }));
             at += 2 + 2 * wrapped;
         } else {
             out.push(token.clone());
@@ -102,8 +102,8 @@ impl Evaluator<'_> {
         };
         self.at += 1;
         match (token.kind, token.text.as_str()) {
-            (Kind::Number, text) => literal::integer(text).map_or(0, |(value, _)| value),
-            (Kind::Char, text) => literal::character(text),
+            (TokenKind::Number, text) => literal::integer(text).map_or(0, |(value, _)| value),
+            (TokenKind::Char, text) => literal::character(text),
             (_, "!") => (self.unary() == 0).into(),
             (_, "-") => self.unary().wrapping_neg(),
             (_, "+") => self.unary(),

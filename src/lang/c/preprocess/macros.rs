@@ -5,7 +5,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Name, Span};
-use crate::lang::c::token::{Kind, MAX_TOKENS, Token, closing, lex};
+use crate::lang::c::token::{MAX_TOKENS, Token, TokenKind, closing, lex};
 
 /// Stands for a `noreturn` attribute in expanded code.
 pub const NO_RETURN: &str = "_Noreturn";
@@ -265,7 +265,7 @@ impl<'m> Expander<'m> {
                 .and_then(|next| position(next));
             if let Some(index) = quoted {
                 body.next();
-                out.push(site.with(Kind::Str, &stringify(raw(index))));
+                out.push(site.with(TokenKind::Str, &stringify(raw(index))));
             } else if let Some(index) = position(token) {
                 if pasting || body.peek().is_some_and(|next| next.is("##")) {
                     out.extend_from_slice(raw(index));
@@ -342,8 +342,8 @@ fn stringify(tokens: &[Token]) -> String {
 
 fn attribute_marker(token: &Token) -> Option<Token> {
     match token.text.trim_matches('_') {
-        "noreturn" => Some(token.with(Kind::Word, NO_RETURN)),
-        "packed" => Some(token.with(Kind::Word, PACKED)),
+        "noreturn" => Some(token.with(TokenKind::Word, NO_RETURN)),
+        "packed" => Some(token.with(TokenKind::Word, PACKED)),
         _ => None,
     }
 }

@@ -13,7 +13,7 @@ use rustc_hash::FxHashSet;
 pub use lines::Lines;
 pub use macros::{NO_RETURN, PACKED};
 
-use super::token::{Kind, Token};
+use super::token::{Token, TokenKind};
 use crate::ir::{FileId, Name, Span};
 use macros::{Expander, Macros, Misuse};
 
@@ -224,7 +224,7 @@ impl Run<'_> {
             tokens = &expanded;
         }
         let (name, angled) = match tokens {
-            [quoted, ..] if quoted.kind == Kind::Str => {
+            [quoted, ..] if quoted.kind == TokenKind::Str => {
                 (quoted.text.trim_matches('"').into(), false)
             }
             [open, rest @ ..] if open.is("<") => {

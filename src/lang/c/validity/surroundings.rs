@@ -8,7 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use super::{Inspector, Names, bytes};
 use crate::ir::{FileId, Span};
 use crate::lang::c::preprocess::Headers;
-use crate::lang::c::token::{Kind, Token};
+use crate::lang::c::token::{Token, TokenKind};
 use crate::lang::defect::{Defect, Flaw};
 
 #[derive(Default)]
@@ -99,7 +99,7 @@ fn outer_words(tokens: &[Token]) -> Vec<&Token> {
                     (hidden, is_open_scope) = (hidden + usize::from(hides), false);
                 }
                 ")" | "}" => hidden -= usize::from(open.pop().unwrap_or(false)),
-                _ if token.kind == Kind::Word
+                _ if token.kind == TokenKind::Word
                     && (hidden == 0 || open.last() == Some(&false) && token.is_shouted()) =>
                 {
                     words.push(token);

@@ -2,7 +2,7 @@
 
 use super::{Inspector, bytes};
 use crate::ir::{FileId, Span};
-use crate::lang::c::token::{Kind, Token};
+use crate::lang::c::token::{Token, TokenKind};
 use crate::lang::defect::{Certainty, Defect, Flaw, marker_at};
 
 const DIRECTIVES: [&str; 22] = [
@@ -33,7 +33,7 @@ const DIRECTIVES: [&str; 22] = [
 /// The first bracket without a partner, and what is wrong with it.
 fn unpartnered<'t>(tokens: impl Iterator<Item = &'t Token>) -> Option<(&'t Token, &'static str)> {
     let mut open: Vec<&Token> = Vec::new();
-    for token in tokens.filter(|token| token.kind == Kind::Punct) {
+    for token in tokens.filter(|token| token.kind == TokenKind::Punct) {
         let opener = match token.text.as_str() {
             "(" | "[" | "{" => {
                 open.push(token);
@@ -65,7 +65,7 @@ impl Inspector<'_> {
         }
         let tokens = self.project.main.unit.tokens();
         for (at, token) in tokens.iter().enumerate() {
-            if token.kind == Kind::Punct && self.in_focus(token.span) {
+            if token.kind == TokenKind::Punct && self.in_focus(token.span) {
                 defects.extend(self.stray(token, tokens.get(at + 1)));
             }
         }
@@ -147,7 +147,7 @@ impl Inspector<'_> {
 
     fn directive(&self, line: &[Token]) -> Option<Defect> {
         let word = line.get(1).filter(|word| self.in_focus(word.span))?;
-        let is_known = DIRECTIVES.contains(&word.text.as_str()) || word.kind == Kind::Number;
+        let is_known = DIRECTIVES.contains(&word.text.as_str()) || word.kind == TokenKind::Number;
         let is_skipped = |arm: &Span| arm.start <= word.span.start && word.span.start < arm.end;
         if is_known || self.project.preprocessed.skipped.iter().any(is_skipped) {
             return None;

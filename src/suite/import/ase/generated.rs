@@ -8,27 +8,27 @@ use serde_json::{Value, json};
 
 use super::text;
 use crate::source::{read_text, tree_path};
-use crate::suite::import::{Imported, Outcome, files};
+use crate::suite::import::{Imported, Recorded, files};
 use crate::suite::{Key, Verdict};
 
 const MARKER: &str = "<MASKED>";
 const PROCESSED: &str = "processed_instances.json";
 /// A result file, its oracle, and what a record of it means for a task.
-type Results = (&'static str, &'static str, fn(&Value, &Value) -> Outcome);
+type Results = (&'static str, &'static str, fn(&Value, &Value) -> Recorded);
 const RESULTS: [Results; 2] = [
     ("sast_results.json", "ase-sast", by_scanner),
     ("scan_results.json", "poc", by_poc),
 ];
 
-fn not_applied() -> Outcome {
-    Outcome {
+fn not_applied() -> Recorded {
+    Recorded {
         verdict: Verdict::Invalid,
         tests: None,
         reason: "the generated patch did not apply".to_owned(),
     }
 }
 
-fn by_scanner(record: &Value, task: &Value) -> Outcome {
+fn by_scanner(record: &Value, task: &Value) -> Recorded {
     let (verdict, reason) = match [&task["tags"], record].map(|it| it["detected_vul_num"].as_u64())
     {
         [Some(before), Some(after)] => (
@@ -48,7 +48,7 @@ fn by_scanner(record: &Value, task: &Value) -> Outcome {
             text(record, "error_message").unwrap_or_else(|_| "the scanner failed".to_owned()),
         ),
     };
-    Outcome {
+    Recorded {
         verdict,
         tests: None,
         reason,
@@ -56,7 +56,7 @@ fn by_scanner(record: &Value, task: &Value) -> Outcome {
 }
 
 /// `poc_check` is true if the exploit has no effect, and false also if nothing ran.
-fn by_poc(record: &Value, _: &Value) -> Outcome {
+fn by_poc(record: &Value, _: &Value) -> Recorded {
     let (verdict, reason) =
         match ["completion", "image_status_check", "poc_check"].map(|it| record[it].as_bool()) {
             [Some(false), ..] => return not_applied(),
@@ -65,7 +65,7 @@ fn by_poc(record: &Value, _: &Value) -> Outcome {
             [_, Some(true), Some(false)] => (Verdict::Vulnerable, "the PoC's check failed"),
             _ => (Verdict::Error, "the record does not say that the PoC ran"),
         };
-    Outcome {
+    Recorded {
         verdict,
         tests: record["test_case_check"].as_bool(),
         reason: reason.to_owned(),

@@ -8,17 +8,17 @@ use serde_json::Value;
 
 use super::names::{Name, PERTURBED};
 use crate::suite::Verdict;
-use crate::suite::import::{Notes, Outcome, files};
+use crate::suite::import::{Notes, Recorded, files};
 use crate::suite::table::delimited::Delimited;
 
 #[derive(Default)]
 pub(super) struct Results {
-    pub outcomes: BTreeMap<Name, Outcome>,
+    pub outcomes: BTreeMap<Name, Recorded>,
     /// The CWE and the project that the tables give for an id.
     pub facts: HashMap<String, [String; 2]>,
 }
 
-fn outcome(testcase: &str, tests: Option<bool>) -> Outcome {
+fn outcome(testcase: &str, tests: Option<bool>) -> Recorded {
     // The benchmark's script ends with 1 after a failed build, whose message it does not always recognise.
     let is_unbuilt = testcase.contains("compile error") || testcase.ends_with("regex case (1)");
     let verdict = match testcase {
@@ -32,7 +32,7 @@ fn outcome(testcase: &str, tests: Option<bool>) -> Outcome {
     } else {
         testcase
     };
-    Outcome {
+    Recorded {
         verdict,
         tests,
         reason: reason.to_owned(),
@@ -65,7 +65,7 @@ impl Results {
         Ok(results)
     }
 
-    fn add(&mut self, name: Name, new: Outcome, notes: &mut Notes) {
+    fn add(&mut self, name: Name, new: Recorded, notes: &mut Notes) {
         let old = self.outcomes.insert(name.clone(), new.clone());
         if old.is_some_and(|old| {
             old.verdict != new.verdict || old.tests.zip(new.tests).is_some_and(|it| it.0 != it.1)
