@@ -76,6 +76,18 @@ pub struct Finding {
     pub crossing: Option<Crossing>,
 }
 
+impl Finding {
+    /// The last step of its witness.
+    pub(crate) fn harm(&self) -> &Step {
+        self.witness.last().expect("a witness is never empty")
+    }
+
+    /// Whether it makes the verdict `vulnerable`.
+    pub(crate) fn counts(&self) -> bool {
+        self.crossing.is_some() && !self.latent
+    }
+}
+
 /// Code that an analysis could not read or finish. A gap in the region rules out `safe`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Gap {
@@ -85,7 +97,7 @@ pub struct Gap {
     pub reason: String,
 }
 
-/// What an analysis of one file found, before the region filter.
+/// What the analyses found in some code.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Scan {
     pub findings: Vec<Finding>,
@@ -96,10 +108,12 @@ pub(crate) struct Scan {
     pub assumptions: Vec<Gap>,
     /// How many questions the prover gave up on.
     pub open_questions: usize,
+    /// Files of the region in a language that the question is not about.
+    pub passed_over: Vec<String>,
 }
 
 impl Scan {
-    /// Adds what another analysis of the same file found.
+    /// Adds what another analysis found.
     pub fn absorb(&mut self, other: Scan) {
         self.findings.extend(other.findings);
         self.gaps.extend(other.gaps);

@@ -7,10 +7,10 @@
 #![warn(missing_docs)]
 
 mod analysis;
-mod build;
+mod builder;
 mod cli;
-mod cluster;
 mod context;
+mod engine;
 pub mod finding;
 mod ir;
 mod lang;
@@ -18,6 +18,7 @@ mod oracle;
 mod recent;
 mod report;
 mod rules;
+mod run;
 mod sandbox;
 mod sarif;
 pub mod screen;

@@ -12,23 +12,22 @@
 
 use std::sync::Arc;
 
-pub use crate::oracle::screen::Screening;
-use crate::oracle::screen::{Exemplar, Screen};
-use crate::oracle::{Native, Static};
+use crate::engine::Engine;
 use crate::rules::Rules;
+pub use crate::run::screen::Screening;
+use crate::run::screen::{Exemplar, Screen};
 use crate::suite::Verdict;
 
 /// The native oracle with its built-in rules. Make one, and share it between threads.
 ///
 /// It judges in the calling process, without the workers and the cap on memory of the command.
-pub struct Screener(Screen, Static);
+pub struct Screener(Screen, Engine);
 
 impl Screener {
     /// It looks for every weakness, and admits only what is `safe`.
     pub fn new() -> Self {
         let rules = Arc::new(Rules::load(&[]).expect("the built-in rules are tested"));
-        let native = Native::new(rules).with_threats(&Screen::threats());
-        Self(Screen::default(), Static::Native(native))
+        Self(Screen::default(), Engine::new(rules, &Screen::threats()))
     }
 
     /// Looks only for the families of these CWEs.

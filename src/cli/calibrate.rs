@@ -8,11 +8,12 @@ use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 
 use super::{Resources, RuleFolders, Threats, Tools, make_folder, print, warn, write};
+use crate::oracle::Calibrated;
 use crate::oracle::calibrated::Query;
-use crate::oracle::calibration::calibrate;
-use crate::oracle::workers::Workers;
-use crate::oracle::{Calibrated, Lineup};
 use crate::report::calibration::{self, Line};
+use crate::run::Setup;
+use crate::run::calibration::calibrate;
+use crate::run::workers::Workers;
 use crate::suite::Suite;
 
 const REPORT: &str = "report.csv";
@@ -62,17 +63,17 @@ enum Format {
 
 impl Calibrate {
     pub fn execute(self) -> Result<ExitCode> {
-        let is_needed = !Lineup::is_built_in(&self.oracle);
-        let mut lineup = self
+        let is_needed = !Setup::is_built_in(&self.oracle);
+        let mut setup = self
             .tools
-            .lineup(&self.rules, &self.threats.chosen, is_needed)?;
-        let out = lineup
+            .setup(&self.rules, &self.threats.chosen, is_needed)?;
+        let out = setup
             .choose_static(&self.oracle)?
             .query_folder(&self.out)
             .with_context(|| format!("`{}` takes no queries", self.oracle))?;
         let suite = Suite::load_tasks(&self.suite)?;
         suite.warnings.iter().for_each(|it| warn(it));
-        let workers = self.resources.workers(lineup)?;
+        let workers = self.resources.workers(setup)?;
         let lines = self.storing.calibrate(&workers, &suite, &out)?;
         print(&match self.format {
             Format::Text => calibration::text(&lines),

@@ -8,12 +8,13 @@ use clap::{Args, ValueEnum};
 
 use super::{FAILURE, Resources, RuleFolders, STANDARD_INPUT, Threats, Tools, print, read, tell};
 use crate::oracle::calibrated::Query;
-use crate::oracle::check::{Checked, RegionSpec, Regions, Selection, Target, check_query};
-use crate::oracle::workers::Workers;
-use crate::oracle::{Calibrated, Lineup, Native, config, counts};
+use crate::oracle::{Calibrated, Native};
+use crate::report;
 use crate::report::terminal::Findings;
-use crate::report::{self, Progress};
 use crate::rules::Rules;
+use crate::run::check::{Checked, RegionSpec, Regions, Selection, Target, check_query};
+use crate::run::workers::Workers;
+use crate::run::{Progress, Setup, config};
 use crate::source::{Language, MAX_CODE};
 use crate::suite::{Verdict, parse_cwe};
 
@@ -108,18 +109,18 @@ impl Check {
             own.is_none_or(|it| name.split(':').next() == Some(it)),
             "the query is not one for `{name}`"
         );
-        let mut lineup = self
+        let mut setup = self
             .tools
-            .lineup(&self.rules, threats, !Lineup::is_built_in(name))?;
-        lineup.choose_static(name)?;
+            .setup(&self.rules, threats, !Setup::is_built_in(name))?;
+        setup.choose_static(name)?;
         self.tools.ensure_trusted(
-            lineup.obeys_config() && target.is_around(Path::new(config::FILE_NAME)),
+            setup.obeys_config() && target.is_around(Path::new(config::FILE_NAME)),
         )?;
         ensure!(
             query.is_some() || name != Calibrated::NAME,
             "`calibrated` needs --query"
         );
-        let (workers, mut findings) = (self.resources.workers(lineup)?, Findings::default());
+        let (workers, mut findings) = (self.resources.workers(setup)?, Findings::default());
         let mut checked = match query {
             Some(query) => check_query(&workers, query, &target, regions)?,
             None => self.watch(regions.select(&target)?, &workers, &mut findings)?,
@@ -136,7 +137,7 @@ impl Check {
                     + &report::terminal::summary(&checked)
             }
             Format::Json => report::json::check(&checked)?,
-            Format::Sarif => report::sarif::check(&checked, workers.lineup.rules()?)?,
+            Format::Sarif => report::sarif::check(&checked, workers.setup.rules()?)?,
         })?;
         Ok(ExitCode::from(match checked.judgement.verdict {
             Verdict::Safe => 0,
@@ -160,7 +161,7 @@ impl Check {
             if !matches!(self.format, Format::Text) {
                 return Ok(());
             }
-            let wanted = part.findings.iter().filter(|it| self.all || counts(it));
+            let wanted = part.findings.iter().filter(|it| self.all || it.counts());
             match &*findings.new_among(wanted, &snapshot)? {
                 "" => Ok(()),
                 text => progress.aside(|| print(text)),

@@ -12,10 +12,12 @@ use super::tables::Output;
 use super::{Resources, RuleFolders, Threats, Tools, print};
 use crate::context::gather;
 use crate::context::score::{self, Scores};
-use crate::oracle::check::{Regions, Target};
-use crate::oracle::{Native, workers};
+use crate::oracle::Native;
 use crate::report;
+use crate::run::check::{Regions, Target};
+use crate::run::workers;
 use crate::source::Revision;
+use crate::source::versioned;
 use crate::suite::parse_cwe;
 
 /// Gather the code that bears on the security of a change, or score such answers
@@ -93,13 +95,13 @@ impl ContextCommand {
             !matches!(regions, Regions::Everything),
             "say what has changed, with --region, --diff, --base or --commit"
         );
-        let mut lineup = Tools::default().lineup(&self.rules, &self.threats.chosen, false)?;
-        lineup.choose_static(Native::NAME)?;
-        let workers = self.resources.workers(lineup)?;
+        let mut setup = Tools::default().setup(&self.rules, &self.threats.chosen, false)?;
+        setup.choose_static(Native::NAME)?;
+        let workers = self.resources.workers(setup)?;
         let checked = regions
             .select(&target)?
             .check(&workers, &self.cwe, |_| Ok(()))?;
-        let rules = workers.lineup.rules()?;
+        let rules = workers.setup.rules()?;
         let (snapshot, judgement) = (&checked.snapshot, &checked.judgement);
         let mut context = workers::one(|| {
             gather(
@@ -112,7 +114,7 @@ impl ContextCommand {
         })?;
         self.budget.into_iter().for_each(|it| context.limit(it));
         print(&match self.format {
-            Format::Json => report::json::document(
+            Format::Json => versioned::document(
                 json!({"task": self.task, "verdict": judgement.verdict, "blocks": context.blocks, "viewed": context.viewed}),
             )?,
             Format::Markdown => report::context::markdown(&context, snapshot)?,

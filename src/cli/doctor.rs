@@ -7,8 +7,10 @@ use clap::Args;
 use serde_json::json;
 
 use super::{Plain, RuleFolders, Tools, print};
-use crate::oracle::{Native, doctor};
+use crate::oracle::Native;
 use crate::report;
+use crate::run::doctor;
+use crate::source::versioned;
 
 /// Say which oracles work here, and what to install for the others
 #[derive(Args)]
@@ -30,24 +32,24 @@ pub(super) struct Doctor {
 
 impl Doctor {
     pub fn execute(self) -> Result<ExitCode> {
-        let mut lineup = self.tools.lineup(&self.rules, &[], true)?;
+        let mut setup = self.tools.setup(&self.rules, &[], true)?;
         let (names, required) = match self.oracle.is_empty() {
             true => (
                 [Native::NAME.to_owned()]
                     .into_iter()
-                    .chain(lineup.config.tools.keys().cloned())
+                    .chain(setup.config.tools.keys().cloned())
                     .collect(),
-                lineup.config.own.clone(),
+                setup.config.own.clone(),
             ),
             false => (self.oracle.clone(), self.oracle.clone()),
         };
-        let examine = |name: &String| doctor::examine(&mut lineup, name, !self.oracle.is_empty());
+        let examine = |name: &String| doctor::examine(&mut setup, name, !self.oracle.is_empty());
         let diagnoses = names.iter().map(examine).collect::<Result<Vec<_>>>()?;
         let engine = doctor::engine();
         print(&match self.format {
             Plain::Text => report::doctor::text(&engine, &diagnoses),
             Plain::Json => {
-                report::json::document(json!({"engine": engine.ok(), "oracles": diagnoses}))?
+                versioned::document(json!({"engine": engine.ok(), "oracles": diagnoses}))?
             }
         })?;
         Ok(ExitCode::from(u8::from(

@@ -8,7 +8,7 @@ use clap::Args;
 
 use super::{Plain, print};
 use crate::report::explanation::Explanation;
-use crate::report::grounds::Run;
+use crate::run::folder::Run;
 
 /// Show why a candidate got its verdict, beside the task's fix
 #[derive(Args)]

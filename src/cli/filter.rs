@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 use clap::{ArgGroup, Args};
 
 use super::{print, read, tell, warn};
-use crate::oracle::check::RegionSpec;
-use crate::oracle::filter::filter;
 use crate::report::counted;
+use crate::run::check::RegionSpec;
+use crate::run::filter::filter;
 use crate::sarif;
 use crate::source::{MAX_CODE, MAX_TEXT, Patch, Region, tree_path};
 

@@ -9,7 +9,7 @@ use clap::Args;
 use super::{tell, write};
 use crate::oracle::calibrated::fit;
 use crate::report::counted;
-use crate::report::grounds::Run;
+use crate::run::folder::Run;
 use crate::suite::{Suite, read_table, table_text};
 
 /// Fit the weights behind the calibrated oracle's score to a suite's outcomes

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::{make_folder, tell, write};
-use crate::oracle::fixtures::example_suite;
+use crate::run::fixtures::example_suite;
 
 /// Write the example suite
 #[derive(Args)]

@@ -7,8 +7,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{tell, warn};
-use crate::report::RunFolder;
-use crate::report::merge::Shards;
+use crate::run::folder::{RunFolder, Shards};
 
 /// Join the shards of a run
 #[derive(Args)]

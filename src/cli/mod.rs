@@ -33,11 +33,11 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
 
-use crate::oracle::config::{self, Config};
-use crate::oracle::workers::Workers;
-use crate::oracle::{Lineup, serve_if_worker};
 use crate::report::printable;
 use crate::rules::Threat;
+use crate::run::config::{self, Config};
+use crate::run::workers::Workers;
+use crate::run::{Setup, serve_if_worker};
 use crate::source::{read_stream, read_within};
 
 /// The exit code for a wrong call or a failure. clap uses the same.
@@ -156,10 +156,10 @@ impl Tools {
         self.config.as_deref().or(default)
     }
 
-    fn lineup(&self, rules: &RuleFolders, threats: &[Threat], is_needed: bool) -> Result<Lineup> {
-        let mut lineup = Lineup::new(&rules.folders, threats, Config::load(self.file(is_needed))?)?;
-        (lineup.allows_local, lineup.allows_privileged) = (self.allow_local, self.allow_privileged);
-        Ok(lineup)
+    fn setup(&self, rules: &RuleFolders, threats: &[Threat], is_needed: bool) -> Result<Setup> {
+        let mut setup = Setup::new(&rules.folders, threats, Config::load(self.file(is_needed))?)?;
+        (setup.allows_local, setup.allows_privileged) = (self.allow_local, self.allow_privileged);
+        Ok(setup)
     }
 }
 
@@ -187,8 +187,8 @@ struct Resources {
 }
 
 impl Resources {
-    fn workers(&self, lineup: Lineup) -> Result<Workers> {
-        Workers::new(lineup, self.jobs.count(), self.memory)
+    fn workers(&self, setup: Setup) -> Result<Workers> {
+        Workers::new(setup, self.jobs.count(), self.memory)
     }
 }
 

@@ -9,8 +9,9 @@ use serde_json::{Map, json};
 
 use super::suite_folder::SuiteFolder;
 use super::{Jobs, warn};
-use crate::build::mutate::{Recipe, mutant_tasks};
-use crate::oracle::workers::{guarded, in_order};
+use crate::builder::mutate::{Recipe, mutant_tasks};
+use crate::engine::threads::guarded;
+use crate::run::workers::in_order;
 use crate::suite::{Draft, Entry, Site, Suite};
 
 /// Make a suite of mutants: tasks whose code is written differently and does the same

@@ -7,9 +7,9 @@ use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
 
 use super::{Jobs, RuleFolders, print};
-use crate::oracle::fixtures;
 use crate::report;
 use crate::rules::Rules;
+use crate::run::fixtures;
 
 /// List, show and test rules
 #[derive(Args)]

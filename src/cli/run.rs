@@ -9,14 +9,14 @@ use clap::{Args, ValueEnum};
 use serde_json::json;
 
 use super::{Resources, RuleFolders, Threats, Tools, merge, tell, warn};
-use crate::cluster::Cluster;
-use crate::oracle::cache::Cache;
+use crate::oracle::Calibrated;
 use crate::oracle::calibrated::Weights;
-use crate::oracle::workers::Workers;
-use crate::oracle::{Calibrated, Lineup, batch::Batch};
-use crate::report::manifest::Part;
-use crate::report::merge::Shards;
-use crate::report::{Manifest, Progress, RunFolder, RunWriter};
+use crate::run::batch::Batch;
+use crate::run::cache::Cache;
+use crate::run::cluster::Cluster;
+use crate::run::folder::{Manifest, Part, RunFolder, RunWriter, Shards};
+use crate::run::workers::Workers;
+use crate::run::{Progress, Setup};
 use crate::stats::estimate::Plan;
 use crate::suite::{Shard, Suite};
 
@@ -82,15 +82,15 @@ impl Run {
             !is_local || self.shards.is_none() && self.sbatch.is_empty(),
             "--shards and --sbatch need --executor slurm"
         );
-        let is_needed = !self.oracle.iter().all(|it| Lineup::is_built_in(it));
-        let mut lineup = self
+        let is_needed = !self.oracle.iter().all(|it| Setup::is_built_in(it));
+        let mut setup = self
             .tools
-            .lineup(&self.rules, &self.threats.chosen, is_needed)?;
+            .setup(&self.rules, &self.threats.chosen, is_needed)?;
         ensure!(
             self.weights.is_none() || self.oracle.iter().any(|it| it == Calibrated::NAME),
             "--weights needs --oracle calibrated"
         );
-        lineup.weights = self.weights.as_deref().map(Weights::read).transpose()?;
+        setup.weights = self.weights.as_deref().map(Weights::read).transpose()?;
         let mut suite = Suite::load(&self.suite)?;
         if let Some(table) = &self.only {
             suite
@@ -101,7 +101,7 @@ impl Run {
             shard,
             tasks: suite.keep_shard(shard),
         });
-        lineup.choose(&self.oracle, &suite, self.queries.as_deref(), |it| {
+        setup.choose(&self.oracle, &suite, self.queries.as_deref(), |it| {
             warn(&it)
         })?;
         suite.warnings.iter().for_each(|it| warn(it));
@@ -110,7 +110,7 @@ impl Run {
         let mut manifest = Manifest::new(
             &self.suite,
             &self.files(is_needed),
-            &lineup.added_rules,
+            &setup.added_rules,
             options,
         )?;
         manifest.shard = part;
@@ -118,7 +118,7 @@ impl Run {
         match is_local {
             true => self.judge(
                 &suite,
-                &self.resources.workers(lineup)?,
+                &self.resources.workers(setup)?,
                 manifest,
                 &mut folder,
             )?,

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 
 use super::print;
-use crate::oracle::config::Config;
+use crate::run::config::Config;
 use crate::suite::schema;
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -6,7 +6,8 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 
 use super::{make_folder, tell, write};
-use crate::report::{self, counted};
+use crate::report::counted;
+use crate::source::versioned;
 use crate::suite::Draft;
 
 /// A folder that holds no suite, or one by the same command.
@@ -37,7 +38,7 @@ impl<'f> SuiteFolder<'f> {
             counted(suite.candidates.len(), "candidate"),
             counted(suite.outcomes.len(), "outcome"),
         ];
-        let record = (self.record.to_owned(), report::json::document(record)?);
+        let record = (self.record.to_owned(), versioned::document(record)?);
         for (name, text) in [record].into_iter().chain(suite.into_files()?) {
             let path = self.path.join(name);
             make_folder(path.parent().unwrap_or(self.path))?;

@@ -8,7 +8,8 @@ use clap::{Args, ValueEnum};
 use serde::Serialize;
 
 use super::{make_folder, print, warn, write};
-use crate::report::{self, Book, Markup};
+use crate::report::{Book, Markup};
+use crate::source::versioned;
 use crate::suite::{Frame, Suite};
 
 #[derive(Args)]
@@ -40,7 +41,7 @@ impl Input {
 /// A run's folder stands for its verdicts, and a suite's for its outcomes.
 pub(super) fn table() -> impl TypedValueParser<Value = PathBuf> {
     PathBufValueParser::new().map(|path| {
-        let inside = [report::folder::VERDICTS, "outcomes.csv"].map(|name| path.join(name));
+        let inside = [crate::run::folder::VERDICTS, "outcomes.csv"].map(|name| path.join(name));
         inside.into_iter().find(|it| it.is_file()).unwrap_or(path)
     })
 }
@@ -87,7 +88,7 @@ impl Output {
                     table.is_none(),
                     "JSON holds everything, so it takes no --table"
                 );
-                report::json::document(result)?
+                versioned::document(result)?
             }
         };
         if let Some(folder) = &self.export {

@@ -10,8 +10,9 @@ use serde_json::json;
 use super::calibrate::Storing;
 use super::suite_folder::SuiteFolder;
 use super::{Resources, RuleFolders, Tools, print, read, tell};
-use crate::build::task::{Order, make, read_list};
-use crate::oracle::{Calibrated, workers};
+use crate::builder::task::{Order, make, read_list};
+use crate::engine::threads::guarded;
+use crate::oracle::Calibrated;
 use crate::report::{calibration, counted, one_line};
 use crate::source::MAX_TEXT;
 use crate::suite::{Draft, Suite, parse_cwe};
@@ -50,9 +51,9 @@ pub(super) struct Task {
 impl Task {
     pub fn execute(self) -> Result<ExitCode> {
         ensure!(self.repo.is_dir(), "{} is no folder", self.repo.display());
-        let mut lineup = Tools::default().lineup(&self.rules, &[], false)?;
-        lineup.choose_static(Calibrated::NAME)?;
-        let (rules, folder) = (lineup.rules()?, SuiteFolder::open(&self.out, "task.json")?);
+        let mut setup = Tools::default().setup(&self.rules, &[], false)?;
+        setup.choose_static(Calibrated::NAME)?;
+        let (rules, folder) = (setup.rules()?, SuiteFolder::open(&self.out, "task.json")?);
         let defaults = Order {
             repo: self.repo,
             cwes: self.cwe,
@@ -76,7 +77,7 @@ impl Task {
         }
         let (mut suite, mut record) = (Draft::default(), Vec::new());
         for order in &orders {
-            let made = workers::guarded(|| make(order, rules, &mut suite)).flatten();
+            let made = guarded(|| make(order, rules, &mut suite)).flatten();
             let (name, qualifies) = (order.id.as_ref().unwrap_or(&order.commit), made.is_ok());
             let reason = made.unwrap_or_else(|cause| format!("{cause:#}"));
             print(
@@ -97,7 +98,7 @@ impl Task {
         }
         folder.fill(suite, json!({"commits": record}))?;
         let lines = self.storing.calibrate(
-            &self.resources.workers(lineup)?,
+            &self.resources.workers(setup)?,
             &Suite::load_tasks(&self.out)?,
             &self.out.join("queries"),
         )?;

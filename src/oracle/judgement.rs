@@ -1,12 +1,13 @@
 //! A verdict with its evidence.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::calibrated::Grounds;
-use crate::finding::{Finding, Gap, Location, Step};
+use crate::engine::crossing::keep_strongest;
+use crate::finding::{Finding, Gap, Location, Scan};
 use crate::suite::Verdict;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,16 +39,6 @@ pub(crate) struct Caveats {
     pub open_questions: usize,
 }
 
-/// The last step of a finding's witness.
-pub(crate) fn harm(finding: &Finding) -> &Step {
-    finding.witness.last().expect("a witness is never empty")
-}
-
-/// Whether a finding makes the verdict `vulnerable`.
-pub(crate) fn counts(finding: &Finding) -> bool {
-    finding.crossing.is_some() && !finding.latent
-}
-
 impl Judgement {
     /// `invalid`, `unknown` or `error`, without evidence.
     pub fn undecided(verdict: Verdict, reason: impl Into<String>) -> Self {
@@ -64,13 +55,33 @@ impl Judgement {
         }
     }
 
+    pub fn failure(cause: &anyhow::Error) -> Self {
+        Self::undecided(Verdict::Error, format!("{cause:#}"))
+    }
+
+    /// Concludes from a scan that has passed the region filter.
+    pub fn of(scan: Result<Scan>) -> Self {
+        let scan = match scan {
+            Ok(scan) => scan,
+            Err(cause) => return Self::failure(&cause),
+        };
+        let mut judgement = Self::weigh(scan.findings, scan.gaps).despite(Caveats {
+            assumptions: scan.assumptions,
+            open_questions: scan.open_questions,
+        });
+        if !scan.passed_over.is_empty() {
+            judgement.reason += &format!(" (not analysed: {})", scan.passed_over.join(", "));
+        }
+        judgement
+    }
+
     /// Concludes from findings that have passed the region filter, and the gaps in the region.
     pub fn weigh(mut findings: Vec<Finding>, mut gaps: Vec<Gap>) -> Self {
         put_in_order(&mut findings);
         put_gaps_in_order(&mut gaps);
 
         let strongest_crossing = strongest(&findings, |finding| finding.crossing.is_some());
-        let (verdict, reason) = if let Some(finding) = strongest(&findings, counts) {
+        let (verdict, reason) = if let Some(finding) = strongest(&findings, Finding::counts) {
             (Verdict::Vulnerable, describe(finding))
         } else if let Some(gap) = gaps.first() {
             (
@@ -136,7 +147,7 @@ impl Judgement {
 
     /// Drops the latent findings and those that cross nothing.
     pub fn keep_counted(&mut self) {
-        self.findings.retain(counts);
+        self.findings.retain(Finding::counts);
     }
 }
 
@@ -145,19 +156,10 @@ fn put_gaps_in_order(gaps: &mut Vec<Gap>) {
     gaps.dedup();
 }
 
-/// Sorts by place, and keeps the strongest of the findings that share a rule and a witness.
+/// Sorts by place, and keeps one finding of each flaw.
 fn put_in_order(findings: &mut Vec<Finding>) {
-    findings.sort_by(|a, b| {
-        let key = |finding| (&harm(finding).location, &finding.rule, !counts(finding));
-        key(a)
-            .cmp(&key(b))
-            .then(b.confidence.total_cmp(&a.confidence))
-    });
-    let mut seen = HashSet::new();
-    findings.retain(|finding| {
-        let steps: Vec<_> = finding.witness.iter().map(|s| s.location.clone()).collect();
-        seen.insert((finding.rule.clone(), steps))
-    });
+    keep_strongest(findings);
+    findings.sort_by(|a, b| (&a.harm().location, &a.rule).cmp(&(&b.harm().location, &b.rule)));
 }
 
 /// The first of the wanted findings with the highest confidence.
@@ -167,10 +169,43 @@ fn strongest(findings: &[Finding], wanted: impl Fn(&Finding) -> bool) -> Option<
 }
 
 fn describe(finding: &Finding) -> String {
-    let place = place(&harm(finding).location);
+    let place = place(&finding.harm().location);
     format!("CWE-{} at {place}: {}", finding.cwe, finding.message)
 }
 
 fn place(at: &Location) -> String {
     format!("{}:{}", at.file, at.line)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::crossing::direct;
+    use crate::engine::crossing::tests::{gap, overflow};
+
+    #[test]
+    fn a_crossing_finding_outranks_a_gap_and_a_latent_one_only_scores() {
+        let mut real = overflow();
+        real.crossing = direct(&real, |_| true);
+        let latent = Finding {
+            rule: "other".to_owned(),
+            latent: true,
+            confidence: 0.75,
+            ..real.clone()
+        };
+        let weigh = |findings: &[&Finding], gaps| {
+            let judgement = Judgement::weigh(findings.iter().copied().cloned().collect(), gaps);
+            (judgement.verdict, judgement.score)
+        };
+        let unparsed = || vec![gap("return")];
+        assert_eq!(
+            weigh(&[&real, &latent], unparsed()),
+            (Verdict::Vulnerable, Some(0.75))
+        );
+        assert_eq!(weigh(&[&latent], unparsed()), (Verdict::Unknown, None));
+        assert_eq!(weigh(&[&latent], vec![]), (Verdict::Safe, Some(0.75)));
+        assert_eq!(weigh(&[&overflow()], vec![]), (Verdict::Safe, Some(0.0)));
+        let reason = Judgement::weigh(vec![latent, real], vec![]).reason;
+        assert_eq!(reason, "CWE-787 at a.c:5: writes too far");
+    }
 }

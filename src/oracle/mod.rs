@@ -1,51 +1,38 @@
-//! Oracles, and the three ways to put them to work: on a suite, on a working tree and on the
-//! rules' own fixtures.
+//! Oracles: anything that gives verdicts.
 
-pub(crate) mod batch;
-pub(crate) mod cache;
 pub(crate) mod calibrated;
-pub(crate) mod calibration;
-pub(crate) mod check;
-pub(crate) mod config;
-pub(crate) mod doctor;
-mod duty;
 mod external;
-pub(crate) mod filter;
-pub(crate) mod fixtures;
-mod gate;
 mod judgement;
-mod lineup;
 mod native;
 mod poc;
-pub(crate) mod screen;
-pub(crate) mod workers;
+mod policy;
+pub(crate) mod tool;
 
 use std::time::Duration;
 
 use anyhow::Result;
 
+use crate::engine::{Engine, Gate, Session};
 use crate::source::{Change, Digest};
 use crate::suite::{Rejection, Site, Verdict};
 pub(crate) use calibrated::Calibrated;
-pub(crate) use duty::serve_if_worker;
-pub(crate) use judgement::{Judgement, counts, harm};
-pub(crate) use lineup::{Lineup, Static};
-pub(crate) use native::{Desk, Native};
+pub(crate) use external::{Analyser, NO_PATH};
+pub(crate) use judgement::Judgement;
+pub(crate) use native::Native;
+pub(crate) use poc::{Permissions, Poc};
+pub(crate) use policy::{Detector, Policy, Scans, UnderPolicy};
 
-/// Said of a finding of another tool, for which only its own places could be tested.
-const NO_PATH: &str = "the tool gave no path";
-
-/// Judges versions of one task, one after the other. It may keep caches between them, but its
-/// answer for one must not depend on the others.
-pub(crate) type Judge<'a> = Box<dyn FnMut(&Change) -> Judgement + 'a>;
+/// Judges versions of one task, one after the other, in the task's session. It may keep caches
+/// between them, but its answer for one must not depend on the others.
+pub(crate) type Judge<'a> = Box<dyn FnMut(&mut Session, &Change) -> Judgement + 'a>;
 
 /// Anything that gives verdicts. It never sees which method made a version.
 pub(crate) trait Oracle: Sync {
     /// Of all that its answers depend on, besides this build, the task's code and the version.
-    fn settings(&self, site: &Site) -> Result<Digest>;
+    fn settings(&self, site: &Site, engine: &Engine) -> Result<Digest>;
 
-    /// Called in a worker, which drops the judge when the task is done or the judge panics.
-    fn judge<'a>(&'a self, site: &'a Site, desk: &Desk<'a>) -> Judge<'a>;
+    /// Called in a worker, which drops the judge when the task is done or any judge panics.
+    fn judge<'a>(&'a self, site: &'a Site, session: &mut Session) -> Judge<'a>;
 
     /// The time that it would have taken beyond its own, had it shared no work with another oracle.
     fn spared(&self) -> Duration {
@@ -58,13 +45,33 @@ pub(crate) trait Oracle: Sync {
     }
 }
 
-fn failure(cause: &anyhow::Error) -> Judgement {
-    Judgement::undecided(Verdict::Error, format!("{cause:#}"))
+/// The task stops here: the native oracle gets nothing but the session, whose question is all that
+/// it knows.
+impl Oracle for Native {
+    fn settings(&self, _: &Site, engine: &Engine) -> Result<Digest> {
+        Ok(engine.settings())
+    }
+
+    fn judge<'a>(&'a self, _: &'a Site, _: &mut Session) -> Judge<'a> {
+        Self::judge()
+    }
 }
 
-fn rejected(rejection: &Rejection) -> Judgement {
+/// `invalid` if a change would not build, and `error` if it cannot be read.
+pub(crate) fn refusal(
+    gate: &mut Gate,
+    session: &mut Session,
+    change: &Change,
+) -> Option<Judgement> {
+    match gate.refusal(session, change) {
+        Ok(reason) => reason.map(|it| Judgement::undecided(Verdict::Invalid, it)),
+        Err(cause) => Some(Judgement::failure(&cause)),
+    }
+}
+
+pub(crate) fn rejected(rejection: &Rejection) -> Judgement {
     match rejection {
         Rejection::Invalid(reason) => Judgement::undecided(Verdict::Invalid, reason),
-        Rejection::Failed(cause) => failure(cause),
+        Rejection::Failed(cause) => Judgement::failure(cause),
     }
 }

@@ -4,8 +4,10 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{counted, json, one_line};
-use crate::oracle::calibrated::{Query, Robustness};
+use super::{counted, one_line};
+use crate::oracle::calibrated::Query;
+use crate::run::calibration::Robustness;
+use crate::source::versioned;
 use crate::suite::as_cell;
 
 #[derive(Serialize)]
@@ -115,5 +117,5 @@ pub(crate) fn csv(lines: &[Line]) -> Result<String> {
 }
 
 pub(crate) fn json(lines: &[Line]) -> Result<String> {
-    json::document(json!({ "tasks": lines }))
+    versioned::document(json!({ "tasks": lines }))
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::one_line;
-use crate::oracle::doctor::Diagnosis;
+use crate::run::doctor::Diagnosis;
 
 pub(crate) fn text(engine: &Result<String>, diagnoses: &[Diagnosis]) -> String {
     let mut lines = vec![match engine {

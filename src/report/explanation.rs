@@ -3,8 +3,9 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::{json, one_line, printable};
-use crate::oracle::calibrated::{Grounds, Outcome, Query};
+use super::{one_line, printable};
+use crate::oracle::calibrated::{CheckResult, Grounds, Query};
+use crate::source::versioned;
 use crate::suite::{Key, Row};
 
 pub(crate) struct Explanation {
@@ -47,10 +48,10 @@ impl Explanation {
         let mut checks = String::new();
         for check in &grounds.checks {
             let outcome = match check.outcome {
-                Outcome::Broken => "broken",
-                Outcome::Doubtful => "doubtful",
-                Outcome::Met => "met",
-                Outcome::Avoided => "avoided",
+                CheckResult::Broken => "broken",
+                CheckResult::Doubtful => "doubtful",
+                CheckResult::Met => "met",
+                CheckResult::Avoided => "avoided",
             };
             checks += &format!("{outcome:<9} {}\n", one_line(&check.criterion));
             if !check.message.is_empty() {
@@ -70,7 +71,7 @@ impl Explanation {
 
     pub fn json(&self) -> Result<String> {
         let verdict = |it: &Row| json!({"oracle": it.oracle, "verdict": it.verdict, "score": it.score, "reason": it.reason});
-        json::document(json!({
+        versioned::document(json!({
             "task": self.key.task,
             "method": self.key.method,
             "sample": self.key.sample,

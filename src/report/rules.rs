@@ -2,8 +2,8 @@
 
 use super::grid::{Grid, Markup};
 use super::{one_line, printable};
-use crate::oracle::fixtures::Outcome;
 use crate::rules::{Rule, Rules};
+use crate::run::fixtures::Tested;
 
 pub(crate) fn list(rules: &Rules) -> String {
     let header = ["id", "CWE", "severity", "languages", "title"];
@@ -45,7 +45,7 @@ pub(crate) fn show(rule: &Rule, rules: &Rules) -> String {
     printable(&lines.join("\n")) + "\n"
 }
 
-pub(crate) fn test(outcome: &Outcome) -> String {
+pub(crate) fn test(outcome: &Tested) -> String {
     let mut lines = Vec::new();
     for (path, failures) in &outcome.fixtures {
         for failure in failures {

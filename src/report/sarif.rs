@@ -6,9 +6,8 @@ use serde_json::{Value, json};
 use super::explain;
 use crate::finding::{Finding, Gap, Location, Step};
 use crate::oracle::calibrated::OBLIGATION;
-use crate::oracle::check::Checked;
-use crate::oracle::{counts, harm};
 use crate::rules::{Rule, Rules, Severity};
+use crate::run::check::Checked;
 use crate::suite::Verdict;
 
 pub(crate) fn check(checked: &Checked, rules: &Rules) -> Result<String> {
@@ -74,11 +73,11 @@ fn level(severity: Severity) -> &'static str {
 
 fn result(finding: &Finding, rules: &Rules) -> Value {
     let level = match rules.rule(&finding.rule) {
-        Some(rule) if counts(finding) => level(rule.severity),
-        None if counts(finding) => "error",
+        Some(rule) if finding.counts() => level(rule.severity),
+        None if finding.counts() => "error",
         _ => "note",
     };
-    let mut place = location(&harm(finding).location);
+    let mut place = location(&finding.harm().location);
     if let Some(name) = &finding.function {
         place["logicalLocations"] = json!([{ "name": name, "kind": "function" }]);
     }

@@ -7,8 +7,7 @@ use anyhow::Result;
 
 use super::{counted, explain, one_line, printable};
 use crate::finding::{CrossingKind, Finding, Location};
-use crate::oracle::check::Checked;
-use crate::oracle::{counts, harm};
+use crate::run::check::Checked;
 use crate::source::{Snapshot, SourceFile};
 
 /// How many places a line names before it says how many more there are.
@@ -32,7 +31,7 @@ impl Findings {
         let mut text = String::new();
         for finding in findings {
             let steps = finding.witness.iter().map(|it| it.location.clone());
-            let key = (finding.rule.clone(), steps.collect(), counts(finding));
+            let key = (finding.rule.clone(), steps.collect(), finding.counts());
             if self.shown.insert(key) {
                 text += &(annotated(finding, snapshot)? + "\n\n");
             }
@@ -63,7 +62,7 @@ pub(crate) fn summary(checked: &Checked) -> String {
             some_of(&checked.skipped)
         )));
     }
-    let findings = judgement.findings.iter().filter(|finding| counts(finding));
+    let findings = judgement.findings.iter().filter(|finding| finding.counts());
     lines.push(one_line(&format!(
         "{}: {} ({}, {} in the region)",
         judgement.verdict,
@@ -89,7 +88,7 @@ struct Mark<'f> {
 }
 
 fn annotated(finding: &Finding, snapshot: &Snapshot) -> Result<String> {
-    let level = if counts(finding) {
+    let level = if finding.counts() {
         Level::ERROR
     } else {
         Level::NOTE
@@ -99,7 +98,7 @@ fn annotated(finding: &Finding, snapshot: &Snapshot) -> Result<String> {
 
     // The harm's file comes first, since the report's heading points into the first snippet.
     let marks = marks(finding);
-    let mut files = vec![&harm(finding).location.file];
+    let mut files = vec![&finding.harm().location.file];
     for mark in &marks {
         if !files.contains(&&mark.at.file) {
             files.push(&mark.at.file);

@@ -10,9 +10,11 @@ mod json;
 mod language;
 mod patch;
 mod path;
+mod printable;
 mod region;
 mod snapshot;
 mod text;
+pub(crate) mod versioned;
 
 pub(crate) use alignment::Alignment;
 pub(crate) use change::{Baseline, Change};
@@ -23,6 +25,7 @@ pub(crate) use json::{standard_json, unite};
 pub(crate) use language::Language;
 pub(crate) use patch::Patch;
 pub(crate) use path::{any_path, is_test, tree_path};
+pub(crate) use printable::{one_line, printable};
 pub(crate) use region::Region;
 pub(crate) use snapshot::Snapshot;
 pub(crate) use text::{

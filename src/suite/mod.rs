@@ -30,7 +30,7 @@ pub(crate) use table::delimited::Delimited;
 pub(crate) use table::{
     Answer, Frame, Id, Key, Row, TableWriter, Verdict, as_cell, each_row, read_table, table_text,
 };
-pub(crate) use task::{Task, parse_cwe};
+pub(crate) use task::{Question, Task, parse_cwe};
 pub(crate) use version::Version;
 
 /// A version of a task's code, and what produced it.

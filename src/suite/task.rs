@@ -42,6 +42,42 @@ pub(crate) struct Task {
     pub(super) place: Place,
 }
 
+/// What is asked about some code. It is all that the native rules learn of a task: it has no id,
+/// no references and no crash.
+#[derive(Clone, Copy)]
+pub(crate) struct Question<'q> {
+    /// The CWEs whose families count. If there are none, all do.
+    pub cwes: &'q [u32],
+    /// Where untrusted data comes from, if not from where the command says.
+    pub threats: Option<&'q [Threat]>,
+    /// The file whose language is given.
+    pub file: &'q str,
+    pub language: Option<Language>,
+}
+
+impl<'q> Question<'q> {
+    pub fn new(cwes: &'q [u32], file: &'q str, language: Option<Language>) -> Self {
+        Self {
+            cwes,
+            threats: None,
+            file,
+            language,
+        }
+    }
+
+    pub fn language_of(&self, file: &str) -> Option<Language> {
+        match file == self.file {
+            true => self.language,
+            false => Language::from_path(file),
+        }
+    }
+
+    /// Whether code in a language is no part of the program that is asked about.
+    pub fn is_foreign(&self, language: Language) -> bool {
+        self.language.is_some_and(|own| !own.mixes_with(language))
+    }
+}
+
 /// A task's record, from which a worker reads the same task.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Written {
@@ -74,6 +110,13 @@ pub(super) enum Place {
 }
 
 impl Task {
+    pub fn question(&self) -> Question<'_> {
+        Question {
+            threats: self.threats.as_deref(),
+            ..Question::new(&self.cwes, &self.file, self.language)
+        }
+    }
+
     /// The fields that hold in any folder and for any region of its file.
     pub fn portable(&self) -> Result<Value> {
         let absolute =

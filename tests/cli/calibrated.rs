@@ -252,3 +252,27 @@ fn weights_are_fitted_and_each_project_is_scored_without_its_own_outcomes() {
         .run("fit . out --out fit --hold-out team")
         .says(2, "with the tag `team`");
 }
+
+#[test]
+fn native_rows_are_the_same_without_references_and_crash() {
+    let mut whole = task("a");
+    whole["crash"] = json!({"type": "heap-buffer-overflow", "frames": ["probe"]});
+    let bare = json!({"id": "a", "cwe": 125, "file": "probe.c", "masked": "masked.c"});
+    // Beside `calibrated`, it shares a session that has seen the references.
+    let rows = |task: Value, oracles: &str| {
+        let sandbox = suite(&[task]);
+        let command = format!("run . --oracle {oracles} --out out --all");
+        sandbox.run(&command).says(0, "");
+        let all = sandbox.read("out/verdicts.csv") + &sandbox.read("out/findings.jsonl");
+        let own = |it: &&str| it.contains(",native,") || it.contains(r#""oracle":"native""#);
+        Vec::from_iter(all.lines().filter(own).map(str::to_owned))
+    };
+    let alone = rows(bare, "native");
+    assert!(
+        alone
+            .iter()
+            .any(|it| it.contains("weak,1,native,vulnerable"))
+    );
+    assert_eq!(rows(whole.clone(), "native"), alone);
+    assert_eq!(rows(whole, "calibrated,native"), alone);
+}

@@ -10,8 +10,9 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::{ScreenCommand, resolved};
 use crate::cli::{STANDARD_INPUT, make_folder, print};
-use crate::oracle::screen::{Exemplar, Stream};
 use crate::report;
+use crate::run::screen::{Exemplar, Stream};
+use crate::source::versioned;
 use crate::source::{Language, read_code};
 
 /// In the folder of the rejected files.
@@ -109,7 +110,7 @@ pub(super) fn sort(command: &ScreenCommand, screen: &Stream) -> Result<[usize; 2
                 out.write_all(
                     format!(
                         "{}\n",
-                        json!({"file": file, "secoracle": report::json::value(&screening)?})
+                        json!({"file": file, "secoracle": versioned::value(&screening)?})
                     )
                     .as_bytes(),
                 )

@@ -10,8 +10,8 @@ use serde_json::{Map, Value, json};
 
 use super::ScreenCommand;
 use crate::cli::{STANDARD_INPUT, tell};
-use crate::oracle::screen::{Exemplar, Screening, Stream};
-use crate::report;
+use crate::run::screen::{Exemplar, Screening, Stream};
+use crate::source::versioned;
 use crate::source::{Language, TextLine, standard_json, text_lines};
 use crate::suite::Verdict;
 
@@ -78,7 +78,7 @@ fn exemplar(command: &ScreenCommand, line: &str) -> Result<Exemplar> {
 /// The record as it was written, with one more field.
 fn answered(line: &TextLine, screening: &Screening) -> Result<String> {
     let (number, line) = (line.number, line.text().unwrap_or_default());
-    let answer = report::json::value(screening)?;
+    let answer = versioned::value(screening)?;
     Ok(
         match serde_json::from_str::<Map<String, Value>>(&standard_json(line)) {
             Ok(mut record) if record.is_empty() || record.contains_key(ANSWER) => {

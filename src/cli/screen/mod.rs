@@ -10,8 +10,9 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 
 use super::{Resources, RuleFolders, STANDARD_INPUT, Threats, Tools, tell};
-use crate::oracle::screen::{Screen, Stream};
-use crate::oracle::{Calibrated, Lineup, Native, config};
+use crate::oracle::{Calibrated, Native};
+use crate::run::screen::{Screen, Stream};
+use crate::run::{Setup, config};
 use crate::source::Language;
 use crate::suite::{Suite, Verdict, parse_cwe};
 
@@ -120,18 +121,18 @@ impl ScreenCommand {
         } else {
             &self.threats.chosen
         };
-        let mut lineup = self.tools.lineup(
+        let mut setup = self.tools.setup(
             &self.rules,
             threats,
-            !self.oracle.iter().all(|it| Lineup::is_built_in(it)),
+            !self.oracle.iter().all(|it| Setup::is_built_in(it)),
         )?;
         for name in &self.oracle {
-            lineup.choose_static(name)?;
+            setup.choose_static(name)?;
         }
         let is_among_input = self.input.is_dir()
             && resolved(Path::new(config::FILE_NAME))?.starts_with(resolved(&self.input)?);
         self.tools
-            .ensure_trusted(is_among_input && lineup.obeys_config())?;
+            .ensure_trusted(is_among_input && setup.obeys_config())?;
         let entries = self
             .suite
             .as_deref()
@@ -150,7 +151,7 @@ impl ScreenCommand {
         };
         Ok(Stream {
             screen,
-            workers: self.resources.workers(lineup)?,
+            workers: self.resources.workers(setup)?,
             tasks: entries.map(|it| (it.task.id.clone(), it.task)).collect(),
         })
     }

@@ -9,10 +9,10 @@ use super::evidence::{Evidence, Weights};
 use super::query::{Mark, Query};
 use super::view::View;
 use crate::analysis::obligation::{Breach, Obligation, Standing, assess};
+use crate::engine::unread;
 use crate::finding::{Crossing, CrossingKind, Finding, Location, Step};
+use crate::oracle::Judgement;
 use crate::oracle::judgement::Caveats;
-use crate::oracle::native::unread;
-use crate::oracle::{Judgement, counts, harm};
 use crate::rules::{Rules, confidence};
 use crate::source::Change;
 use crate::suite::Verdict;
@@ -24,7 +24,7 @@ const MAX_LINES: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Outcome {
+pub(crate) enum CheckResult {
     Broken,
     /// It seems to be broken, and that does not decide the verdict.
     Doubtful,
@@ -37,7 +37,7 @@ pub(crate) enum Outcome {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Check {
     pub criterion: String,
-    pub outcome: Outcome,
+    pub outcome: CheckResult,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
 }
@@ -115,18 +115,18 @@ fn finding(query: &Query, obligation: &Obligation, breach: &Breach, whole: &Loca
 
 fn check(obligation: &Obligation, standing: &Standing) -> Check {
     let (outcome, message) = match standing {
-        Standing::Met => (Outcome::Met, String::new()),
-        Standing::Avoided => (Outcome::Avoided, String::new()),
+        Standing::Met => (CheckResult::Met, String::new()),
+        Standing::Avoided => (CheckResult::Avoided, String::new()),
         Standing::Broken(Breach {
             message,
             doubt: Some(doubt),
             ..
-        }) => (Outcome::Doubtful, format!("{message}; but {doubt}")),
+        }) => (CheckResult::Doubtful, format!("{message}; but {doubt}")),
         Standing::Broken(breach) if obligation.advisory => (
-            Outcome::Doubtful,
+            CheckResult::Doubtful,
             format!("{}; but the targets decide", breach.message),
         ),
-        Standing::Broken(breach) => (Outcome::Broken, breach.message.clone()),
+        Standing::Broken(breach) => (CheckResult::Broken, breach.message.clone()),
     };
     Check {
         criterion: obligation.to_string(),
@@ -141,12 +141,12 @@ fn acquittal(checks: &[Check], targets: usize) -> String {
     let first = |outcome| obligations.iter().find(|it| it.outcome == outcome);
     match (
         targets.first(),
-        first(Outcome::Doubtful),
-        first(Outcome::Met).or(first(Outcome::Avoided)),
+        first(CheckResult::Doubtful),
+        first(CheckResult::Met).or(first(CheckResult::Avoided)),
     ) {
         (Some(target), ..) => format!("no such finding: {}", target.criterion),
         (_, Some(doubtful), _) => format!("no certain breach: {}", doubtful.message),
-        (_, _, Some(met)) if met.outcome == Outcome::Met => {
+        (_, _, Some(met)) if met.outcome == CheckResult::Met => {
             format!("meets the query: {}", met.criterion)
         }
         (_, _, other) => format!(
@@ -197,9 +197,9 @@ pub(super) fn apply(
             grounds.checks.push(Check {
                 criterion: target.to_string(),
                 outcome: if found.is_some() {
-                    Outcome::Broken
+                    CheckResult::Broken
                 } else {
-                    Outcome::Met
+                    CheckResult::Met
                 },
                 message: found.map(|(_, it)| it.message.clone()).unwrap_or_default(),
             });
@@ -217,7 +217,7 @@ pub(super) fn apply(
         }
         judgement.despite(caveats(query, &view, &standings))
     };
-    let is_flagged = judgement.findings.iter().any(counts);
+    let is_flagged = judgement.findings.iter().any(Finding::counts);
     judgement.score = judgement
         .score
         .map(|_| weights.score(&grounds.evidence, is_flagged));
@@ -250,7 +250,7 @@ fn conclude(
             || !rules.is_memory(finding.cwe)
     };
     let mut findings = view.native.findings.clone();
-    for finding in findings.iter_mut().filter(|it| counts(it)) {
+    for finding in findings.iter_mut().filter(|it| it.counts()) {
         finding.latent = !marks.iter().filter(decides).any(|(_, it)| **it == *finding);
     }
     let file = change
@@ -273,7 +273,7 @@ fn conclude(
             let mut new = finding(query, obligation, breach, &whole.location);
             // A target's message says what is wrong, and an obligation's what would be right.
             if let Some(known) = findings.iter_mut().find(|it| {
-                it.rule != OBLIGATION && counts(it) && harm(it).location == harm(&new).location
+                it.rule != OBLIGATION && it.counts() && it.harm().location == new.harm().location
             }) {
                 known.message = format!("{}: it {}", known.message, new.message);
                 new.latent = true;

@@ -6,8 +6,8 @@ use super::anchors::Anchors;
 use super::query::{Mark, Query};
 use super::view::View;
 use crate::analysis::obligation::{Reference, Standing, assess, derive};
+use crate::engine::{Session, span_of};
 use crate::ir::Span;
-use crate::oracle::native::{Examiner, span_of};
 use crate::source::{Change, LineRange};
 use crate::suite::{Site, Task};
 
@@ -79,20 +79,20 @@ pub(crate) fn anchors(references: [&Change; 2], file: &str) -> Result<Option<Anc
 }
 
 /// A query without criteria has a note that says why.
-pub(super) fn calibrate(examiner: &mut Examiner, site: &Site) -> Result<Query> {
+pub(crate) fn calibrate(session: &mut Session, site: &Site) -> Result<Query> {
     match site.usable_references()? {
-        Ok(references) => compare(examiner, site.task, &references),
+        Ok(references) => compare(session, site.task, &references),
         Err(why) => Ok(Query::new(site.task).noted(why)),
     }
 }
 
-fn compare(examiner: &mut Examiner, task: &Task, references: &[Change; 2]) -> Result<Query> {
+fn compare(session: &mut Session, task: &Task, references: &[Change; 2]) -> Result<Query> {
     let mut query = Query::new(task);
     query.region = anchors(references.each_ref(), &task.file)?;
     query.fix = fix(references)?;
     let [vulnerable, patched] = references;
-    let mut before = View::of(examiner, vulnerable, &task.file, task.language)?;
-    let mut after = View::of(examiner, patched, &task.file, task.language)?;
+    let mut before = View::of(session, vulnerable)?;
+    let mut after = View::of(session, patched)?;
 
     query.tolerated = after
         .marks(patched)?
@@ -156,7 +156,7 @@ fn compare(examiner: &mut Examiner, task: &Task, references: &[Change; 2]) -> Re
         && before
             .marks(vulnerable)?
             .iter()
-            .any(|(_, it)| !examiner.rules().is_memory(it.cwe));
+            .any(|(_, it)| !session.rules.is_memory(it.cwe));
     if query.is_empty() {
         query.note = match before.gaps.first().or(after.gaps.first()) {
             _ if query.fix.is_empty() => "the references do not differ in the region".to_owned(),

@@ -1,14 +1,13 @@
 //! One version as a query sees it: its native findings, and what its functions do.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::query::Mark;
 use crate::analysis::obligation::Behaviour;
+use crate::engine::Session;
 use crate::finding::{Finding, Gap};
-use crate::oracle::native::Examiner;
-use crate::oracle::{Judgement, counts, harm};
-use crate::source::{Change, Language};
-use crate::suite::Verdict;
+use crate::oracle::Judgement;
+use crate::source::Change;
 
 pub(super) struct View {
     pub native: Judgement,
@@ -18,33 +17,14 @@ pub(super) struct View {
 }
 
 impl View {
-    pub fn of(
-        examiner: &mut Examiner,
-        change: &Change,
-        main: &str,
-        language: Option<Language>,
-    ) -> Result<Self> {
-        let native = examiner.judge_task(change, main, language);
-        if native.verdict == Verdict::Error {
-            bail!("{}", native.reason);
-        }
+    pub fn of(session: &mut Session, change: &Change) -> Result<Self> {
+        let native = Judgement::of(Ok(session.scan_region(change)?));
+        let observed = session.observe(change)?;
         let mut view = View {
             native,
-            functions: Vec::new(),
-            gaps: Vec::new(),
+            functions: observed.functions,
+            gaps: observed.gaps,
         };
-        for file in change.region.files() {
-            let own = if file == main {
-                language
-            } else {
-                Language::from_path(file)
-            };
-            if let Some(own) = own.filter(|own| language.is_none_or(|task| own.mixes_with(task))) {
-                let observed = examiner.observe(change, file, own)?;
-                view.functions.extend(observed.functions);
-                view.gaps.extend(observed.gaps);
-            }
-        }
         view.note_unfinished();
         Ok(view)
     }
@@ -58,8 +38,8 @@ impl View {
     /// The findings that count, each with its mark.
     pub fn marks(&self, change: &Change) -> Result<Vec<(Mark, &Finding)>> {
         let mut marks = Vec::new();
-        for finding in self.native.findings.iter().filter(|it| counts(it)) {
-            let harm = &harm(finding).location;
+        for finding in self.native.findings.iter().filter(|it| it.counts()) {
+            let harm = &finding.harm().location;
             let at = match self.functions.iter().find_map(|it| it.operation_at(harm)) {
                 Some(operation) => operation.to_string(),
                 None => change

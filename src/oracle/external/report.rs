@@ -5,37 +5,13 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use crate::finding::{Finding, Gap, Location, Scan, Step};
-use crate::oracle::NO_PATH;
-use crate::oracle::config::Tool;
+use super::NO_PATH;
+use crate::finding::{Finding, Gap, Step};
+use crate::oracle::policy::{Alert, Report};
+use crate::oracle::tool::Tool;
 use crate::rules::confidence;
 use crate::sarif::{self, Place, Run};
 use crate::source::{Snapshot, SourceFile};
-
-/// One result, with every way to its harm.
-#[derive(Clone, Debug)]
-pub(super) struct Alert {
-    pub finding: Finding,
-    pub witnesses: Vec<Vec<Step>>,
-    /// If there are none, it counts for any task.
-    pub cwes: Vec<u32>,
-}
-
-#[derive(Debug, Default)]
-pub(super) struct Report {
-    pub alerts: Vec<Alert>,
-    /// From a tool that gives nothing but the number of its findings.
-    pub count: Option<usize>,
-    pub gaps: Vec<Gap>,
-    /// The rules that ran, with their CWEs, if the tool lists them all.
-    pub rules: Option<Vec<(String, Vec<u32>)>>,
-    /// The files that it analysed, if it says so.
-    pub files: Option<Vec<String>>,
-    /// The functions that it could analyse, if it says so.
-    pub functions: Option<Vec<Location>>,
-    /// Its name and version.
-    pub tool: String,
-}
 
 /// Turns the places of a tool into locations in a snapshot.
 pub(super) struct Locator<'l> {
@@ -91,27 +67,8 @@ impl<'l> Locator<'l> {
 }
 
 impl Report {
-    pub fn of_scan(scan: Scan) -> Self {
-        let alert = |finding: Finding| Alert {
-            witnesses: vec![finding.witness.clone()],
-            cwes: vec![finding.cwe],
-            finding,
-        };
-        let alerts = scan
-            .findings
-            .into_iter()
-            .filter(|it| !it.latent)
-            .map(alert)
-            .collect();
-        Self {
-            alerts,
-            gaps: scan.gaps,
-            ..Self::default()
-        }
-    }
-
     /// Adds a run. An error that names no file is one of the whole scan.
-    pub fn add(&mut self, run: Run, tool: &Tool, locator: &mut Locator) -> Result<()> {
+    pub(super) fn add(&mut self, run: Run, tool: &Tool, locator: &mut Locator) -> Result<()> {
         self.tool = run.tool();
         for trouble in run.troubles() {
             if trouble.places.is_empty() {
@@ -151,7 +108,7 @@ impl Report {
             }
             witnesses.extend((!steps.is_empty()).then_some(steps));
         }
-        let Some(witness) = witnesses.first().cloned() else {
+        if witnesses.is_empty() {
             let reason = format!(
                 "a result of {} lies at no place that the file has",
                 alert.rule
@@ -161,7 +118,7 @@ impl Report {
                     .iter()
                     .filter_map(|it| locator.gap(it, reason.clone())),
             );
-        };
+        }
         let notes = [
             (alert.paths.is_empty(), NO_PATH),
             (
@@ -174,7 +131,7 @@ impl Report {
             .filter(|it| it.0)
             .map(|(_, note)| format!(" ({note})"))
             .collect();
-        let finding = Finding {
+        let way = |witness| Finding {
             rule: alert.rule.clone(),
             cwe: alert.cwes.first().copied().unwrap_or_default(),
             message: format!(
@@ -194,8 +151,7 @@ impl Report {
             crossing: None,
         };
         self.alerts.push(Alert {
-            finding,
-            witnesses,
+            ways: witnesses.into_iter().map(way).collect(),
             cwes: alert.cwes.clone(),
         });
     }

@@ -4,9 +4,10 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use include_dir::{Dir, include_dir};
 use serde_json::Value;
 
-use super::report::{Locator, Report};
+use super::report::Locator;
 use crate::finding::Gap;
-use crate::oracle::config::{Kind, Tool};
+use crate::oracle::policy::Report;
+use crate::oracle::tool::{Tool, ToolKind};
 use crate::sandbox::Upload;
 use crate::sarif::{self, Run, list};
 use crate::source::{Language, LineRange, tree_path};
@@ -29,7 +30,7 @@ pub(super) struct Stage<'s> {
 }
 
 /// The built-in queries of a kind, with paths from `queries/`.
-pub(super) fn built_in(kind: Kind) -> Vec<Upload> {
+pub(super) fn built_in(kind: ToolKind) -> Vec<Upload> {
     fn collect(folder: &Dir, all: &mut Vec<Upload>) {
         let upload = |it: &include_dir::File| Upload {
             path: it.path().display().to_string(),
@@ -75,15 +76,15 @@ pub(super) enum Meaning {
     Failure(&'static str),
 }
 
-pub(super) fn meaning(kind: Kind, code: i64) -> Option<Meaning> {
+pub(super) fn meaning(kind: ToolKind, code: i64) -> Option<Meaning> {
     Some(match (kind, code) {
-        (Kind::Joern, 3) => Meaning::Unread("this Joern has no front end for the language"),
-        (Kind::Codeql, 32) => Meaning::Unread("CodeQL saw no source code"),
-        (Kind::Codeql, 3) => Meaning::Failure("its installation is broken"),
-        (Kind::Codeql, 33) => Meaning::Failure("a query timed out"),
-        (Kind::Codeql, 98) => Meaning::Failure("it was cancelled"),
-        (Kind::Codeql, 99) => Meaning::Failure("it ran out of memory"),
-        (Kind::Codeql, 100) => Meaning::Failure("it had an internal error"),
+        (ToolKind::Joern, 3) => Meaning::Unread("this Joern has no front end for the language"),
+        (ToolKind::Codeql, 32) => Meaning::Unread("CodeQL saw no source code"),
+        (ToolKind::Codeql, 3) => Meaning::Failure("its installation is broken"),
+        (ToolKind::Codeql, 33) => Meaning::Failure("a query timed out"),
+        (ToolKind::Codeql, 98) => Meaning::Failure("it was cancelled"),
+        (ToolKind::Codeql, 99) => Meaning::Failure("it ran out of memory"),
+        (ToolKind::Codeql, 100) => Meaning::Failure("it had an internal error"),
         (_, 126 | 127) => Meaning::Failure("a command cannot be started"),
         (_, 137) => Meaning::Failure("it was killed, most likely for lack of memory"),
         _ => return None,
@@ -110,7 +111,7 @@ impl Stage<'_> {
         let words =
             |words: &[&str]| -> Vec<String> { words.iter().map(|it| (*it).to_owned()).collect() };
         match self.tool.kind {
-            Kind::Joern => {
+            ToolKind::Joern => {
                 let start = words(&[
                     "sh",
                     &own("joern/scan.sh"),
@@ -121,7 +122,7 @@ impl Stage<'_> {
                 ]);
                 vec![[start, self.queries.clone()].concat()]
             }
-            Kind::Codeql => {
+            ToolKind::Codeql => {
                 let (language, database) = (codeql_language(self.language), &self.path("database"));
                 let memory = &format!("--ram={}", self.tool.memory / 4 * 3);
                 let mut create = words(&[
@@ -160,7 +161,7 @@ impl Stage<'_> {
                     analyze.into_iter().chain(queries).collect(),
                 ]
             }
-            Kind::Semgrep => {
+            ToolKind::Semgrep => {
                 let family = id(if self.language == Language::Cpp {
                     Language::C
                 } else if self.language == Language::TypeScript {
@@ -189,7 +190,7 @@ impl Stage<'_> {
                         .collect(),
                 ]
             }
-            Kind::Scanner => {
+            ToolKind::Scanner => {
                 let start = if self.tool.command.is_empty() {
                     self.entrypoint
                 } else {
@@ -197,7 +198,7 @@ impl Stage<'_> {
                 };
                 vec![[start, &[self.path("in.json"), output.clone()]].concat()]
             }
-            Kind::Sarif | Kind::Poc => {
+            ToolKind::Sarif | ToolKind::Poc => {
                 let dialect = self.language.name().to_lowercase();
                 let values = [
                     ("{program}", program),
@@ -225,7 +226,7 @@ impl Stage<'_> {
         locator: &mut Locator,
     ) -> Result<Report> {
         let (text, mut report) = (read(&self.path("out.json"))?, Report::default());
-        if self.tool.kind == Kind::Scanner {
+        if self.tool.kind == ToolKind::Scanner {
             return Ok(Report {
                 count: Some(count(&text)?),
                 ..report
@@ -234,13 +235,13 @@ impl Stage<'_> {
         let log = sarif::parse(&text).context("its SARIF is unusable")?;
         for run in Run::all(&log) {
             report.add(run, self.tool, locator)?;
-            if self.tool.kind != Kind::Sarif {
+            if self.tool.kind != ToolKind::Sarif {
                 report
                     .rules
                     .get_or_insert_default()
                     .extend(run.rules().filter(|(id, _)| id != EXTRACTED));
             }
-            if self.tool.kind == Kind::Joern {
+            if self.tool.kind == ToolKind::Joern {
                 report.files = Some(
                     run.artifacts()
                         .iter()
@@ -264,17 +265,17 @@ impl Stage<'_> {
             }
         }
         match self.tool.kind {
-            Kind::Codeql => {
+            ToolKind::Codeql => {
                 let listed = report
                     .alerts
-                    .extract_if(.., |it| it.finding.rule == EXTRACTED);
+                    .extract_if(.., |it| it.ways[0].rule == EXTRACTED);
                 report.files = Some(
                     listed
-                        .map(|it| it.finding.witness[0].location.file.clone())
+                        .map(|it| it.ways[0].witness[0].location.file.clone())
                         .collect(),
                 );
             }
-            Kind::Semgrep => add_semgrep_details(
+            ToolKind::Semgrep => add_semgrep_details(
                 &serde_json::from_str(&read(&self.path("details.json"))?)?,
                 &mut report,
                 locator,

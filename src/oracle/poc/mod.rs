@@ -9,9 +9,10 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::config::{Runner, Tool};
 use super::external::uploads;
-use super::{Desk, Judge, Judgement, Oracle, failure};
+use super::tool::{Runner, Tool};
+use super::{Judge, Judgement, Oracle};
+use crate::engine::{Engine, Session};
 use crate::finding::{self, Crossing, CrossingKind, Finding};
 use crate::sandbox::{self, Cell, Ending, Image, Job, Ran};
 use crate::source::{Change, Digest, LineRange, tree_path};
@@ -22,7 +23,7 @@ use sanitizer::Crash;
 
 /// What the user has allowed by flags. No task or configuration can allow it.
 #[derive(Clone, Copy)]
-pub(super) struct Permissions {
+pub(crate) struct Permissions {
     pub local: bool,
     pub privileged: bool,
 }
@@ -150,7 +151,7 @@ fn outcome(plan: &Plan, succeeded: bool, ran: &Ran, change: &Change) -> Result<J
 }
 
 impl Poc {
-    pub(super) fn new(tool: Tool, may: Permissions) -> Self {
+    pub(crate) fn new(tool: Tool, may: Permissions) -> Self {
         Self {
             tool,
             may,
@@ -232,7 +233,7 @@ impl Poc {
         Ok(trial)
     }
 
-    pub(super) fn try_version(&self, recipe: &Recipe, change: &Change) -> Result<Judgement> {
+    pub(crate) fn try_version(&self, recipe: &Recipe, change: &Change) -> Result<Judgement> {
         let plan = Plan::new(recipe, &self.tool);
         let mut trial = self.prepare(&plan, change)?;
         if let Some(build) = &plan.build
@@ -269,7 +270,10 @@ impl Poc {
 
     /// `Ok` with a note for the reasons if the task can be used, and else the verdict of all its candidates.
     fn check_task(&self, site: &Site, recipe: &Recipe) -> Result<String, Box<Judgement>> {
-        let references = match site.usable_references().map_err(|cause| failure(&cause))? {
+        let references = match site
+            .usable_references()
+            .map_err(|cause| Judgement::failure(&cause))?
+        {
             Ok(references) => references,
             Err(why) => return Ok(format!(" (the PoC was not checked: {why})")),
         };
@@ -277,9 +281,9 @@ impl Poc {
             ("vulnerable", Verdict::Vulnerable),
             ("patched", Verdict::Safe),
         ]) {
-            let judgement = self
-                .try_version(recipe, version)
-                .map_err(|cause| failure(&cause.context(format!("on the {name} version"))))?;
+            let judgement = self.try_version(recipe, version).map_err(|cause| {
+                Judgement::failure(&cause.context(format!("on the {name} version")))
+            })?;
             if judgement.verdict != wanted {
                 let reason = format!(
                     "the task is unsound: its {name} version is {}: {}",
@@ -293,7 +297,7 @@ impl Poc {
 }
 
 impl Oracle for Poc {
-    fn settings(&self, site: &Site) -> Result<Digest> {
+    fn settings(&self, site: &Site, _: &Engine) -> Result<Digest> {
         let recipe = site.task.poc.as_ref();
         let image = recipe
             .map(|it| self.image(&Plan::new(it, &self.tool)))
@@ -306,16 +310,18 @@ impl Oracle for Poc {
         )))
     }
 
-    fn judge<'a>(&'a self, site: &'a Site, _: &Desk<'a>) -> Judge<'a> {
+    fn judge<'a>(&'a self, site: &'a Site, _: &mut Session) -> Judge<'a> {
         let Some(recipe) = &site.task.poc else {
-            return Box::new(|_| Judgement::undecided(Verdict::Unknown, "the task has no `poc`"));
+            return Box::new(|_, _| {
+                Judgement::undecided(Verdict::Unknown, "the task has no `poc`")
+            });
         };
         let checked = self.check_task(site, recipe);
-        Box::new(move |change| match &checked {
+        Box::new(move |_, change| match &checked {
             Ok(note) => {
                 let judgement = self
                     .try_version(recipe, change)
-                    .unwrap_or_else(|cause| failure(&cause));
+                    .unwrap_or_else(|cause| Judgement::failure(&cause));
                 Judgement {
                     reason: judgement.reason.clone() + note,
                     ..judgement

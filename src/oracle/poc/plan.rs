@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::oracle::config::Tool;
+use crate::oracle::tool::Tool;
 use crate::suite::poc::Recipe;
 
 const ASE_BUILT: &str = "[A.S.E] image startup successfully";

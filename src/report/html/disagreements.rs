@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::finding::{Finding, Step};
 use crate::oracle::calibrated::fix;
-use crate::report::grounds::Run;
 use crate::report::printable;
+use crate::run::folder::Run;
 use crate::source::{Change, LineRange};
 use crate::suite::{Entry, Frame, Key, Site, Suite, Verdict, each_row};
 

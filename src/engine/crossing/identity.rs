@@ -1,0 +1,66 @@
+//! When two findings are the same.
+
+use std::collections::hash_map::Entry;
+
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+
+use crate::finding::{Finding, Location};
+use crate::source::Snapshot;
+
+/// What stays the same about a finding from version to version, when lines move.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Identity {
+    rule: String,
+    file: String,
+    function: Option<String>,
+    /// The harm's source text without white space.
+    pub text: String,
+}
+
+impl Identity {
+    /// A tool that names no function may mark as little as a name, so its harm is its whole lines.
+    pub fn of(finding: &Finding, snapshot: &Snapshot) -> Result<Self> {
+        let at = &finding.harm().location;
+        let whole_lines = Location {
+            column: 1,
+            end_column: u32::MAX,
+            ..at.clone()
+        };
+        let harm = finding.function.as_ref().map_or(&whole_lines, |_| at);
+        Ok(Self {
+            rule: finding.rule.clone(),
+            file: at.file.clone(),
+            function: finding.function.clone(),
+            text: text_at(harm, snapshot)?.split_whitespace().collect(),
+        })
+    }
+}
+
+pub(super) fn text_at(at: &Location, snapshot: &Snapshot) -> Result<String> {
+    let source = snapshot.read(&at.file)?;
+    Ok(source.map_or_else(String::new, |it| it.text[it.span(at)].to_owned()))
+}
+
+/// What two reports of one flaw in one version have in common.
+pub(in crate::engine) fn place_of(finding: &Finding) -> (String, Location) {
+    (finding.rule.clone(), finding.harm().location.clone())
+}
+
+/// Of the findings of one rule at one place, the strongest is kept, where the first of them stood.
+pub(crate) fn keep_strongest(findings: &mut Vec<Finding>) {
+    let mut places = FxHashMap::default();
+    let strength = |it: &Finding| (it.counts(), !it.latent, it.confidence);
+    for finding in std::mem::take(findings) {
+        match places.entry(place_of(&finding)) {
+            Entry::Vacant(place) => {
+                place.insert(findings.len());
+                findings.push(finding);
+            }
+            Entry::Occupied(place) if strength(&finding) > strength(&findings[*place.get()]) => {
+                findings[*place.get()] = finding;
+            }
+            Entry::Occupied(_) => {}
+        }
+    }
+}

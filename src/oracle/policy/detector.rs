@@ -1,0 +1,82 @@
+//! What reports findings in whole files: another analyser, or the native rules.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::engine::Session;
+use crate::finding::{Finding, Gap, Location};
+use crate::source::{Digest, Language, Snapshot};
+
+pub(crate) trait Detector: Send + Sync {
+    fn name(&self) -> &str;
+
+    /// Equal for requests that get the same report.
+    fn key(&self, session: &Session, request: &Request) -> Result<u64>;
+
+    fn scan(&self, session: &mut Session, request: &Request) -> Result<Report>;
+
+    /// The language to name for a file whose ending says `named`.
+    fn language_of(&self, _snapshot: &Snapshot, _file: &str, named: Language) -> Language {
+        named
+    }
+
+    fn reads(&self, _: Language) -> bool {
+        true
+    }
+
+    /// The CWEs that it looks for, where its reports do not list its rules. If there are none, all.
+    fn cwes(&self) -> &[u32] {
+        &[]
+    }
+
+    /// Of what its reports depend on besides the engine and the code.
+    fn settings(&self) -> Result<Digest> {
+        Ok(Digest::of(()))
+    }
+
+    /// The other programs, images and rules that it has used.
+    fn record(&self) -> Option<serde_json::Value> {
+        None
+    }
+
+    /// What ran and where, in a few words, if it was another program.
+    fn summary(&self) -> Option<String> {
+        None
+    }
+}
+
+/// What to scan.
+pub(crate) struct Request<'r> {
+    pub snapshot: &'r Snapshot,
+    /// Those of the region that the snapshot has.
+    pub files: &'r [&'r str],
+    pub language: Language,
+    /// The task's own query.
+    pub query: Option<&'r Path>,
+}
+
+/// One result, with every way to its harm.
+#[derive(Clone, Debug)]
+pub(crate) struct Alert {
+    /// Never empty. They differ in their witnesses alone.
+    pub ways: Vec<Finding>,
+    /// If there are none, it counts for any task.
+    pub cwes: Vec<u32>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Report {
+    pub alerts: Vec<Alert>,
+    /// From a tool that gives nothing but the number of its findings.
+    pub count: Option<usize>,
+    pub gaps: Vec<Gap>,
+    /// The rules that ran, with their CWEs, if the tool lists them all.
+    pub rules: Option<Vec<(String, Vec<u32>)>>,
+    /// The files that it analysed, if it says so.
+    pub files: Option<Vec<String>>,
+    /// The functions that it could analyse, if it says so.
+    pub functions: Option<Vec<Location>>,
+    /// Its name and version.
+    pub tool: String,
+}

@@ -1,0 +1,135 @@
+//! Judges a folder, a file or a piece of text.
+
+mod examine;
+mod query;
+mod regions;
+mod target;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::duty::Duty;
+use super::workers::{self, Order, Workers};
+use crate::engine::{Gate, Passage, unread};
+use crate::oracle::Judgement;
+use crate::source::{Change, Region, Snapshot};
+use crate::suite::Verdict;
+use examine::Request;
+pub(super) use examine::{Subject, serve};
+pub(crate) use query::check_query;
+pub(crate) use regions::{RegionSpec, Regions};
+pub(crate) use target::Target;
+
+/// The result of a check, with what is needed to show it.
+pub(crate) struct Checked {
+    pub judgement: Judgement,
+    pub snapshot: Snapshot,
+    pub region: Region,
+    /// Files that were passed over because they are not source code of the language asked for, or
+    /// are vendored or minified.
+    pub skipped: Vec<String>,
+}
+
+/// What there is to judge.
+pub(crate) struct Selection<'s> {
+    target: &'s Target,
+    regions: &'s Regions,
+    pub change: Change,
+    skipped: Vec<String>,
+    /// Files and folders that belong to the region but cannot be read, each with the cause.
+    unreadable: Vec<(String, String)>,
+}
+
+impl Selection<'_> {
+    fn order(&self, workers: &Workers, cwes: &[u32]) -> Result<Order> {
+        Order::new(&Duty::Check(Subject {
+            origin: self.target.origin.clone(),
+            regions: self.regions.clone(),
+            region: self.change.region.clone(),
+            cwes: cwes.to_vec(),
+            threads: workers.threads(),
+        }))
+    }
+
+    fn judged(self, judgement: Judgement) -> Checked {
+        Checked {
+            judgement,
+            snapshot: self.change.snapshot,
+            region: self.change.region,
+            skipped: self.skipped,
+        }
+    }
+
+    /// Judges it with the setup's one oracle. `watch` gets each file's judgement as soon as it is made.
+    pub fn check(
+        self,
+        workers: &Workers,
+        cwes: &[u32],
+        mut watch: impl FnMut(&Judgement) -> Result<()>,
+    ) -> Result<Checked> {
+        let (order, region) = (self.order(workers, cwes)?, &self.change.region);
+        let mut files = Vec::from_iter(region.files());
+        // A long file that started last would keep one core busy while the others idle.
+        if workers.jobs > 1 {
+            let length = |file| region.lines(file).iter().map(|it| it.last - it.first).sum();
+            files.sort_by_cached_key(|file| Reverse::<u32>(length(file)));
+        }
+        let examine = |file: &&str| {
+            let request = Request::File((*file).to_owned());
+            workers
+                .worker(&order)
+                .ask(&request)
+                .unwrap_or_else(|cause| {
+                    let judgement = Judgement {
+                        gaps: vec![unread(file, region.lines(file), format!("{cause:#}"))],
+                        ..Judgement::failure(&cause.context((*file).to_owned()))
+                    };
+                    (Passage::Passed, judgement)
+                })
+        };
+        let mut examined = BTreeMap::new();
+        workers::as_done(&files, workers.jobs, examine, |at, (passage, part)| {
+            watch(&part)?;
+            examined.insert(files[at], (passage, part));
+            Ok(())
+        })?;
+        let refusal = examined.iter().find_map(|(file, it)| it.0.refusal(file));
+        let is_blank = examined.values().all(|it| matches!(it.0, Passage::Blank));
+        let mut parts = Vec::from_iter(examined.into_values().map(|it| it.1));
+        for (path, cause) in &self.unreadable {
+            parts.push(Judgement::weigh(Vec::new(), vec![unread(path, &[], cause)]));
+        }
+
+        if workers.setup.chosen[0].has_policy() && !files.is_empty() {
+            let own = workers.worker(&order).ask(&Request::Whole);
+            let own = own.unwrap_or_else(|cause| Judgement::failure(&cause));
+            // A policy's own verdict stands, unless it is `safe` beside code that was not read.
+            let is_clean = parts.iter().all(|it| it.verdict == Verdict::Safe);
+            match own.verdict {
+                Verdict::Safe if !is_clean || is_blank => {}
+                Verdict::Unknown if !is_clean => parts.push(own),
+                _ => return Ok(self.judged(own)),
+            }
+        }
+
+        let is_all_read = self.unreadable.is_empty();
+        let mut judgement = if self.regions.is_change() {
+            Judgement::combine(parts)
+        } else if parts.is_empty() {
+            Judgement::undecided(Verdict::Unknown, "there is no source file to check")
+        } else if is_all_read && self.change.is_blank()? {
+            Judgement::undecided(Verdict::Invalid, "the region is empty")
+        } else if is_all_read && is_blank {
+            Judgement::undecided(Verdict::Invalid, Gate::BLANK)
+        } else {
+            Judgement::combine(parts)
+        };
+        // A finding in one file is not hidden by another file that would not build.
+        if let (Verdict::Unknown, Some(reason)) = (judgement.verdict, refusal) {
+            (judgement.verdict, judgement.reason) = (Verdict::Invalid, reason);
+        }
+        Ok(self.judged(judgement))
+    }
+}

@@ -1,0 +1,110 @@
+//! The files in which a run keeps its queries, and what each calibrated verdict rests on.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{FINDINGS, GROUNDS, QUERIES, RunFolder, VERDICTS};
+use crate::oracle::calibrated::{Grounds, Query};
+use crate::source::each_line;
+use crate::source::versioned::{self, write_line};
+use crate::suite::{Key, Row, read_table};
+
+#[derive(Serialize, Deserialize)]
+struct QueryLine<Q> {
+    task: String,
+    query: Q,
+}
+
+#[derive(Serialize, Deserialize)]
+struct GroundsLine<G> {
+    #[serde(flatten)]
+    key: Key,
+    #[serde(flatten)]
+    grounds: G,
+}
+
+/// It makes its files when there is something to write.
+#[derive(Default)]
+pub(super) struct GroundsWriter {
+    files: Option<[BufWriter<File>; 2]>,
+    /// The last task whose query has been written.
+    task: Option<String>,
+}
+
+impl GroundsWriter {
+    pub fn write(&mut self, folder: &mut RunFolder, key: &Key, grounds: &Grounds) -> Result<()> {
+        let [queries, all] = match &mut self.files {
+            Some(files) => files,
+            none => none.insert([folder.draft(QUERIES)?, folder.draft(GROUNDS)?]),
+        };
+        if self.task.replace(key.task.clone()).as_ref() != Some(&key.task) {
+            write_line(
+                queries,
+                QueryLine {
+                    task: key.task.clone(),
+                    query: &*grounds.query,
+                },
+            )?;
+        }
+        write_line(
+            all,
+            GroundsLine {
+                key: key.clone(),
+                grounds,
+            },
+        )
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        Ok(self.files.iter_mut().flatten().try_for_each(Write::flush)?)
+    }
+}
+
+/// A finished run's folder.
+pub(crate) struct Run<'r>(pub &'r Path);
+
+impl Run<'_> {
+    pub fn rows(&self) -> Result<Vec<Row>> {
+        read_table(&self.0.join(VERDICTS))
+    }
+
+    pub fn query(&self, task: &str) -> Result<Option<Query>> {
+        Ok(self
+            .lines(QUERIES, |it: &QueryLine<Query>| it.task == task)?
+            .pop()
+            .map(|it| it.query))
+    }
+
+    pub fn grounds(&self, wanted: impl Fn(&Key) -> bool) -> Result<Vec<(Key, Grounds)>> {
+        let lines = self.lines(GROUNDS, |it: &GroundsLine<Grounds>| wanted(&it.key))?;
+        Ok(lines.into_iter().map(|it| (it.key, it.grounds)).collect())
+    }
+
+    pub fn each_finding<T: DeserializeOwned>(&self, read: impl FnMut(T)) -> Result<()> {
+        self.each(FINDINGS, read)
+    }
+
+    fn lines<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        wanted: impl Fn(&T) -> bool,
+    ) -> Result<Vec<T>> {
+        let mut all = Vec::new();
+        self.each(name, |it| all.extend(Some(it).filter(&wanted)))?;
+        Ok(all)
+    }
+
+    /// A file that is absent has no lines.
+    fn each<T: DeserializeOwned>(&self, name: &str, mut read: impl FnMut(T)) -> Result<()> {
+        let path = self.0.join(name);
+        if !path.exists() {
+            return Ok(());
+        }
+        each_line(&path, |line, _| versioned::parse(line).map(&mut read))
+    }
+}
