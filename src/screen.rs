@@ -13,6 +13,7 @@
 use std::sync::Arc;
 
 use crate::engine::Engine;
+use crate::lang;
 use crate::rules::Rules;
 pub use crate::run::screen::Screening;
 use crate::run::screen::{Exemplar, Screen};
@@ -26,7 +27,8 @@ pub struct Screener(Screen, Engine);
 impl Screener {
     /// It looks for every weakness, and admits only what is `safe`.
     pub fn new() -> Self {
-        let rules = Arc::new(Rules::load(&[]).expect("the built-in rules are tested"));
+        let rules =
+            Arc::new(Rules::load(&[], lang::grammar).expect("the built-in rules are tested"));
         Self(Screen::default(), Engine::new(rules, &Screen::threats()))
     }
 

@@ -106,7 +106,7 @@ mod tests {
 
     #[test]
     fn a_reader_is_known_by_its_name() {
-        let rules = Rules::load(&[]).unwrap();
+        let rules = Rules::load(&[], crate::lang::grammar).unwrap();
         let read = |name| reader(rules.lexicon(), name).map(|it| (it.signed, it.bits));
         assert_eq!(read("stream2_get_be16"), Some((false, Some(16))));
         assert_eq!(read("readSignedInt"), Some((true, None)));
@@ -115,7 +115,7 @@ mod tests {
 
     #[test]
     fn a_length_fits_the_buffer_that_it_names() {
-        let rules = Rules::load(&[]).unwrap();
+        let rules = Rules::load(&[], crate::lang::grammar).unwrap();
         for (buffer, length, fit) in [
             ("key", "keylen", 2),
             ("points", "number_points", 2),

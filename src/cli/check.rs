@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 
 use super::{FAILURE, Resources, RuleFolders, STANDARD_INPUT, Threats, Tools, print, read, tell};
+use crate::lang;
 use crate::oracle::calibrated::Query;
 use crate::oracle::{Calibrated, Native};
 use crate::report;
@@ -91,7 +92,8 @@ enum Format {
 impl Check {
     pub fn execute(self) -> Result<ExitCode> {
         let (regions, target) = (self.place.regions(&self.path)?, self.target()?);
-        let read = |path: &PathBuf| Query::read(path, &Rules::load(&self.rules.folders)?);
+        let read =
+            |path: &PathBuf| Query::read(path, &Rules::load(&self.rules.folders, lang::grammar)?);
         let query = self.query.as_ref().map(read).transpose()?;
         let threats = match &query {
             Some(query) if self.threats.chosen.is_empty() => &query.threats,

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
 
 use super::{Jobs, RuleFolders, print};
+use crate::lang;
 use crate::report;
 use crate::rules::Rules;
 use crate::run::fixtures;
@@ -45,10 +46,13 @@ impl RulesCommand {
     pub fn execute(self) -> Result<ExitCode> {
         let folders = &self.rules.folders;
         match self.action {
-            Action::List => print(&report::rules::list(&Rules::load(folders)?))?,
-            Action::Coverage => print(&report::coverage::page(&Rules::load(folders)?))?,
+            Action::List => print(&report::rules::list(&Rules::load(folders, lang::grammar)?))?,
+            Action::Coverage => print(&report::coverage::page(&Rules::load(
+                folders,
+                lang::grammar,
+            )?))?,
             Action::Show { id } => {
-                let rules = Rules::load(folders)?;
+                let rules = Rules::load(folders, lang::grammar)?;
                 let unknown = || format!("there is no rule `{id}`; see `secoracle rules list`");
                 let rule = rules.rule(&id).with_context(unknown)?;
                 print(&report::rules::show(rule, &rules))?;

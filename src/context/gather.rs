@@ -6,6 +6,7 @@ use super::index::{Index, Item};
 use super::{Block, Context, Role};
 use crate::finding::{Finding, Location};
 use crate::lang::syntax::{Form, line_start};
+use crate::lang::{Feature, has};
 use crate::rules::Rules;
 use crate::source::{Language, LineRange, Region, Snapshot};
 
@@ -238,9 +239,7 @@ impl Gatherer<'_> {
                             .trim_matches([' ', '*', '&', '\n', '\t'])
                             .is_empty()
                     });
-            match declared.filter(|_| {
-                file.language.mixes_with(Language::C) || file.language == Language::Java
-            }) {
+            match declared.filter(|_| has(file.language, Feature::TypeFirst)) {
                 Some(((kind, _), _)) if kind != "return" => names.extend(
                     (after.starts_with('.') || after.starts_with("->")).then_some((kind, true)),
                 ),
@@ -275,7 +274,7 @@ impl Gatherer<'_> {
                 .rules
                 .models()
                 .named(name)
-                .filter(|_| file.language.mixes_with(Language::C));
+                .filter(|_| has(file.language, Feature::Pointers));
             let flow = self
                 .rules
                 .flows()

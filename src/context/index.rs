@@ -7,7 +7,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::lang::script::{is_not_source, is_vendored};
-use crate::lang::syntax::{self, Definition, Form, mentions, outline, words};
+use crate::lang::syntax::{Definition, Form, mentions, words};
+use crate::lang::{Feature, frontend, has};
 use crate::source::{Language, LineRange, Snapshot, SourceFile, is_test};
 
 /// For one name, at most this many files are parsed: the nearest.
@@ -89,7 +90,7 @@ impl Item {
             self.text().split(['(', '=']).next().unwrap_or_default(),
             &self.file.source.path,
         );
-        let is_unit = self.file.language.mixes_with(Language::C)
+        let is_unit = has(self.file.language, Feature::Preprocessor)
             && path
                 .rsplit('.')
                 .next()
@@ -170,7 +171,7 @@ fn may_define(line: &str, name: &str, language: Language) -> bool {
         .rsplit(|c: char| c.is_whitespace())
         .next()
         .unwrap_or_default();
-    let is_typed = language.mixes_with(Language::C) || language == Language::Java;
+    let is_typed = has(language, Feature::TypeFirst);
     let after = after.trim();
     [
         "def",
@@ -220,12 +221,13 @@ impl<'i> Index<'i> {
             return Some(known.clone());
         }
         let source = self.snapshot.read(path).ok()??;
-        let written = syntax::tokens(&source, language)
+        let written = frontend(language)
+            .tokens(&source)
             .into_iter()
             .filter(|(text, at)| source.text[*at..].starts_with(text));
         let tokens = written.map(|(text, at)| at..at + text.len()).collect();
         let file = Rc::new(File {
-            definitions: outline(&source, language),
+            definitions: frontend(language).outline(&source),
             tokens,
             source,
             language,

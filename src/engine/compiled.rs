@@ -113,7 +113,7 @@ impl Session<'_> {
             }
             seen.extend(spans);
             owed = overlapping(project.skipped(), &owed).collect();
-            self.workspace.put_back(project);
+            self.workspace.compiled.put_back(project);
             if owed.is_empty() {
                 break;
             }
@@ -130,7 +130,7 @@ impl Session<'_> {
 
     fn open(&mut self, request: &Request) -> Project {
         let starts: Vec<u32> = request.owed.iter().map(|span| span.start).collect();
-        self.workspace.open(
+        self.workspace.compiled.open(
             request.snapshot,
             request.source.clone(),
             request.language,

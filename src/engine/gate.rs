@@ -8,10 +8,10 @@ use std::ops::Range;
 
 use anyhow::Result;
 
-use super::Session;
+use super::{Session, span_of};
 use crate::ir::Name;
+use crate::lang::Version;
 use crate::lang::defect::{Certainty, Defect, Flaw, Inspection, Request, family, overlaps};
-use crate::lang::script;
 use crate::source::{Change, Language, LineRange, Region, Snapshot, SourceFile};
 
 /// Judges versions that all share one baseline.
@@ -192,22 +192,15 @@ impl Inspector<'_, '_> {
             names: self.session.rules.names(),
             only_certain: self.only_certain,
         };
-        if !self.language.mixes_with(Language::C) {
-            return script::validity::inspect(snapshot, &source, self.language, &request);
-        }
-        let starts: Vec<u32> = focus.iter().map(|part| part.start as u32).collect();
-        let headers = self.session.rules.headers();
-        let project =
-            self.session
-                .workspace
-                .open(snapshot, source, self.language, headers, &starts);
-        let found = project.inspect(&request);
-        let failure = project.take_failure();
-        match failure {
-            Some(failure) => return Err(failure),
-            None => self.session.workspace.put_back(project),
-        }
-        Ok(found)
+        let lines = region.lines(self.file).iter();
+        let version = Version {
+            snapshot,
+            focus: &Vec::from_iter(lines.map(|it| span_of(&source, *it))),
+            main: source,
+            language: self.language,
+            rules: self.session.rules,
+        };
+        self.session.workspace.inspect(version, &request)
     }
 
     fn precedents(&mut self, trusted: &[Change], change: &Change) -> Result<Precedents> {

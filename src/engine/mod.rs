@@ -9,7 +9,6 @@ mod query;
 mod queue;
 mod scan;
 mod scripts;
-mod syntax;
 pub(crate) mod threads;
 
 use std::sync::Arc;
@@ -19,8 +18,8 @@ use anyhow::Result;
 use crate::analysis::Knowledge;
 use crate::finding::{Gap, Location, Scan};
 use crate::ir::{FileId, Span};
-use crate::lang::c::{DefinitionIndex, Workspace};
-use crate::lang::script;
+use crate::lang::Workspace;
+use crate::lang::c::DefinitionIndex;
 use crate::recent::Recent;
 use crate::rules::{Rules, Threat};
 use crate::source::{Change, Digest, LineRange, SourceFile};
@@ -43,7 +42,6 @@ pub(crate) struct Session<'e> {
     engine: &'e Engine,
     pub rules: &'e Rules,
     pub question: Question<'e>,
-    scripts: Recent<script::Index>,
     workspace: Workspace,
     /// By the generation of the project that it holds for.
     known: Recent<Knowledge>,
@@ -81,7 +79,6 @@ impl Engine {
             question,
             workspace: Workspace::new(self.index.clone()),
             known: Recent::new(3),
-            scripts: Recent::new(2),
             baselines: crossing::Baselines::default(),
             latest: None,
         }

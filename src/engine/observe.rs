@@ -9,6 +9,7 @@ use crate::analysis::obligation::{Behaviour, Observer};
 use crate::analysis::{Analyser, Budget, Knowledge};
 use crate::finding::Gap;
 use crate::ir::{Callee, Definition, FileId, Function, Names, Program, Span};
+use crate::lang::{Feature, Opened, Version, has};
 use crate::rules::Op;
 use crate::source::{Change, Language, LineRange, Snapshot};
 
@@ -73,7 +74,7 @@ impl Session<'_> {
         let mut focus: Vec<Span> = lines.iter().map(|lines| span_of(&source, *lines)).collect();
         let flows = self.rules.flows();
         let observer = Observer {
-            is_dynamic: !matches!(language, Language::C | Language::Cpp),
+            is_dynamic: !has(language, Feature::Pointers),
             stops: &|label| {
                 flows
                     .call(language, label)
@@ -120,39 +121,30 @@ impl Session<'_> {
                 .collect();
             observed
         };
-        if observer.is_dynamic {
-            let project = crate::lang::script::Project::new(
-                snapshot,
-                source.clone(),
-                language,
-                Rc::default(),
-            );
-            let Some(module) = project.module(FileId::MAIN) else {
-                return Ok(Observed {
-                    functions: Vec::new(),
-                    gaps: vec![unread(file, lines, "the file is not read")],
-                });
-            };
-            let top = Some(&module.top).filter(|top| {
-                has_code_in(top, &focus) || top.nested.iter().any(|it| has_code_in(it, &focus))
-            });
-            let functions = module.functions.iter().chain(top).cloned().collect();
-            return Ok(observe(
-                &NoCallees,
-                &Knowledge::default(),
-                functions,
-                &focus,
-                Vec::new(),
-            ));
-        }
-        let starts: Vec<u32> = focus.iter().map(|span| span.start).collect();
-        let project = self.workspace.open(
+        let version = Version {
             snapshot,
-            source.clone(),
+            main: source.clone(),
             language,
-            self.rules.headers(),
-            &starts,
-        );
+            focus: &focus,
+            rules: self.rules,
+        };
+        let project = match self.workspace.open(version) {
+            Opened::Compiled(project) => *project,
+            Opened::Script(project) => {
+                let Some(module) = project.module(FileId::MAIN) else {
+                    return Ok(Observed {
+                        functions: Vec::new(),
+                        gaps: vec![unread(file, lines, "the file is not read")],
+                    });
+                };
+                let top = Some(&module.top).filter(|top| {
+                    has_code_in(top, &focus) || top.nested.iter().any(|it| has_code_in(it, &focus))
+                });
+                let functions = module.functions.iter().chain(top).cloned().collect();
+                let known = Knowledge::default();
+                return Ok(observe(&NoCallees, &known, functions, &focus, Vec::new()));
+            }
+        };
         let known = self
             .known
             .get_or_make(project.generation, Knowledge::default);

@@ -1,10 +1,11 @@
 //! Runs the rules that are plain tree-sitter queries.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tree_sitter::{Node, QueryCursor, StreamingIterator};
 
-use super::syntax;
 use crate::finding::{Finding, Gap, Scan, Step};
+use crate::lang::parser::past_limits;
+use crate::lang::{Workspace, syntax};
 use crate::rules::{Pattern, Rule};
 use crate::source::{Language, SourceFile};
 
@@ -16,8 +17,15 @@ const LONGEST_QUOTE: usize = 60;
 type Capture<'a> = (&'a str, Node<'a>);
 
 /// Matches over the whole file. A query can miss in text that did not parse, so that is a gap.
-pub(super) fn scan(source: &SourceFile, language: Language, rules: &[&Rule]) -> Result<Scan> {
-    let tree = syntax::parse(source, language)?;
+pub(super) fn scan(
+    workspace: &Workspace,
+    source: &SourceFile,
+    language: Language,
+    rules: &[&Rule],
+) -> Result<Scan> {
+    let parsed = workspace.syntax(source, language);
+    let parsed = parsed.with_context(|| format!("{} {}", source.path, past_limits()))?;
+    let root = parsed.tree.root_node();
     let mut findings = Vec::new();
     let mut cursor = QueryCursor::new();
     for rule in rules {
@@ -28,7 +36,7 @@ pub(super) fn scan(source: &SourceFile, language: Language, rules: &[&Rule]) -> 
             continue;
         };
         let names = query.capture_names();
-        let mut matches = cursor.matches(query, tree.root_node(), source.text.as_bytes());
+        let mut matches = cursor.matches(query, root, parsed.text.as_bytes());
         while let Some(found) = matches.next() {
             let captures = found.captures().iter();
             let captures: Vec<_> = captures
@@ -41,7 +49,7 @@ pub(super) fn scan(source: &SourceFile, language: Language, rules: &[&Rule]) -> 
         location: source.location(node.byte_range()),
         reason: "query rules cannot parse this code".to_owned(),
     };
-    let gaps = syntax::errors(&tree).into_iter().map(gap).collect();
+    let gaps = syntax::errors(root).map(gap).collect();
     Ok(Scan {
         findings,
         gaps,

@@ -6,6 +6,7 @@ use super::{Session, crossing, query, span_of, unread};
 use crate::analysis::{Fault, Note};
 use crate::finding::{Finding, Location, Scan, Step};
 use crate::ir::Span;
+use crate::lang::{Opened, Version};
 use crate::rules::Rule;
 use crate::source::{Language, LineRange, Snapshot};
 
@@ -36,17 +37,30 @@ impl<'e> Session<'e> {
             };
             let source = snapshot.require(file)?;
             let focus = Vec::from_iter(focus.iter().map(|lines| span_of(&source, *lines)));
-            scan = match language {
-                Language::C | Language::Cpp => {
+            let version = Version {
+                snapshot,
+                main: source.clone(),
+                language,
+                focus: &focus,
+                rules: self.rules,
+            };
+            scan = match self.workspace.open(version) {
+                Opened::Compiled(project) => {
+                    self.workspace.compiled.put_back(*project);
                     self.scan_compiled(snapshot, source, language, &focus, wanted)
                 }
-                _ => self.scan_script(snapshot, source, language, &focus),
+                Opened::Script(project) => self.scan_script(&project, language, &focus),
             }?;
             crossing::keep_strongest(&mut scan.findings);
             scan.findings.retain(|finding| self.wants(finding.cwe));
         }
         if rules.iter().any(|rule| rule.pattern.is_some()) {
-            scan.absorb(query::scan(&*snapshot.require(file)?, language, &rules)?);
+            scan.absorb(query::scan(
+                &self.workspace,
+                &*snapshot.require(file)?,
+                language,
+                &rules,
+            )?);
         }
         let uncovered = self.uncovered(language, &rules).into_iter();
         scan.gaps

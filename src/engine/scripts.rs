@@ -1,48 +1,37 @@
 //! Runs the taint analysis over a file of a language without headers.
 
-use std::hash::BuildHasher;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use anyhow::Result;
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Session;
 use crate::analysis::taint::{self, Report, Setting};
 use crate::analysis::{Budget, Fault, Note};
 use crate::finding::{Gap, Location, Scan};
-use crate::ir::{CONSTRUCTOR, FileId, Function, Module, Name, Names, Span};
-use crate::lang::parser::past_limits;
-use crate::lang::script::{Index, Project, refusal};
-use crate::source::{Language, Snapshot, SourceFile};
+use crate::ir::{CONSTRUCTOR, Function, Module, Name, Names, Span};
+use crate::lang::script::Project;
+use crate::source::Language;
 
 impl Session<'_> {
     pub(super) fn scan_script(
-        &mut self,
-        snapshot: &Snapshot,
-        source: Arc<SourceFile>,
+        &self,
+        project: &Project,
         language: Language,
         focus: &[Span],
     ) -> Result<Scan> {
-        let key = FxBuildHasher.hash_one((snapshot.context_key(&source.path), &source.path));
-        let project = Project::new(
-            snapshot,
-            source.clone(),
-            language,
-            self.scripts.get_or_make(key, Index::default),
-        );
         let mut scan = Scan::default();
         let gap = |span: Span, reason: String| Gap {
             location: project.location(span),
             reason,
         };
-        let Some(module) = project.module(FileId::MAIN) else {
-            let cause =
-                refusal(&source).map_or_else(|| format!("it {}", past_limits()), str::to_owned);
-            let reason = format!("the file is not read: {cause}");
-            scan.gaps
-                .extend(focus.iter().map(|span| gap(*span, reason.clone())));
-            return Ok(scan);
+        let module = match project.code() {
+            Ok(module) => module,
+            Err(reason) => {
+                scan.gaps
+                    .extend(focus.iter().map(|span| gap(*span, reason.clone())));
+                return Ok(scan);
+            }
         };
         let functions = module.all_functions();
         let opaque = functions.iter().flat_map(|it| it.opaque.iter().copied());
@@ -50,7 +39,7 @@ impl Session<'_> {
             opaque.map(|span| gap(span, format!("`{}` cannot be parsed", project.quote(span)))),
         );
         let setting = Setting {
-            project: &project,
+            project,
             rules: self.rules,
             language,
             threats: self.threats(),
@@ -62,7 +51,7 @@ impl Session<'_> {
         for fault in self.note_limits(report, &locate, &mut scan) {
             self.add(&locate, fault, &mut scan);
         }
-        project.failure.take().map_or(Ok(scan), Err)
+        project.failure().map_or(Ok(scan), Err)
     }
 
     /// Adds what the taint analysis could not tell or took on trust, and gives its faults.

@@ -34,43 +34,27 @@ pub(super) fn parse_with(parser: &mut Parser, text: &str) -> Option<Tree> {
     tree.filter(|it| !is_too_deep(it.root_node()))
 }
 
-/// `None` if the text is [`past_limits`].
-pub(crate) fn parse(text: &str, grammar: impl Into<tree_sitter::Language>) -> Option<Tree> {
-    parse_as(&mut Parser::new(), text, &grammar.into())
+/// `None` if the text is [`past_limits`]. A lone carriage return ends a line.
+pub(super) fn parse(text: &str, grammar: impl Into<tree_sitter::Language>) -> Option<Tree> {
+    parse_as(&mut Parser::new(), &with_plain_lines(text), grammar)
 }
 
-/// Like [`parse`], with a parser that has its own settings.
+/// Like [`parse`], for the text as it is and with a parser that has its own settings.
 pub(super) fn parse_as(
     parser: &mut Parser,
     text: &str,
-    grammar: &tree_sitter::Language,
+    grammar: impl Into<tree_sitter::Language>,
 ) -> Option<Tree> {
-    parser.set_language(grammar).ok()?;
-    parse_with(parser, &with_plain_ends(text, grammar))
+    parser.set_language(&grammar.into()).ok()?;
+    parse_with(parser, text)
 }
 
-/// Spells the ends of lines and comments as the grammar knows them, and keeps every offset.
-/// It would otherwise take code for part of a comment.
-fn with_plain_ends<'t>(text: &'t str, grammar: &tree_sitter::Language) -> Cow<'t, str> {
+/// Ends lines as the grammars do, and keeps every offset. They would otherwise take code for part
+/// of a comment.
+pub(super) fn with_plain_lines(text: &str) -> Cow<'_, str> {
     static RETURNS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\r\n?").unwrap());
-    // Java reads its Unicode escapes before anything else.
-    static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\r\n?|\\\\|\\u+000[aAdD]|(\*|\\u+002[aA])(/|\\u+002[fF])").unwrap()
-    });
-    let plain = |found: &Captures| match &found[0] {
-        known @ ("\r\n" | r"\\") => known.to_owned(),
-        other => {
-            let end = if found.get(1).is_some() { "*/" } else { "\n" };
-            " ".repeat(other.len() - end.len()) + end
-        }
-    };
-    if *grammar == tree_sitter_go::LANGUAGE.into() {
-        text.into()
-    } else if *grammar == tree_sitter_java::LANGUAGE.into() {
-        ESCAPES.replace_all(text, plain)
-    } else {
-        RETURNS.replace_all(text, plain)
-    }
+    let plain = |found: &Captures| if found[0].len() == 1 { "\n" } else { "\r\n" };
+    RETURNS.replace_all(text, plain)
 }
 
 /// It enters only the nodes that are large enough to reach the limit.

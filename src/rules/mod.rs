@@ -24,6 +24,7 @@ pub(crate) use model::{
     Allocation, Contents, Format, Header, Model, Models, Read, Resize, StringRead, Write,
 };
 pub(crate) use names::{Provided, SystemNames};
+use rule::Grammars;
 pub(crate) use rule::{Family, Pattern, Rule, Severity};
 pub(crate) use term::{Relation, Term};
 
@@ -51,26 +52,26 @@ enum Author {
 
 impl Rules {
     /// Loads the built-in rules, then the `*.toml` files that lie directly in each folder.
-    pub fn load(folders: &[PathBuf]) -> Result<Self> {
+    pub fn load(folders: &[PathBuf], grammars: Grammars) -> Result<Self> {
         let mut rules = Self::default();
         let mut built_in: Vec<_> = BUILT_IN.files().filter(|f| is_toml(f.path())).collect();
         built_in.sort_by_key(|file| file.path());
         for file in built_in {
             let name = format!("rules/{}", file.path().display());
             let text = String::from_utf8_lossy(file.contents());
-            rules.add(&SourceFile::new(name, text), Author::BuiltIn)?;
+            rules.add(&SourceFile::new(name, text), Author::BuiltIn, grammars)?;
         }
         for folder in folders {
             for path in toml_files(folder)? {
                 let source = SourceFile::new(path.display().to_string(), read_text(&path)?);
-                rules.add(&source, Author::User)?;
+                rules.add(&source, Author::User, grammars)?;
                 rules.added.push(Digest::of(&source.text));
             }
         }
         Ok(rules)
     }
 
-    fn add(&mut self, source: &SourceFile, author: Author) -> Result<()> {
+    fn add(&mut self, source: &SourceFile, author: Author, grammars: Grammars) -> Result<()> {
         let file = RuleFile::parse(source)?;
         self.headers.extend(file.header);
         file.names.iter().for_each(|entry| self.names.add(entry));
@@ -106,7 +107,7 @@ impl Rules {
         }
         for entry in file.rule {
             let origin = source.place(entry.span());
-            let rule = Rule::new(entry.into_inner(), origin)?;
+            let rule = Rule::new(entry.into_inner(), origin, grammars)?;
             if let Some(first) = self.rules.get(&rule.id) {
                 bail!(duplicate(&rule.origin, &rule.id, &first.origin));
             }

@@ -8,6 +8,9 @@ use tree_sitter::Query;
 
 use crate::source::Language;
 
+/// Gives the grammar that a query is compiled for.
+pub(super) type Grammars = fn(Language) -> tree_sitter::Language;
+
 /// CWEs that stand in for each other when a task names one of them.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -77,10 +80,10 @@ pub(crate) struct Pattern {
 }
 
 impl Rule {
-    pub(super) fn new(entry: RuleEntry, origin: String) -> Result<Self> {
+    pub(super) fn new(entry: RuleEntry, origin: String, grammars: Grammars) -> Result<Self> {
         let pattern = entry
             .validate()
-            .and_then(|()| entry.pattern())
+            .and_then(|()| entry.pattern(grammars))
             .with_context(|| format!("{origin}: rule `{}`", entry.id))?;
         Ok(Self {
             id: entry.id,
@@ -114,11 +117,11 @@ impl RuleEntry {
         Ok(())
     }
 
-    fn pattern(&self) -> Result<Option<Pattern>> {
+    fn pattern(&self, grammars: Grammars) -> Result<Option<Pattern>> {
         let Some(source) = &self.query else {
             return Ok(None);
         };
-        let compile = |&language| Ok((language, compile(source, language)?));
+        let compile = |&language| Ok((language, compile(source, language, grammars)?));
         Ok(Some(Pattern {
             source: source.clone(),
             message: self.message.as_ref().unwrap_or(&self.title).clone(),
@@ -135,11 +138,8 @@ impl Pattern {
     }
 }
 
-fn compile(source: &str, language: Language) -> Result<Query> {
-    let grammar = language
-        .grammar()
-        .with_context(|| format!("there is no grammar for {language} to run a `query` on"))?;
-    let query = Query::new(&grammar, source)
+fn compile(source: &str, language: Language, grammars: Grammars) -> Result<Query> {
+    let query = Query::new(&grammars(language), source)
         .map_err(|error| anyhow!("the `query` is not valid for {language}: {error}"))?;
     for index in 0..query.pattern_count() {
         // tree-sitter passes over a predicate that it does not know, and so matches too much.

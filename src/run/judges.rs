@@ -88,7 +88,7 @@ mod tests {
         std::fs::write(folder.path().join("tasks.jsonl"), task).unwrap();
         let suite = Suite::load_tasks(folder.path()).unwrap();
         let site = Site::open(&suite.entries[0].task).unwrap();
-        let engine = Engine::new(Rules::load(&[]).unwrap().into(), &[]);
+        let engine = Engine::new(Rules::load(&[], crate::lang::grammar).unwrap().into(), &[]);
         let mut judges = Judges::new(&engine, &site, vec![&Counting]);
         let said = ["a", "b", "panic", "c"].map(|block| {
             let change = site.apply(&Version::block(block.to_owned()));

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::config::Config;
 use crate::engine::Engine;
+use crate::lang;
 use crate::oracle::calibrated::{Query, Weights};
 use crate::oracle::tool::ToolKind;
 use crate::oracle::{
@@ -88,7 +89,10 @@ impl Setup {
         if let Some(rules) = self.rules.get() {
             return Ok(rules);
         }
-        let rules = Rules::load(&Vec::from_iter(self.rule_folders.iter().map(Into::into)))?;
+        let rules = Rules::load(
+            &Vec::from_iter(self.rule_folders.iter().map(Into::into)),
+            lang::grammar,
+        )?;
         Ok(self.rules.get_or_init(|| Arc::new(rules)))
     }
 

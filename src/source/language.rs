@@ -96,14 +96,18 @@ impl Language {
         }
     }
 
-    /// Whether code in the two languages is commonly part of one program.
-    pub fn mixes_with(self, other: Self) -> bool {
-        let kin = |language| match language {
+    /// The first of the languages that it mixes with.
+    pub fn family(self) -> Self {
+        match self {
             Self::Cpp => Self::C,
             Self::TypeScript => Self::JavaScript,
             other => other,
-        };
-        kin(self) == kin(other)
+        }
+    }
+
+    /// Whether code in the two languages is commonly part of one program.
+    pub fn mixes_with(self, other: Self) -> bool {
+        self.family() == other.family()
     }
 }
 

@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Row, table_text};
+use crate::lang::{Feature, has};
 use crate::source::Language;
 
 #[derive(Default)]
@@ -21,7 +22,7 @@ impl Draft {
     /// The text around a region, with a marker in its place.
     pub fn masked(language: Language, before: &str, after: &str) -> String {
         let ends_line = after.lines().next().is_none_or(|it| it.trim().is_empty());
-        let marker = if ends_line && language != Language::Python {
+        let marker = if ends_line && !has(language, Feature::Indentation) {
             "// <MASK>"
         } else {
             "<MASKED>"

@@ -5,10 +5,12 @@ use std::collections::HashSet;
 use tree_sitter::Node;
 
 use super::edit::{Bytes, Edit, Piece};
+use crate::lang::Feature::{self, FreeJumps, Indentation, Preprocessor};
 use crate::lang::script::children;
 use crate::lang::syntax::{
     Definition, descendants, field, indentation, is_block, is_text, line_start, mentions, pruned,
 };
+use crate::lang::{Profile, frontend};
 use crate::source::Language;
 
 const COMPARISONS: [(&str, &str); 8] = [
@@ -42,14 +44,18 @@ impl<'c> Code<'c> {
         &self.text[node.byte_range()]
     }
 
-    pub fn is(&self, language: Language) -> bool {
-        self.language.mixes_with(language)
+    pub fn profile(&self) -> &'static Profile {
+        frontend(self.language).profile()
+    }
+
+    pub fn has(&self, feature: Feature) -> bool {
+        self.profile().has(feature)
     }
 
     /// The function's nodes of some kinds that were parsed without a fault, outside strings and the arguments of macros.
     pub fn all(&self, kinds: &'c [&str]) -> impl Iterator<Item = Node<'c>> {
         let is_macro_use = |it: Node| {
-            self.is(Language::C)
+            self.has(Preprocessor)
                 && field(it, "function").is_some_and(|it| self.is_macro(self.of(it)))
         };
         let nodes = pruned(self.function, move |it| {
@@ -82,7 +88,7 @@ impl<'c> Code<'c> {
         let is_macro = |it: Node| {
             it.kind() == "identifier"
                 && self.of(it).contains(char::is_lowercase)
-                && self.is(Language::C)
+                && self.has(Preprocessor)
                 && self.is_macro(self.of(it))
         };
         !descendants(node).any(|it| {
@@ -122,20 +128,8 @@ impl<'c> Code<'c> {
         }
     }
 
-    /// What goes around a condition to negate it.
-    pub fn negation(&self) -> [&'static str; 2] {
-        [
-            if self.is(Language::Python) {
-                "not ("
-            } else {
-                "!("
-            },
-            ")",
-        ]
-    }
-
     pub fn negate(&self, edit: Edit, condition: Node) -> Edit {
-        let [open, close] = self.negation();
+        let [open, close] = self.profile().negation;
         edit.rewrite(
             condition.byte_range(),
             [
@@ -156,7 +150,7 @@ impl<'c> Code<'c> {
         statement
             .parent()
             .is_some_and(|it| is_block(it) && !is_switch(it))
-            && (!self.is(Language::Python) || self.starts_line(statement))
+            && (!self.has(Indentation) || self.starts_line(statement))
     }
 
     pub fn starts_line(&self, node: Node) -> bool {
@@ -180,16 +174,12 @@ impl<'c> Code<'c> {
 
     /// A new variable, as it is written.
     pub fn variable(&self) -> String {
-        format!(
-            "{}{}",
-            if self.is(Language::Php) { "$" } else { "" },
-            self.fresh
-        )
+        format!("{}{}", self.profile().sigil, self.fresh)
     }
 
     /// Whether some code has directives, which may not nest as its statements do.
     pub fn has_directives(&self, bytes: Bytes) -> bool {
-        self.is(Language::C)
+        self.has(Preprocessor)
             && self.text[bytes]
                 .lines()
                 .any(|it| it.trim_start().starts_with('#'))
@@ -197,6 +187,13 @@ impl<'c> Code<'c> {
 
     /// Whether a new scope or variable might be jumped into.
     pub fn has_jumps(&self) -> bool {
-        self.language != Language::C && mentions(self.of(self.function), "goto")
+        !self.has(FreeJumps) && mentions(self.of(self.function), "goto")
     }
+}
+
+/// Fills the places of a template from a [`Profile`]. Only the last text may hold braces.
+pub(super) fn filled(template: &str, texts: &[(&str, &str)]) -> String {
+    let fill =
+        |all: String, (place, text): &(&str, &str)| all.replace(&format!("{{{place}}}"), text);
+    texts.iter().fold(template.to_owned(), fill)
 }

@@ -6,12 +6,13 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use tree_sitter::Node;
 
-use super::code::Code;
+use super::code::{Code, filled};
 use super::edit::{Edit, Piece::Old};
 use super::rename::{declaration_of, is_variable};
+use crate::lang::Feature::{ClassValues, OnlyMethods, Pointers, Preprocessor, TypeFirst};
 use crate::lang::script::children;
 use crate::lang::syntax::{Form, ancestors, descendants, field, is_function, is_text, mentions};
-use crate::source::Language::{self, C, Cpp, Go, Java, JavaScript, Php, Python};
+use crate::source::Language;
 
 const CALLS: [&str; 6] = [
     "call_expression",
@@ -27,7 +28,7 @@ pub(super) fn swap(code: &Code) -> Vec<Edit> {
         let ([left, operator, right], mirrored) = code.comparison(whole)?;
         // A class of C++ may have one operator and lack its mirror, and `<` may open a template's arguments.
         let is_plain =
-            code.language != Cpp || [left, right].iter().any(|it| it.kind() == "number_literal");
+            !code.has(ClassValues) || [left, right].iter().any(|it| it.kind() == "number_literal");
         let is_movable = |it: &Node| {
             code.is_pure(*it)
                 && code.comparison(*it).is_none()
@@ -64,7 +65,7 @@ fn arguments(call: Node<'_>) -> Vec<Node<'_>> {
 fn builds_text(code: &Code, node: Node) -> bool {
     let joins = field(node, "operator").is_some_and(|it| matches!(it.kind(), "+" | "." | "%"));
     let has_parts = descendants(node).any(|it| is_variable(code, it));
-    !code.is(C)
+    !code.has(Pointers)
         && has_parts
         && (is_text(node)
             || (joins
@@ -110,25 +111,18 @@ fn leading<'c>(code: &Code<'c>) -> Vec<(Node<'c>, Node<'c>, bool)> {
 }
 
 fn type_name(code: &Code, is_test: bool) -> &'static str {
-    match (code.language, is_test) {
-        (C, _) => "int",
-        (Java, true) => "boolean",
-        (Java, false) => "String",
-        (Go, false) => "string",
-        _ => "bool",
-    }
+    code.profile().types[usize::from(is_test)]
 }
 
 pub(super) fn temporary(code: &Code) -> Vec<Edit> {
     let edit = |(value, statement, is_test): (Node, Node, bool)| {
         let (name, text, line) = (code.variable(), code.of(value), code.break_at(statement));
-        let declaration = match code.language {
-            Python => format!("{name} = ({text})"),
-            Go => format!("{name} := {text};"),
-            Php => format!("{name} = {text};"),
-            _ if code.is(JavaScript) => format!("const {name} = {text};"),
-            _ => format!("{} {name} = {text};", type_name(code, is_test)),
-        };
+        let texts = [
+            ("type", type_name(code, is_test)),
+            ("name", &name),
+            ("value", text),
+        ];
+        let declaration = filled(code.profile().variable, &texts);
         Edit::new(text, statement.start_byte()..value.end_byte())
             .insert(statement.start_byte(), declaration + &line)
             .replace(value.byte_range(), name)
@@ -143,13 +137,9 @@ pub(super) fn temporary(code: &Code) -> Vec<Edit> {
 
 /// A local as a parameter of another function, if its type is written out and means the same there.
 fn parameter(code: &Code, variable: Node) -> Option<String> {
-    let name = code.of(variable);
-    if !(code.is(C) || code.is(Java) || code.is(Go)) {
-        return Some(if code.language == Language::TypeScript {
-            format!("{name}: any")
-        } else {
-            name.to_owned()
-        });
+    let (name, template) = (code.of(variable), code.profile().parameter);
+    if !template.contains("{type}") {
+        return Some(filled(template, &[("name", name)]));
     }
     let declared = declaration_of(code, variable)?;
     let owner = ancestors(declared)
@@ -174,7 +164,7 @@ fn parameter(code: &Code, variable: Node) -> Option<String> {
             "const",
         ),
     );
-    let is_copied = code.language != Cpp
+    let is_copied = !code.has(ClassValues)
         || !stars.is_empty()
         || matches!(kind.kind(), "primitive_type" | "sized_type_specifier");
     if matches!(written, "auto" | "var")
@@ -185,20 +175,20 @@ fn parameter(code: &Code, variable: Node) -> Option<String> {
     {
         return None;
     }
-    Some(if code.is(Go) {
-        format!("{name} {written}")
-    } else {
-        format!(
-            "{}{written} {stars}{name}",
-            if is_constant { "const " } else { "" }
-        )
-    })
+    let constant = if is_constant { "const " } else { "" };
+    let texts = [
+        ("const", constant),
+        ("type", written),
+        ("stars", &stars),
+        ("name", name),
+    ];
+    Some(filled(template, &texts))
 }
 
 pub(super) fn helper(code: &Code) -> Vec<Edit> {
     let function = code.function;
     // The item that the helper goes in front of.
-    let host = if code.is(Java) || code.is(C) {
+    let host = if code.has(OnlyMethods) || code.has(Preprocessor) {
         Some(function)
     } else {
         [function]
@@ -208,7 +198,7 @@ pub(super) fn helper(code: &Code) -> Vec<Edit> {
     };
     let head =
         &code.text[function.start_byte()..field(function, "body").unwrap_or(function).start_byte()];
-    let is_member = code.is(C)
+    let is_member = code.has(Preprocessor)
         && (head
             .split('(')
             .next()
@@ -224,8 +214,8 @@ pub(super) fn helper(code: &Code) -> Vec<Edit> {
             .is_some_and(|it| it.kind() == "template_declaration")
         || mentions(code.of(function), "typedef");
     let is_placed = |it: &Node| {
-        (code.is(Java) || it.start_position().column == 0)
-            && (!code.is(C)
+        (code.has(OnlyMethods) || it.start_position().column == 0)
+            && (!code.has(Preprocessor)
                 || code
                     .definitions
                     .iter()
@@ -255,12 +245,12 @@ pub(super) fn helper(code: &Code) -> Vec<Edit> {
                     it.kind(),
                     "&&" | "||" | "and" | "or" | "if" | "for" | "member_access_expression"
                 )
-                || (code.is(C) && it.kind() == "pointer_expression" && code.of(it).starts_with('&'))
+                || (it.kind() == "pointer_expression" && code.of(it).starts_with('&'))
         });
         let is_constant = |it: &Node| {
             !code.of(*it).contains(char::is_lowercase)
                 && declaration_of(code, *it).is_none()
-                && (code.is(C) || code.is(Java))
+                && code.has(TypeFirst)
         };
         let mut variables: Vec<Node> = descendants(value)
             .filter(|it| is_variable(code, *it) && !is_constant(it))
@@ -283,20 +273,22 @@ pub(super) fn helper(code: &Code) -> Vec<Edit> {
             .collect::<Option<Vec<_>>>()?
             .join(", ");
         let (name, kind, line) = (code.fresh, type_name(code, is_test), code.break_at(host));
-        let definition = match code.language {
-            Python => format!("def {name}({parameters}):{line}    return ({text})"),
-            Go => format!("func {name}({parameters}) {kind} {{ return {text} }}"),
-            Java => format!(
-                "private {}{kind} {name}({parameters}) {{ return {text}; }}",
+        let texts = [
+            (
+                "static",
                 if mentions(head, "static") {
                     "static "
                 } else {
                     ""
-                }
+                },
             ),
-            C | Cpp => format!("static {kind} {name}({parameters}) {{ return {text}; }}"),
-            _ => format!("function {name}({parameters}) {{ return {text}; }}"),
-        };
+            ("type", kind),
+            ("name", name),
+            ("parameters", &parameters),
+            ("line", &line),
+            ("value", text),
+        ];
+        let definition = filled(code.profile().function, &texts);
         let call = format!(
             "{name}({})",
             variables
@@ -347,9 +339,9 @@ pub(super) fn api(code: &Code) -> Vec<Edit> {
                 .collect::<Vec<_>>()
                 .join(", ")
         );
-        let found = EQUIVALENTS
-            .iter()
-            .find(|it| code.is(it.language) && it.call == shape && is_positional)?;
+        let found = EQUIVALENTS.iter().find(|it| {
+            code.language.mixes_with(it.language) && it.call == shape && is_positional
+        })?;
         if code
             .definitions
             .iter()

@@ -2,14 +2,14 @@
 
 use tree_sitter::Node;
 
-use super::code::Code;
+use super::code::{Code, filled};
 use super::edit::{Bytes, Edit, Piece::Old};
+use crate::lang::Feature::{Indentation, NoCommaOperator, Reachability, RoundScope};
 use crate::lang::script::{children, fields};
 use crate::lang::syntax::{
     descendants, exits, field, indentation, is_block, is_function, is_text, mentions, statements,
     words,
 };
-use crate::source::Language::{C, Go, Java, JavaScript, Php, Python};
 
 /// An `if` with its condition, its body, and its `else` body if it has one. There is none for one with an `elif`.
 struct Branch<'c> {
@@ -32,7 +32,7 @@ fn branches<'c>(code: &Code<'c>) -> impl Iterator<Item = Branch<'c>> {
                 [other] if !other.kind().ends_with("clause") => Some(other),
                 _ => return None,
             };
-            let is_laid_out = !code.is(Python)
+            let is_laid_out = !code.has(Indentation)
                 || [then].into_iter().chain(otherwise).all(|it| {
                     code.starts_line(it)
                         && it.start_position().column == then.start_position().column
@@ -50,10 +50,8 @@ fn branches<'c>(code: &Code<'c>) -> impl Iterator<Item = Branch<'c>> {
 fn put(code: &Code, edit: Edit, place: Node, body: Node) -> Edit {
     let [open, close] = if is_block(body) {
         ["", ""]
-    } else if code.is(Go) {
-        ["{\n", "\n}"]
     } else {
-        ["{ ", " }"]
+        code.profile().block
     };
     edit.rewrite(
         place.byte_range(),
@@ -135,8 +133,8 @@ pub(super) fn nest(code: &Code) -> Vec<Edit> {
             && !code.has_directives(bytes.clone());
         if !is_fit
             || rest.iter().any(is_bound)
-            || (code.is(Python) && has_long_text(&rest))
-            || (!code.is(Python) && !is_block(then) && !code.of(then).ends_with(';'))
+            || (code.has(Indentation) && has_long_text(&rest))
+            || (!code.has(Indentation) && !is_block(then) && !code.of(then).ends_with(';'))
         {
             return None;
         }
@@ -144,7 +142,7 @@ pub(super) fn nest(code: &Code) -> Vec<Edit> {
             Edit::new(code.of(condition), whole.start_byte()..bytes.end),
             code.break_at(whole),
         );
-        if !code.is(Python) {
+        if !code.has(Indentation) {
             return Some(
                 edit.insert(bytes.start, " else {")
                     .insert(bytes.end, format!("{line}}}")),
@@ -180,7 +178,7 @@ pub(super) fn guard(code: &Code) -> Vec<Edit> {
             .is_some_and(|it| it.kind().starts_with("for") || it.kind() == "while_statement")
             && field(body.parent()?, "body") == Some(body);
         let (start, freed) = match otherwise {
-            _ if !code.is_in_block(whole) || (code.is(Python) && has_long_text(&[whole])) => {
+            _ if !code.is_in_block(whole) || (code.has(Indentation) && has_long_text(&[whole])) => {
                 return None;
             }
             Some(otherwise) if exits(then) && is_block(otherwise) => {
@@ -191,7 +189,7 @@ pub(super) fn guard(code: &Code) -> Vec<Edit> {
                 let (before, margin) = (then.start_byte()..then.start_byte(), &line);
                 edit = code.negate(edit, condition).replace(
                     before,
-                    if code.is(Python) {
+                    if code.has(Indentation) {
                         format!("continue{margin}")
                     } else {
                         format!("{{ continue; }}{margin}")
@@ -202,7 +200,7 @@ pub(super) fn guard(code: &Code) -> Vec<Edit> {
             _ => return None,
         };
         let margins = [freed, whole].map(|it| indentation(code.text, it.start_byte()));
-        Some(if code.is(Python) {
+        Some(if code.has(Indentation) {
             indent(code, edit, start..freed.end_byte(), margins)
         } else {
             edit
@@ -217,34 +215,24 @@ fn open_loop(code: &Code, whole: Node) -> Option<Edit> {
         field(whole, "body").filter(|it| is_block(*it) && field(whole, "alternative").is_none())?;
     let condition = match whole.kind() {
         "while_statement" => code.condition(whole)?,
-        _ => Some(whole.named_child(0)?)
-            .filter(|it| code.is(Go) && *it != body && !it.kind().ends_with("clause"))?,
+        _ => Some(whole.named_child(0)?).filter(|it| {
+            code.profile().always.is_empty() && *it != body && !it.kind().ends_with("clause")
+        })?,
     };
     // Java and Go see that a loop without a condition never ends.
     if !code.of(condition).contains(|c: char| !c.is_alphanumeric())
-        || (code.is(Python) && !code.starts_line(body))
+        || (code.has(Indentation) && !code.starts_line(body))
         || code.of(condition).contains("instanceof")
     {
         return None;
     }
-    let ([open, close], test) = (code.negation(), code.of(condition));
+    let (profile, [open, close]) = (code.profile(), code.profile().negation);
+    let negated = [open, code.of(condition), close].concat();
+    let test = filled(profile.break_if, &[("value", &negated)]);
     let line = code.break_at(statements(body).first().copied().unwrap_or(body));
-    let (always, at, test) = match () {
-        () if code.is(Python) => (
-            "True",
-            body.start_byte(),
-            format!("if {open}{test}{close}: break{line}"),
-        ),
-        () if code.is(Go) => (
-            "",
-            body.start_byte() + 1,
-            format!("{line}if {open}{test}{close} {{ break }};"),
-        ),
-        () => (
-            if code.is(C) { "1" } else { "true" },
-            body.start_byte() + 1,
-            format!("{line}if ({open}{test}{close}) break;"),
-        ),
+    let (at, test) = match code.has(Indentation) {
+        true => (body.start_byte(), test + &line),
+        false => (body.start_byte() + 1, line + &test),
     };
     // A variable of the body must not capture a name in the test.
     let is_captured = statements(body).iter().any(|it| {
@@ -253,7 +241,7 @@ fn open_loop(code: &Code, whole: Node) -> Option<Edit> {
                 .any(|(word, _)| mentions(code.of(*it).split('=').next().unwrap_or_default(), word))
     });
     let edit = Edit::new(code.of(condition), whole.start_byte()..at + 1)
-        .replace(condition.byte_range(), always)
+        .replace(condition.byte_range(), profile.always)
         .insert(at, test)
         .local();
     (!is_captured).then_some(edit)
@@ -280,18 +268,18 @@ fn for_as_while(code: &Code, whole: Node) -> Option<Edit> {
     ]
     .map(only);
     let (start, condition, step, body) = (start?, condition?, step?, body?);
-    let is_captured = code.is(JavaScript) && descendants(body).any(is_function);
+    let is_captured = code.has(RoundScope) && descendants(body).any(is_function);
     let may_skip_step = mentions(code.of(body), "continue")
         || (code.in_macros.contains("continue")
             && words(code.of(body)).any(|it| code.is_macro(it.0)));
-    let is_unreachable = code.is(Java)
+    let is_unreachable = code.has(Reachability)
         && statements(body).last().is_some_and(|it| {
             !matches!(
                 it.kind(),
                 "expression_statement" | "local_variable_declaration"
             )
         });
-    let is_listed = code.is(Php)
+    let is_listed = code.has(NoCommaOperator)
         && [start, condition, step]
             .iter()
             .any(|it| it.kind() == "sequence_expression");

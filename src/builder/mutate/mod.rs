@@ -17,7 +17,9 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::{IndexedRandom, SliceRandom};
 
-use crate::lang::syntax::{self, Form, is_function, outline};
+use crate::lang::Feature::Preprocessor;
+use crate::lang::syntax::{self, Form, is_function};
+use crate::lang::{frontend, grammar, has};
 use crate::source::{Baseline, Change, Language, LineRange, Region, SourceFile, stable_digest};
 use code::Code;
 use edit::{Bytes, Edit};
@@ -175,8 +177,8 @@ impl<'s> Subject<'s> {
             versions.iter().map(state).collect::<Result<_>>()?,
         );
         let paths = snapshot.paths()?;
-        let in_macros = if language.mixes_with(Language::C) {
-            project::macro_words(snapshot, file, &paths)
+        let in_macros = if has(language, Preprocessor) {
+            project::macro_words(snapshot, (file, language), &paths)
         } else {
             HashSet::new()
         };
@@ -238,7 +240,7 @@ impl<'s> Subject<'s> {
     fn each_function(&self, state: &State, fresh: &str, mut read: impl FnMut(&Code)) {
         let (source, language, mut end) =
             (SourceFile::new(self.file, &*state.text), self.language, 0);
-        let definitions = outline(&source, language);
+        let definitions = frontend(language).outline(&source);
         let is_shared = |name: &str| {
             *self
                 .shared
@@ -255,7 +257,7 @@ impl<'s> Subject<'s> {
         };
         let touched = || definitions.iter().filter(|it| state.touches(&it.bytes));
         let is_loose =
-            !language.mixes_with(Language::C) && touched().all(|it| it.form != Form::Function);
+            !has(language, Preprocessor) && touched().all(|it| it.form != Form::Function);
         let mut tree = None;
         for definition in touched().filter(|it| {
             it.form
@@ -269,8 +271,8 @@ impl<'s> Subject<'s> {
                 continue;
             }
             end = definition.bytes.end;
-            if tree.is_none() || language.mixes_with(Language::C) {
-                tree = syntax::parse(&source, language, Some(&definition.bytes));
+            if tree.is_none() || has(language, Preprocessor) {
+                tree = frontend(language).tree(&source, Some(&definition.bytes));
             }
             let Some(root) = tree.as_ref().map(|it| it.root_node()) else {
                 continue;
@@ -283,11 +285,9 @@ impl<'s> Subject<'s> {
                     && it.end_byte() == end
             }) {
                 // A header that only the grammar of C++ reads is C++.
-                let language = if language == Language::C && root.language().name() == Some("cpp") {
-                    Language::Cpp
-                } else {
-                    language
-                };
+                let reads =
+                    |it: &Language| it.mixes_with(language) && grammar(*it) == *root.language();
+                let language = Language::ALL.into_iter().find(reads).unwrap_or(language);
                 read(&Code {
                     text: &state.text,
                     language,

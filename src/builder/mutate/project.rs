@@ -2,7 +2,10 @@
 
 use std::collections::HashSet;
 
-use crate::lang::syntax::{Form, mentions, outline, words};
+use crate::lang::Feature::{FolderPackages, Preprocessor};
+use crate::lang::index::folder;
+use crate::lang::syntax::{Form, mentions, words};
+use crate::lang::{frontend, has};
 use crate::source::{Language, Snapshot};
 
 fn base_name(path: &str) -> &str {
@@ -11,13 +14,18 @@ fn base_name(path: &str) -> &str {
 
 /// The words in the bodies of the macros that a file and its headers define, and their names after a `#`.
 /// A header is found by its name alone.
-pub(super) fn macro_words(snapshot: &Snapshot, file: &str, paths: &[String]) -> HashSet<String> {
+pub(super) fn macro_words(
+    snapshot: &Snapshot,
+    (file, language): (&str, Language),
+    paths: &[String],
+) -> HashSet<String> {
     let (mut found, mut pending, mut seen) = (HashSet::new(), vec![file], HashSet::from([file]));
     while let Some(path) = pending.pop() {
         let Ok(Some(source)) = snapshot.read(path) else {
             continue;
         };
-        for definition in outline(&source, Language::C)
+        for definition in frontend(language)
+            .outline(&source)
             .into_iter()
             .filter(|it| it.form == Form::Macro)
         {
@@ -65,15 +73,13 @@ pub(super) fn is_shared(
     paths: &[String],
     name: &str,
 ) -> bool {
-    if language.mixes_with(Language::C) {
+    if has(language, Preprocessor) {
         return file
             .rsplit('.')
             .next()
             .is_some_and(|it| !it.starts_with(['c', 'C']));
     }
-    let folder = |path: &'_ str| path.len() - base_name(path).len();
-    let is_near =
-        |path: &str| language != Language::Go || path[..folder(path)] == file[..folder(file)];
+    let is_near = |path: &str| !has(language, FolderPackages) || folder(path) == folder(file);
     let is_kin = |path: &str| {
         Language::from_path(path).is_some_and(|it| it.mixes_with(language))
             || path.ends_with(".html")

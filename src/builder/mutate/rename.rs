@@ -6,27 +6,13 @@ use tree_sitter::Node;
 
 use super::code::Code;
 use super::edit::Edit;
+use crate::lang::Feature::{ImplicitLocals, LateScope, PrivateMethods};
 use crate::lang::script::fields;
 use crate::lang::syntax::{
-    Form, ancestors, descendants, field, is_block, is_comment, is_function, is_text, mentions,
-    words,
+    Definition, Form, ancestors, descendants, field, is_block, is_comment, is_function, is_text,
+    mentions, words,
 };
-use crate::source::Language::{C, Go, Java, JavaScript, Php, Python};
-
-/// With one of these, code can reach a variable by its name.
-const REFLECTION: [&str; 11] = [
-    "eval",
-    "exec",
-    "locals",
-    "vars",
-    "compact",
-    "extract",
-    "get_defined_vars",
-    "include",
-    "include_once",
-    "require",
-    "require_once",
-];
+use crate::lang::{Head, frontend};
 
 fn is_field(node: Node, names: &[&str]) -> bool {
     node.parent().is_some_and(|parent| {
@@ -39,7 +25,7 @@ fn is_field(node: Node, names: &[&str]) -> bool {
 /// Whether a node names a variable, and not a member, a keyword argument or a label.
 pub(super) fn is_variable(code: &Code, node: Node) -> bool {
     let parent = || node.parent().map_or("", |it| it.kind());
-    if code.is(Php) {
+    if !code.profile().sigil.is_empty() {
         return node.kind() == "variable_name"
             && !(parent() == "scoped_property_access_expression" && is_field(node, &["name"]));
     }
@@ -119,7 +105,7 @@ pub(super) fn declaration_of<'c>(code: &Code<'c>, usage: Node<'c>) -> Option<Nod
     // In Go's `x := x`, the second is still the outer one.
     let is_complete = |it: &Node| {
         *it == usage
-            || !code.is(Go)
+            || !code.has(LateScope)
             || ancestors(*it).nth(1).is_none_or(|it| {
                 !it.kind().contains("var_") && it.kind() != "range_clause"
                     || it.end_byte() <= usage.start_byte()
@@ -155,7 +141,7 @@ fn is_local(code: &Code, uses: &[Node]) -> bool {
         target.is_some_and(binds)
             && ancestors(*it).find(|it| is_function(*it)) == Some(code.function)
     };
-    if code.is(Python) || code.is(Php) {
+    if code.has(ImplicitLocals) {
         let name = code.of(uses[0]);
         let is_printed = code.of(code.function).contains(&format!("{{{name}="));
         return uses.iter().any(is_assigned)
@@ -185,7 +171,7 @@ pub(super) fn locals(code: &Code) -> Vec<Edit> {
     for node in descendants(code.function) {
         match node.kind() {
             _ if is_variable(code, node) => uses.entry(code.of(node)).or_default().push(node),
-            "dynamic_variable_name" | "with_statement" if !code.is(Python) => return Vec::new(),
+            "dynamic_variable_name" => return Vec::new(),
             "preproc_arg"
             | "shorthand_property_identifier"
             | "shorthand_property_identifier_pattern"
@@ -201,12 +187,7 @@ pub(super) fn locals(code: &Code) -> Vec<Edit> {
             && it.child_count() == 0
             && !is_comment(it)
             && !is_field(it, &["property", "attribute"])
-            && REFLECTION.contains(&code.of(it))
-            && match code.of(it) {
-                "eval" => true,
-                "exec" | "locals" | "vars" => code.is(Python),
-                _ => code.is(Php),
-            }
+            && code.profile().reflection.contains(&code.of(it))
     };
     if descendants(code.function).any(reflects) {
         return Vec::new();
@@ -238,33 +219,13 @@ pub(super) fn functions(code: &Code) -> Vec<Edit> {
             .filter(|it| it.0 == name)
             .map(|it| it.1)
             .collect();
-        let head = &code.text[start..*places.iter().find(|it| **it >= start)?];
-        let is_private = match code.language {
-            _ if code.is(C) => {
-                mentions(head, "static")
-                    && !code
-                        .definitions
-                        .iter()
-                        .any(|it| it.form == Form::Class && it.bytes.contains(&start))
-            }
-            Java | Php => mentions(head, "private") && !head.contains('@'),
-            Python => {
-                name.starts_with('_')
-                    && !name.starts_with("__")
-                    && !head.contains('@')
-                    && code.text[..start].ends_with('\n')
-            }
-            Go => {
-                name.starts_with(char::is_lowercase)
-                    && head.trim() == "func"
-                    && !["main", "init"].contains(&&**name)
-            }
-            _ => {
-                head.trim_start_matches("async").trim() == "function"
-                    && !code.text[..start].trim_end().ends_with("export")
-                    && code.is(JavaScript)
-            }
-        };
+        let is_around = |it: &Definition| it.form == Form::Class && it.bytes.contains(&start);
+        let is_private = frontend(code.language).is_private(&Head {
+            name,
+            words: &code.text[start..*places.iter().find(|it| **it >= start)?],
+            before: &code.text[..start],
+            is_in_class: code.definitions.iter().any(is_around),
+        });
         // Every place is the definition or a call, and none is a member of something else.
         let is_call = |at: &usize| {
             let before = code.text[..*at].trim_end_matches(' ');
@@ -272,10 +233,10 @@ pub(super) fn functions(code: &Code) -> Vec<Edit> {
                 || ["this.", "$this->", "self::", "=>"]
                     .iter()
                     .any(|it| before.ends_with(it))
-                    && (code.is(Java) || code.is(Php) || before.ends_with("=>"));
+                    && (code.has(PrivateMethods) || before.ends_with("=>"));
             is_own && code.text[at + name.len()..].trim_start().starts_with('(')
         };
-        let is_hidden = code.is(Java) || code.is(Php) || !(code.is_shared)(name);
+        let is_hidden = code.has(PrivateMethods) || !(code.is_shared)(name);
         let is_fit =
             is_private && places.iter().all(is_call) && !code.in_macros.contains(name) && is_hidden;
         is_fit.then(|| {

@@ -10,6 +10,7 @@ use crate::lang::script::children;
 use crate::lang::syntax::{
     self, Definition, descendants, exits, field, indentation, is_block, line_start,
 };
+use crate::lang::{Feature, frontend, has};
 use crate::source::{Language, SourceFile};
 
 /// Besides blocks, the kinds of node that hold statements.
@@ -115,7 +116,7 @@ pub(super) fn find(
 ) -> Result<(Range<usize>, String)> {
     let [old, new] = sides.each_ref().map(|it| &it.source.text);
     let trees =
-        [0, 1].map(|it| syntax::parse(sides[it].source, language, Some(&functions[it].bytes)));
+        [0, 1].map(|it| frontend(language).tree(sides[it].source, Some(&functions[it].bytes)));
     let node = |side: usize| {
         descendants(trees[side].as_ref()?.root_node())
             .find(|it| it.parent().is_some() && functions[side].holds(&it.byte_range()))
@@ -132,7 +133,7 @@ pub(super) fn find(
         let starts_line = new[line_start(new, after.start)..after.start]
             .trim()
             .is_empty();
-        let shifted = (language == Language::Python && starts_line).then(|| {
+        let shifted = (has(language, Feature::Indentation) && starts_line).then(|| {
             moved(
                 &old[before.clone()],
                 indentation(old, before.start),
@@ -149,7 +150,8 @@ pub(super) fn find(
             &sides[1].source.path,
             [&new[..hole.start], block, &new[hole.end..]].concat(),
         );
-        syntax::tokens(&filled, language)
+        frontend(language)
+            .tokens(&filled)
             .iter()
             .map(|it| it.0)
             .eq(sides[0].all())

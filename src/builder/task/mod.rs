@@ -10,7 +10,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
-use crate::lang::syntax::{Definition, Form, Token, outline, tokens, words};
+use crate::lang::frontend;
+use crate::lang::syntax::{Definition, Form, Token, words};
 use crate::rules::Rules;
 use crate::source::{Language, Revision, Snapshot, SourceFile, is_test};
 use crate::suite::{Draft, crash, parse_cwe};
@@ -35,11 +36,11 @@ struct Side<'s> {
 
 impl<'s> Side<'s> {
     fn new(source: &'s SourceFile, language: Language) -> Self {
-        let mut functions = outline(source, language);
+        let mut functions = frontend(language).outline(source);
         functions.retain(|it| it.form == Form::Function);
         Self {
             source,
-            tokens: tokens(source, language),
+            tokens: frontend(language).tokens(source),
             functions,
         }
     }
@@ -76,10 +77,11 @@ fn changed_file(snapshots: &[Snapshot; 2]) -> Result<([Arc<SourceFile>; 2], Lang
         );
         let pair = files[0].clone().zip(files[1].clone()).zip(language);
         let is_same = pair.as_ref().is_some_and(|((old, new), it)| {
-            tokens(old, *it)
+            frontend(*it)
+                .tokens(old)
                 .iter()
                 .map(|it| it.0)
-                .eq(tokens(new, *it).iter().map(|it| it.0))
+                .eq(frontend(*it).tokens(new).iter().map(|it| it.0))
         });
         changed.extend((!is_same).then_some((path, language, pair)));
     }

@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 
 use super::{Identity, Suspect, text_at};
-use crate::engine::syntax;
 use crate::finding::{Gap, Scan};
+use crate::lang::{Workspace, syntax};
 use crate::source::{Baseline, Language, Snapshot};
 
 /// One scan of the baseline.
@@ -22,7 +22,12 @@ pub(crate) struct Known {
 }
 
 impl Known {
-    pub fn new(scan: &Scan, baseline: &Baseline, language: Language) -> Result<Self> {
+    pub fn new(
+        scan: &Scan,
+        baseline: &Baseline,
+        language: Language,
+        workspace: &Workspace,
+    ) -> Result<Self> {
         let mut counts = HashMap::new();
         for finding in scan.findings.iter().filter(|finding| !finding.latent) {
             let identity = Identity::of(finding, &baseline.snapshot)?;
@@ -41,7 +46,7 @@ impl Known {
                         .collect())
                 })
                 .collect::<Result<_>>()?,
-            blind_spots: blind_spots(&scan.gaps, &baseline.snapshot, language)?,
+            blind_spots: blind_spots(&scan.gaps, &baseline.snapshot, language, workspace)?,
             blind_in_region: scan
                 .gaps
                 .iter()
@@ -75,6 +80,7 @@ fn blind_spots(
     gaps: &[Gap],
     snapshot: &Snapshot,
     language: Language,
+    workspace: &Workspace,
 ) -> Result<Vec<(String, Option<String>)>> {
     let mut spots = Vec::new();
     for in_one_file in gaps.chunk_by(|a, b| a.location.file == b.location.file) {
@@ -82,10 +88,10 @@ fn blind_spots(
         let Some(source) = snapshot.read(file)? else {
             continue;
         };
-        let tree = syntax::parse(&source, language).ok();
+        let parsed = workspace.syntax(&source, language);
         spots.extend(in_one_file.iter().map(|gap| {
             let bytes = source.span(&gap.location);
-            let root = tree.as_ref().map(tree_sitter::Tree::root_node);
+            let root = parsed.as_ref().map(|it| it.tree.root_node());
             let node = root.and_then(|root| root.descendant_for_byte_range(bytes.start, bytes.end));
             let function = node.and_then(|node| syntax::enclosing_function(node, &source));
             (file.clone(), function.map(str::to_owned))

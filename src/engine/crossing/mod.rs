@@ -130,7 +130,7 @@ impl Session<'_> {
                 }
                 if !self.baselines.contains_key(&key) {
                     let scan = self.scan(&baseline.snapshot, file, language, focus)?;
-                    let known = Known::new(&scan, baseline, language)?;
+                    let known = Known::new(&scan, baseline, language, &self.workspace)?;
                     self.baselines.insert(key.clone(), known);
                 }
                 Ok(self.baselines[&key].lacks(suspect))

@@ -72,6 +72,7 @@ fn lacks(findings: Vec<Finding>, gaps: Vec<Gap>, count: usize) -> bool {
         },
         &baseline,
         Language::C,
+        &Default::default(),
     )
     .unwrap();
     let finding = &overflow();

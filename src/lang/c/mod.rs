@@ -5,6 +5,7 @@
 
 mod dialect;
 mod files;
+mod frontend;
 mod head;
 mod items;
 mod literal;
@@ -22,6 +23,6 @@ mod workspace;
 
 pub use dialect::dialect;
 pub use files::DefinitionIndex;
-pub use outline::{outline, with_statements_wrapped, written_tokens};
+pub use frontend::CFrontend;
 pub use project::{Code, Project};
 pub use workspace::Workspace;

@@ -5,45 +5,35 @@ mod call;
 mod control;
 mod declaration;
 mod expression;
+mod frontend;
 mod library;
 mod literal;
 mod types;
 mod validity;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tree_sitter::{Node, Tree};
+use tree_sitter::Node;
 
-use super::script::{Context, Logic, Lower, children, parse};
-use crate::ir::{Expr, FileId, Module, Type};
-use crate::source::SourceFile;
+use super::script::{Context, Logic, Lower, children};
+use crate::ir::{Expr, Module, Type};
+pub use frontend::GoFrontend;
 use types::Declared;
-pub use validity::CHECKS;
 
-/// What may be missing around a fragment. The grammar takes loose statements as they are.
-const WRAPPINGS: [(&str, &str); 4] = [
-    ("", "\n"),
-    ("func _() {\n", "\n}\n"),
-    ("func _() { switch {\n", "\n}}\n"),
-    ("", "\n}\n"),
-];
-
-/// `None` if the parser gives up.
-pub fn lower(source: &SourceFile, file: FileId) -> Option<Module> {
-    let (text, shift, tree) = best_parse(&source.text)?;
-    let root = tree.root_node();
+fn lower(cx: Context) -> Module {
+    let root = cx.root();
     let mut go = Go {
-        cx: Context::new(&text, file, shift),
+        addressed: addressed(&cx.syntax.text),
+        cx,
         types: FxHashMap::default(),
         globals: FxHashMap::default(),
         results: Vec::new(),
         block_names: FxHashSet::default(),
-        addressed: addressed(&text),
     };
     go.cx
         .exposed
         .extend(go.addressed.iter().map(|name| (*name).into()));
     go.file(root);
-    Some(go.cx.finish(root, !has_package(root)))
+    go.cx.finish(!has_package(root))
 }
 
 /// The names whose address the text takes: `a` in `&a`, and `b` in `&a.b`.
@@ -63,35 +53,6 @@ fn has_package(root: Node) -> bool {
     children(root)
         .iter()
         .any(|item| item.kind() == "package_clause")
-}
-
-/// The text that was parsed, the length of its prefix, and its tree.
-fn best_parse(source: &str) -> Option<(String, usize, Tree)> {
-    let mut attempts = Vec::new();
-    for (prefix, suffix) in WRAPPINGS {
-        let text = format!("{prefix}{source}{suffix}");
-        let tree = parse(&text, tree_sitter_go::LANGUAGE)?;
-        let root = tree.root_node();
-        if !root.has_error() || has_package(root) {
-            return Some((text, prefix.len(), tree));
-        }
-        attempts.push((text, prefix.len(), tree));
-    }
-    attempts
-        .into_iter()
-        .min_by_key(|(.., tree)| faulty_bytes(tree.root_node()))
-}
-
-fn faulty_bytes(root: Node) -> usize {
-    let (mut pending, mut bytes) = (vec![root], 0);
-    while let Some(node) = pending.pop() {
-        if node.is_error() || node.is_missing() {
-            bytes += node.byte_range().len().max(1);
-        } else {
-            pending.extend(node.children(&mut node.walk()).filter(Node::has_error));
-        }
-    }
-    bytes
 }
 
 struct Go<'s> {

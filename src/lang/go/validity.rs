@@ -1,17 +1,15 @@
 //! What Go's compiler refuses: names that are undeclared, declared twice or unused, and labels.
 
-use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tree_sitter::Node;
 
 use crate::lang::defect::{Certainty, Flaw};
-use crate::lang::script::validity::{Checks, Review, Syntax};
-use crate::lang::script::{children, fields, parse};
+use crate::lang::index::folder;
+use crate::lang::script::validity::{Checks, Review};
+use crate::lang::script::{children, fields};
 use crate::lang::syntax::descendants;
-use crate::source::SourceFile;
 
 pub const CHECKS: Checks = Checks {
-    parse: syntax,
     text: |_| (),
     scopes,
     functions: &["function_declaration", "method_declaration", "func_literal"],
@@ -22,17 +20,6 @@ pub const CHECKS: Checks = Checks {
         "select_statement",
     ],
 };
-
-fn syntax(source: &SourceFile) -> Option<Syntax<'_>> {
-    let (text, shift, tree) = super::best_parse(&source.text)?;
-    let is_fragment = !source.text.lines().any(|line| line.starts_with("package "));
-    Some(Syntax {
-        text: text.into(),
-        tree,
-        shift,
-        is_fragment,
-    })
-}
 
 /// The names that a file declares for its package.
 fn package_names(root: Node<'_>) -> Vec<Node<'_>> {
@@ -65,7 +52,7 @@ struct Walk<'w, 'r> {
     jumps: Vec<Node<'r>>,
 }
 
-fn scopes(review: &mut Review) -> Result<()> {
+fn scopes(review: &mut Review) {
     let root = review.root;
     let own = package_names(root);
     let is_unique = |name: &&Node| !matches!(review.text(**name), "_" | "init");
@@ -96,16 +83,15 @@ fn scopes(review: &mut Review) -> Result<()> {
         ..
     } = walk;
     if review.syntax.is_fragment {
-        return Ok(());
+        return;
     }
     let own: FxHashSet<&str> = own.iter().map(|it| review.text(*it)).collect();
     outside.retain(|(it, _)| !own.contains(review.text(*it)));
     let is_open = imports(review, &mut outside);
     outside.retain(|(it, _)| !review.system.declared.has(review.text(*it)));
     if review.checks_names() && !is_open && !outside.is_empty() {
-        not_in_package(review, outside, &locals)?;
+        not_in_package(review, outside, &locals);
     }
-    Ok(())
 }
 
 /// Reports unused imports, and takes the uses of the others out of `outside`. Tells whether an
@@ -179,9 +165,8 @@ fn not_in_package<'r>(
     review: &mut Review<'r>,
     mut outside: Vec<(Node<'r>, bool)>,
     locals: &FxHashSet<&str>,
-) -> Result<()> {
-    let folder = |path: &str| path.rfind('/').map(|slash| path[..slash].to_owned());
-    let (main, paths) = (&review.source.path, review.snapshot.paths()?);
+) {
+    let (main, paths) = (&review.source.path, review.paths());
     if paths.len() <= 1 {
         // The rest of the package is absent. It would hardly declare a local's or a package's name.
         outside.retain(|(it, qualifies)| {
@@ -193,15 +178,15 @@ fn not_in_package<'r>(
         .iter()
         .filter(|it| it.ends_with(".go") && *it != main && folder(it) == folder(main))
     {
-        let Some(other) = review.snapshot.read(path)? else {
-            return Ok(());
+        let Some(other) = review.file(path) else {
+            return;
         };
         if outside
             .iter()
-            .any(|(it, _)| other.text.contains(review.text(*it)))
-            && let Some(tree) = parse(&other.text, tree_sitter_go::LANGUAGE)
+            .any(|(it, _)| other.source.text.contains(review.text(*it)))
+            && let Some(other) = other.syntax()
         {
-            let names: FxHashSet<&str> = package_names(tree.root_node())
+            let names: FxHashSet<&str> = package_names(other.tree.root_node())
                 .iter()
                 .map(|it| &other.text[it.byte_range()])
                 .collect();
@@ -209,7 +194,6 @@ fn not_in_package<'r>(
         }
     }
     review.undeclared(&outside.iter().map(|(it, _)| *it).collect::<Vec<_>>());
-    Ok(())
 }
 
 impl<'r> Walk<'_, 'r> {

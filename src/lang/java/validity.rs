@@ -1,17 +1,15 @@
 //! What Java's compiler refuses: variables that are undeclared or declared twice, and classes of
 //! the JDK that are not imported.
 
-use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tree_sitter::Node;
 
 use super::child;
 use crate::lang::script::validity::{Checks, Review};
-use crate::lang::script::{children, fields, parse};
+use crate::lang::script::{Syntax, children, fields};
 use crate::lang::syntax::descendants;
 
 pub const CHECKS: Checks = Checks {
-    parse: super::syntax,
     text: |_| (),
     scopes,
     functions: &[
@@ -44,7 +42,7 @@ struct Walk<'w, 'r> {
     outside: Vec<(Node<'r>, bool)>,
 }
 
-fn scopes(review: &mut Review) -> Result<()> {
+fn scopes(review: &mut Review) {
     let root = review.root;
     let (scopes, outside) = Default::default();
     let mut walk = Walk {
@@ -55,7 +53,7 @@ fn scopes(review: &mut Review) -> Result<()> {
     walk.in_scope(Scope::default(), |it| it.all(root));
     let Walk { outside, .. } = walk;
     if !review.checks_names() {
-        return Ok(());
+        return;
     }
     let imports = children(root)
         .into_iter()
@@ -100,15 +98,14 @@ fn scopes(review: &mut Review) -> Result<()> {
                 let file = format!("{name}.java");
                 !imports.iter().any(may_bring)
                     && !review
-                        .snapshot
-                        .paths()?
+                        .paths()
                         .iter()
                         .any(|it| it.rsplit('/').next() == Some(&file))
             }
             _ if !is_variable || has_statics => false,
             _ if may_be_inherited => {
                 if inheritance.is_none() {
-                    inheritance = Some(inherited_words(review)?);
+                    inheritance = Some(inherited_words(review));
                 }
                 let mut words = inheritance.iter().flatten();
                 words.any(|words| !words.contains(name))
@@ -118,11 +115,11 @@ fn scopes(review: &mut Review) -> Result<()> {
         undeclared.extend(is_missing.then_some(node));
     }
     review.undeclared(&undeclared);
-    Ok(())
 }
 
 /// The simple names of the types that the classes of a file extend or implement.
-fn parents(root: Node, text: &str) -> Vec<String> {
+fn parents(syntax: &Syntax) -> Vec<String> {
+    let (root, text) = (syntax.tree.root_node(), &syntax.text);
     let is_anonymous =
         |it: &Node| it.kind() == "object_creation_expression" && child(*it, "class_body").is_some();
     let mut names = Vec::new();
@@ -144,13 +141,10 @@ fn parents(root: Node, text: &str) -> Vec<String> {
 }
 
 /// The words in the ancestors of the file's classes. `None` if one is not in the project.
-fn inherited_words(review: &Review) -> Result<Option<FxHashSet<String>>> {
+fn inherited_words(review: &Review) -> Option<FxHashSet<String>> {
     let mut words = FxHashSet::default();
-    let paths = review.snapshot.paths()?;
-    let (mut pending, mut seen) = (
-        parents(review.root, &review.syntax.text),
-        FxHashSet::default(),
-    );
+    let paths = review.paths();
+    let (mut pending, mut seen) = (parents(review.syntax), FxHashSet::default());
     while let Some(class) = pending.pop() {
         if review.system.fieldless.has(&class) || !seen.insert(class.clone()) {
             continue;
@@ -161,22 +155,16 @@ fn inherited_words(review: &Review) -> Result<Option<FxHashSet<String>>> {
             .filter(|it| it.rsplit('/').next() == Some(&file))
             .collect();
         if homes.is_empty() {
-            return Ok(None);
+            return None;
         }
         for path in homes {
-            let Some(source) = review.snapshot.read(path)? else {
-                return Ok(None);
-            };
+            let home = review.file(path)?;
             let is_other = |it: char| !it.is_alphanumeric() && it != '_';
-            words.extend(source.text.split(is_other).map(str::to_owned));
-            let tree = parse(&source.text, tree_sitter_java::LANGUAGE);
-            pending.extend(
-                tree.iter()
-                    .flat_map(|it| parents(it.root_node(), &source.text)),
-            );
+            words.extend(home.source.text.split(is_other).map(str::to_owned));
+            pending.extend(home.syntax().iter().flat_map(|it| parents(it)));
         }
     }
-    Ok(Some(words))
+    Some(words)
 }
 
 impl<'r> Walk<'_, 'r> {

@@ -5,10 +5,10 @@ mod browser;
 mod calls;
 mod classes;
 mod expressions;
+mod frontend;
 mod functions;
 mod literals;
 mod modules;
-mod parse;
 mod statements;
 mod validity;
 
@@ -16,9 +16,9 @@ use rustc_hash::FxHashSet;
 use tree_sitter::Node;
 
 use super::script::{Context, Logic, Lower, children, first};
-use crate::ir::{Expr, FileId, Module, Name};
+use crate::ir::{Expr, Module, Name};
 use crate::source::SourceFile;
-pub use validity::CHECKS;
+pub use frontend::JavaScriptFrontend;
 
 struct Script<'s> {
     cx: Context<'s>,
@@ -38,12 +38,10 @@ struct Script<'s> {
     has_receiver: bool,
 }
 
-/// `None` if the parser gives up.
-pub fn lower(source: &SourceFile, file: FileId) -> Option<Module> {
-    let parsed = parse::parse(source)?;
-    let (text, root) = (&*parsed.text, parsed.tree.root_node());
+fn lower<'s>(source: &'s SourceFile, cx: Context<'s>) -> Module {
+    let (text, root) = (&*cx.syntax.text, cx.root());
     let mut script = Script {
-        cx: Context::new(text, file, parsed.shift),
+        cx,
         stem: modules::stem(&source.path),
         exported: None,
         prototypes: FxHashSet::default(),
@@ -56,8 +54,9 @@ pub fn lower(source: &SourceFile, file: FileId) -> Option<Module> {
     let statements = children(root);
     script.survey(&statements);
     statements.iter().for_each(|node| script.statement(*node));
-    let is_fragment = parsed.is_fragment.unwrap_or(!script.has_imports);
-    Some(script.cx.finish(root, is_fragment))
+    let is_cut_out = text.len() > source.text.len() || frontend::is_indented(&source.text);
+    let is_fragment = !frontend::is_component(source) && (is_cut_out || !script.has_imports);
+    script.cx.finish(is_fragment)
 }
 
 impl<'s> Lower<'s> for Script<'s> {
@@ -138,11 +137,4 @@ fn is_function(node: Node) -> bool {
         node.kind(),
         "function_expression" | "arrow_function" | "generator_function" | "method_definition"
     )
-}
-
-/// The tree of a file that parses where it stands.
-pub fn plain_tree(source: &crate::source::SourceFile) -> Option<tree_sitter::Tree> {
-    parse::parse(source)
-        .filter(|it| it.shift == 0 && it.text.len() == source.text.len())
-        .map(|it| it.tree)
 }

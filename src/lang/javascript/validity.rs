@@ -1,18 +1,14 @@
 //! The early errors of JavaScript and TypeScript. Any name may be a global, so none is undeclared.
 
-use anyhow::Result;
 use rustc_hash::FxHashMap;
 use tree_sitter::Node;
 
-use super::parse;
 use crate::lang::defect::{Certainty, Flaw};
-use crate::lang::script::validity::{Checks, Review, Syntax};
+use crate::lang::script::validity::{Checks, Review};
 use crate::lang::script::{children, fields};
 use crate::lang::syntax::descendants;
-use crate::source::SourceFile;
 
 pub const CHECKS: Checks = Checks {
-    parse: syntax,
     text: cut_off,
     scopes,
     functions: &[
@@ -31,23 +27,6 @@ pub const CHECKS: Checks = Checks {
     ],
     switches: &["switch_statement"],
 };
-
-fn syntax(source: &SourceFile) -> Option<Syntax<'_>> {
-    let is_component = source.path.ends_with(".vue") && source.text.trim_start().starts_with('<');
-    if is_component && !source.text.contains("<script") {
-        return None;
-    }
-    let parsed = parse::parse(source)?;
-    let is_module = |line: &str| {
-        line.starts_with("import ") || !line.starts_with([' ', '\t']) && line.contains("require(")
-    };
-    Some(Syntax {
-        is_fragment: !source.text.lines().any(is_module) && parsed.is_fragment != Some(false),
-        text: parsed.text,
-        tree: parsed.tree,
-        shift: parsed.shift,
-    })
-}
 
 /// The parser closes what a fragment leaves open. Only a fragment that is the whole region may
 /// need that.
@@ -90,7 +69,7 @@ fn bound<'t>(pattern: Node<'t>, names: &mut Vec<Node<'t>>) {
         .for_each(|it| bound(it, names));
 }
 
-fn scopes(review: &mut Review) -> Result<()> {
+fn scopes(review: &mut Review) {
     for node in descendants(review.root) {
         let body = node
             .child_by_field_name("body")
@@ -118,7 +97,6 @@ fn scopes(review: &mut Review) -> Result<()> {
             _ => {}
         }
     }
-    Ok(())
 }
 
 /// A name from `let`, `const` or `class` may be declared in no other way in its block.

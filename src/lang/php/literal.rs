@@ -88,7 +88,12 @@ impl Php<'_> {
         };
         let pieces: Vec<Node> = node.children(&mut node.walk()).collect();
         for piece in pieces.into_iter().filter(|piece| !is_text(*piece)) {
-            text_until(&mut parts, self.text, piece.start_byte(), piece.end_byte());
+            text_until(
+                &mut parts,
+                &self.cx.syntax.text,
+                piece.start_byte(),
+                piece.end_byte(),
+            );
             if piece.is_named() && !piece.is_extra() {
                 let value = if is_braced {
                     None
@@ -99,7 +104,7 @@ impl Php<'_> {
             }
             is_braced = piece.kind() == "{";
         }
-        text_until(&mut parts, self.text, node.end_byte(), 0);
+        text_until(&mut parts, &self.cx.syntax.text, node.end_byte(), 0);
         concat(parts, span)
     }
 

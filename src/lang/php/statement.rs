@@ -97,7 +97,12 @@ impl Php<'_> {
     }
 
     fn follows_echo_tag(&self, node: Node) -> bool {
-        let before = self.text.get(..node.start_byte()).unwrap_or_default();
+        let before = self
+            .cx
+            .syntax
+            .text
+            .get(..node.start_byte())
+            .unwrap_or_default();
         before.trim_end().ends_with("<?=")
     }
 

@@ -1,6 +1,5 @@
 //! What PHP refuses when it compiles a file. Names are resolved only at run time.
 
-use anyhow::Result;
 use rustc_hash::FxHashSet;
 use tree_sitter::Node;
 
@@ -9,7 +8,6 @@ use crate::lang::script::validity::{Checks, Review};
 use crate::lang::syntax::descendants;
 
 pub const CHECKS: Checks = Checks {
-    parse: super::syntax,
     text: |_| (),
     scopes,
     functions: &[
@@ -28,7 +26,7 @@ pub const CHECKS: Checks = Checks {
     switches: &[],
 };
 
-fn scopes(review: &mut Review) -> Result<()> {
+fn scopes(review: &mut Review) {
     for node in descendants(review.root) {
         match node.kind() {
             "formal_parameters" => review.duplicates(
@@ -43,7 +41,6 @@ fn scopes(review: &mut Review) -> Result<()> {
             labels(review, node);
         }
     }
-    Ok(())
 }
 
 /// Functions, methods and classes that are defined without a condition.

@@ -2,8 +2,8 @@
 
 use tree_sitter::Node;
 
+use super::frontend::MENDED_EXEC;
 use super::literal::{any_element, integer, list, some_number};
-use super::syntax::MENDED_EXEC;
 use super::{Python, first, operator, unwrapped};
 use crate::ir::{BinaryOp, Expr, ExprKind, Span, Terminator};
 use crate::lang::script::{Lower, binary, children, field, fields, index, number, unknown};

@@ -3,38 +3,35 @@
 mod call;
 mod definition;
 mod expression;
+mod frontend;
 mod idiom;
 mod literal;
 mod pattern;
 mod scope;
 mod statement;
-mod syntax;
 mod validity;
 
 use rustc_hash::FxHashMap;
 use tree_sitter::Node;
 
 use super::script::{Context, Logic, Lower, children, first};
-use crate::ir::{Expr, FileId, Module};
+use crate::ir::{Expr, Module};
 use crate::source::SourceFile;
+pub use frontend::PythonFrontend;
 use scope::Scope;
-pub use validity::CHECKS;
 
-/// `None` if the parser gives up.
-pub fn lower(source: &SourceFile, file: FileId) -> Option<Module> {
-    let parsed = syntax::parse(&source.text)?;
-    let root = parsed.tree.root_node();
+fn lower(source: &SourceFile, cx: Context) -> Module {
+    let root = cx.root();
     let mut python = Python {
-        cx: Context::new(&parsed.text, file, parsed.shift),
+        cx,
         scope: Scope::default(),
         instances: FxHashMap::default(),
         substitutes: Vec::new(),
         is_fragment: false,
     };
-    let has_imports = python.import_all(root);
-    python.is_fragment = !has_imports || parsed.shift > 0 || syntax::is_indented(&source.text);
+    python.is_fragment = !python.import_all(root) || frontend::is_indented(&source.text);
     python.block(root);
-    Some(python.cx.finish(root, python.is_fragment))
+    python.cx.finish(python.is_fragment)
 }
 
 struct Python<'s> {

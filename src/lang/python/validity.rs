@@ -2,39 +2,21 @@
 
 use std::ops::Range;
 
-use anyhow::Result;
 use rustc_hash::FxHashSet;
 use tree_sitter::Node;
 
-use super::syntax;
 use crate::lang::defect::{Certainty, Defect, Flaw};
-use crate::lang::script::validity::{Checks, Review, Syntax};
+use crate::lang::script::validity::{Checks, Review};
 use crate::lang::script::{children, fields};
 use crate::lang::syntax::descendants;
-use crate::source::SourceFile;
 
 pub const CHECKS: Checks = Checks {
-    parse,
     text: indentation,
     scopes,
     functions: &["function_definition", "lambda"],
     loops: &["for_statement", "while_statement"],
     switches: &[],
 };
-
-fn parse(source: &SourceFile) -> Option<Syntax<'_>> {
-    let syntax::Parsed { text, tree, shift } = syntax::parse(&source.text)?;
-    let imports = children(tree.root_node())
-        .iter()
-        .any(|it| it.kind().contains("import"));
-    let is_fragment = !imports || syntax::is_indented(&source.text);
-    Some(Syntax {
-        text,
-        tree,
-        shift,
-        is_fragment,
-    })
-}
 
 /// A statement's line, with the lines that continue it.
 struct Line {
@@ -135,7 +117,7 @@ struct Names<'n, 'r> {
     is_dynamic: bool,
 }
 
-fn scopes(review: &mut Review) -> Result<()> {
+fn scopes(review: &mut Review) {
     let root = review.root;
     let mut names = Names {
         review,
@@ -158,7 +140,6 @@ fn scopes(review: &mut Review) -> Result<()> {
     if review.checks_names() && !is_dynamic {
         review.undeclared(&scope.used);
     }
-    Ok(())
 }
 
 impl<'r> Names<'_, 'r> {

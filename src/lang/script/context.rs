@@ -6,12 +6,14 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use tree_sitter::Node;
 
+use super::Syntax;
 use super::progress::Progress;
 use crate::ir::{
     BinaryOp, BlockId, Builder, Call, Callee, Class, Expr, ExprKind, FieldRef, FileId, Function,
     IntType, Module, Name, Param, RecordType, Signature, Span, StmtKind, Terminator, Traits, Type,
     VarId,
 };
+use crate::lang::syntax::errors;
 
 /// The named children of a node, without comments.
 pub fn children<'t>(node: Node<'t>) -> Vec<Node<'t>> {
@@ -75,10 +77,8 @@ impl Frame {
 }
 
 pub struct Context<'s> {
-    text: &'s str,
+    pub syntax: &'s Syntax,
     file: FileId,
-    /// How many bytes were put in front of the source to make it parse.
-    shift: usize,
     pub(super) frames: Vec<Frame>,
     /// What imported names stand for: dotted labels.
     pub imports: FxHashMap<Name, Name>,
@@ -92,36 +92,31 @@ pub struct Context<'s> {
 }
 
 impl<'s> Context<'s> {
-    /// `text` is what was parsed: the source, after `shift` bytes of wrapping.
-    pub fn new(text: &'s str, file: FileId, shift: usize) -> Self {
+    pub(super) fn new(syntax: &'s Syntax, file: FileId) -> Self {
         let (imports, functions, classes) = Default::default();
         Context {
-            text,
+            syntax,
             file,
-            shift,
             frames: vec![Frame::new(false)],
             imports,
             functions,
             classes,
             label: None,
             exposed: Vec::new(),
-            progress: Progress::new(text.len()),
+            progress: Progress::new(syntax.text.len()),
         }
     }
 
-    pub fn finish(mut self, root: Node, is_fragment: bool) -> Module {
-        let span = self.span(root);
-        let mut errors = vec![root];
-        while let Some(node) = errors.pop() {
-            if node.is_error() || node.is_missing() {
-                let span = self.span(node);
-                self.frames[0].code.opaque.push(Span {
-                    end: span.end.max(span.start + 1),
-                    ..span
-                });
-            } else {
-                errors.extend(node.children(&mut node.walk()).filter(Node::has_error));
-            }
+    pub fn root(&self) -> Node<'s> {
+        self.syntax.tree.root_node()
+    }
+
+    pub fn finish(mut self, is_fragment: bool) -> Module {
+        let span = self.span(self.root());
+        for error in errors(self.root()) {
+            let span = self.span(error);
+            let end = span.end.max(span.start + 1);
+            self.frames[0].code.opaque.push(Span { end, ..span });
         }
         let top =
             self.frames
@@ -138,12 +133,12 @@ impl<'s> Context<'s> {
     }
 
     pub fn text(&self, node: Node) -> &'s str {
-        self.text.get(node.byte_range()).unwrap_or_default()
+        self.syntax.text.get(node.byte_range()).unwrap_or_default()
     }
 
     pub fn span(&self, node: Node) -> Span {
-        let [start, end] =
-            [node.start_byte(), node.end_byte()].map(|at| at.saturating_sub(self.shift) as u32);
+        let [start, end] = [node.start_byte(), node.end_byte()]
+            .map(|at| at.saturating_sub(self.syntax.shift) as u32);
         Span {
             file: self.file,
             start,

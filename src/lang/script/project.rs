@@ -1,237 +1,154 @@
 //! The files of a project, each lowered when a name first leads to it.
 
 use std::cell::{OnceCell, RefCell};
+use std::hash::BuildHasher;
 use std::rc::Rc;
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
+use super::file::{File, MAX_BYTES, arity, refusal};
+use super::{ScriptFrontend, Syntax, is_vendored};
 use crate::finding::Location;
 use crate::ir::{Class, FileId, Function, Module, Name, Names, Span};
-use crate::lang::{go, java, javascript, php, python};
-use crate::source::{Language, Snapshot, SourceFile};
+use crate::lang::Feature::{
+    CaseBlind, DefaultExports, FileModules, FolderPackages, NamedImplementations, SharedGlobals,
+    SmallTypes,
+};
+use crate::lang::index::{Definitions, Index, distance, folder, module_name};
+use crate::lang::parser::past_limits;
+use crate::lang::{Feature, Opened, Version};
+use crate::recent::Recent;
+use crate::source::{Language, SourceFile};
 
-const MAX_BYTES: usize = 1 << 20;
-/// Code with a line longer than this is minified or generated.
-const MAX_LINE: usize = 5000;
-/// Definitions are looked for in this many files, the nearest first.
-const MAX_FILES: usize = 5000;
 /// Assignments to a global are looked for in this many.
 const MAX_NEIGHBOURS: usize = 200;
 const MAX_ANCESTORS: usize = 8;
-const VENDORED: [&str; 6] = [
-    "vendor",
-    "node_modules",
-    "third_party",
-    "site-packages",
-    "bower_components",
-    "dist",
-];
-
-/// Finds the names that a file may define, without parsing it.
-static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?:function +&?|class |interface |enum |trait |type |const |func (?:\([^)\n]*\) *)?|define\( *['"])([A-Za-z0-9_]+)"#).expect("it is valid")
-});
-
 /// Finds `owner.name =`, `Owner::$name =`, and `name =` at the start of a line.
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?m-u)(?:(\w+)(?:\.|::)|^[ \t]*)(\$?\w+) *=[ \w\x22'!$]").expect("it is valid")
 });
 
-/// Whether a path lies among other projects' code, or among what a build has made.
-pub fn is_vendored(path: &str) -> bool {
-    path.ends_with(".min.js") || path.split('/').any(|part| VENDORED.contains(&part))
+/// The projects that were opened last.
+pub struct Projects {
+    definitions: Arc<Definitions>,
+    rests: Recent<Rest>,
+    /// Enough for a candidate, its baseline and the references.
+    versions: Recent<Project>,
+    latest: Option<Rc<Project>>,
 }
 
-/// Why a file is not read.
-pub fn refusal(source: &SourceFile) -> Option<&'static str> {
-    match () {
-        _ if is_not_source(source) => Some("it is minified or binary"),
-        _ if source.text.len() > MAX_BYTES => Some("it is larger than 1 MiB"),
-        _ => None,
-    }
-}
-
-pub fn is_not_source(source: &SourceFile) -> bool {
-    let text = &source.text;
-    text.contains('\0')
-        || text.lines().any(|line| line.len() > MAX_LINE) && text.len() > 200 * text.lines().count()
-}
-
-/// Which files define which names. It outlasts the versions of the main file.
-#[derive(Default)]
-pub struct Index {
-    definers: OnceCell<FxHashMap<Name, Vec<Rc<str>>>>,
+/// What the versions of the main file share: all other files.
+pub(super) struct Rest {
+    pub index: Index,
+    frontend: &'static dyn ScriptFrontend,
+    files: RefCell<FxHashMap<String, Option<Rc<File>>>>,
+    /// An id comes from a file's place in the index, so it does not depend on who asked first.
+    ids: RefCell<FxHashMap<FileId, Rc<File>>>,
+    /// The files that seem to define each name.
+    definers: RefCell<FxHashMap<String, Vec<(usize, Rc<str>)>>>,
     /// The names that the nearest files assign to, each with its owner. That of a plain name in
-    /// Go is its folder.
+    /// a package is its folder.
     assigned: OnceCell<FxHashSet<(Name, Name)>>,
 }
 
-/// A file's code, and where in it each name is defined.
-struct Unit {
-    module: Rc<Module>,
-    /// By their names in lower case, and their owners.
-    functions: FxHashMap<(Name, Option<Name>), Vec<Rc<Function>>>,
-    classes: FxHashMap<Name, Rc<Class>>,
-}
-
-/// A file with its code, unless it is refused.
-type Opened = (Arc<SourceFile>, Option<Rc<Unit>>);
 /// A class and its ancestors, each with the file that defines it.
 type Lineage = Vec<(FileId, Rc<Class>)>;
 
+/// One version of the main file, with the rest of its project.
 pub struct Project {
-    snapshot: Snapshot,
-    language: Language,
-    index: Rc<Index>,
-    files: RefCell<Vec<Opened>>,
+    pub(super) main: Rc<File>,
+    pub(super) rest: Rc<Rest>,
+    pub(super) language: Language,
     lineages: RefCell<FxHashMap<(FileId, Name), Lineage>>,
-    /// The first failure to read a file. It must end the scan, or the result would vary.
-    pub failure: RefCell<Option<anyhow::Error>>,
 }
 
-fn lower(source: &SourceFile, file: FileId, language: Language) -> Option<Rc<Unit>> {
-    let lower = match language {
-        _ if refusal(source).is_some() => return None,
-        Language::Php => php::lower,
-        Language::Python => python::lower,
-        Language::Go => go::lower,
-        Language::JavaScript | Language::TypeScript => javascript::lower,
-        Language::Java => java::lower,
-        Language::C | Language::Cpp => return None,
-    };
-    let module = Rc::new(lower(source, file)?);
-    let mut functions: FxHashMap<_, Vec<_>> = FxHashMap::default();
-    for function in &module.functions {
-        let key = (
-            function.name.to_ascii_lowercase().into(),
-            function.traits.owner.clone(),
-        );
-        let overloads = functions.entry(key).or_default();
-        // Of those that no call can tell apart, the first stands for all.
-        let is_alike = |it: &Rc<Function>| it.name == function.name && arity(it) == arity(function);
-        if !overloads.iter().any(is_alike) {
-            overloads.push(function.clone());
+impl Projects {
+    pub fn new(definitions: Arc<Definitions>) -> Self {
+        Projects {
+            definitions,
+            rests: Recent::new(3),
+            versions: Recent::new(4),
+            latest: None,
         }
     }
-    let classes = module
-        .classes
-        .iter()
-        .rev()
-        .map(|it| (it.name.clone(), it.clone()));
-    Some(Rc::new(Unit {
-        classes: classes.collect(),
-        functions,
-        module,
-    }))
-}
 
-fn arity(function: &Function) -> usize {
-    (function.signature.params.len()).saturating_sub(function.traits.has_receiver.into())
-}
-
-fn folder(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
-}
-
-/// The last part of the name by which a file is imported.
-fn module_name(path: &str) -> &str {
-    let mut parts = path
-        .rsplit_once('.')
-        .map_or(path, |(stem, _)| stem)
-        .rsplit('/');
-    parts
-        .find(|part| !matches!(*part, "index" | "__init__"))
-        .unwrap_or_default()
-}
-
-fn shared_folders(one: &str, other: &str) -> usize {
-    folder(one)
-        .split('/')
-        .zip(folder(other).split('/'))
-        .take_while(|(a, b)| a == b)
-        .count()
-}
-
-impl Project {
-    pub fn new(
-        snapshot: &Snapshot,
-        main: Arc<SourceFile>,
-        language: Language,
-        index: Rc<Index>,
-    ) -> Project {
-        let module = lower(&main, FileId::MAIN, language);
-        let (lineages, failure) = Default::default();
-        Project {
-            snapshot: snapshot.clone(),
+    pub(crate) fn open(
+        &mut self,
+        frontend: &'static dyn ScriptFrontend,
+        version: Version,
+    ) -> Opened {
+        let (snapshot, main, language) = (version.snapshot, version.main, version.language);
+        let key = FxBuildHasher.hash_one((snapshot.context_key(&main.path), &main.path, language));
+        let is_own = |path: &str| !is_vendored(path);
+        let rest = self.rests.get_or_make(key, || Rest {
+            index: Index::new(
+                snapshot,
+                (&main.path, language),
+                is_own,
+                self.definitions.clone(),
+            ),
+            frontend,
+            files: RefCell::default(),
+            ids: RefCell::default(),
+            definers: RefCell::default(),
+            assigned: OnceCell::new(),
+        });
+        let key = FxBuildHasher.hash_one((key, &main.text));
+        let project = self.versions.get_or_make(key, || Project {
+            main: Rc::new(File::new(main, frontend)),
+            rest,
             language,
-            index,
-            files: RefCell::new(vec![(main, module)]),
-            lineages,
-            failure,
-        }
+            lineages: RefCell::default(),
+        });
+        self.latest = Some(project.clone());
+        Opened::Script(project)
     }
 
-    fn unit(&self, file: FileId) -> Option<Rc<Unit>> {
-        self.files.borrow()[file.0 as usize].1.clone()
+    /// The tree of the version that was opened last, if that is this file and needed no mending.
+    pub fn unmended(&self, source: &SourceFile, language: Language) -> Option<Rc<Syntax>> {
+        let is_same =
+            |it: &&Rc<Project>| it.language == language && it.main.source.text == source.text;
+        let main = &self.latest.as_ref().filter(is_same)?.main;
+        let syntax = main.syntax()?;
+        let added = syntax.text.strip_prefix(&source.text)?;
+        (added.trim().is_empty() && *syntax.tree.language() == main.frontend.grammar())
+            .then(|| syntax.clone())
+    }
+}
+
+impl Rest {
+    pub fn file(&self, path: &str) -> Option<Rc<File>> {
+        let read = || Some(Rc::new(File::new(self.index.read(path)?, self.frontend)));
+        let mut files = self.files.borrow_mut();
+        files.entry(path.to_owned()).or_insert_with(read).clone()
     }
 
-    fn source(&self, file: FileId) -> Arc<SourceFile> {
-        self.files.borrow()[file.0 as usize].0.clone()
-    }
-
-    pub fn location(&self, span: Span) -> Location {
-        self.source(span.file)
-            .location(span.start as usize..span.end as usize)
-    }
-
-    fn noting<T: Default>(&self, result: anyhow::Result<T>) -> T {
-        result.unwrap_or_else(|error| {
-            self.failure.borrow_mut().get_or_insert(error);
-            T::default()
-        })
-    }
-
-    fn open(&self, path: &str) -> Option<FileId> {
-        if let Some(known) = self
-            .files
-            .borrow()
-            .iter()
-            .position(|(source, _)| source.path == path)
-        {
-            return Some(FileId(known as u32));
-        }
-        let (source, id) = (
-            self.noting(self.snapshot.read(path))?,
-            FileId(self.files.borrow().len() as u32),
-        );
-        let module = lower(&source, id, self.language);
-        self.files.borrow_mut().push((source, module));
+    fn open(&self, place: usize, path: &str) -> Option<FileId> {
+        let id = FileId(place as u32 + 1);
+        self.ids.borrow_mut().insert(id, self.file(path)?);
         Some(id)
     }
 
-    /// The other files of the language, the nearest first.
-    fn kin(&self) -> Vec<String> {
-        let main = self.source(FileId::MAIN);
-        let mut paths = self.noting(self.snapshot.paths());
-        paths.retain(|path| {
-            let is_kin = Language::from_path(path).is_some_and(|it| it.mixes_with(self.language));
-            is_kin && *path != main.path && !is_vendored(path)
-        });
-        paths.sort_by_cached_key(|path| std::cmp::Reverse(shared_folders(path, &main.path)));
-        paths
+    fn defining(&self, name: &str) -> Vec<(usize, Rc<str>)> {
+        let find = |name: &String| {
+            let found = self.index.defining(name);
+            found.map(|(place, path)| (place, path.into())).collect()
+        };
+        let mut known = self.definers.borrow_mut();
+        known
+            .entry(name.to_lowercase())
+            .or_insert_with_key(find)
+            .clone()
     }
 
     fn assigned(&self) -> &FxHashSet<(Name, Name)> {
-        self.index.assigned.get_or_init(|| {
-            let mut assigned = FxHashSet::default();
-            for path in self.kin().iter().take(MAX_NEIGHBOURS) {
-                let source = self.noting(self.snapshot.read(path));
-                let Some(source) = source.filter(|it| it.text.len() <= MAX_BYTES) else {
-                    continue;
-                };
-                let package = (self.language == Language::Go).then(|| folder(path));
+        self.assigned.get_or_init(|| {
+            let (mut assigned, profile) = (FxHashSet::default(), self.frontend.profile());
+            let nearest = self.index.sources().take(MAX_NEIGHBOURS);
+            for source in nearest.filter(|it| it.text.len() <= MAX_BYTES) {
+                let package = profile.has(FolderPackages).then(|| folder(&source.path));
                 let is_likely = |line: &&str| {
                     let place = line.split_once('=').map(|(place, _)| place);
                     place.is_some_and(|it| package.is_some() || it.contains(['.', ':']))
@@ -245,31 +162,40 @@ impl Project {
             assigned
         })
     }
+}
 
-    fn index(&self) -> &FxHashMap<Name, Vec<Rc<str>>> {
-        self.index.definers.get_or_init(|| {
-            let mut index: FxHashMap<Name, Vec<Rc<str>>> = FxHashMap::default();
-            for path in self.kin().into_iter().take(MAX_FILES).map(Rc::<str>::from) {
-                let mut add = |name: &str| {
-                    index
-                        .entry(name.to_lowercase().into())
-                        .or_default()
-                        .push(path.clone())
-                };
-                // Where a file is named after its class or its module, none has to be read.
-                if !matches!(self.language, Language::Php | Language::Go) {
-                    add(module_name(&path));
-                } else if let Some(source) = self
-                    .noting(self.snapshot.read(&path))
-                    .filter(|it| refusal(it).is_none())
-                {
-                    DEFINITION
-                        .captures_iter(&source.text)
-                        .for_each(|found| add(&found[1]));
-                }
-            }
-            index
+impl Project {
+    fn has(&self, feature: Feature) -> bool {
+        self.main.frontend.profile().has(feature)
+    }
+
+    fn file(&self, id: FileId) -> Rc<File> {
+        match id {
+            FileId::MAIN => self.main.clone(),
+            _ => self.rest.ids.borrow()[&id].clone(),
+        }
+    }
+
+    fn source(&self, id: FileId) -> Arc<SourceFile> {
+        self.file(id).source.clone()
+    }
+
+    /// The main file's code, or why it is not read.
+    pub fn code(&self) -> Result<Rc<Module>, String> {
+        self.module(FileId::MAIN).ok_or_else(|| {
+            let cause = refusal(&self.main.source);
+            let cause = cause.map_or_else(|| format!("it {}", past_limits()), str::to_owned);
+            format!("the file is not read: {cause}")
         })
+    }
+
+    pub fn location(&self, span: Span) -> Location {
+        self.source(span.file)
+            .location(span.start as usize..span.end as usize)
+    }
+
+    pub fn failure(&self) -> Option<anyhow::Error> {
+        self.rest.index.failure()
     }
 
     /// The other files that may define the last part of a label, the likeliest first.
@@ -280,18 +206,9 @@ impl Project {
         let is_in_module = |path: &str| {
             module_name(path) == wanted || folder(path).rsplit('/').next() == Some(wanted)
         };
-        let is_visible = |path: &&Rc<str>| match (self.language, module) {
-            (Language::Go, "") => folder(path) == folder(&from.path),
-            (Language::Go | Language::Php | Language::Java, _) => {
-                module.is_empty() || is_in_module(path)
-            }
-            _ => true,
-        };
-        let keys = match self.language {
-            Language::Python => vec![wanted],
-            // A module's default export has the module's name.
-            Language::JavaScript | Language::TypeScript => vec![wanted, name],
-            _ => vec![name],
+        let is_visible = |path: &str| match module {
+            "" => !self.has(FolderPackages) || folder(path) == folder(&from.path),
+            _ => self.has(FileModules) || is_in_module(path),
         };
         let is_name = |key: &&str| {
             !key.is_empty()
@@ -299,25 +216,21 @@ impl Project {
                     .chars()
                     .all(|it| it.is_alphanumeric() || it == '_' || it == '-')
         };
-        let keys: Vec<&str> = keys.into_iter().filter(is_name).collect();
-        let could_be = !keys.is_empty();
-        let known = keys
-            .into_iter()
-            .filter_map(|key| self.index().get(key.to_lowercase().as_str()));
-        let mut paths: Vec<Rc<str>> = known.flatten().filter(is_visible).cloned().collect();
+        let keys = [
+            self.has(FileModules).then_some(wanted),
+            (!self.has(FileModules) || self.has(DefaultExports)).then_some(name),
+        ];
+        let keys: Vec<&str> = keys.into_iter().flatten().filter(is_name).collect();
+        let known = keys.iter().flat_map(|key| self.rest.defining(key));
+        let mut paths: Vec<_> = known.filter(|(_, path)| is_visible(path)).collect();
         paths.dedup();
-        paths.sort_by_key(|path| std::cmp::Reverse(shared_folders(path, &from.path)));
-        paths
-            .into_iter()
-            .take(4)
-            .filter_map(|path| self.open(&path))
-            .chain(
-                could_be
-                    .then_some(FileId::MAIN)
-                    .filter(|_| module.is_empty() || is_in_module(&self.source(FileId::MAIN).path))
-                    .into_iter()
-                    .collect::<Vec<_>>(),
-            )
+        paths.sort_by_key(|(_, path)| distance(path, &from.path));
+        let may_be_main =
+            !keys.is_empty() && (module.is_empty() || is_in_module(&self.main.source.path));
+        let nearest = paths.into_iter().take(4);
+        nearest
+            .filter_map(|(place, path)| self.rest.open(place, &path))
+            .chain(may_be_main.then_some(FileId::MAIN))
     }
 
     fn classes(&self, from: FileId, label: &str) -> Lineage {
@@ -328,8 +241,9 @@ impl Project {
         let (mut found, mut pending) = (Vec::new(), vec![key.clone()]);
         while let Some((from, label)) = pending.pop().filter(|_| found.len() < MAX_ANCESTORS) {
             let name = label.rsplit('.').next().unwrap_or_default();
-            let within = |file: FileId| Some((file, self.unit(file)?.classes.get(name)?.clone()));
-            let is_class = name.starts_with(char::is_uppercase) || self.language == Language::Go;
+            let within =
+                |file: FileId| Some((file, self.file(file).unit(file)?.classes.get(name)?.clone()));
+            let is_class = name.starts_with(char::is_uppercase) || self.has(SmallTypes);
             let own = within(from)
                 .filter(|(_, class)| found.iter().all(|(_, known)| !Rc::ptr_eq(known, class)));
             if let Some((file, class)) =
@@ -351,11 +265,11 @@ impl Project {
         name: &str,
         arity: usize,
     ) -> Option<Rc<Function>> {
-        let unit = self.unit(file)?;
+        let code = self.file(file);
         let key = (name.to_ascii_lowercase().into(), owner.map(Name::from));
-        let named = unit.functions.get(&key)?.iter();
+        let named = code.unit(file)?.functions.get(&key)?.iter();
         named
-            .filter(|it| it.name == name || self.language == Language::Php)
+            .filter(|it| it.name == name || self.has(CaseBlind))
             .min_by_key(|it| self::arity(it).abs_diff(arity))
             .cloned()
     }
@@ -387,12 +301,11 @@ impl Names for Project {
     }
 
     fn method(&self, from: FileId, class: &str, name: &str, arity: usize) -> Option<Rc<Function>> {
-        // An interface's only implementation is by convention named after it.
         let implementation = std::iter::once_with(|| {
             format!("{}Impl", class.rsplit('.').next().unwrap_or_default())
         });
         let implementation = implementation
-            .filter(|_| self.language == Language::Java)
+            .filter(|_| self.has(NamedImplementations))
             .flat_map(|name| self.classes(from, &name));
         self.classes(from, class)
             .into_iter()
@@ -403,7 +316,7 @@ impl Names for Project {
                         .find_map(|file| self.declared(file, Some(&class.name), name, arity))
                 };
                 self.declared(file, Some(&class.name), name, arity)
-                    .or_else(|| (self.language == Language::Go).then(beside)?)
+                    .or_else(|| self.has(FolderPackages).then(beside)?)
             })
     }
 
@@ -414,32 +327,30 @@ impl Names for Project {
         let file = match self.classes(from, owner).first() {
             Some((file, _)) => *file,
             None if is_constant => self.definers(from, label).next().unwrap_or(from),
-            None if owner.is_empty() && self.language != Language::Php => from,
+            None if owner.is_empty() && !self.has(SharedGlobals) => from,
             None => return None,
         };
         Some(self.module(file)?.top.clone())
     }
 
     fn module(&self, file: FileId) -> Option<Rc<Module>> {
-        Some(self.unit(file)?.module.clone())
+        Some(self.file(file).unit(file)?.module.clone())
     }
 
     fn is_set_elsewhere(&self, home: FileId, label: &str) -> bool {
         let (path, mut parts) = (&self.source(home).path, label.rsplit('.'));
         let (name, class) = (parts.next().unwrap_or_default(), parts.next());
-        let owners = match self.language {
-            Language::Go => vec![
+        let owners = match () {
+            () if self.has(FolderPackages) => vec![
                 folder(path),
                 folder(path).rsplit('/').next().unwrap_or_default(),
             ],
-            Language::Python | Language::JavaScript | Language::TypeScript => {
-                vec![class.unwrap_or(module_name(path))]
-            }
-            _ => Vec::from_iter(class),
+            () if self.has(FileModules) => vec![class.unwrap_or(module_name(path))],
+            () => Vec::from_iter(class),
         };
         owners
             .into_iter()
-            .any(|owner| self.assigned().contains(&(owner.into(), name.into())))
+            .any(|owner| self.rest.assigned().contains(&(owner.into(), name.into())))
     }
 
     fn quote(&self, span: Span) -> String {

@@ -2,36 +2,25 @@
 //!
 //! Syntax, markers and jumps are checked alike here. Each front end adds its rules for names.
 
-use std::borrow::Cow;
 use std::ops::Range;
+use std::rc::Rc;
 
-use anyhow::Result;
 use rustc_hash::FxHashSet;
-use tree_sitter::{Node, Tree};
+use tree_sitter::Node;
 
-use super::{children, refusal};
+use super::file::{File, refusal};
+use super::{Project, Syntax, children};
 use crate::lang::defect::{Certainty, Defect, Flaw, Inspection, Request, marker_at, overlaps};
 use crate::lang::syntax::descendants;
-use crate::lang::{go, java, javascript, php, python};
 use crate::rules::Provided;
-use crate::source::{Language, LineRange, Snapshot, SourceFile};
-
-/// A parsed file. The text may have been wrapped or mended.
-pub struct Syntax<'s> {
-    pub text: Cow<'s, str>,
-    pub tree: Tree,
-    /// The length of what was put before the source.
-    pub shift: usize,
-    pub is_fragment: bool,
-}
+use crate::source::{LineRange, SourceFile};
 
 /// What a front end adds to the shared checks.
 pub struct Checks {
-    pub parse: for<'s> fn(&'s SourceFile) -> Option<Syntax<'s>>,
     /// Called on any tree.
     pub text: fn(&mut Review),
     /// Called on a tree without errors.
-    pub scopes: fn(&mut Review) -> Result<()>,
+    pub scopes: fn(&mut Review),
     pub functions: &'static [&'static str],
     pub loops: &'static [&'static str],
     /// The other statements that `break` leaves.
@@ -40,62 +29,66 @@ pub struct Checks {
 
 /// One file under inspection.
 pub struct Review<'r> {
-    pub snapshot: &'r Snapshot,
+    project: &'r Project,
     pub source: &'r SourceFile,
     pub root: Node<'r>,
     pub system: &'r Provided,
-    pub syntax: &'r Syntax<'r>,
+    pub syntax: &'r Syntax,
     pub request: &'r Request<'r>,
     checks: &'r Checks,
     defects: Vec<Defect>,
 }
 
-pub fn inspect(
-    snapshot: &Snapshot,
-    source: &SourceFile,
-    language: Language,
-    request: &Request,
-) -> Result<Inspection> {
-    let checks = match language {
-        _ if refusal(source).is_some() => return Ok(Inspection::default()),
-        Language::Php => &php::CHECKS,
-        Language::Python => &python::CHECKS,
-        Language::Go => &go::CHECKS,
-        Language::JavaScript | Language::TypeScript => &javascript::CHECKS,
-        Language::Java => &java::CHECKS,
-        Language::C | Language::Cpp => return Ok(Inspection::default()),
-    };
-    let Some(syntax) = (checks.parse)(source) else {
-        return Ok(Inspection::default());
-    };
-    let root = syntax.tree.root_node();
-    let mut review = Review {
-        snapshot,
-        source,
-        root,
-        system: request.names.of(language),
-        syntax: &syntax,
-        request,
-        checks,
-        defects: Vec::new(),
-    };
-    review.markers();
-    super::markdown::check(&mut review);
-    (checks.text)(&mut review);
-    if root.has_error() {
-        review.syntax_errors();
-    } else {
-        review.jumps(root, false, false);
-        (checks.scopes)(&mut review)?;
+impl Project {
+    /// The defects of the main file.
+    pub fn inspect(&self, request: &Request) -> Inspection {
+        let (source, frontend) = (&*self.main.source, self.main.frontend);
+        let is_read = refusal(source).is_none() && !frontend.is_markup(source);
+        let Some(syntax) = is_read.then(|| self.main.syntax()).flatten() else {
+            return Inspection::default();
+        };
+        let (root, checks) = (syntax.tree.root_node(), frontend.checks());
+        let mut review = Review {
+            project: self,
+            source,
+            root,
+            system: request.names.of(self.language),
+            syntax,
+            request,
+            checks,
+            defects: Vec::new(),
+        };
+        review.markers();
+        super::markdown::check(&mut review);
+        (checks.text)(&mut review);
+        if root.has_error() {
+            review.syntax_errors();
+        } else {
+            review.jumps(root, false, false);
+            (checks.scopes)(&mut review);
+        }
+        Inspection {
+            is_blank: review.is_blank(),
+            defects: review.defects,
+            ..Inspection::default()
+        }
     }
-    Ok(Inspection {
-        is_blank: review.is_blank(),
-        defects: review.defects,
-        ..Inspection::default()
-    })
 }
 
 impl<'r> Review<'r> {
+    /// Every file of the project.
+    pub fn paths(&self) -> Vec<String> {
+        self.project.rest.index.paths()
+    }
+
+    /// Any of them.
+    pub fn file(&self, path: &str) -> Option<Rc<File>> {
+        match path == self.source.path {
+            true => Some(self.project.main.clone()),
+            false => self.project.rest.file(path),
+        }
+    }
+
     pub fn text(&self, node: Node) -> &'r str {
         &self.syntax.text[node.byte_range()]
     }

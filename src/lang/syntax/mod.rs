@@ -4,13 +4,11 @@
 
 mod outline;
 
-use std::ops::Range;
+use tree_sitter::{Node, Tree};
 
-use tree_sitter::{Node, Parser, Point, Tree};
-
-use super::{c, javascript};
-use crate::source::{Language, SourceFile};
-pub(crate) use outline::{Definition, Form, is_function, outline};
+use super::{Feature, Profile};
+pub(super) use outline::outline;
+pub(crate) use outline::{Definition, Form, enclosing_function, is_function};
 
 /// The kinds of node whose children are statements.
 const BLOCKS: [&str; 5] = [
@@ -29,53 +27,6 @@ const EXITS: [&str; 7] = [
     "goto_statement",
     "exit_statement",
 ];
-
-/// The tree of a file, with the file's own offsets. C and C++ are parsed only `within` one definition,
-/// since the macros of a whole file mislead the grammar.
-pub(crate) fn parse(
-    source: &SourceFile,
-    language: Language,
-    within: Option<&Range<usize>>,
-) -> Option<Tree> {
-    let text = &source.text;
-    let grammars: Vec<tree_sitter::Language> = match language {
-        Language::JavaScript | Language::TypeScript
-            if let Some(tree) = javascript::plain_tree(source) =>
-        {
-            return Some(tree);
-        }
-        Language::Php if !text.contains("<?") => vec![tree_sitter_php::LANGUAGE_PHP_ONLY.into()],
-        // A header may hold either.
-        Language::C => [Language::C, Language::Cpp]
-            .iter()
-            .filter_map(|it| it.grammar())
-            .collect(),
-        _ => vec![language.grammar()?],
-    };
-    let mut parser = Parser::new();
-    if let Some(&Range { start, end }) = within.filter(|_| language.mixes_with(Language::C)) {
-        let point =
-            |at: usize| Point::new(text[..at].matches('\n').count(), at - line_start(text, at));
-        parser
-            .set_included_ranges(&[tree_sitter::Range {
-                start_byte: start,
-                end_byte: end,
-                start_point: point(start),
-                end_point: point(end),
-            }])
-            .ok()?;
-    }
-    let mut best: Option<Tree> = None;
-    for grammar in grammars {
-        if best.as_ref().is_none_or(|it| it.root_node().has_error()) {
-            best = best
-                .into_iter()
-                .chain(super::parser::parse_as(&mut parser, text, &grammar))
-                .min_by_key(|it| faults(it.root_node()));
-        }
-    }
-    best
-}
 
 /// A node and all below it, each before its children.
 pub(crate) fn descendants(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
@@ -112,6 +63,14 @@ pub(crate) fn faults(node: Node) -> usize {
     pruned(node, |it| it.has_error())
         .filter(|it| it.is_error() || it.is_missing())
         .count()
+}
+
+/// The outermost of them, the last first.
+pub(crate) fn errors(root: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    let all = pruned(root, |it| it.has_error() && !it.is_error());
+    Vec::from_iter(all.filter(|it| it.is_error() || it.is_missing()))
+        .into_iter()
+        .rev()
 }
 
 pub(crate) fn is_comment(node: Node) -> bool {
@@ -163,16 +122,8 @@ pub(crate) fn indentation(text: &str, at: usize) -> &str {
 /// A token's text and where it starts. One that stands for layout has a name for its text.
 pub(crate) type Token<'s> = (&'s str, usize);
 
-/// What is left of a file without its comments and formatting.
-pub(crate) fn tokens(source: &SourceFile, language: Language) -> Vec<Token<'_>> {
-    let text = &*source.text;
-    if language.mixes_with(Language::C) {
-        return c::written_tokens(text);
-    }
-    let (Some(tree), mut tokens) = (parse(source, language, None), Vec::new()) else {
-        return vec![(text, 0)];
-    };
-    let mut ends: Vec<usize> = Vec::new();
+pub(super) fn tokens<'s>(tree: &Tree, text: &'s str, profile: &Profile) -> Vec<Token<'s>> {
+    let (mut tokens, mut ends) = (Vec::new(), Vec::<usize>::new());
     for node in
         pruned(tree.root_node(), |it| !is_text(it) && !is_comment(it)).filter(|it| !is_comment(*it))
     {
@@ -181,7 +132,7 @@ pub(crate) fn tokens(source: &SourceFile, language: Language) -> Vec<Token<'_>> 
             tokens.push(("<dedent>", end - 1));
         }
         match node.kind() {
-            "block" if language == Language::Python && !own.is_empty() => {
+            "block" if profile.has(Feature::Indentation) && !own.is_empty() => {
                 ends.push(node.end_byte())
             }
             // The page around PHP.
@@ -216,7 +167,8 @@ pub(crate) fn mentions(text: &str, name: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use crate::lang::frontend;
+    use crate::source::{Language, SourceFile};
 
     #[test]
     fn tokens_ignore_comments_and_layout_but_not_what_layout_means() {
@@ -252,13 +204,11 @@ mod tests {
             ),
         ] {
             let texts = |text| {
-                tokens(
-                    &SourceFile::new(file, text),
-                    Language::from_path(file).unwrap(),
-                )
-                .iter()
-                .map(|it| it.0.to_owned())
-                .collect::<Vec<_>>()
+                frontend(Language::from_path(file).unwrap())
+                    .tokens(&SourceFile::new(file, text))
+                    .iter()
+                    .map(|it| it.0.to_owned())
+                    .collect::<Vec<_>>()
             };
             assert_eq!(texts(first) == texts(second), are_same, "{first}");
         }

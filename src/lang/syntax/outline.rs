@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use tree_sitter::Node;
+use tree_sitter::{Node, Tree};
 
-use super::{field, is_comment, parse, pruned};
-use crate::lang::c;
+use super::{field, is_comment, pruned};
 use crate::lang::script::{children, fields};
-use crate::source::{Language, SourceFile};
+use crate::source::SourceFile;
 
 const FUNCTIONS: [&str; 6] = [
     "function_definition",
@@ -80,14 +79,8 @@ impl Definition {
     }
 }
 
-/// In the order of their starts, each before those inside it. A closure in a function is part of that function.
-pub(crate) fn outline(source: &SourceFile, language: Language) -> Vec<Definition> {
-    if language.mixes_with(Language::C) {
-        return c::outline(&source.text);
-    }
-    let (Some(tree), mut found) = (parse(source, language, None), Vec::new()) else {
-        return Vec::new();
-    };
+pub(in crate::lang) fn outline(tree: &Tree, source: &SourceFile) -> Vec<Definition> {
+    let mut found = Vec::new();
     // Each node, whether it is an item of the file or of a class, and whether it lies in a function.
     let mut pending = vec![(tree.root_node(), false, false)];
     while let Some((node, is_item, is_inside)) = pending.pop() {
@@ -147,6 +140,17 @@ pub(crate) fn is_function(node: Node) -> bool {
     node.is_named() && (FUNCTIONS.contains(&node.kind()) || CLOSURES.contains(&node.kind()))
 }
 
+/// The name of the innermost function definition that holds a node.
+pub(crate) fn enclosing_function<'s>(node: Node, source: &'s SourceFile) -> Option<&'s str> {
+    let mut ancestors = std::iter::successors(Some(node), Node::parent);
+    let function = ancestors.find(|node| node.kind() == "function_definition")?;
+    let name = std::iter::successors(Some(function), |node| match node.kind() {
+        "reference_declarator" | "parenthesized_declarator" => node.named_child(0),
+        _ => node.child_by_field_name("declarator"),
+    });
+    source.text.get(name.last()?.byte_range())
+}
+
 /// Whether a node only marks or groups the items in it.
 fn is_wrapper(node: Node) -> bool {
     match node.kind() {
@@ -190,7 +194,8 @@ fn declared<'t>(item: Node<'t>, text: &str) -> Vec<Node<'t>> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use crate::lang::frontend;
+    use crate::source::{Language, SourceFile};
 
     #[test]
     fn every_language_gives_its_definitions() {
@@ -227,10 +232,8 @@ mod tests {
                 "Macro:A Data:B,C,D Data:F Data:g Data: Class:J Function:J Data:n Function:q Function:operator Statement: Statement: Statement:",
             ),
         ] {
-            let found = outline(
-                &SourceFile::new(file, text),
-                Language::from_path(file).unwrap(),
-            );
+            let found =
+                frontend(Language::from_path(file).unwrap()).outline(&SourceFile::new(file, text));
             assert_eq!(
                 found
                     .iter()

@@ -48,25 +48,15 @@ pub(super) fn built_in(kind: ToolKind) -> Vec<Upload> {
 }
 
 /// The name that CodeQL has for a language, which is also that of our pack for it.
-pub(super) fn codeql_language(language: Language) -> &'static str {
-    match language {
-        Language::C | Language::Cpp => "cpp",
-        Language::TypeScript => "javascript",
+pub(super) fn codeql_language(language: Language) -> String {
+    match language.family() {
+        Language::C => id(Language::Cpp),
         other => id(other),
     }
 }
 
-fn id(language: Language) -> &'static str {
-    match language {
-        Language::C => "c",
-        Language::Cpp => "cpp",
-        Language::Php => "php",
-        Language::Python => "python",
-        Language::Go => "go",
-        Language::JavaScript => "javascript",
-        Language::TypeScript => "typescript",
-        Language::Java => "java",
-    }
+fn id(language: Language) -> String {
+    language.name().to_lowercase().replace("++", "pp")
 }
 
 /// What an exit code says beyond failure.
@@ -115,7 +105,7 @@ impl Stage<'_> {
                 let start = words(&[
                     "sh",
                     &own("joern/scan.sh"),
-                    id(self.language),
+                    &id(self.language),
                     source,
                     output,
                     &format!("{}/state", self.home),
@@ -123,7 +113,8 @@ impl Stage<'_> {
                 vec![[start, self.queries.clone()].concat()]
             }
             ToolKind::Codeql => {
-                let (language, database) = (codeql_language(self.language), &self.path("database"));
+                let (language, database) =
+                    (&*codeql_language(self.language), &self.path("database"));
                 let memory = &format!("--ram={}", self.tool.memory / 4 * 3);
                 let mut create = words(&[
                     program,
@@ -162,13 +153,7 @@ impl Stage<'_> {
                 ]
             }
             ToolKind::Semgrep => {
-                let family = id(if self.language == Language::Cpp {
-                    Language::C
-                } else if self.language == Language::TypeScript {
-                    Language::JavaScript
-                } else {
-                    self.language
-                });
+                let family = id(self.language.family());
                 let rules = self.queries.iter().cloned().chain(
                     self.queries
                         .is_empty()
@@ -204,7 +189,7 @@ impl Stage<'_> {
                     ("{program}", program),
                     ("{source}", source),
                     ("{output}", output),
-                    ("{language}", id(self.language)),
+                    ("{language}", &id(self.language)),
                     ("{dialect}", &dialect),
                 ];
                 let expand = |word: &String| match &**word {

@@ -271,7 +271,10 @@ impl<'c, 'e> Case<'c, 'e> {
             gaps: old.gaps.clone(),
             ..Scan::default()
         };
-        let (known, mut is_unsure) = (Known::new(&before, baseline, language)?, false);
+        let (known, mut is_unsure) = (
+            Known::new(&before, baseline, language, &Default::default())?,
+            false,
+        );
         crossing::mark_new(&mut findings, &change.snapshot, |suspect| {
             // A baseline that the tool could not read lacks every finding.
             let may_be = policy == Policy::New && known.has_fewer(suspect) && !known.lacks(suspect);

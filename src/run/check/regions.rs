@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Selection, Target};
 use crate::lang::script::{is_not_source, is_vendored};
+use crate::lang::{Feature, has};
 use crate::source::{Change, Language, LineRange, Patch, Region, Snapshot, WorkTree};
 
 /// `FILE:FIRST-LAST` or `FILE:LINE`, as a user writes it.
@@ -162,11 +163,8 @@ impl Selection<'_> {
                 self.skipped.push(path);
                 continue;
             }
-            let is_script = target.is_folder
-                && !matches!(
-                    target.language_of(&path),
-                    Some(Language::C | Language::Cpp) | None
-                );
+            let language = target.language_of(&path).filter(|_| target.is_folder);
+            let is_script = language.is_some_and(|it| !has(it, Feature::Preprocessor));
             if is_script && is_vendored(path.strip_prefix(&target.path).unwrap_or(&path)) {
                 self.skipped.push(path);
                 continue;

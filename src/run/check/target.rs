@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use crate::lang::frontend;
 use crate::source::{Language, Snapshot, SourceFile, WorkTree, any_path, tree_path};
 
 pub(crate) struct Target {
@@ -95,7 +96,7 @@ impl Target {
         let language = language.context("standard input needs --language")?;
         let path = name.unwrap_or_else(|| format!("stdin.{}", language.endings()[0]));
         Self::new(Origin {
-            project: Project::Text(language.as_file(&text)),
+            project: Project::Text(frontend(language).as_file(&text)),
             path,
             is_folder: false,
             language: Some(language),

@@ -2,6 +2,7 @@
 
 use super::Exemplar;
 use crate::engine::{Engine, Gate, Passage, UNKNOWN_ENDING};
+use crate::lang::{Feature, frontend, has};
 use crate::oracle::Judgement;
 use crate::run::AnyOracle;
 use crate::source::{Change, Language, Region, Snapshot, SourceFile};
@@ -27,7 +28,8 @@ pub(super) fn judge(
     let blocks = fence::blocks(code);
     // A program may hold fences in its strings. To PHP, any prose would be a page.
     let may_be_program = fence::unwrapped(code).is_none()
-        && (given != Some(Language::Php) || code.trim_start().starts_with("<?"));
+        && (!given.is_some_and(|it| has(it, Feature::Pages))
+            || code.trim_start().starts_with("<?"));
     let whole = (blocks.is_empty() || may_be_program).then(|| part(code, given));
     // Prose may happen to parse in some language, so without a given one only a finding settles it.
     let settles = |it: &Judgement| {
@@ -67,7 +69,7 @@ fn in_language(
         .filter(|_| Language::from_path(name) == Some(language));
     let file = SourceFile::new(
         format!("code.{}", ending.unwrap_or(language.endings()[0])),
-        language.as_file(code),
+        frontend(language).as_file(code),
     );
     let (path, region) = (
         file.path.clone(),
@@ -95,7 +97,7 @@ fn in_any_language(engine: &Engine, oracle: &AnyOracle, code: &str, cwes: &[u32]
     let is_php = code.contains("<?") || (code.contains('$') && code.contains(';'));
     let readings = Language::ALL
         .into_iter()
-        .filter(|it| *it != Language::Php || is_php)
+        .filter(|it| !has(*it, Feature::Pages) || is_php)
         .map(|it| in_language(engine, oracle, code, "", it, cwes));
     let gravest = readings
         .filter(|it| it.verdict.is_decided() || it.verdict == Verdict::Error)

@@ -1,0 +1,152 @@
+//! The other files of a project, the nearest first, and which of them define a name.
+
+use std::cell::OnceCell;
+use std::cmp::Reverse;
+use std::hash::BuildHasher;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Result, anyhow};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::frontend;
+use crate::source::{Language, Snapshot, SourceFile};
+
+/// Definitions are looked for in this many files, the nearest first.
+const MAX_FILES: usize = 5000;
+/// How many files' definitions a run remembers.
+const REMEMBERED_FILES: usize = 50_000;
+
+/// The keys of the names that a file defines.
+type Defined = Arc<[u64]>;
+
+/// What each file defines, by its content. All threads of a run share it.
+#[derive(Default)]
+pub(crate) struct Definitions(Mutex<FxHashMap<(u64, Language), Defined>>);
+
+/// It outlasts the versions of the main file.
+pub(crate) struct Index {
+    snapshot: Snapshot,
+    main: String,
+    language: Language,
+    is_listed: fn(&str) -> bool,
+    definitions: Arc<Definitions>,
+    nearest: OnceCell<Vec<(String, OnceCell<Defined>)>>,
+    failure: OnceCell<String>,
+}
+
+pub(super) fn key(name: &str) -> u64 {
+    FxBuildHasher.hash_one(name)
+}
+
+pub(crate) fn folder(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+/// The last part of the name by which a file is imported.
+pub(super) fn module_name(path: &str) -> &str {
+    let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
+    let mut parts = stem.rsplit('/');
+    parts
+        .find(|part| !matches!(*part, "index" | "__init__"))
+        .unwrap_or_default()
+}
+
+/// Orders paths by how near they lie to `from`.
+pub(crate) fn distance(path: &str, from: &str) -> Reverse<usize> {
+    let pairs = folder(path).split('/').zip(folder(from).split('/'));
+    Reverse(pairs.take_while(|(a, b)| a == b).count())
+}
+
+impl Index {
+    /// Of the other files that mix with the language, it has those that are `is_listed`.
+    pub fn new(
+        snapshot: &Snapshot,
+        (main, language): (&str, Language),
+        is_listed: fn(&str) -> bool,
+        definitions: Arc<Definitions>,
+    ) -> Self {
+        Index {
+            snapshot: snapshot.clone(),
+            main: main.to_owned(),
+            language,
+            is_listed,
+            definitions,
+            nearest: OnceCell::new(),
+            failure: OnceCell::new(),
+        }
+    }
+
+    /// The first failure to read the project. It must end a scan, or the result would vary.
+    pub fn failure(&self) -> Option<anyhow::Error> {
+        self.failure.get().map(|cause| anyhow!("{cause}"))
+    }
+
+    fn noting<T: Default>(&self, result: Result<T>) -> T {
+        result.unwrap_or_else(|error| {
+            self.failure.get_or_init(|| format!("{error:#}"));
+            T::default()
+        })
+    }
+
+    /// Any file but the main one.
+    pub fn read(&self, path: &str) -> Option<Arc<SourceFile>> {
+        self.noting(self.snapshot.read(path))
+    }
+
+    /// Every file of the project.
+    pub fn paths(&self) -> Vec<String> {
+        self.noting(self.snapshot.paths())
+    }
+
+    fn nearest(&self) -> &[(String, OnceCell<Defined>)] {
+        self.nearest.get_or_init(|| {
+            let mut paths = self.paths();
+            paths.retain(|path| {
+                let language = Language::from_path(path);
+                let is_kin = language.is_some_and(|it| it.mixes_with(self.language));
+                is_kin && *path != self.main && (self.is_listed)(path)
+            });
+            paths.sort_by_cached_key(|path| distance(path, &self.main));
+            paths.into_iter().map(|it| (it, OnceCell::new())).collect()
+        })
+    }
+
+    /// The listed files' texts. Each is read when it is reached.
+    pub fn sources(&self) -> impl Iterator<Item = Arc<SourceFile>> {
+        let nearest = self.nearest().iter().take(MAX_FILES);
+        nearest.filter_map(|(path, _)| self.read(path))
+    }
+
+    /// The files that seem to define a name, each with its place in the list. The search goes
+    /// only as far as they are asked for.
+    pub fn defining(&self, name: &str) -> impl Iterator<Item = (usize, &str)> + use<'_> {
+        let (wanted, nearest) = (key(name), self.nearest().iter().take(MAX_FILES));
+        nearest.enumerate().filter_map(move |(at, (path, names))| {
+            let names = names.get_or_init(|| self.defined(path));
+            names.contains(&wanted).then_some((at, path.as_str()))
+        })
+    }
+
+    fn defined(&self, path: &str) -> Defined {
+        let Some(find) = frontend(self.language).definitions() else {
+            return [key(&module_name(path).to_lowercase())].into();
+        };
+        let content = self
+            .snapshot
+            .content_key(path)
+            .zip(Language::from_path(path));
+        let known = || (self.definitions.0.lock()).unwrap_or_else(PoisonError::into_inner);
+        if let Some(names) = content.and_then(|it| known().get(&it).cloned()) {
+            return names;
+        }
+        let Some((source, content)) = self.read(path).zip(content) else {
+            return Defined::default();
+        };
+        let (names, mut known) = (Defined::from(find(&source)), known());
+        if known.len() >= REMEMBERED_FILES {
+            known.clear();
+        }
+        known.insert(content, names.clone());
+        names
+    }
+}
