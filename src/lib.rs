@@ -15,7 +15,6 @@ pub mod finding;
 mod ir;
 mod lang;
 mod oracle;
-mod recent;
 mod report;
 mod rules;
 mod run;

@@ -156,7 +156,8 @@ impl Session<'_> {
             request,
             known: self
                 .known
-                .get_or_make(project.generation, Knowledge::default),
+                .get_or_insert(project.generation, Rc::default)
+                .clone(),
             focus,
             uses,
             code,

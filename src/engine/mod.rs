@@ -11,16 +11,18 @@ mod scan;
 mod scripts;
 pub(crate) mod threads;
 
+use std::num::NonZero;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::Result;
+use lru::LruCache;
 
 use crate::analysis::Knowledge;
 use crate::finding::{Gap, Location, Scan};
 use crate::ir::{FileId, Span};
 use crate::lang::Workspace;
 use crate::lang::c::DefinitionIndex;
-use crate::recent::Recent;
 use crate::rules::{Rules, Threat};
 use crate::source::{Change, Digest, LineRange, SourceFile};
 use crate::suite::Question;
@@ -44,7 +46,7 @@ pub(crate) struct Session<'e> {
     pub question: Question<'e>,
     workspace: Workspace,
     /// By the generation of the project that it holds for.
-    known: Recent<Knowledge>,
+    known: LruCache<u64, Rc<Knowledge>>,
     baselines: crossing::Baselines,
     /// The last change whose whole region was scanned.
     latest: Option<(Change, Scan)>,
@@ -78,7 +80,7 @@ impl Engine {
             rules: &self.rules,
             question,
             workspace: Workspace::new(self.index.clone()),
-            known: Recent::new(3),
+            known: LruCache::new(NonZero::new(3).unwrap()),
             baselines: crossing::Baselines::default(),
             latest: None,
         }

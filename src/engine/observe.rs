@@ -147,7 +147,8 @@ impl Session<'_> {
         };
         let known = self
             .known
-            .get_or_make(project.generation, Knowledge::default);
+            .get_or_insert(project.generation, Rc::default)
+            .clone();
         focus.extend(
             project
                 .uses_of_declarations(&focus)

@@ -1,9 +1,7 @@
 //! The order in which blocks run, and their loops.
 
-use petgraph::Direction::Incoming;
-use petgraph::graph::{DiGraph, NodeIndex};
-use petgraph::visit::{DfsPostOrder, Walker};
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::{Block, BlockId};
 
@@ -22,17 +20,21 @@ pub struct Cfg {
 impl Cfg {
     /// `None` if the loops are too tangled.
     pub fn of(blocks: &[Block]) -> Option<Cfg> {
-        let mut graph = DiGraph::<(), ()>::with_capacity(blocks.len(), 2 * blocks.len());
-        for _ in blocks {
-            graph.add_node(());
-        }
-        for (from, block) in blocks.iter().enumerate() {
-            for to in block.end.successors() {
-                graph.add_edge(NodeIndex::new(from), NodeIndex::new(to), ());
+        let (mut order, mut entries) = (Vec::new(), vec![SmallVec::<[_; 2]>::new(); blocks.len()]);
+        let mut seen = vec![false; blocks.len()];
+        // A block comes back once all that it leads to are done.
+        let mut pending = vec![(0, false)];
+        while let Some((block, is_done)) = pending.pop() {
+            if is_done {
+                order.push(block);
+            } else if !std::mem::replace(&mut seen[block], true) {
+                pending.push((block, true));
+                for to in blocks[block].end.successors().rev() {
+                    entries[to].push(block);
+                    pending.push((to, false));
+                }
             }
         }
-        let walk = DfsPostOrder::new(&graph, NodeIndex::new(0));
-        let mut order: Vec<BlockId> = walk.iter(&graph).map(NodeIndex::index).collect();
         order.reverse();
         let mut rank = vec![usize::MAX; blocks.len()];
         for (position, block) in order.iter().enumerate() {
@@ -44,10 +46,8 @@ impl Cfg {
             let mut body = FxHashSet::default();
             let mut pending = vec![head];
             while let Some(block) = pending.pop() {
-                for before in graph.neighbors_directed(NodeIndex::new(block), Incoming) {
-                    let before = before.index();
-                    let later = (rank[head]..usize::MAX).contains(&rank[before]);
-                    if later && body.insert(before) && before != head {
+                for &before in &entries[block] {
+                    if rank[before] >= rank[head] && body.insert(before) && before != head {
                         pending.push(before);
                     }
                 }

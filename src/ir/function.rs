@@ -96,7 +96,7 @@ impl Terminator {
         }
     }
 
-    pub fn successors(&self) -> impl Iterator<Item = BlockId> {
+    pub fn successors(&self) -> impl DoubleEndedIterator<Item = BlockId> {
         let (first, second) = match self {
             Terminator::Jump(to) => (Some(*to), None),
             Terminator::Branch(_, yes, no) => (Some(*yes), Some(*no)),

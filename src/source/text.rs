@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use encoding_rs::{Encoding, mem::decode_latin1};
 
 /// The most bytes of a file of code, a block or a patch.
 pub(crate) const MAX_CODE: usize = 32 << 20;
@@ -15,18 +16,13 @@ pub(crate) const MAX_TEXT: usize = 2 << 30;
 
 /// Decodes UTF-8, or UTF-16 with a byte order mark, or else Latin-1. The mark is dropped.
 pub(crate) fn decode(mut bytes: Vec<u8>) -> String {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16_lossy(&units)
-    };
-    match bytes.as_slice() {
-        [0xff, 0xfe, rest @ ..] => return utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => return utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, ..] => drop(bytes.drain(..3)),
-        _ => {}
+    match Encoding::for_bom(&bytes) {
+        Some((_, 3)) => drop(bytes.drain(..3)),
+        // A shell that appends a line break leaves half a character.
+        Some((utf16, _)) => return utf16.decode(&bytes[..bytes.len() & !1]).0.into(),
+        None => {}
     }
-    String::from_utf8(bytes)
-        .unwrap_or_else(|latin1| latin1.as_bytes().iter().copied().map(char::from).collect())
+    String::from_utf8(bytes).unwrap_or_else(|it| decode_latin1(it.as_bytes()).into())
 }
 
 pub(super) fn too_large(what: &str, limit: usize) -> String {
@@ -137,8 +133,8 @@ mod tests {
     #[test]
     fn encodings_are_recognised() {
         assert_eq!(decode(b"\xef\xbb\xbfcaf\xc3\xa9".to_vec()), "café");
-        assert_eq!(decode(b"caf\xe9".to_vec()), "café");
-        assert_eq!(decode(b"\xff\xfea\0\xe9\0".to_vec()), "aé");
+        assert_eq!(decode(b"\xef\xbb\xbfcaf\xe9\x80".to_vec()), "café\u{80}");
+        assert_eq!(decode(b"\xff\xfea\0\xe9\0\n".to_vec()), "aé");
         assert_eq!(decode(b"\xfe\xff\0a\0\xe9".to_vec()), "aé");
     }
 }

@@ -2,9 +2,11 @@
 
 use std::cell::RefCell;
 use std::hash::BuildHasher;
+use std::num::NonZero;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use lru::LruCache;
 use rustc_hash::FxBuildHasher;
 
 use super::dialect;
@@ -13,15 +15,16 @@ use super::preprocess::{self, Lines, State};
 use super::project::{Interface, Prelude, Project};
 use super::unit::Unit;
 use crate::ir::{FileId, Span};
-use crate::recent::Recent;
 use crate::rules::Header;
 use crate::source::{Language, Snapshot, SourceFile};
 
 pub struct Workspace {
     index: Arc<DefinitionIndex>,
-    files: Recent<Files>,
-    prelude: Recent<Prelude>,
-    interface: Recent<Interface>,
+    files: LruCache<u64, Rc<Files>>,
+    prelude: LruCache<u64, Rc<Prelude>>,
+    interface: LruCache<u64, Rc<Interface>>,
+    /// How often the files have been made. It tells remade ones from their forerunners.
+    projects: usize,
     /// Identifies what was opened last.
     latest: u64,
     /// That project, if it was put back.
@@ -32,9 +35,10 @@ impl Workspace {
     pub fn new(index: Arc<DefinitionIndex>) -> Workspace {
         Workspace {
             index,
-            files: Recent::new(1),
-            prelude: Recent::new(2),
-            interface: Recent::new(3),
+            files: LruCache::new(NonZero::new(1).unwrap()),
+            prelude: LruCache::new(NonZero::new(2).unwrap()),
+            interface: LruCache::new(NonZero::new(3).unwrap()),
+            projects: 0,
             latest: 0,
             spare: None,
         }
@@ -70,7 +74,8 @@ impl Workspace {
         let cpp = language == Language::Cpp;
 
         let mut key = FxBuildHasher.hash_one((snapshot.context_key(&main.path), &main.path, cpp));
-        let files = self.files.get_or_make(key, || {
+        let make = || {
+            self.projects += 1;
             let headers = || {
                 headers
                     .iter()
@@ -81,17 +86,18 @@ impl Workspace {
             let replaced = headers()
                 .flat_map(|header| header.replaces.iter().cloned())
                 .collect();
-            Files::new(snapshot, main.clone(), system, replaced, self.index.clone())
-        });
+            Files::new(snapshot, main.clone(), system, replaced, self.index.clone()).into()
+        };
+        let files = self.files.get_or_insert(key, make).clone();
         files.replace_main(snapshot, main.clone());
-        key = FxBuildHasher.hash_one((key, self.files.made));
+        key = FxBuildHasher.hash_one((key, self.projects));
 
         let resume = prelude_length(&lines, wanted);
         let prefix = resume
             .checked_sub(1)
             .map_or(0, |last| lines.span_of(last).end as usize);
         key = FxBuildHasher.hash_one((key, &main.text[..prefix]));
-        let prelude = self.prelude.get_or_make(key, || {
+        let make = || {
             let system = files.lines(SYSTEM);
             let out = preprocess::run(
                 &system,
@@ -103,14 +109,15 @@ impl Workspace {
             let system = Rc::new(Unit::new(None, out.tokens, out.state, cpp));
             let out = preprocess::run(&lines, 0..resume, &system.state, wanted, &*files);
             let unit = Rc::new(Unit::new(Some(system), out.tokens, out.state, cpp));
-            Prelude {
+            Rc::new(Prelude {
                 unit,
                 exhausted: out.exhausted,
                 others: RefCell::default(),
                 homes: RefCell::default(),
                 included: Default::default(),
-            }
-        });
+            })
+        };
+        let prelude = self.prelude.get_or_insert(key, make).clone();
 
         let mut out = preprocess::run(
             &lines,
@@ -127,7 +134,7 @@ impl Workspace {
             cpp,
         ));
         key = FxBuildHasher.hash_one((key, unit.interface_digest()));
-        let interface = self.interface.get_or_make(key, Interface::default);
+        let interface = self.interface.get_or_insert(key, Rc::default).clone();
         Project::new(files, prelude, interface, unit, out, lines, key)
     }
 }

@@ -2,9 +2,11 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::hash::BuildHasher;
+use std::num::NonZero;
 use std::rc::Rc;
 use std::sync::{Arc, LazyLock};
 
+use lru::LruCache;
 use regex::Regex;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
@@ -19,7 +21,6 @@ use crate::lang::Feature::{
 use crate::lang::index::{Definitions, Index, distance, folder, module_name};
 use crate::lang::parser::past_limits;
 use crate::lang::{Feature, Opened, Version};
-use crate::recent::Recent;
 use crate::source::{Language, SourceFile};
 
 /// Assignments to a global are looked for in this many.
@@ -33,9 +34,9 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
 /// The projects that were opened last.
 pub struct Projects {
     definitions: Arc<Definitions>,
-    rests: Recent<Rest>,
+    rests: LruCache<u64, Rc<Rest>>,
     /// Enough for a candidate, its baseline and the references.
-    versions: Recent<Project>,
+    versions: LruCache<u64, Rc<Project>>,
     latest: Option<Rc<Project>>,
 }
 
@@ -68,8 +69,8 @@ impl Projects {
     pub fn new(definitions: Arc<Definitions>) -> Self {
         Projects {
             definitions,
-            rests: Recent::new(3),
-            versions: Recent::new(4),
+            rests: LruCache::new(NonZero::new(3).unwrap()),
+            versions: LruCache::new(NonZero::new(4).unwrap()),
             latest: None,
         }
     }
@@ -82,26 +83,32 @@ impl Projects {
         let (snapshot, main, language) = (version.snapshot, version.main, version.language);
         let key = FxBuildHasher.hash_one((snapshot.context_key(&main.path), &main.path, language));
         let is_own = |path: &str| !is_vendored(path);
-        let rest = self.rests.get_or_make(key, || Rest {
-            index: Index::new(
-                snapshot,
-                (&main.path, language),
-                is_own,
-                self.definitions.clone(),
-            ),
-            frontend,
-            files: RefCell::default(),
-            ids: RefCell::default(),
-            definers: RefCell::default(),
-            assigned: OnceCell::new(),
-        });
+        let make = || {
+            Rc::new(Rest {
+                index: Index::new(
+                    snapshot,
+                    (&main.path, language),
+                    is_own,
+                    self.definitions.clone(),
+                ),
+                frontend,
+                files: RefCell::default(),
+                ids: RefCell::default(),
+                definers: RefCell::default(),
+                assigned: OnceCell::new(),
+            })
+        };
+        let rest = self.rests.get_or_insert(key, make).clone();
         let key = FxBuildHasher.hash_one((key, &main.text));
-        let project = self.versions.get_or_make(key, || Project {
-            main: Rc::new(File::new(main, frontend)),
-            rest,
-            language,
-            lineages: RefCell::default(),
-        });
+        let make = || {
+            Rc::new(Project {
+                main: Rc::new(File::new(main, frontend)),
+                rest,
+                language,
+                lineages: RefCell::default(),
+            })
+        };
+        let project = self.versions.get_or_insert(key, make).clone();
         self.latest = Some(project.clone());
         Opened::Script(project)
     }
