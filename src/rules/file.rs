@@ -6,6 +6,7 @@ use anyhow::{Result, anyhow};
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::Semantics;
 use super::flow::Flow;
 use super::lexicon::{Meaning, Topic};
 use super::model::{Header, Model};
@@ -25,6 +26,7 @@ pub(super) struct RuleFile {
     /// The languages of the file's flows.
     pub languages: Vec<Language>,
     pub flow: Vec<Spanned<Flow>>,
+    pub semantics: BTreeMap<Language, Semantics>,
     pub lexicon: BTreeMap<Meaning, Spanned<String>>,
     pub topic: Vec<Spanned<Topic>>,
 }

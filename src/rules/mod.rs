@@ -7,6 +7,7 @@ mod lexicon;
 mod model;
 mod names;
 mod rule;
+mod semantics;
 mod term;
 
 use std::collections::BTreeMap;
@@ -26,6 +27,7 @@ pub(crate) use model::{
 pub(crate) use names::{Provided, SystemNames};
 use rule::Grammars;
 pub(crate) use rule::{Family, Pattern, Rule, Severity};
+pub(crate) use semantics::Semantics;
 pub(crate) use term::{Relation, Term};
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/rules");
@@ -37,6 +39,7 @@ pub(crate) struct Rules {
     rules: BTreeMap<String, Rule>,
     models: Models,
     flows: Flows,
+    semantics: BTreeMap<Language, Semantics>,
     lexicon: Arc<Lexicon>,
     headers: Vec<Header>,
     names: SystemNames,
@@ -74,6 +77,7 @@ impl Rules {
     fn add(&mut self, source: &SourceFile, author: Author, grammars: Grammars) -> Result<()> {
         let file = RuleFile::parse(source)?;
         self.headers.extend(file.header);
+        self.semantics.extend(file.semantics);
         file.names.iter().for_each(|entry| self.names.add(entry));
         for entry in file.function {
             let origin = source.place(entry.span());
@@ -138,6 +142,10 @@ impl Rules {
 
     pub fn lexicon(&self) -> &Arc<Lexicon> {
         &self.lexicon
+    }
+
+    pub fn semantics(&self, language: Language) -> Semantics {
+        self.semantics.get(&language).copied().unwrap_or_default()
     }
 
     pub fn headers(&self) -> &[Header] {

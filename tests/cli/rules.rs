@@ -66,6 +66,16 @@ fn words_in_the_lexicon_change_verdicts() {
 }
 
 #[test]
+fn the_semantics_of_a_language_change_verdicts() {
+    let sandbox = Sandbox::new();
+    let code = "import os\ndef wait(n: int):\n    os.system(f'sleep {n}')\n";
+    let check = || sandbox.pipe(code, "check - --language py --rules rules --cwe 78");
+    check().says(1, "CWE-78");
+    sandbox.write("rules/typed.toml", "semantics.python.enforces_types = true");
+    check().says(0, "safe");
+}
+
+#[test]
 fn a_bad_word_is_refused_with_place_and_cause() {
     for (entry, cause) in [
         ("freez = 'recycle'", "2:1: unknown variant `freez`"),

@@ -9,7 +9,6 @@ use super::safe::{Facts, Safe};
 use super::value::{Id, Shape};
 use crate::ir::{CONSTRUCTOR, Call, Expr, ExprKind, Name, Span};
 use crate::rules::Op;
-use crate::source::Language;
 
 const SUPER: &str = "<super>";
 
@@ -54,7 +53,7 @@ impl Tracker<'_> {
     pub(super) fn call(&mut self, call: &Call, span: Span) -> Option<Id> {
         self.spend(3 * LOOKUP)?;
         let mut args: Vec<Id> = call.args.iter().map(|arg| self.evaluate(arg)).collect();
-        if self.language == Language::Php {
+        if self.semantics.lends_variables {
             self.lend_variables(call);
         }
         let named = args.split_off(args.len().saturating_sub(call.keywords.len()));
@@ -157,8 +156,7 @@ impl Tracker<'_> {
         };
         let receiver = self.evaluate(owner);
         site.receiver = Some(receiver);
-        // In Java, whatever method a lambda is called by is the lambda.
-        if self.language == Language::Java
+        if self.semantics.lambdas_have_methods
             && matches!(self.values[receiver].shape, Shape::Closure(..))
         {
             return self.value_call(receiver, site);
@@ -252,7 +250,8 @@ impl Tracker<'_> {
     }
 
     pub(super) fn result_label(&self, site: &Site) -> Name {
-        let is_class = site.name().starts_with(char::is_uppercase) && self.language != Language::Go;
+        let is_class =
+            site.name().starts_with(char::is_uppercase) && !self.semantics.capitals_export;
         if is_class {
             site.label.clone()
         } else {

@@ -6,19 +6,10 @@ use super::run::type_label;
 use super::value::{Id, Shape};
 use crate::ir::{Function, Name, Type};
 use crate::rules::{Flow, SinkKind};
-use crate::source::Language;
 
 impl<'m> Tracker<'m> {
-    /// Whether the compiler or the runtime holds a variable to its declared type.
-    pub(super) fn enforces_types(&self) -> bool {
-        !matches!(
-            self.language,
-            Language::Python | Language::JavaScript | Language::TypeScript
-        )
-    }
-
     pub(super) fn holds_number(&self, ty: &Type) -> bool {
-        ty.int().is_some() && self.enforces_types()
+        ty.int().is_some() && self.semantics.enforces_types
     }
 
     /// The flows of some decorators, annotations or base classes.
@@ -33,7 +24,7 @@ impl<'m> Tracker<'m> {
     /// what it takes from a request.
     pub(super) fn converts_arguments(&self, function: &Function) -> bool {
         let converts = |flow: &&Flow| flow.converts && flow.source.is_none();
-        self.enforces_types() || self.marks(&function.traits.marks).iter().any(converts)
+        self.semantics.enforces_types || self.marks(&function.traits.marks).iter().any(converts)
     }
 
     /// The values with which a function is called by code that is not seen. `data` is what that
@@ -88,7 +79,8 @@ impl<'m> Tracker<'m> {
         let class = type_label(ty).filter(|class| !class.is_empty());
         let lineage = class.map(|class| self.project.lineage(function.span.file, class));
         let is_harmless = ty.int().is_some() || lineage.iter().flatten().any(|it| it.is_enum);
-        let is_converted = self.enforces_types() || own.iter().chain(&whole).any(|it| it.converts);
+        let is_converted =
+            self.semantics.enforces_types || own.iter().chain(&whole).any(|it| it.converts);
         let is_clean = |flow: &&Flow| flow.is_trusted() || flow.cleans.contains(&SinkKind::All);
         if is_harmless && is_converted || own.iter().any(is_clean) {
             return None;

@@ -189,7 +189,7 @@ impl Tracker<'_> {
             return value;
         }
         let file = self.frame().function.span.file;
-        if self.language != crate::source::Language::Php
+        if !self.semantics.keeps_functions_apart
             && let Some(function) = self.project.function(file, name, 0, false)
         {
             let closure = Shape::Closure(function, Rc::new([]));
@@ -280,7 +280,7 @@ impl Tracker<'_> {
         let file = self.frame().function.span.file;
         let lineage = (self.project).lineage(file, declared.unwrap_or(&self.values[owner].label));
         let bases = self.marks(lineage.iter().flat_map(|class| &class.bases));
-        let is_converted = self.enforces_types() || bases.iter().any(|flow| flow.converts);
+        let is_converted = self.semantics.enforces_types || bases.iter().any(|flow| flow.converts);
         for class in lineage {
             self.spend(LOOKUP + class.fields.len());
             let declared = class.fields.iter().find(|(field, _)| field == name);

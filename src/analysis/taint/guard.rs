@@ -6,7 +6,6 @@ use super::safe::{Facts, Safe, learn};
 use super::value::{Id, Shape, parts};
 use crate::ir::{BinaryOp, Span};
 use crate::rules::{Op, SinkKind};
-use crate::source::Language;
 
 impl Tracker<'_> {
     pub(super) fn compare(&mut self, op: BinaryOp, left: Id, right: Id, span: Span) -> Id {
@@ -33,8 +32,7 @@ impl Tracker<'_> {
             }
             (Shape::Position(whole, part), Eq | Ne, Some(0)) => {
                 let [mut absent, mut present] = self.containment(whole, part);
-                // Only PHP says "absent" with a value that equals 0.
-                if self.language != Language::Php {
+                if !self.semantics.absent_is_zero {
                     (absent, present) = Default::default();
                 }
                 learn(&mut absent, &self.starts_with(whole, part));

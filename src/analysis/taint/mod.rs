@@ -33,7 +33,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Budget, Fault, Note};
 use crate::ir::{FileId, Function, Module, Name, Names, Span};
-use crate::rules::{Flows, Lexicon, Rules, SinkKind, Threat};
+use crate::rules::{Flows, Lexicon, Rules, Semantics, SinkKind, Threat};
 use crate::source::Language;
 use outside::{Store, Visit};
 use safe::Facts;
@@ -67,6 +67,7 @@ struct Tracker<'m> {
     flows: &'m Flows,
     lexicon: &'m Lexicon,
     language: Language,
+    semantics: Semantics,
     threats: &'m [Threat],
     focus: &'m [Span],
     module: Option<&'m Module>,
@@ -179,6 +180,7 @@ impl<'m> Tracker<'m> {
             flows: setting.rules.flows(),
             lexicon: setting.rules.lexicon(),
             language: setting.language,
+            semantics: setting.rules.semantics(setting.language),
             threats: setting.threats,
             focus: setting.focus,
             module: setting.module,

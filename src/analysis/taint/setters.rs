@@ -145,11 +145,6 @@ impl Tracker<'_> {
         self.setters(self.frame().function.span.file)
     }
 
-    /// In C, anything in memory may be set through a pointer.
-    fn has_pointers(&self) -> bool {
-        matches!(self.language, Language::C | Language::Cpp)
-    }
-
     fn unsteady_if(&mut self, may_change: bool, value: Id, span: Span) -> Id {
         if !may_change {
             return value;
@@ -174,7 +169,7 @@ impl Tracker<'_> {
         let (setters, owner) = (self.own_setters(), &self.owners[frame as usize - 1]);
         let (local, declared) = ((owner.span, var), &owner.vars[var as usize]);
         let is_outer = self.frame().scopes.last() != Some(&frame);
-        let may_change = self.has_pointers() && declared.in_memory
+        let may_change = self.semantics.has_pointers && declared.in_memory
             || setters.exposed.contains(&declared.name)
             || setters.captured.contains(&local)
             || is_outer && setters.locals.get(&local) > Some(&1)
@@ -196,14 +191,14 @@ impl Tracker<'_> {
             .map_or(here, |top| top.span.file);
         let is_top = self.frame().function.name == crate::ir::TOP;
         let is_flag = self.values.as_int(value).is_some();
-        let is_variable = self.language != Language::Php || name.starts_with('$');
+        let is_variable = (self.semantics.variable_sign).is_none_or(|it| name.starts_with(it));
         let is_set = |setters: Rc<Setters>| {
             setters.names.contains(name)
                 || setters.exposed.contains(name)
                 || !is_top && setters.at_top.get(label) > Some(&1)
                 || !setters.open.is_empty() && is_flag && is_variable
         };
-        let may_change = self.has_pointers()
+        let may_change = self.semantics.has_pointers
             || is_set(self.setters(here))
             || is_set(self.setters(home))
             || self.values.is_constant(value) && self.project.is_set_elsewhere(home, label);
@@ -219,7 +214,7 @@ impl Tracker<'_> {
         let is_set = |object: &Id| {
             self.unsteady.contains(object) || *object < self.shared && setters.names.contains(name)
         };
-        let may_change = self.has_pointers()
+        let may_change = self.semantics.has_pointers
             || setters.exposed.contains(name)
             || self.objects(owner).iter().any(is_set);
         self.unsteady_if(may_change, value, span)
@@ -232,8 +227,7 @@ impl Tracker<'_> {
         }
     }
 
-    /// In PHP any callee may take a variable by reference, and a flag or an empty text is how such
-    /// a variable starts.
+    /// A flag or an empty text is how a variable starts that a callee takes by reference.
     pub(super) fn lend_variables(&mut self, call: &Call) {
         for arg in &call.args {
             if let Some(slot) = self.slot(arg)

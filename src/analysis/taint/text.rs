@@ -12,7 +12,6 @@ use super::safe::Safe;
 use super::value::{Id, Shape};
 use crate::ir::{BinaryOp, Span};
 use crate::rules::{Op, SinkKind};
-use crate::source::Language;
 
 /// `%s`, `%(name)s` and `%1$s`.
 static PERCENT: LazyLock<Regex> = LazyLock::new(|| {
@@ -131,7 +130,8 @@ impl Tracker<'_> {
             return self.joined(None, &all, span);
         };
         self.spend(text.len());
-        let spread = matches!(values, [only] if self.is_object(*only) && (self.language != Language::Python || site.receiver.is_none()));
+        let keeps_lists = self.semantics.format_keeps_lists && site.receiver.is_some();
+        let spread = matches!(values, [only] if self.is_object(*only) && !keeps_lists);
         let positional = if spread {
             self.elements(values[0], span)
         } else {
@@ -178,9 +178,9 @@ impl Tracker<'_> {
             );
             let value = value.filter(|_| !is_number).map(|value| self.data(value));
             // SQLite's formats escape their values. Go's `%q` does not, for SQL.
-            let escapes: &[SinkKind] = match (group("letter"), self.language) {
-                ("Q", Language::C | Language::Cpp) => &[SinkKind::Sql],
-                ("q", Language::C | Language::Cpp) => &[SinkKind::SqlQuoted],
+            let escapes: &[SinkKind] = match (group("letter"), self.semantics.formats_escape) {
+                ("Q", true) => &[SinkKind::Sql],
+                ("q", true) => &[SinkKind::SqlQuoted],
                 _ => &[],
             };
             let value = value.map(|value| self.cleaned(value, escapes, span));
@@ -197,7 +197,7 @@ impl Tracker<'_> {
         self.values.budget.spend(100 * length).then_some(())?;
         match &self.values[value].shape {
             Shape::Pattern(pattern) => Some(pattern.clone()),
-            Shape::Text(source) if self.language == Language::Php => {
+            Shape::Text(source) if self.semantics.delimits_patterns => {
                 Pattern::parse_delimited(source).map(Rc::new)
             }
             Shape::Text(source) => Pattern::parse(source, flags).map(Rc::new),
@@ -219,8 +219,8 @@ impl Tracker<'_> {
                 [before.to_owned(), after.to_owned()].map(|part| self.values.text(&part));
             return self.values.concat(vec![before, inserted, after], span);
         }
-        let is_script = matches!(self.language, Language::JavaScript | Language::TypeScript);
-        let replaces_all = !is_script || site.name().ends_with("All");
+
+        let replaces_all = !self.semantics.replaces_first || site.name().ends_with("All");
         let pattern = if op == Op::Replace && !matches!(self.values[old].shape, Shape::Pattern(_)) {
             None
         } else {
