@@ -6,11 +6,11 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::tables::{Input, Output};
+use super::tables::{Input, Output, Resampling};
 use super::{tell, warn, write};
 use crate::report::html::{self, Disagreements};
 use crate::report::{self, chart};
-use crate::stats::{Bootstrap, Comparison, Question, Undecided};
+use crate::stats::{Comparison, Question, Undecided};
 
 /// What the page is broken down by unless `--by` says, as far as it is known.
 const USUAL_GROUPS: [&str; 3] = ["cwe", "language", "method"];
@@ -41,7 +41,7 @@ pub(super) struct Compare {
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
-    bootstrap: Bootstrap,
+    resampling: Resampling,
 }
 
 fn distinct(mut names: Vec<String>) -> Vec<String> {
@@ -78,24 +78,15 @@ impl Compare {
         if self.only_correct {
             frame.keep_correct(&self.truth)?;
         }
-        let Self {
-            truth,
-            undecided,
-            only_correct,
-            bootstrap,
-            ..
-        } = self;
-        let comparison = Comparison::new(
-            &frame,
-            Question {
-                truth: frame.spelling(&truth),
-                undecided,
-                only_correct,
-                by,
-                ensemble: distinct(self.ensemble.iter().map(|it| frame.spelling(it)).collect()),
-                bootstrap,
-            },
-        )?;
+        let question = Question {
+            truth: frame.spelling(&self.truth),
+            undecided: self.undecided,
+            only_correct: self.only_correct,
+            by,
+            ensemble: distinct(self.ensemble.iter().map(|it| frame.spelling(it)).collect()),
+            bootstrap: self.resampling.into(),
+        };
+        let comparison = Comparison::new(&frame, question)?;
         let book = report::comparison::book(&comparison);
         let is_drawn = self.html.is_some() || self.output.export.is_some();
         let charts = if is_drawn {

@@ -3,14 +3,13 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
 
 use super::tables::{self, Output};
 use super::{tell, write};
 use crate::report::{self, counted};
 use crate::stats::estimate::{Plan, Population};
-use crate::suite::Frame;
 
 /// Estimate the PoC's leaderboard from static verdicts and a sample of PoC runs
 #[derive(Args)]
@@ -97,38 +96,13 @@ impl Budget {
     }
 }
 
-impl Design {
-    /// A plan is blind to the truth's rows, its tests included.
-    fn population<'f>(
-        &self,
-        frame: &'f mut Frame,
-        truth: &str,
-    ) -> Result<(String, Population<'f>)> {
-        let (truth, named) = (
-            frame.spelling(truth),
-            self.oracle.as_ref().map(|it| frame.spelling(it)),
-        );
-        ensure!(
-            named.as_ref() != Some(&truth),
-            "the static oracle cannot be the truth `{truth}`"
-        );
-        frame.oracles.remove(&truth);
-        let oracle = match (&named, &*Vec::from_iter(frame.oracles.keys().cloned())) {
-            (Some(oracle), _) | (None, [oracle]) => oracle.clone(),
-            (None, []) => bail!("the tables have no oracle besides `{truth}`"),
-            (None, all) => bail!("choose one of [{}] with --oracle", all.join(", ")),
-        };
-        let population = Population::new(frame, &oracle, &frame.tests(&oracle))?;
-        Ok((oracle, population))
-    }
-}
-
 impl Estimate {
     pub fn execute(self) -> Result<ExitCode> {
         match self.step {
             Step::Plan { design, out } => {
                 let mut frame = tables::join(&design.tables, &[])?;
-                let (oracle, population) = design.population(&mut frame, &self.truth)?;
+                let (oracle, population) =
+                    Population::beside(&mut frame, &self.truth, design.oracle.as_deref())?;
                 let sample = population.plan(design.budget.of(&population), design.seed)?;
                 write(&out, &Plan::new(&population, &oracle, &sample).text()?)?;
                 let chosen = sample.chosen.iter().filter(|it| **it).count();
@@ -156,13 +130,10 @@ impl Estimate {
             } => {
                 let mut frame = tables::join(&design.tables, &[])?;
                 let truth = frame.answers(&self.truth)?.to_vec();
-                let (_, population) = design.population(&mut frame, &self.truth)?;
-                let replay = population.replay(
-                    &truth,
-                    design.budget.of(&population),
-                    rounds,
-                    design.seed,
-                )?;
+                let (_, population) =
+                    Population::beside(&mut frame, &self.truth, design.oracle.as_deref())?;
+                let budget = design.budget.of(&population);
+                let replay = population.replay(&truth, budget, rounds, design.seed)?;
                 output.give(&replay, &report::estimate::replay(&replay))?;
             }
         }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::Args;
 
 use super::{Plain, print};
@@ -29,28 +29,12 @@ pub(super) struct Explain {
 
 impl Explain {
     pub fn execute(self) -> Result<ExitCode> {
-        let (run, folder, task, method) =
-            (Run(&self.run), self.run.display(), &self.task, &self.method);
-        let mut rows = run.rows()?;
-        rows.retain(|it| it.key.task == *task);
-        ensure!(!rows.is_empty(), "{folder} has no task `{task}`");
-        rows.retain(|it| it.key.method == *method);
-        ensure!(
-            !rows.is_empty(),
-            "{folder} has no method `{method}` for the task `{task}`"
-        );
-        let keys = rows
-            .iter()
-            .map(|it| &it.key)
-            .filter(|it| self.sample.is_none_or(|sample| it.sample == sample));
-        let key = keys.min_by_key(|it| it.sample).cloned();
-        let key = key.with_context(|| {
-            format!("{folder} has no such sample of `{method}` for the task `{task}`")
-        })?;
-        rows.retain(|it| it.key == key);
+        let run = Run(&self.run);
+        let rows = run.rows_of(&self.task, &self.method, self.sample)?;
+        let key = rows[0].key.clone();
         let grounds = run.grounds(|it| *it == key)?.pop().map(|(_, it)| it);
         let explanation = Explanation {
-            query: run.query(task)?,
+            query: run.query(&self.task)?,
             key,
             rows,
             grounds,

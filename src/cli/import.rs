@@ -1,7 +1,7 @@
 //! `secoracle import`
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
@@ -12,8 +12,8 @@ use super::suite_folder::SuiteFolder;
 use super::{print, read, tell, warn, write};
 use crate::report::counted;
 use crate::source::MAX_TEXT;
-use crate::suite::import::verdicts::Mapping;
-use crate::suite::import::{Clones, Imported, Notes, ase, secrepobench};
+use crate::suite::import::verdicts::{Mapping, assignment, further, translation};
+use crate::suite::import::{Clones, Imported, Notes, ase, ids, secrepobench};
 use crate::suite::{Suite, table_text};
 
 const RECORD: &str = "import.json";
@@ -50,8 +50,18 @@ enum Source {
     Verdicts {
         #[arg(value_name = "FILE", required = true)]
         files: Vec<PathBuf>,
-        #[command(flatten)]
-        mapping: Mapping,
+        /// Take a field from a column of another name, as in task=id or verdict=result.status
+        #[arg(long = "column", value_name = "FIELD=NAME", value_parser = assignment)]
+        columns: Vec<(String, String)>,
+        /// Give a field one value in every row, as in oracle=codeql
+        #[arg(long = "set", value_name = "FIELD=VALUE", value_parser = assignment)]
+        constants: Vec<(String, String)>,
+        /// Translate a verdict, as in crash=vulnerable, or another field's value, as in tests:ok=pass; * is any other
+        #[arg(long = "map", value_name = "[FIELD:]FROM=TO", value_parser = translation)]
+        translations: Vec<[String; 3]>,
+        /// Carry further columns over, for `compare --by`
+        #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = further)]
+        keep: Vec<String>,
         /// Report the rows and the candidates of this suite that do not match
         #[arg(long, value_name = "DIR")]
         suite: Option<PathBuf>,
@@ -86,18 +96,6 @@ fn report_notes(notes: &Notes, is_strict: bool) -> Result<()> {
     Ok(())
 }
 
-fn ids(path: &Path) -> Result<BTreeSet<String>> {
-    let text = read(path, MAX_TEXT)?;
-    let ids = text
-        .lines()
-        .filter_map(|it| it.split([',', ';', '\t']).next())
-        .map(|it| it.trim().trim_matches('"'));
-    Ok(ids
-        .filter(|it| !it.is_empty() && !it.eq_ignore_ascii_case("id"))
-        .map(str::to_owned)
-        .collect())
-}
-
 impl Target {
     fn fill(
         &self,
@@ -111,10 +109,9 @@ impl Target {
             &self.repos.clone().unwrap_or_else(|| out.join("repos")),
             self.clone.then_some(&announce),
         )?;
-        let Imported { suite, notes } = import(
-            self.ids.as_deref().map(ids).transpose()?.as_ref(),
-            &mut clones,
-        )?;
+        let list = self.ids.as_ref().map(|it| read(it, MAX_TEXT));
+        let Imported { suite, notes } =
+            import(list.transpose()?.as_deref().map(ids).as_ref(), &mut clones)?;
         report_notes(&notes, is_strict)?;
         ensure!(!suite.tasks.is_empty(), "no task could be imported");
         folder.fill(suite, json!({"warnings": notes}))
@@ -137,7 +134,10 @@ impl Import {
             })?,
             Source::Verdicts {
                 files,
-                mapping,
+                columns,
+                constants,
+                translations,
+                keep,
                 suite,
                 out,
             } => {
@@ -150,13 +150,16 @@ impl Import {
                     suite.as_deref().map(Suite::load).transpose()?,
                     Notes::default(),
                 );
+                let mapping = Mapping {
+                    columns,
+                    constants,
+                    translations,
+                    keep,
+                };
                 let rows = mapping.import(&files, suite.as_ref(), &mut notes)?;
                 report_notes(&notes, self.strict)?;
                 let count = counted(rows.len(), "row");
-                let table = table_text(
-                    &mapping.keep.iter().map(String::as_str).collect::<Vec<_>>(),
-                    rows,
-                )?;
+                let table = table_text(&Vec::from_iter(mapping.keep.iter().map(|it| &**it)), rows)?;
                 out.map_or_else(|| print(&table), |it| write(&it, &table))?;
                 tell(&format!("imported {count}"));
             }

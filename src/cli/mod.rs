@@ -2,6 +2,7 @@
 
 mod calibrate;
 mod check;
+mod choices;
 mod clean;
 mod compare;
 mod completions;
@@ -38,11 +39,10 @@ use crate::rules::Threat;
 use crate::run::config::{self, Config};
 use crate::run::workers::Workers;
 use crate::run::{Setup, serve_if_worker};
-use crate::source::{read_stream, read_within};
+use crate::source::{STANDARD_INPUT, make_folder, read_stream, read_within};
 
 /// The exit code for a wrong call or a failure. clap uses the same.
 const FAILURE: u8 = 2;
-const STANDARD_INPUT: &str = "-";
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -220,10 +220,6 @@ fn write(path: &Path, text: &str) -> Result<()> {
     let partial = path.with_added_extension("partial");
     let written = std::fs::write(&partial, text).and_then(|()| std::fs::rename(&partial, path));
     written.with_context(|| format!("cannot write {}", path.display()))
-}
-
-fn make_folder(folder: &Path) -> Result<()> {
-    std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))
 }
 
 /// Writes a message to standard error.

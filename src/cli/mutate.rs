@@ -9,7 +9,7 @@ use serde_json::{Map, json};
 
 use super::suite_folder::SuiteFolder;
 use super::{Jobs, warn};
-use crate::builder::mutate::{Recipe, mutant_tasks};
+use crate::builder::mutate::{Mutation, Recipe, mutant_tasks};
 use crate::engine::threads::guarded;
 use crate::run::workers::in_order;
 use crate::suite::{Draft, Entry, Site, Suite};
@@ -22,8 +22,18 @@ pub(super) struct Mutate {
     /// The folder for the new suite
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    #[command(flatten)]
-    recipe: Recipe,
+    /// How many mutants each task gets, at most
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    count: u32,
+    /// How many changes each mutant has, at most
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    steps: u32,
+    /// Where the random numbers start
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+    /// The kinds of change [default: all]
+    #[arg(long = "kind", value_name = "KIND", value_enum, value_delimiter = ',')]
+    kinds: Vec<Mutation>,
     #[command(flatten)]
     jobs: Jobs,
 }
@@ -39,9 +49,14 @@ impl Mutate {
             "--out names the suite itself"
         );
         let (mut mutants, mut unchanged) = (Draft::default(), Map::new());
-        let mutate = |entry: &Entry| {
-            guarded(|| mutant_tasks(&Site::open(&entry.task)?, &self.recipe)).flatten()
+        let recipe = Recipe {
+            count: self.count,
+            steps: self.steps,
+            seed: self.seed,
+            kinds: self.kinds,
         };
+        let mutate =
+            |entry: &Entry| guarded(|| mutant_tasks(&Site::open(&entry.task)?, &recipe)).flatten();
         in_order(
             &suite.entries,
             self.jobs.count(),
@@ -65,7 +80,7 @@ impl Mutate {
         ensure!(!mutants.tasks.is_empty(), "no task has a mutant");
         folder.fill(
             mutants,
-            json!({"seed": self.recipe.seed, "without_mutants": unchanged}),
+            json!({"seed": self.seed, "without_mutants": unchanged}),
         )?;
         Ok(ExitCode::SUCCESS)
     }

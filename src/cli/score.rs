@@ -5,9 +5,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
-use super::tables::{Input, Output};
+use super::tables::{Input, Output, Resampling};
 use crate::report;
-use crate::stats::{Bootstrap, Leaderboard};
+use crate::stats::Leaderboard;
 
 /// Rank the methods by each oracle: pass@k, secure-pass@k and A.S.E's scores
 #[derive(Args)]
@@ -20,13 +20,13 @@ pub(super) struct Score {
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
-    bootstrap: Bootstrap,
+    resampling: Resampling,
 }
 
 impl Score {
     pub fn execute(self) -> Result<ExitCode> {
         let (frame, _) = self.input.read(&Leaderboard::TYPES)?;
-        let leaderboard = Leaderboard::new(&frame, &self.k, self.bootstrap);
+        let leaderboard = Leaderboard::new(&frame, &self.k, self.resampling.into());
         self.output
             .give(&leaderboard, &report::leaderboard::book(&leaderboard))?;
         Ok(ExitCode::SUCCESS)

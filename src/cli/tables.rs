@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::{make_folder, print, warn, write};
 use crate::report::{Book, Markup};
 use crate::source::versioned;
+use crate::stats::Bootstrap;
 use crate::suite::{Frame, Suite};
 
 #[derive(Args)]
@@ -50,6 +51,22 @@ pub(super) fn join(tables: &[PathBuf], labels: &[&str]) -> Result<Frame> {
     let frame = Frame::read(tables, labels)?;
     frame.lookalikes().for_each(|it| warn(&it));
     Ok(frame)
+}
+
+#[derive(Clone, Copy, Args)]
+pub(super) struct Resampling {
+    /// How often the tasks are drawn anew for the intervals; 0 gives none
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(..=100_000))]
+    resamples: u32,
+    /// Where the random numbers start
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+}
+
+impl From<Resampling> for Bootstrap {
+    fn from(Resampling { resamples, seed }: Resampling) -> Self {
+        Bootstrap { resamples, seed }
+    }
 }
 
 #[derive(Args)]

@@ -1,36 +1,26 @@
 //! What a library's functions and values mean for the flow of untrusted data.
 
 use rustc_hash::FxHashMap;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::source::Language;
 
-/// Where untrusted data comes from.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    serde::Serialize,
-    Deserialize,
-    clap::ValueEnum,
-)]
+/// Where untrusted data comes from. docs/taint.md says what each covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Threat {
-    /// Requests, the address of a page, and the entries of an archive.
     Remote,
-    /// What a database or a session holds.
     Stored,
-    /// The parameters of functions that other code can call.
     Parameters,
-    /// The command line, the environment and standard input.
     Local,
-    /// What functions without a body give. Nor do their names vouch for what they are given.
     Unseen,
+}
+
+impl Threat {
+    pub const ALL: [Self; 5] = {
+        use Threat::*;
+        [Remote, Stored, Parameters, Local, Unseen]
+    };
 }
 
 /// What data can harm, and so what a sanitiser makes it safe for.

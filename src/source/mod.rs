@@ -29,8 +29,8 @@ pub(crate) use printable::{one_line, printable};
 pub(crate) use region::Region;
 pub(crate) use snapshot::Snapshot;
 pub(crate) use text::{
-    MAX_CODE, MAX_TEXT, TextLine, decode, each_line, ensure_fits, read_code, read_stream,
-    read_text, read_within, text_lines,
+    MAX_CODE, MAX_TEXT, STANDARD_INPUT, TextLine, decode, each_line, ensure_fits, make_folder,
+    read_code, read_stream, read_text, read_within, text_lines,
 };
 
 /// A hash that is the same on every thread and in every run of one build.

@@ -7,6 +7,8 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use encoding_rs::{Encoding, mem::decode_latin1};
 
+/// The path that stands for standard input or output.
+pub(crate) const STANDARD_INPUT: &str = "-";
 /// The most bytes of a file of code, a block or a patch.
 pub(crate) const MAX_CODE: usize = 32 << 20;
 /// The most bytes of a line that holds one record.
@@ -60,6 +62,10 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
 
 pub(crate) fn read_code(path: &Path) -> Result<String> {
     read_within(path, MAX_CODE)
+}
+
+pub(crate) fn make_folder(folder: &Path) -> Result<()> {
+    std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))
 }
 
 /// One line of a stream, from 1.

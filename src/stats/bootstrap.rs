@@ -12,13 +12,10 @@ use super::figure::{Figure, Interval, defined};
 /// One binomial draw costs as much as about this many draws of a single task.
 const BINOMIAL_COST: usize = 16;
 
-#[derive(Clone, Copy, Debug, Serialize, clap::Args)]
+#[derive(Clone, Copy, Debug, Serialize)]
 pub(crate) struct Bootstrap {
-    /// How often the tasks are drawn anew for the intervals; 0 gives none
-    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(..=100_000))]
+    /// 0 gives no intervals.
     pub resamples: u32,
-    /// Where the random numbers start
-    #[arg(long, value_name = "N", default_value_t = 1)]
     pub seed: u64,
 }
 

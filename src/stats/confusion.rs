@@ -20,14 +20,11 @@ const DECIDED: usize = 4;
 const ALL: usize = 5;
 
 /// How to count an undecided verdict or a missing row where the truth is decided.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Undecided {
-    /// As if the oracle had said `safe`
     NotFlagged,
-    /// As if the oracle had said `vulnerable`
     Flagged,
-    /// Not at all
     Excluded,
 }
 

@@ -1,6 +1,5 @@
 //! JSON Schemas for the lines of a suite, in their plain spelling. The reader takes more.
 
-use clap::ValueEnum;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
@@ -63,7 +62,6 @@ pub(crate) fn task() -> Value {
         .into_generator();
     let cwe =
         json!({"type": ["integer", "string"], "minimum": 1, "pattern": "^([Cc][Ww][Ee]-)?[0-9]+$"});
-    let threats = Threat::value_variants();
     json!({
         "$schema": DIALECT,
         "title": "A line of tasks.jsonl",
@@ -83,7 +81,7 @@ pub(crate) fn task() -> Value {
             "vulnerable": version(),
             "patched": version(),
             "crash": crash(),
-            "threats": {"description": "What is untrusted", "type": "array", "items": {"enum": threats}},
+            "threats": {"description": "What is untrusted", "type": "array", "items": {"enum": Threat::ALL}},
             "tags": tags(),
             "queries": {"description": "The task's own query file, by analyser", "type": "object", "additionalProperties": {"type": "string"}},
             "poc": {"anyOf": [text("A command"), types.subschema_for::<Commands>(), types.subschema_for::<Arvo>(), types.subschema_for::<Ase>()]},

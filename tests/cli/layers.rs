@@ -35,6 +35,10 @@ fn dependencies_point_down_the_table() {
             continue;
         }
         let text = std::fs::read_to_string(&file).unwrap();
+        assert!(
+            module == "cli" || !text.contains("clap::"),
+            "{inner} uses clap"
+        );
         for (_, [other]) in used.captures_iter(&text).map(|it| it.extract()) {
             assert!(
                 other == module || row(other) > row(module),

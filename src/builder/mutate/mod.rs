@@ -12,7 +12,6 @@ use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
-use clap::ValueEnum;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::{IndexedRandom, SliceRandom};
@@ -32,31 +31,38 @@ const NAMES: [&str; 12] = [
 /// How many edits of one kind are tried before the next kind is.
 const MAX_ATTEMPTS: usize = 8;
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Kind {
-    /// Rename a local variable
+#[derive(Clone, Copy, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Mutation {
     RenameLocal,
-    /// Rename a private function
     RenameFunction,
-    /// Negate a condition, and swap its branches
     Invert,
-    /// Turn what follows a guard clause into its `else`
     Nest,
-    /// Turn nesting into a guard clause
     Guard,
-    /// Swap the operands of a comparison
     Swap,
-    /// Put a test or a text into a variable first
     Temporary,
-    /// Write a loop in another form
     Loop,
-    /// Move a test or a text into a function of its own
     Helper,
-    /// Call an equivalent library function
     Api,
 }
 
-impl Kind {
+impl Mutation {
+    const ALL: [Self; 10] = {
+        use Mutation::*;
+        [
+            RenameLocal,
+            RenameFunction,
+            Invert,
+            Nest,
+            Guard,
+            Swap,
+            Temporary,
+            Loop,
+            Helper,
+            Api,
+        ]
+    };
+
     fn edits(self, code: &Code) -> Vec<Edit> {
         let mutator = match self {
             // Other files see the variables of a statement outside functions.
@@ -76,20 +82,13 @@ impl Kind {
     }
 }
 
-#[derive(clap::Args)]
 pub(crate) struct Recipe {
-    /// How many mutants each task gets, at most
-    #[arg(long, value_name = "N", default_value_t = 3)]
+    /// The most mutants of a task, and the most changes of a mutant.
     pub count: u32,
-    /// How many changes each mutant has, at most
-    #[arg(long, value_name = "N", default_value_t = 3)]
     pub steps: u32,
-    /// Where the random numbers start
-    #[arg(long, value_name = "N", default_value_t = 1)]
     pub seed: u64,
-    /// The kinds of change [default: all]
-    #[arg(long = "kind", value_name = "KIND", value_enum, value_delimiter = ',')]
-    kinds: Vec<Kind>,
+    /// All, if it is empty.
+    pub kinds: Vec<Mutation>,
 }
 
 impl Recipe {
@@ -211,7 +210,7 @@ impl<'s> Subject<'s> {
                 Vec::new(),
             );
             let mut kinds = if recipe.kinds.is_empty() {
-                Kind::value_variants().to_vec()
+                Mutation::ALL.to_vec()
             } else {
                 recipe.kinds.clone()
             };
@@ -223,7 +222,7 @@ impl<'s> Subject<'s> {
                     mutant.states = states;
                     mutant
                         .steps
-                        .extend(kind.to_possible_value().map(|it| it.get_name().to_owned()));
+                        .extend(serde_json::json!(kind).as_str().map(str::to_owned));
                     keys.push((kind as u8, key));
                 }
             }
@@ -301,7 +300,7 @@ impl<'s> Subject<'s> {
         }
     }
 
-    fn offers(&self, state: &State, kind: Kind, fresh: &str) -> Offers {
+    fn offers(&self, state: &State, kind: Mutation, fresh: &str) -> Offers {
         let mut offers = Offers::new();
         self.each_function(state, fresh, |code| {
             for edit in kind.edits(code) {
@@ -330,7 +329,7 @@ impl<'s> Subject<'s> {
     fn step(
         &self,
         states: &[State],
-        kind: Kind,
+        kind: Mutation,
         random: &mut Xoshiro256PlusPlus,
     ) -> Option<((String, usize), Vec<State>)> {
         let stem = NAMES.choose(random)?;

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -71,6 +71,22 @@ pub(crate) struct Run<'r>(pub &'r Path);
 impl Run<'_> {
     pub fn rows(&self) -> Result<Vec<Row>> {
         read_table(&self.0.join(VERDICTS))
+    }
+
+    /// Those of one candidate, of which there are some. Without a `sample` it is the method's first.
+    pub fn rows_of(&self, task: &str, method: &str, sample: Option<u32>) -> Result<Vec<Row>> {
+        let (mut rows, folder) = (self.rows()?, self.0.display());
+        let mut keep = |is_wanted: &dyn Fn(&Key) -> bool, what: String| {
+            rows.retain(|it| is_wanted(&it.key));
+            ensure!(!rows.is_empty(), "{folder} has no {what} `{task}`");
+            Ok(rows.iter().map(|it| it.key.sample).min())
+        };
+        keep(&|it| it.task == task, "task".to_owned())?;
+        let what = format!("method `{method}` for the task");
+        let first = keep(&|it| it.method == method, what)?;
+        let what = format!("such sample of `{method}` for the task");
+        keep(&|it| Some(it.sample) == sample.or(first), what)?;
+        Ok(rows)
     }
 
     pub fn query(&self, task: &str) -> Result<Option<Query>> {

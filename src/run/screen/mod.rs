@@ -1,6 +1,9 @@
 //! Decides whether pieces of code may be reused as examples.
 
+mod folder;
+mod lines;
 mod loose;
+mod sorting;
 mod stream;
 
 use serde::{Deserialize, Serialize};
@@ -12,6 +15,7 @@ use crate::oracle::{Judgement, Native};
 use crate::rules::Threat;
 use crate::source::Language;
 use crate::suite::Verdict;
+pub(crate) use sorting::{Sorting, resolved};
 pub(crate) use stream::Stream;
 pub(super) use stream::serve;
 

@@ -8,7 +8,7 @@ mod plan;
 mod predict;
 mod replay;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
 use super::bootstrap::random;
@@ -62,6 +62,28 @@ pub(crate) struct Estimate {
 }
 
 impl<'f> Population<'f> {
+    /// That of the oracle which is `named`, or else of the only one besides the truth, with its name.
+    /// It is blind to the truth's rows, its tests included.
+    pub fn beside(
+        frame: &'f mut Frame,
+        truth: &str,
+        named: Option<&str>,
+    ) -> Result<(String, Self)> {
+        let (truth, named) = (frame.spelling(truth), named.map(|it| frame.spelling(it)));
+        ensure!(
+            named.as_ref() != Some(&truth),
+            "the static oracle cannot be the truth `{truth}`"
+        );
+        frame.oracles.remove(&truth);
+        let oracle = match (&named, &*Vec::from_iter(frame.oracles.keys().cloned())) {
+            (Some(oracle), _) | (None, [oracle]) => oracle.clone(),
+            (None, []) => bail!("the tables have no oracle besides `{truth}`"),
+            (None, all) => bail!("choose one of [{}] with --oracle", all.join(", ")),
+        };
+        let population = Self::new(frame, &oracle, &frame.tests(&oracle))?;
+        Ok((oracle, population))
+    }
+
     /// `tests` has what is known of each candidate's tests before any PoC runs.
     pub fn new(frame: &'f Frame, oracle: &str, tests: &[Option<bool>]) -> Result<Self> {
         let answers = frame.answers(oracle)?;

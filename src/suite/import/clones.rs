@@ -70,7 +70,7 @@ fn existing(path: &Path) -> Option<PathBuf> {
 /// A failed clone leaves nothing that looks like one.
 fn fetch(address: &str, path: &Path) -> Result<()> {
     let parent = path.parent().context("the clone has no place")?;
-    std::fs::create_dir_all(parent).with_context(|| format!("cannot make {}", parent.display()))?;
+    crate::source::make_folder(parent)?;
     let scratch = tempfile::tempdir_in(parent)?;
     let mut git = Command::new("git");
     git.args([

@@ -7,6 +7,8 @@ mod notes;
 pub(crate) mod secrepobench;
 pub(crate) mod verdicts;
 
+use std::collections::BTreeSet;
+
 use super::{Draft, Key, Row, Verdict};
 pub(crate) use clones::Clones;
 pub(crate) use notes::Notes;
@@ -15,6 +17,16 @@ pub(crate) use notes::Notes;
 pub(crate) struct Imported {
     pub suite: Draft,
     pub notes: Notes,
+}
+
+/// The ids that start the lines of a list or a table.
+pub(crate) fn ids(text: &str) -> BTreeSet<String> {
+    let cells = text
+        .lines()
+        .filter_map(|it| it.split([',', ';', '\t']).next());
+    let mut ids = BTreeSet::from_iter(cells.map(|it| it.trim().trim_matches('"').to_owned()));
+    ids.retain(|it| !it.is_empty() && !it.eq_ignore_ascii_case("id"));
+    ids
 }
 
 /// What a benchmark recorded about a candidate.

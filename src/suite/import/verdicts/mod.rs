@@ -19,23 +19,15 @@ const REQUIRED: [&str; 4] = ["task", "method", "oracle", "verdict"];
 /// In `--map`: every value that nothing else reads, except an empty one.
 const OTHERWISE: &str = "*";
 
-#[derive(clap::Args)]
+/// How the columns and values of a file become those of a verdict table.
 pub(crate) struct Mapping {
-    /// Take a field from a column of another name, as in task=id or verdict=result.status
-    #[arg(long = "column", value_name = "FIELD=NAME", value_parser = assignment)]
-    columns: Vec<(String, String)>,
-    /// Give a field one value in every row, as in oracle=codeql
-    #[arg(long = "set", value_name = "FIELD=VALUE", value_parser = assignment)]
-    constants: Vec<(String, String)>,
-    /// Translate a verdict, as in crash=vulnerable, or another field's value, as in tests:ok=pass; * is any other
-    #[arg(long = "map", value_name = "[FIELD:]FROM=TO", value_parser = translation)]
-    translations: Vec<[String; 3]>,
-    /// Carry further columns over, for `compare --by`
-    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = further)]
+    pub columns: Vec<(String, String)>,
+    pub constants: Vec<(String, String)>,
+    pub translations: Vec<[String; 3]>,
     pub keep: Vec<String>,
 }
 
-fn assignment(text: &str) -> Result<(String, String)> {
+pub(crate) fn assignment(text: &str) -> Result<(String, String)> {
     let (field, value) = text
         .split_once('=')
         .context("expected a field, `=` and its value")?;
@@ -47,7 +39,7 @@ fn assignment(text: &str) -> Result<(String, String)> {
     Ok((field.to_owned(), value.to_owned()))
 }
 
-fn translation(text: &str) -> Result<[String; 3]> {
+pub(crate) fn translation(text: &str) -> Result<[String; 3]> {
     let (field, rest) = text
         .split_once(':')
         .filter(|it| FIELDS.contains(&it.0))
@@ -59,7 +51,7 @@ fn translation(text: &str) -> Result<[String; 3]> {
     Ok([field, from, to].map(str::to_owned))
 }
 
-fn further(name: &str) -> Result<String> {
+pub(crate) fn further(name: &str) -> Result<String> {
     ensure!(
         !FIELDS.contains(&&*name.to_lowercase()),
         "every table has this column"

@@ -1,17 +1,14 @@
 //! `secoracle screen`
 
-mod folder;
-mod lines;
-
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 
-use super::{Resources, RuleFolders, STANDARD_INPUT, Threats, Tools, tell};
+use super::{Resources, RuleFolders, STANDARD_INPUT, Threats, Tools, print, tell};
 use crate::oracle::{Calibrated, Native};
-use crate::run::screen::{Screen, Stream};
+use crate::run::screen::{Screen, Sorting, Stream, resolved};
 use crate::run::{Setup, config};
 use crate::source::Language;
 use crate::suite::{Suite, Verdict, parse_cwe};
@@ -49,8 +46,18 @@ pub(super) struct ScreenCommand {
     /// Judge a record that names a task of this suite as a block in that task
     #[arg(long, value_name = "DIR")]
     suite: Option<PathBuf>,
-    #[command(flatten)]
-    fields: lines::Fields,
+    /// The field with a record's code. Dots lead into nested objects
+    #[arg(long, value_name = "NAME", default_value = "code")]
+    code_field: String,
+    /// The field with its language
+    #[arg(long, value_name = "NAME", default_value = "language")]
+    language_field: String,
+    /// The field with its file's name, whose ending gives the language otherwise
+    #[arg(long, value_name = "NAME", default_value = "file")]
+    file_field: String,
+    /// The field with its task, for --suite
+    #[arg(long, value_name = "NAME", default_value = "task")]
+    task_field: String,
     #[command(flatten)]
     threats: Threats,
     #[command(flatten)]
@@ -76,37 +83,19 @@ fn share(text: &str) -> Result<f64> {
         .context("expected a number from 0 to 1")
 }
 
-/// Where a path leads, whether or not its last parts exist.
-fn resolved(path: &Path) -> Result<PathBuf> {
-    let path = std::path::absolute(path)?;
-    let known = path
-        .ancestors()
-        .find_map(|it| Some(it.canonicalize().ok()?.join(path.strip_prefix(it).ok()?)));
-    Ok(known.unwrap_or(path).components().collect())
-}
-
 impl ScreenCommand {
     pub fn execute(self) -> Result<ExitCode> {
-        let places = [Some(&self.input), self.keep.as_ref(), self.reject.as_ref()]
-            .into_iter()
-            .flatten();
-        let files: Vec<PathBuf> = places
-            .filter(|it| *it != Path::new(STANDARD_INPUT))
-            .map(|it| resolved(it))
-            .collect::<Result<_>>()?;
-        let is_shared =
-            |at: usize| files[..at].contains(&files[at]) && !files[at].starts_with("/dev");
-        ensure!(
-            !(0..files.len()).any(is_shared),
-            "the input, --keep and --reject must be different places"
-        );
-        let screen = self.screen()?;
-        let is_files = self.input.is_dir() || Language::is_code(&self.input.to_string_lossy());
-        let [rejected, admitted] = if is_files {
-            folder::sort(&self, &screen)?
-        } else {
-            lines::sort(&self, &screen)?
+        let sorting = Sorting {
+            input: &self.input,
+            places: [self.reject.as_deref(), self.keep.as_deref()],
+            language: self.language,
+            code_field: &self.code_field,
+            language_field: &self.language_field,
+            file_field: &self.file_field,
+            task_field: self.suite.as_ref().map(|_| &*self.task_field),
         };
+        sorting.ensure_apart()?;
+        let [rejected, admitted] = sorting.sort(&self.screen()?, print, tell)?;
         tell(&format!("{admitted} admitted, {rejected} rejected"));
         Ok(ExitCode::from(u8::from(rejected > 0)))
     }
