@@ -1,10 +1,9 @@
 //! Applies a flow at a call.
 
-use std::rc::Rc;
-
 use super::Tracker;
 use super::call::Site;
 use super::safe::{Facts, Safe, learn};
+use super::sink::Certainty;
 use super::state::Slot;
 use super::value::{Id, Passage, Shape};
 use crate::ir::{BinaryOp, ExprKind, Span};
@@ -35,16 +34,10 @@ impl Tracker<'_> {
                 Operand::From(position) => found.extend(site.args.iter().skip(*position)),
                 Operand::Last => found.extend(site.args.last()),
                 Operand::Keyword(name) => {
-                    let named = site
-                        .keywords
-                        .iter()
-                        .find(|(key, _)| key == name)
-                        .map(|(_, value)| *value);
-                    found.extend(named.or_else(|| {
-                        site.args
-                            .iter()
-                            .find_map(|arg| self.entry(*arg, name, site.span))
-                    }));
+                    let named = site.keywords.iter().find(|(key, _)| key == name);
+                    let keyed =
+                        || (site.args.iter()).find_map(|it| self.entry(*it, name, site.span));
+                    found.extend(named.map(|(_, value)| *value).or_else(keyed));
                 }
             }
         }
@@ -54,15 +47,10 @@ impl Tracker<'_> {
     /// `None` if the call does not return.
     pub(super) fn apply(&mut self, flow: &Flow, site: &Site) -> Option<Id> {
         let span = site.span;
-        let operands = match &flow.of {
-            Some(of) => self.operands(of, site),
-            None if flow
-                .op
-                .is_some_and(|op| !matches!(op, Op::Pass | Op::Decode)) =>
-            {
-                site.all_args()
-            }
-            None => self.given(site),
+        let operands = match (&flow.of, flow.op) {
+            (Some(of), _) => self.operands(of, site),
+            (None, None | Some(Op::Pass | Op::Decode)) => self.given(site),
+            (None, Some(_)) => site.all_args().to_vec(),
         };
         let is_plain = self.state.is_plain_response;
         // A response that is made with its type is judged by that type.
@@ -75,21 +63,12 @@ impl Tracker<'_> {
             return None;
         }
         let key = (site.label.clone(), site.receiver, site.all_args());
-        let is_repeatable = flow.source.is_some()
-            || matches!(
-                flow.op,
-                None | Some(Op::Pass | Op::Decode | Op::Canonical | Op::JoinPath)
-            );
-        let is_repeatable = is_repeatable
-            && key
-                .1
-                .iter()
-                .chain(&key.2)
-                .all(|it| self.objects(*it).is_empty());
-        let mut result = match (
-            self.results.get(&key).filter(|_| is_repeatable),
-            self.source(flow),
-        ) {
+        let op = flow.op.unwrap_or(Op::Pass);
+        let is_pure = matches!(op, Op::Pass | Op::Decode | Op::Canonical | Op::JoinPath);
+        let is_repeatable = (is_pure || flow.source.is_some())
+            && (key.1.iter().chain(&key.2)).all(|it| self.objects(*it).is_empty());
+        let known = is_repeatable.then(|| self.results.get(&key)).flatten();
+        let mut result = match (known, self.source(flow)) {
             (Some(&known), _) => {
                 self.values.read_again(known, span);
                 known
@@ -97,13 +76,12 @@ impl Tracker<'_> {
             (None, source) => {
                 let made = match source {
                     Some(source) => self.values.add(source, span),
-                    None if flow.source.is_some() => self.values.add(Shape::Unknown, span),
-                    None => self.operation(flow.op.unwrap_or(Op::Pass), &operands, flow, site),
+                    None if flow.source.is_some() => self.values.unknown(span),
+                    None => self.operation(op, &operands, flow, site),
                 };
-                let made = if flow.op == Some(Op::Valid) {
-                    made
-                } else {
-                    self.cleaned(made, &flow.cleans, span)
+                let made = match op {
+                    Op::Valid => made,
+                    _ => self.cleaned(made, &flow.cleans, span),
                 };
                 self.label_result(made, flow, site)
             }
@@ -133,7 +111,7 @@ impl Tracker<'_> {
         Some(if gives_buffer {
             result
         } else {
-            self.values.add(Shape::Unknown, span)
+            self.values.unknown(span)
         })
     }
 
@@ -141,9 +119,8 @@ impl Tracker<'_> {
         let is_constant = self.values.is_constant(value);
         match &flow.gives {
             Some(label) if is_constant => {
-                return self
-                    .values
-                    .labelled(self.values[value].shape.clone(), label, site.span);
+                let shape = self.values[value].shape.clone();
+                return self.values.labelled(shape, label, site.span);
             }
             Some(label) => self.values[value].label = label.into(),
             None if !is_constant && self.values[value].label.is_empty() => {
@@ -156,13 +133,10 @@ impl Tracker<'_> {
 
     pub(super) fn write_into(&mut self, operand: &Operand, value: Id, site: &Site) {
         let Some(call) = site.call else { return };
-        let receiver = call.target.as_ref().and_then(|target| {
-            if let ExprKind::Field(owner, _) = &target.kind {
-                Some(&**owner)
-            } else {
-                None
-            }
-        });
+        let receiver = match call.target.as_ref().map(|it| &it.kind) {
+            Some(ExprKind::Field(owner, _)) => Some(&**owner),
+            _ => None,
+        };
         let places = match operand {
             Operand::Receiver => receiver.into_iter().collect(),
             Operand::Arg(position) => call.args.get(*position).into_iter().collect(),
@@ -213,11 +187,8 @@ impl Tracker<'_> {
             }
             (Op::Get, [collection, rest @ ..]) => {
                 let found = self.element(*collection, rest.first().copied(), span);
-                let options: Vec<Id> = [found]
-                    .into_iter()
-                    .chain(rest.get(1).copied().filter(|it| self.values[*it].tainted))
-                    .collect();
-                self.one_of(&options, span)?
+                let default = rest.get(1).filter(|it| self.values[**it].tainted);
+                self.one_of(&[found, *default.unwrap_or(&found)], span)?
             }
             (Op::Put, [collection, key, value, ..]) => {
                 self.put(*collection, Some(*key), *value);
@@ -259,11 +230,8 @@ impl Tracker<'_> {
                 if self.values.skeleton(*dots).starts_with("..")
                     && self.values.is_canonical(*value) =>
             {
-                self.values.test(
-                    self.values.fact(*value, Safe::of(&[SinkKind::Path])),
-                    Facts::default(),
-                    span,
-                )
+                let inside = self.values.fact(*value, Safe::of(&[SinkKind::Path]));
+                self.values.test(inside, Facts::default(), span)
             }
             (Op::StartsWith | Op::Inside, [value, prefix, ..]) => {
                 self.values
@@ -288,23 +256,20 @@ impl Tracker<'_> {
                 }
                 site.receiver
                     .filter(|_| flow.sinks.is_empty())
-                    .unwrap_or_else(|| self.values.add(Shape::Unknown, span))
+                    .unwrap_or_else(|| self.values.unknown(span))
             }
             (Op::Header, [first, rest @ ..]) => {
                 self.header(*first, rest.first().copied(), site);
-                site.receiver
-                    .unwrap_or_else(|| self.values.add(Shape::Unknown, span))
+                site.receiver.unwrap_or_else(|| self.values.unknown(span))
             }
             _ => return None,
         })
     }
 
     fn set_content_type(&mut self, ty: Id) {
-        let name = self.values[ty]
-            .skeleton
-            .clone()
-            .unwrap_or_else(|| Rc::from(self.values[ty].label.as_str()))
-            .to_lowercase();
+        let value = &self.values[ty];
+        let name = value.skeleton.as_deref().unwrap_or(&value.label);
+        let name = name.to_lowercase();
         let is_constant = self.values.as_text(ty).is_some();
         // A type that is looked up belongs to a file that is served as what it is.
         let is_rendered =
@@ -324,12 +289,7 @@ impl Tracker<'_> {
         } else if line.starts_with("content-disposition") {
             self.state.is_plain_response |= !self.values.skeleton(value).contains("inline");
         } else if line.starts_with("location") {
-            self.check(
-                value,
-                SinkKind::Redirect,
-                super::sink::Certainty::Modelled,
-                site,
-            );
+            self.check(value, SinkKind::Redirect, Certainty::Modelled, site);
         }
     }
 }

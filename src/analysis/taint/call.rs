@@ -1,12 +1,12 @@
 //! Finds what a call means: a flow, a function of the project, or a guess from its name.
 
-use smol_str::format_smolstr;
+use smol_str::{StrExt, format_smolstr};
 
 use super::Tracker;
 use super::evaluate::LOOKUP;
 use super::run::type_label;
 use super::safe::{Facts, Safe};
-use super::value::{Id, Shape};
+use super::value::{Id, Parts, Shape};
 use crate::ir::{CONSTRUCTOR, Call, Expr, ExprKind, Name, Span};
 use crate::rules::Op;
 
@@ -39,12 +39,9 @@ impl Site<'_> {
         self.label.rsplit('.').next().unwrap_or_default()
     }
 
-    pub fn all_args(&self) -> Vec<Id> {
-        self.args
-            .iter()
-            .copied()
-            .chain(self.keywords.iter().map(|(_, value)| *value))
-            .collect()
+    pub fn all_args(&self) -> Parts {
+        let named = self.keywords.iter().map(|(_, value)| *value);
+        self.args.iter().copied().chain(named).collect()
     }
 }
 
@@ -58,14 +55,9 @@ impl Tracker<'_> {
         }
         let named = args.split_off(args.len().saturating_sub(call.keywords.len()));
         let keywords = call.keywords.iter().cloned().zip(named).collect();
+        let name = call.callee.name.split('(').next()?;
         let mut site = Site {
-            label: call
-                .callee
-                .name
-                .split('(')
-                .next()?
-                .replace("::", ".")
-                .into(),
+            label: name.replace_smolstr("::", "."),
             receiver: None,
             args,
             keywords,
@@ -95,13 +87,9 @@ impl Tracker<'_> {
         {
             return self.project_call(&function, &around, &site);
         }
-        if site.label.is_empty()
-            || self
-                .flows
-                .call(self.language, &self.values[value].label)
-                .is_some()
-        {
-            site.label = self.values[value].label.clone();
+        let label = &self.values[value].label;
+        if site.label.is_empty() || self.flows.call(self.language, label).is_some() {
+            site.label = label.clone();
         }
         self.named_call(site)
     }
@@ -110,12 +98,10 @@ impl Tracker<'_> {
         if let Some(result) = self.builtin(&site) {
             return Some(result);
         }
-        let file = self.frame().function.span.file;
+        let (file, arity) = (self.frame().function.span.file, site.args.len());
         let flow = self.flows.call(self.language, &site.label);
         // A function of the same file hides a library's of the same name.
-        let own = self
-            .project
-            .function(file, &site.label, site.args.len(), flow.is_none());
+        let own = (self.project).function(file, &site.label, arity, flow.is_none());
         match (own, flow) {
             (Some(function), _) => return self.project_call(&function, &[], &site),
             (None, Some((flow, _))) => return self.apply(flow, &site),
@@ -126,19 +112,14 @@ impl Tracker<'_> {
             return Some(self.unknown_call(&site));
         };
         let object = self.new_object(&class.name, site.span);
-        match self
-            .project
-            .method(file, &class.name, CONSTRUCTOR, site.args.len())
-        {
+        match self.project.method(file, &class.name, CONSTRUCTOR, arity) {
             _ if class.is_enum => {}
             Some(constructor) => {
                 site.receiver = Some(object);
                 self.project_call(&constructor, &[], &site)?;
             }
             None => {
-                site.args
-                    .iter()
-                    .for_each(|arg| self.put(object, None, *arg));
+                site.args.iter().for_each(|it| self.put(object, None, *it));
                 for (name, value) in &site.keywords {
                     let key = self.values.text(name);
                     self.put(object, Some(key), *value);
@@ -161,9 +142,8 @@ impl Tracker<'_> {
         {
             return self.value_call(receiver, site);
         }
-        if let Some(stored) = self
-            .entry(receiver, name, site.span)
-            .filter(|it| matches!(self.values[*it].shape, Shape::Closure(..)))
+        if let Some(stored) = self.entry(receiver, name, site.span)
+            && let Shape::Closure(..) = self.values[stored].shape
         {
             return self.value_call(stored, site);
         }
@@ -173,19 +153,9 @@ impl Tracker<'_> {
             .filter_map(|label| Some(label.rsplit_once('.')?.0.into()))
             .collect();
         if is_super {
-            let own = self.project.lineage(
-                file,
-                self.frame()
-                    .function
-                    .traits
-                    .owner
-                    .as_deref()
-                    .unwrap_or_default(),
-            );
-            classes = own
-                .first()
-                .map(|class| class.bases.clone())
-                .unwrap_or_default();
+            let class = self.frame().function.traits.owner.as_deref();
+            let own = self.project.lineage(file, class.unwrap_or_default());
+            classes = own.first().map_or(Vec::new(), |it| it.bases.clone());
         }
         let inherited = classes
             .iter()
@@ -206,12 +176,9 @@ impl Tracker<'_> {
             .find_map(|class| self.project.method(file, class, name, arity));
         let is_module = matches!(owner.kind, ExprKind::Global(_) | ExprKind::Field(..))
             && !self.values[receiver].tainted;
-        match (
-            own.or_else(|| {
-                is_module.then(|| self.project.function(file, &site.label, arity, true))?
-            }),
-            flow,
-        ) {
+        let function =
+            || is_module.then(|| self.project.function(file, &site.label, arity, true))?;
+        match (own.or_else(function), flow) {
             (Some(function), _) => self.project_call(&function, &[], &site),
             (None, Some((flow, _))) => {
                 // The flow knows the method's name alone, and the object may be anything.
@@ -221,10 +188,8 @@ impl Tracker<'_> {
                 self.apply(flow, &site)
             }
             (None, None) if is_module && !self.project.lineage(file, &site.label).is_empty() => {
-                self.named_call(Site {
-                    receiver: None,
-                    ..site
-                })
+                site.receiver = None;
+                self.named_call(site)
             }
             (None, None) => Some(self.unknown_call(&site)),
         }
@@ -238,15 +203,12 @@ impl Tracker<'_> {
         let is_own = |it: &Id| {
             let is_this = entry.traits.has_receiver
                 && (entry.vars.first()).is_some_and(|this| this.span == self.values[*it].span);
-            is_this && matches!(self.values[*it].shape, Shape::Source(_)) || self.free.contains(it)
+            is_this && matches!(self.values[*it].shape, Shape::Source(_))
+                || self.met.free.contains(it)
         };
-        let all: Vec<Id> = site
-            .receiver
-            .filter(|it| !is_own(it))
-            .into_iter()
-            .chain(site.all_args())
-            .collect();
-        all.into_iter().map(|value| self.data(value)).collect()
+        let receiver = site.receiver.filter(|it| !is_own(it));
+        let all = receiver.into_iter().chain(site.all_args());
+        all.map(|value| self.data(value)).collect()
     }
 
     pub(super) fn result_label(&self, site: &Site) -> Name {
@@ -267,23 +229,14 @@ impl Tracker<'_> {
         position: i128,
         span: Span,
     ) -> Id {
-        let (key, known) = (
-            self.values.int(position),
-            self.returns.get(&results).cloned().unwrap_or_default(),
-        );
-        let none = Facts::default();
-        let elements: Vec<Id> = options
-            .iter()
-            .map(|(tuple, _)| self.element(*tuple, Some(key), span))
-            .collect();
-        let facts = |tuple: Id| known.get(&tuple).unwrap_or(&none);
-        self.merge(
-            elements
-                .into_iter()
-                .zip(options.iter().map(|(tuple, _)| facts(*tuple)))
-                .collect(),
-            span,
-        )
+        let (key, none) = (self.values.int(position), Facts::default());
+        let known = self.returns.get(&results).cloned().unwrap_or_default();
+        let elements = options.iter().map(|(tuple, _)| {
+            let element = self.element(*tuple, Some(key), span);
+            (element, known.get(tuple).unwrap_or(&none))
+        });
+        let elements = elements.collect();
+        self.merge(elements, span)
     }
 
     fn builtin(&mut self, site: &Site) -> Option<Id> {

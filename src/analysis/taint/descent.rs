@@ -294,7 +294,7 @@ impl Tracker<'_> {
                 is_tainted.then(|| Shape::Derived(vec![data])),
             );
             if self.is_loading {
-                self.callbacks.push(visit);
+                self.met.callbacks.push(visit);
                 continue;
             }
             let is_far = self.frames.len() > DEEP_IF_TRUSTED && !self.in_focus(function.span);
@@ -314,7 +314,7 @@ impl Tracker<'_> {
             (self.state.facts, self.state.is_plain_response) =
                 (before.facts, before.is_plain_response);
             results.extend(result);
-            self.callbacks.push(visit);
+            self.met.callbacks.push(visit);
         }
         results
     }

@@ -2,21 +2,25 @@
 
 use std::rc::Rc;
 
+use smallvec::{SmallVec, smallvec};
 use smol_str::format_smolstr;
 
 use super::Tracker;
 use super::call::Site;
+use super::life::Life;
 use super::outside::Visit;
 use super::run::type_label;
 use super::state::{Slot, State};
 use super::value::{Id, Passage, Shape};
-use crate::ir::{BinaryOp, Expr, ExprKind, Function, Name, Span};
+use crate::ir::{BinaryOp, Expr, ExprKind, Function, Name, Span, VarId};
 use crate::rules::{Flow, Threat};
 
 /// Flows are found by the end of a label, so no more of it is kept.
 const MAX_LABEL: usize = 200;
 /// The steps that it takes to look a name up among the flows and in the project.
 pub const LOOKUP: usize = 50;
+
+type Labels = SmallVec<[Name; 2]>;
 
 impl Tracker<'_> {
     pub(super) fn evaluate(&mut self, expr: &Expr) -> Id {
@@ -29,12 +33,10 @@ impl Tracker<'_> {
             ExprKind::Str(text) => self.values.text(text),
             ExprKind::Global(name) => self.global(name, span),
             ExprKind::Var(_) | ExprKind::Outer(..) => {
-                match self
-                    .slot(expr)
-                    .and_then(|slot| Some((slot, self.held(slot)?)))
-                {
+                let slot = self.slot(expr);
+                match slot.and_then(|slot| Some((slot, self.held(slot)?))) {
                     Some((slot, value)) => self.as_variable(slot, value, span),
-                    None => self.values.add(Shape::Unknown, span),
+                    None => self.values.unknown(span),
                 }
             }
             ExprKind::Field(owner, field) => {
@@ -48,31 +50,22 @@ impl Tracker<'_> {
             ExprKind::Collection(entries) => {
                 let object = self.new_object(type_label(&expr.ty).unwrap_or_default(), span);
                 for (key, value) in entries.iter() {
-                    let (key, value) = (
-                        key.as_ref().map(|key| self.evaluate(key)),
-                        self.evaluate(value),
-                    );
+                    let key = key.as_ref().map(|key| self.evaluate(key));
+                    let value = self.evaluate(value);
                     self.put(object, key, value);
                 }
                 object
             }
             ExprKind::Closure(position) => {
-                let frame = self.frame();
-                let (function, around) = (
-                    frame.function.nested[*position].clone(),
-                    frame.scopes.clone(),
-                );
+                let function = self.frame().function.nested[*position].clone();
+                let around = self.frame().scopes.clone();
                 self.make_closure(&function);
                 self.values.add(Shape::Closure(function, around), span)
             }
             ExprKind::Binary(op, left, right) => {
                 let (left, right) = (self.evaluate(left), self.evaluate(right));
                 let value = self.binary(*op, left, right, span);
-                if expr.ty.int().is_some() {
-                    self.as_number(value)
-                } else {
-                    value
-                }
+                expr.ty.int().map_or(value, |_| self.as_number(value))
             }
             // In C, a string is its pointer, wherever in it that points.
             ExprKind::Cast(inner) => self.evaluate(inner),
@@ -81,11 +74,10 @@ impl Tracker<'_> {
                 let value = self.evaluate(inner);
                 self.values.loosened(value, span)
             }
-            ExprKind::SizeOf(_) | ExprKind::Unknown => self.values.labelled(
-                Shape::Unknown,
-                type_label(&expr.ty).unwrap_or_default(),
-                span,
-            ),
+            ExprKind::SizeOf(_) | ExprKind::Unknown => {
+                let label = type_label(&expr.ty).unwrap_or_default();
+                self.values.labelled(Shape::Unknown, label, span)
+            }
         }
     }
 
@@ -96,14 +88,31 @@ impl Tracker<'_> {
 
     /// What a variable holds, if anything has set it.
     pub(super) fn held(&self, slot: Slot) -> Option<Id> {
+        if let Slot::Fleeting(var) = slot {
+            return Some(self.frame().temporaries[var as usize]);
+        }
         let own = self.state.slots.get(slot);
         own.or_else(|| self.start.slots.get(slot)).copied()
+    }
+
+    pub(super) fn set(&mut self, slot: Slot, value: Id) {
+        match (slot, self.frames.last_mut()) {
+            (Slot::Fleeting(var), Some(frame)) => frame.temporaries[var as usize] = value,
+            _ => drop(self.state.slots.insert(slot, value)),
+        }
+    }
+
+    pub(super) fn own_slot(&self, VarId(var): VarId) -> Option<Slot> {
+        Some(match self.frame().lives[var as usize] {
+            Life::Fleeting => Slot::Fleeting(var),
+            _ => Slot::Var(*self.frame().scopes.last()?, var),
+        })
     }
 
     pub(super) fn slot(&mut self, place: &Expr) -> Option<Slot> {
         let mut scopes = self.frame().scopes.iter().rev();
         match &place.kind {
-            ExprKind::Var(id) => Some(Slot::Var(*scopes.next()?, id.0)),
+            ExprKind::Var(id) => self.own_slot(*id),
             ExprKind::Outer(levels, id) => Some(Slot::Var(*scopes.nth(*levels as usize)?, id.0)),
             ExprKind::Global(name) => Some(Slot::Global(self.values.text(name))),
             _ => None,
@@ -120,16 +129,15 @@ impl Tracker<'_> {
                 && (self.is_object(right) || self.values[right].skeleton.is_none()) =>
             {
                 let both = self.new_object("", span);
-                [left, right]
-                    .into_iter()
-                    .for_each(|list| self.extend(both, list));
+                self.extend(both, left);
+                self.extend(both, right);
                 both
             }
             None if op == BinaryOp::Add => {
                 let parts = vec![self.data(left), self.data(right)];
                 self.values.concat(parts, span)
             }
-            None => self.values.add(Shape::Unknown, span),
+            None => self.values.unknown(span),
         }
     }
 
@@ -158,7 +166,7 @@ impl Tracker<'_> {
             std::mem::take(&mut self.frames),
             std::mem::replace(&mut self.is_loading, true),
         );
-        let (closures, callbacks) = (self.closures.len(), self.callbacks.len());
+        let (closures, callbacks) = (self.met.closures.len(), self.met.callbacks.len());
         self.enter(top, &[], &[], top.span);
         let State { slots, objects, .. } = std::mem::replace(&mut self.state, outer.0);
         (self.frames, self.is_loading) = (outer.1, outer.2);
@@ -170,10 +178,8 @@ impl Tracker<'_> {
         for (object, entries) in objects.entries() {
             self.start.objects.insert(object, entries);
         }
-        (
-            self.closures.split_off(closures),
-            self.callbacks.split_off(callbacks),
-        )
+        let made = self.met.closures.split_off(closures);
+        (made, self.met.callbacks.split_off(callbacks))
     }
 
     fn global(&mut self, name: &Name, span: Span) -> Id {
@@ -208,7 +214,7 @@ impl Tracker<'_> {
             let value =
                 (self.values).labelled(Shape::Source(Threat::Parameters), name.clone(), span);
             self.members.insert((None, name.clone()), value);
-            self.free.insert(value);
+            self.met.free.insert(value);
         }
         self.named(None, name.clone(), std::slice::from_ref(name), span)
     }
@@ -228,10 +234,8 @@ impl Tracker<'_> {
         let flow = labels
             .iter()
             .find_map(|label| self.flows.value(self.language, label));
-        let shape = match (
-            flow.and_then(|flow| self.source(flow)),
-            owner.filter(|owner| self.values[*owner].tainted),
-        ) {
+        let untrusted = owner.filter(|owner| self.values[*owner].tainted);
+        let shape = match (flow.and_then(|flow| self.source(flow)), untrusted) {
             (Some(source), _) => source,
             (None, Some(owner)) if !flow.is_some_and(Flow::is_trusted) => {
                 Shape::Member(owner, key.clone())
@@ -251,18 +255,13 @@ impl Tracker<'_> {
     }
 
     /// The labels of a member: by what its owner is, and by what that was declared to be.
-    pub(super) fn labels(&self, owner: Id, declared: Option<&str>, name: &str) -> Vec<Name> {
+    pub(super) fn labels(&self, owner: Id, declared: Option<&str>, name: &str) -> Labels {
         let own = &self.values[owner].label;
         let own = &own[own.ceil_char_boundary(own.len().saturating_sub(MAX_LABEL))..];
-        let owners = [
-            Some(own).filter(|own| !own.is_empty() || declared.is_none()),
-            declared.filter(|declared| *declared != own),
-        ];
-        owners
-            .into_iter()
-            .flatten()
-            .map(|owner| format_smolstr!("{owner}.{name}"))
-            .collect()
+        let declared_too = declared.filter(|declared| *declared != own);
+        let own = Some(own).filter(|own| !own.is_empty() || declared.is_none());
+        let label = |owner| format_smolstr!("{owner}.{name}");
+        own.into_iter().chain(declared_too).map(label).collect()
     }
 
     pub(super) fn member(
@@ -292,15 +291,10 @@ impl Tracker<'_> {
                 return value;
             }
             if class.is_enum || is_converted && declared.is_some_and(|ty| ty.int().is_some()) {
-                return self.values.add(Shape::Unknown, span);
+                return self.values.unknown(span);
             }
-            labels.splice(0..0, declared.and_then(type_label).map(Name::from));
-            labels.extend(
-                class
-                    .bases
-                    .iter()
-                    .map(|base| format_smolstr!("{base}.{name}")),
-            );
+            labels.insert_many(0, declared.and_then(type_label).map(Name::from));
+            labels.extend(class.bases.iter().map(|it| format_smolstr!("{it}.{name}")));
         }
         self.named(Some(owner), name.clone(), &labels, span)
     }
@@ -328,12 +322,8 @@ impl Tracker<'_> {
         match &place.kind {
             ExprKind::Field(owner, field) => {
                 let (object, name) = (self.evaluate(owner), &field.field().name);
-                self.assigned(
-                    self.labels(object, type_label(&owner.ty), name),
-                    Some(object),
-                    value,
-                    span,
-                );
+                let labels = self.labels(object, type_label(&owner.ty), name);
+                self.assigned(labels, Some(object), value, span);
                 let key = self.values.text(name);
                 self.put_into(owner, object, Some(key), value);
             }
@@ -355,10 +345,10 @@ impl Tracker<'_> {
             }
             _ => {
                 if let ExprKind::Global(name) = &place.kind {
-                    self.assigned(vec![name.clone()], None, value, span);
+                    self.assigned(smallvec![name.clone()], None, value, span);
                 }
                 if let Some(slot) = self.slot(place) {
-                    self.state.slots.insert(slot, value);
+                    self.set(slot, value);
                 }
             }
         }
@@ -368,12 +358,12 @@ impl Tracker<'_> {
     fn put_into(&mut self, owner: &Expr, object: Id, key: Option<Id>, value: Id) {
         self.put(object, key, value);
         if let Some(slot) = self.slot(owner).filter(|slot| self.held(*slot).is_none()) {
-            self.state.slots.insert(slot, object);
+            self.set(slot, object);
         }
     }
 
     /// Applies the flow of a value that is assigned to, such as `innerHTML`.
-    fn assigned(&mut self, labels: Vec<Name>, receiver: Option<Id>, value: Id, span: Span) {
+    fn assigned(&mut self, labels: Labels, receiver: Option<Id>, value: Id, span: Span) {
         let found = labels
             .into_iter()
             .find_map(|label| Some((self.flows.value(self.language, &label)?, label)));

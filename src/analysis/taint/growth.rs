@@ -77,7 +77,7 @@ impl Tracker<'_> {
 
     fn reach(&self, value: Option<Id>, facts: &Facts) -> Reach {
         let mut reach = Reach(self.grade(value, facts), FxHashMap::default());
-        for object in value.map_or(Vec::new(), |value| self.objects(value)) {
+        for object in value.into_iter().flat_map(|value| self.objects(value)) {
             for (key, part) in self.entries(object).map_or(Vec::new(), |it| it.pairs()) {
                 let grade = self.grade(Some(part), facts);
                 reach.1.entry(Some(key)).or_insert(grade).absorb(grade);

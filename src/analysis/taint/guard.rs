@@ -3,7 +3,7 @@
 use super::Tracker;
 use super::pattern::Alphabet;
 use super::safe::{Facts, Safe, learn};
-use super::value::{Id, Shape, parts};
+use super::value::{Id, Parts, Shape, parts};
 use crate::ir::{BinaryOp, Span};
 use crate::rules::{Op, SinkKind};
 
@@ -40,13 +40,11 @@ impl Tracker<'_> {
             }
             (Shape::Position(whole, part), _, Some(number)) => {
                 let [absent, present] = self.containment(whole, part);
-                return match (
-                    op.apply(-1, number) == Some(1),
-                    op.apply(1 << 20, number) == Some(1),
-                ) {
+                let holds = |position| op.apply(position, number) == Some(1);
+                return match (holds(-1), holds(1 << 20)) {
                     (true, false) => self.values.test(present, absent, span),
                     (false, true) => self.values.test(absent, present, span),
-                    _ => self.values.add(Shape::Unknown, span),
+                    _ => self.values.unknown(span),
                 };
             }
             (_, Gt, Some(0)) | (_, Ge, Some(1)) => {
@@ -59,12 +57,10 @@ impl Tracker<'_> {
                 learn(&mut equal, &self.values.fact(left, Safe::ALL));
                 [other, equal]
             }
-            (_, Eq | Ne, None) => [
-                Facts::default(),
-                self.if_equal(left, right)
-                    .or_else(|| self.if_equal(right, left))
-                    .unwrap_or_default(),
-            ],
+            (_, Eq | Ne, None) => {
+                let equal = (self.if_equal(left, right)).or_else(|| self.if_equal(right, left));
+                [Facts::default(), equal.unwrap_or_default()]
+            }
             _ => Default::default(),
         };
         if op == Ne {
@@ -75,15 +71,13 @@ impl Tracker<'_> {
     }
 
     fn character(&self, value: Id) -> Option<char> {
-        let code = self
-            .values
-            .as_int(value)
-            .and_then(|code| u8::try_from(code).ok());
-        let written = self
-            .values
-            .as_text(value)
-            .and_then(|text| text.parse().ok());
-        written.or(code.map(char::from).filter(char::is_ascii_graphic))
+        match &self.values[value].shape {
+            Shape::Text(text) => text.parse().ok(),
+            Shape::Int(code) => {
+                (u8::try_from(*code).ok().filter(u8::is_ascii_graphic)).map(char::from)
+            }
+            _ => None,
+        }
     }
 
     fn if_equal(&self, value: Id, other: Id) -> Option<Facts> {
@@ -96,8 +90,8 @@ impl Tracker<'_> {
             // The common prefix of a canonical path and its root, or the folder of such a path.
             Shape::Derived(from) => {
                 let joined = |shape: &Shape| match shape {
-                    Shape::Concat(parts) => parts.clone(),
-                    _ => Vec::new(),
+                    Shape::Concat(_) => parts(shape),
+                    _ => Parts::new(),
                 };
                 for part in from.iter().flat_map(|it| self.values.walk(*it, joined)) {
                     if self.values.is_canonical(part) {
@@ -132,14 +126,8 @@ impl Tracker<'_> {
         };
         // The root of a path is among its parents.
         let is_parent = self.values.is_canonical(whole) && self.values.as_text(part).is_none();
-        [
-            self.values.fact(whole, absent),
-            if is_parent {
-                self.starts_with(whole, part)
-            } else {
-                Facts::default()
-            },
-        ]
+        let present = is_parent.then(|| self.starts_with(whole, part));
+        [self.values.fact(whole, absent), present.unwrap_or_default()]
     }
 
     pub(super) fn contains(&mut self, whole: Id, part: Id, span: Span) -> Id {
@@ -169,8 +157,8 @@ impl Tracker<'_> {
     /// Whether a prefix comes from the very path that it is to confine, as that path's folder does.
     fn is_made_from(&self, prefix: Id, path: Id) -> bool {
         let forms = self.values.walk(path, |shape| match shape {
-            Shape::Canonical(inner) | Shape::Cleaned(inner, _) => vec![*inner],
-            _ => Vec::new(),
+            Shape::Canonical(_) | Shape::Cleaned(..) => parts(shape),
+            _ => Parts::new(),
         });
         let oldest = forms.iter().min();
         let origins = self.values.walk(prefix, parts);
@@ -183,18 +171,13 @@ impl Tracker<'_> {
             ([pattern, text, ..], _) => (*pattern, *text),
             _ => return None,
         };
-        let pattern = self.pattern(pattern, "");
-        let [absent, matched] = pattern.map_or([Safe::NONE; 2], |pattern| {
-            let absent = if op == Op::Search || pattern.finds_dots {
-                pattern.if_absent()
-            } else {
-                Safe::NONE
-            };
-            [
-                absent,
-                pattern.if_matched(op != Op::Search, op == Op::FullMatch),
-            ]
-        });
+        let (mut absent, mut matched) = (Safe::NONE, Safe::NONE);
+        if let Some(pattern) = self.pattern(pattern, "") {
+            if op == Op::Search || pattern.finds_dots {
+                absent = pattern.if_absent();
+            }
+            matched = pattern.if_matched(op != Op::Search, op == Op::FullMatch);
+        }
         // The result may be a match, whose groups hold parts of the text.
         let result = self.values.derived(vec![text], span);
         self.values[result].when = Some([absent, matched].map(|safe| self.values.fact(text, safe)));

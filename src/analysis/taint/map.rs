@@ -16,8 +16,7 @@ const NODE_BYTES: usize = 80;
 
 /// The steps that maps have taken since the last call, and the bytes that they hold now.
 pub fn tally() -> (usize, usize) {
-    let (steps, nodes) = TALLY.get();
-    TALLY.set((0, nodes));
+    let (steps, nodes) = TALLY.with(|it| it.replace((0, it.get().1)));
     (2 * steps, nodes * NODE_BYTES)
 }
 
@@ -25,10 +24,13 @@ pub fn tally() -> (usize, usize) {
 #[derive(Debug)]
 struct Counted;
 
+fn count(steps: usize, nodes: isize) {
+    TALLY.with(|it| it.update(|all| (all.0 + steps, all.1.wrapping_add_signed(nodes))));
+}
+
 impl Counted {
     fn new() -> Self {
-        let (steps, nodes) = TALLY.get();
-        TALLY.set((steps + 1, nodes + 1));
+        count(1, 1);
         Counted
     }
 }
@@ -41,8 +43,7 @@ impl Clone for Counted {
 
 impl Drop for Counted {
     fn drop(&mut self) {
-        let (steps, nodes) = TALLY.get();
-        TALLY.set((steps + 1, nodes - 1));
+        count(1, -1);
     }
 }
 
@@ -70,7 +71,7 @@ fn side(free: u64, bits: u64) -> usize {
     usize::from(bits & (free ^ free >> 1) != 0)
 }
 
-impl<K: Key, V: Clone> Node<K, V> {
+impl<K: Key, V: Clone + PartialEq> Node<K, V> {
     fn new(bits: u64, free: u64, content: Content<K, V>) -> Rc<Self> {
         Rc::new(Node {
             prefix: bits & !free,
@@ -92,6 +93,13 @@ impl<K: Key, V: Clone> Node<K, V> {
             self = &sides[side(self.free, prefix)];
         }
         self
+    }
+
+    fn value(&self, bits: u64) -> Option<&V> {
+        match &self.content {
+            Content::Leaf(_, value) if self.prefix == bits => Some(value),
+            _ => None,
+        }
     }
 
     fn insert(self: &mut Rc<Self>, key: K, value: V) {
@@ -130,11 +138,12 @@ impl<K: Key, V: Clone> Node<K, V> {
     }
 
     fn unshared(self: &Rc<Self>, other: Option<&Rc<Self>>, found: &mut Vec<(K, V)>) {
-        let (steps, nodes) = TALLY.get();
-        TALLY.set((steps + 1, nodes));
+        count(1, 0);
         let other = other.map(|other| other.towards(self.prefix, self.free));
         match &self.content {
             _ if other.is_some_and(|other| Rc::ptr_eq(other, self)) => {}
+            Content::Leaf(_, value)
+                if other.and_then(|it| it.value(self.prefix)) == Some(value) => {}
             Content::Leaf(key, value) => found.push((*key, value.clone())),
             Content::Fork(sides) => sides.iter().for_each(|side| side.unshared(other, found)),
         }
@@ -168,11 +177,7 @@ impl<K: Key, V: Clone + PartialEq> Map<K, V> {
     }
 
     pub fn get(&self, key: K) -> Option<&V> {
-        let node = self.0.as_ref()?.towards(key.bits(), 0);
-        match &node.content {
-            Content::Leaf(_, value) if node.prefix == key.bits() => Some(value),
-            _ => None,
-        }
+        self.0.as_ref()?.towards(key.bits(), 0).value(key.bits())
     }
 
     /// Tells whether that changed anything.
@@ -202,7 +207,6 @@ impl<K: Key, V: Clone + PartialEq> Map<K, V> {
         if let Some(root) = &self.0 {
             root.unshared(other.0.as_ref(), &mut found);
         }
-        found.retain(|(key, value)| other.get(*key) != Some(value));
         found
     }
 }

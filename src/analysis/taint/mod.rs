@@ -11,6 +11,7 @@ mod evaluate;
 mod growth;
 mod guard;
 mod ledger;
+mod life;
 mod map;
 mod object;
 mod outside;
@@ -39,7 +40,7 @@ use outside::{Store, Visit};
 use safe::Facts;
 use state::State;
 use table::Table;
-use value::{Id, Values};
+use value::{Id, Parts, Values};
 
 pub struct Setting<'s> {
     pub project: &'s dyn Names,
@@ -93,7 +94,7 @@ struct Tracker<'m> {
     /// Globals and members that nothing has set, and results of calls, so that a check of one
     /// reading holds for the next.
     members: Table<(Option<Id>, Name), Id>,
-    results: Table<(Name, Option<Id>, Vec<Id>), Id>,
+    results: Table<(Name, Option<Id>, Parts), Id>,
     summaries: Table<descent::Occasion, descent::Summary>,
     /// How often untrusted data has been stored outside a function's own variables.
     shared_writes: u32,
@@ -102,6 +103,26 @@ struct Tracker<'m> {
     /// The callees without a body whose names speak for values.
     vouchers: Table<Id, (Name, Span)>,
     has_vouchers: bool,
+    /// Of each function, which is held so that its address stays its own.
+    lives: FxHashMap<*const Function, (Rc<Function>, Rc<[life::Life]>)>,
+    met: Met,
+    setters: FxHashMap<FileId, Rc<setters::Setters>>,
+    /// Older objects are shared with code that is not seen to run.
+    shared: Id,
+    /// The objects that such code may change.
+    unsteady: FxHashSet<Id>,
+    /// The object that the methods of a class run on, if any of them stores in it.
+    instances: FxHashMap<Name, Id>,
+
+    ledger: ledger::Ledger,
+    /// For each sink: whether its fault touches the focus, and its place in the report.
+    reported: FxHashMap<(SinkKind, Span), (bool, usize)>,
+    report: Report,
+}
+
+/// What the current entry has met.
+#[derive(Default)]
+struct Met {
     /// The closures that have been made, and those that unseen code has been given or has called.
     closures: Vec<Visit>,
     callbacks: Vec<Visit>,
@@ -109,23 +130,12 @@ struct Tracker<'m> {
     /// Each with whether it saw variables around it.
     entered: FxHashSet<(Span, bool)>,
     /// The first of them in the focus.
-    met_focus: Option<Span>,
-    setters: FxHashMap<FileId, Rc<setters::Setters>>,
-    /// Older objects are shared with code that is not seen to run.
-    shared: Id,
-    /// The objects that such code may change.
-    unsteady: FxHashSet<Id>,
+    focus: Option<Span>,
     stores: Vec<Store>,
-    /// The object that the methods of a class run on, if any of them stores in it.
-    instances: FxHashMap<Name, Id>,
     /// The conditions in the focus that test each value.
     tested: FxHashMap<Id, BTreeSet<Span>>,
     /// The undefined names of loose statements.
     free: FxHashSet<Id>,
-    ledger: ledger::Ledger,
-    /// For each sink: whether its fault touches the focus, and its place in the report.
-    reported: FxHashMap<(SinkKind, Span), (bool, usize)>,
-    report: Report,
 }
 
 /// The faults on the paths from some functions of one file: those in the focus, and their callers.
@@ -203,18 +213,12 @@ impl<'m> Tracker<'m> {
             returns: Table::default(),
             vouchers: Table::default(),
             has_vouchers: false,
-            closures: Vec::new(),
-            callbacks: Vec::new(),
-            made: FxHashSet::default(),
-            entered: FxHashSet::default(),
-            met_focus: None,
+            lives: FxHashMap::default(),
+            met: Met::default(),
             setters: FxHashMap::default(),
             shared: Id::default(),
             unsteady: FxHashSet::default(),
-            stores: Vec::new(),
             instances: FxHashMap::default(),
-            tested: FxHashMap::default(),
-            free: FxHashSet::default(),
             ledger: ledger::Ledger::default(),
             reported: FxHashMap::default(),
             report: Report::default(),
@@ -270,14 +274,7 @@ impl<'m> Tracker<'m> {
         if self.unsteady.len() != base.unsteady.len() {
             self.unsteady = base.unsteady.clone();
         }
-        (self.state, self.closures, self.callbacks, self.stores) = Default::default();
-        (
-            self.made,
-            self.entered,
-            self.met_focus,
-            self.tested,
-            self.free,
-        ) = Default::default();
+        (self.state, self.met) = Default::default();
     }
 
     /// Counts steps, and the work of the maps. `None` once the budget has ended.
@@ -302,7 +299,7 @@ impl<'m> Tracker<'m> {
             .into_iter()
             .chain(calls)
             .find(|it| self.in_focus(*it));
-        own.or(self.met_focus.filter(|_| !self.is_aside))
+        own.or(self.met.focus.filter(|_| !self.is_aside))
     }
 
     /// Records that a limit keeps the analysis from going on here.

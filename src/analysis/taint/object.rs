@@ -7,7 +7,7 @@ use super::Tracker;
 use super::map::Map;
 use super::safe::Facts;
 use super::state::is_position;
-use super::value::{ANY, Id, Shape, VISITING};
+use super::value::{ANY, Id, Parts, Shape, VISITING};
 use crate::ir::{Name, Span};
 
 /// As text, an object shows this many levels and this many entries. Of the others, only the
@@ -86,7 +86,7 @@ impl Tracker<'_> {
     }
 
     /// The objects that a value may be.
-    pub(super) fn objects(&self, value: Id) -> Vec<Id> {
+    pub(super) fn objects(&self, value: Id) -> Parts {
         let holders = self.values[value].holders();
         self.values.budget.spend(VISITING * holders.len());
         let held = holders.iter().filter(|it| self.entries(**it).is_some());
@@ -110,14 +110,16 @@ impl Tracker<'_> {
 
     pub(super) fn one_of(&mut self, options: &[Id], span: Span) -> Option<Id> {
         let none = Facts::default();
-        let options = Vec::from_iter(options.iter().map(|id| (*id, &none)));
-        (!options.is_empty()).then(|| self.merge(options, span))
+        match options {
+            [] | [_] => options.first().copied(),
+            _ => Some(self.merge(options.iter().map(|id| (*id, &none)).collect(), span)),
+        }
     }
 
     /// What has been stored under a key.
     pub(super) fn entry(&mut self, owner: Id, key: &str, span: Span) -> Option<Id> {
         let known = self.values.known_text(key)?;
-        let stored: Vec<Id> = (self.objects(owner).into_iter())
+        let stored: Parts = (self.objects(owner).into_iter())
             .filter_map(|object| self.entries(object))
             .filter_map(|it| Some([it.get(known)?].into_iter().chain(it.added_at(key))))
             .flatten()
@@ -145,7 +147,7 @@ impl Tracker<'_> {
             options.push(self.named(Some(owner), key.clone(), &labels, span));
         }
         // The same choice under the same key is the same value, so that a check of it holds on.
-        let choice = (key, None, options);
+        let choice = (key, None, Parts::from(options));
         let value = self.results.get(&choice).copied().unwrap_or_else(|| {
             let value = self.one_of(&choice.2, span).unwrap_or(owner);
             self.values.budget.hold(128 + 4 * choice.2.len());

@@ -60,15 +60,15 @@ impl Tracker<'_> {
         let is_public =
             self.is_fragment || frame.scopes.len() == 1 && entry.signature.params.is_empty();
         let visit = self.visit_of(function, &frame.scopes, is_public);
-        self.closures.push(visit);
-        self.made.insert(Rc::as_ptr(function));
+        self.met.closures.push(visit);
+        self.met.made.insert(Rc::as_ptr(function));
     }
 
     /// The closures of the current function that no statement has made are still code.
     pub(super) fn make_other_closures(&mut self) {
         let function = self.frame().function.clone();
         for nested in &function.nested {
-            if self.module.is_some() && !self.made.contains(&Rc::as_ptr(nested)) {
+            if self.module.is_some() && !self.met.made.contains(&Rc::as_ptr(nested)) {
                 self.make_closure(nested);
             }
         }
@@ -123,7 +123,7 @@ impl Tracker<'_> {
             {
                 self.note_objects(*value, &facts);
                 *value = self.values.settled(*value, &facts);
-                self.stores.push(store);
+                self.met.stores.push(store);
             }
         }
     }
@@ -139,7 +139,7 @@ impl Tracker<'_> {
                 pending.extend(entries.all().flat_map(|part| self.objects(part)));
                 let entries = self.settled_entries(entries, facts);
                 self.values.budget.hold(2 * size_of::<Store>());
-                self.stores.push(Store::Object(object, entries));
+                self.met.stores.push(Store::Object(object, entries));
             }
         }
     }
@@ -151,7 +151,7 @@ impl Tracker<'_> {
             self.spend(20)?;
             let facts = self.state.facts.clone();
             let either = |it: &mut Self, old: Option<Id>, new: Id| {
-                let old = old.unwrap_or_else(|| it.values.add(Shape::Unknown, span));
+                let old = old.unwrap_or_else(|| it.values.unknown(span));
                 it.merge(vec![(old, &facts), (new, &none)], span)
             };
             match *store {
@@ -165,7 +165,7 @@ impl Tracker<'_> {
                     self.put(object, Some(key), value);
                 }
                 Store::Entry(object, None, value) => {
-                    let any = self.values.add(Shape::Unknown, span);
+                    let any = self.values.unknown(span);
                     self.put(object, Some(any), value);
                 }
                 Store::Object(object, ref entries) if self.entries(object).is_none() => {
@@ -228,7 +228,7 @@ impl Tracker<'_> {
         }
         self.is_aside = false;
         self.state = self.start.clone();
-        let stores = std::mem::take(&mut self.stores);
+        let stores = std::mem::take(&mut self.met.stores);
         self.admit(&stores, top.span);
         self.start = std::mem::take(&mut self.state);
     }
@@ -242,31 +242,31 @@ impl Tracker<'_> {
         if self
             .module
             .is_some_and(|module| Rc::ptr_eq(&module.top, entry))
-            && !(self.closures.is_empty() && self.callbacks.is_empty())
+            && !(self.met.closures.is_empty() && self.met.callbacks.is_empty())
         {
-            let entered = self.entered.clone();
+            let entered = self.met.entered.clone();
             self.is_aside = true;
             self.run_writers(&self.state.clone());
-            (self.entered, self.is_aside) = (entered, false);
+            (self.met.entered, self.is_aside) = (entered, false);
         }
         let setters = self.setters(entry.span.file);
         // A closure that nothing was seen to call is called by something else.
         let mut next = 0;
-        while let Some(visit) = self.closures.get(next).cloned() {
+        while let Some(visit) = self.met.closures.get(next).cloned() {
             self.spend(10)?;
             next += 1;
             let span = visit.function.span;
             if (self.in_focus(span) || setters.writers.contains(&span))
-                && !self.entered.contains(&(span, true))
+                && !self.met.entered.contains(&(span, true))
             {
                 self.state = visit.state.clone();
                 self.visit(&visit);
-                self.callbacks.push(visit);
+                self.met.callbacks.push(visit);
             }
         }
         // Any of them may run after the others.
-        let stores = std::mem::take(&mut self.stores);
-        for visit in std::mem::take(&mut self.callbacks) {
+        let stores = std::mem::take(&mut self.met.stores);
+        for visit in std::mem::take(&mut self.met.callbacks) {
             if !stores.is_empty() && self.in_focus(visit.function.span) {
                 self.state = visit.state.clone();
                 self.admit(&stores, visit.function.span)?;

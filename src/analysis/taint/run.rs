@@ -5,6 +5,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Tracker;
+use super::life::{self, Life};
 use super::safe::{Facts, Safe, common, learn};
 use super::state::{Slot, State};
 use super::value::{Id, Shape};
@@ -24,6 +25,9 @@ pub struct Frame {
     pub call: Span,
     /// Its arguments, and what was known of them.
     pub given: (Vec<Option<Id>>, Facts),
+    /// How long each variable is needed, and the values of the fleeting ones.
+    pub lives: Rc<[Life]>,
+    pub temporaries: Vec<Id>,
 }
 
 /// The paths through one function.
@@ -53,45 +57,52 @@ impl Tracker<'_> {
         call: Span,
     ) -> Option<Id> {
         let _level = self.values.budget.descend()?;
-        self.entered.insert((function.span, !around.is_empty()));
-        if self.met_focus.is_none() && !self.is_loading && self.in_focus(function.span) {
-            self.met_focus = Some(function.span);
+        self.met.entered.insert((function.span, !around.is_empty()));
+        if self.met.focus.is_none() && !self.is_loading && self.in_focus(function.span) {
+            self.met.focus = Some(function.span);
         }
         self.owners.push(function.clone());
         let number = self.owners.len() as u32;
+        let known = self.lives.entry(Rc::as_ptr(function));
+        let (_, lives) = known.or_insert_with(|| (function.clone(), life::of(function)));
+        let lives = lives.clone();
         self.frames.push(Frame {
+            lives: lives.clone(),
+            temporaries: vec![Id::default(); function.vars.len()],
             function: function.clone(),
-            scopes: [around, &[number]].concat().into(),
+            scopes: around.iter().copied().chain([number]).collect(),
             call,
             given: (args.to_vec(), self.state.facts.clone()),
         });
         let is_converted = self.converts_arguments(function);
         for (position, (arg, var)) in args.iter().zip(&function.vars).enumerate() {
             if let Some(arg) = arg.filter(|_| !(is_converted && var.ty.int().is_some())) {
-                self.state
-                    .slots
-                    .insert(Slot::Var(number, position as u32), arg);
+                self.set(Slot::Var(number, position as u32), arg);
             }
         }
         let mut paths = Paths::default();
         paths.lead(self.state.clone(), 0);
         self.blocks(function, &function.cfg.order, None, 0, &mut paths);
         if paths.incoming.values().any(|states| !states.is_empty()) {
-            self.give_up(
-                function.span,
-                format!("the jumps of `{}` are too tangled to follow", function.name),
-            );
+            let reason = format!("the jumps of `{}` are too tangled to follow", function.name);
+            self.give_up(function.span, reason);
         }
         self.make_other_closures();
         self.frames.pop();
         self.is_end_certain = false;
-        self.spend(10 * STATEMENT + function.nested.len())?;
+        self.spend(10 * STATEMENT + function.nested.len() + function.vars.len() / 8)?;
         let result = self.result(&paths.exits, call)?;
         let mut states: Vec<State> = paths.exits.into_iter().map(|(state, _)| state).collect();
-        if function.nested.is_empty() && function.traits.by_reference.is_empty() {
-            for state in &mut states {
-                state.slots.remove(Slot::Var(number, 0), u32::MAX.into());
-            }
+        let lasting = (0..).zip(&*lives).filter(|it| *it.1 == Life::Lasting);
+        let lasting = Vec::from_iter(lasting.map(|(var, _)| Slot::Var(number, var)));
+        for State { slots, .. } in &mut states {
+            self.spend(2 * lasting.len());
+            let kept = lasting
+                .iter()
+                .filter_map(|it| Some((*it, *slots.get(*it)?)));
+            let kept = Vec::from_iter(kept);
+            slots.remove(Slot::Var(number, 0), u32::MAX.into());
+            kept.into_iter().for_each(|it| _ = slots.insert(it.0, it.1));
         }
         self.state = self.join(states)?;
         Some(result)
@@ -99,7 +110,7 @@ impl Tracker<'_> {
 
     fn result(&mut self, exits: &[(State, Option<Id>)], call: Span) -> Option<Id> {
         if exits.iter().all(|(_, value)| value.is_none()) {
-            return (!exits.is_empty()).then(|| self.values.add(Shape::Unknown, call));
+            return (!exits.is_empty()).then(|| self.values.unknown(call));
         }
         let nothing = self.values.int(0);
         let results = (exits.iter()).map(|(state, value)| (value.unwrap_or(nothing), &state.facts));
@@ -183,13 +194,8 @@ impl Tracker<'_> {
             start = Some(next);
         }
         // A loop that is left through its head alone has seen every element.
-        let leaves = |id: &BlockId| {
-            *id != head
-                && function.blocks[*id]
-                    .end
-                    .successors()
-                    .any(|to| Some(to) == exit)
-        };
+        let exits = |id: BlockId| function.blocks[id].end.successors();
+        let leaves = |id: &BlockId| *id != head && exits(*id).any(|to| Some(to) == exit);
         if let Some(states) = exit.and_then(|exit| paths.incoming.get_mut(&exit))
             && !of_all.is_empty()
             && !body.iter().any(leaves)
@@ -263,8 +269,7 @@ impl Tracker<'_> {
                 if self.frame().function.var(call.result).ty.int().is_some() {
                     result = self.as_number(result);
                 }
-                let slot = Slot::Var(*self.frame().scopes.last()?, call.result.0);
-                self.state.slots.insert(slot, result);
+                self.set(self.own_slot(call.result)?, result);
             }
             StmtKind::Declare(_) | StmtKind::Eval(_) => {}
         }
@@ -276,7 +281,7 @@ impl Tracker<'_> {
         if !self.values[value].tainted {
             return value;
         }
-        let number = self.values.add(Shape::Unknown, self.values[value].span);
+        let number = self.values.unknown(self.values[value].span);
         self.values[number].when = self.values[value].when.clone();
         number
     }
@@ -286,11 +291,14 @@ impl Tracker<'_> {
         let value = self.evaluate(condition);
         let when = self.outcomes(value);
         if self.in_focus(condition.span) && !self.is_loading {
-            for (id, _) in when
-                .iter()
-                .flat_map(|facts| facts.changes(&self.state.facts))
-            {
-                let is_new = self.tested.entry(id).or_default().insert(condition.span);
+            let shown = when.iter().flat_map(|it| it.changes(&self.state.facts));
+            for (id, _) in shown {
+                let is_new = self
+                    .met
+                    .tested
+                    .entry(id)
+                    .or_default()
+                    .insert(condition.span);
                 self.values.budget.hold(64 * usize::from(is_new));
             }
         }
@@ -305,10 +313,7 @@ impl Tracker<'_> {
     /// What is known if a value is false, and if it is true. A false string is empty.
     pub(super) fn outcomes(&self, value: Id) -> [Facts; 2] {
         let mut when = self.values[value].when.clone().unwrap_or_default();
-        if matches!(
-            self.values[value].shape,
-            Shape::Source(_) | Shape::Member(..) | Shape::Merge(_)
-        ) {
+        if let Shape::Source(_) | Shape::Member(..) | Shape::Merge(_) = self.values[value].shape {
             learn(&mut when[0], &self.values.fact(value, Safe::ALL));
         }
         when
@@ -317,9 +322,8 @@ impl Tracker<'_> {
 
 /// The name that a declared type gives to its values.
 pub fn type_label(ty: &Type) -> Option<&str> {
-    if let Type::Record(record) = ty {
-        Some(&record.name)
-    } else {
-        None
+    match ty {
+        Type::Record(record) => Some(&record.name),
+        _ => None,
     }
 }

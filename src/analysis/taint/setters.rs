@@ -235,7 +235,7 @@ impl Tracker<'_> {
                 && (self.values.as_int(value).is_some() || self.values.as_text(value) == Some(""))
             {
                 let value = self.values.loosened(value, arg.span);
-                self.state.slots.insert(slot, value);
+                self.set(slot, value);
             }
         }
     }

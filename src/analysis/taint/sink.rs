@@ -54,13 +54,27 @@ struct Search<'s> {
     certainty: Certainty,
     seen: FxHashSet<(Id, [bool; 3], usize)>,
     trust: Trust,
-    known: FxHashMap<Id, Safe>,
+    known: &'s mut FxHashMap<Id, Safe>,
     /// Only trails that the focus has a part in are wanted.
     is_near: bool,
-    /// So many values of the current trail meet the focus.
-    meetings: usize,
+    /// The values from the sink to the current one, and in an address the text before that.
+    trail: Vec<Id>,
+    prefix: String,
     /// Sources with the values from them to the sink. Unless `is_near`, the strongest alone.
     found: Vec<(Threat, Vec<Id>)>,
+}
+
+/// Where a value stands in what reaches the sink.
+#[derive(Clone, Copy, Default)]
+struct Standing {
+    follows_text: bool,
+    /// The quote of SQL that is open there.
+    quote: Option<u8>,
+    /// It is only a part of it.
+    is_built: bool,
+    is_decoded: bool,
+    /// So many values of the trail meet the focus.
+    meetings: usize,
 }
 
 /// So many trails to one sink are tried for one that crosses the focus.
@@ -70,135 +84,96 @@ fn is_joined_path(skeleton: &str) -> bool {
     skeleton.contains("\u{1}/\u{1}") && !skeleton.contains([' ', ':'])
 }
 
-fn is_quoted(prefix: &str) -> bool {
-    let open = prefix.chars().fold(None, |open, next| match (open, next) {
-        (None, '\'' | '"') => Some(next),
-        (Some(quote), _) if quote == next => None,
-        _ => open,
-    });
-    open.is_some()
-}
-
 impl Search<'_> {
-    fn is_harmless(&self, safe: Safe, prefix: &str) -> bool {
-        safe.has(if self.certainty == Certainty::Address {
-            SinkKind::Redirect
-        } else {
-            self.kind
-        }) || self.kind == SinkKind::Sql && safe.has(SinkKind::SqlQuoted) && is_quoted(prefix)
+    fn is_harmless(&self, safe: Safe, at: Standing) -> bool {
+        let kind = match self.certainty {
+            Certainty::Address => SinkKind::Redirect,
+            _ => self.kind,
+        };
+        let is_escaped = safe.has(kind) || safe.has(SinkKind::SqlQuoted) && at.quote.is_some();
+        safe == Safe::ALL || is_escaped && !at.is_decoded
     }
 
-    /// `is_built` if the value is only a part of what reaches the sink.
-    fn visit(
-        &mut self,
-        id: Id,
-        prefix: &str,
-        is_built: bool,
-        is_decoded: bool,
-        trail: &mut Vec<Id>,
-    ) {
+    fn visit(&mut self, id: Id, mut at: Standing) {
         let (values, facts) = (&self.tracker.values, &self.tracker.state.facts);
         let Some(_level) = values.budget.descend().filter(|_| values[id].tainted) else {
             return;
         };
-        values.budget.spend(6 * VISITING + prefix.len() / 2);
-        let safe = values
-            .safety_with(id, facts, &mut self.known)
-            .granting(self.trust);
         let is_address = matches!(self.kind, SinkKind::Redirect | SinkKind::Request)
             || self.certainty == Certainty::Address;
-        if safe == Safe::ALL
-            || !is_decoded && self.is_harmless(safe, prefix)
-            || is_address && fixes_host(prefix)
+        let start = self.prefix.len();
+        (values.budget).spend(3 * VISITING + start / 2);
+        let safe = values.safety_with(id, facts, self.known);
+        if self.is_harmless(safe.granting(self.trust), at) || is_address && fixes_host(&self.prefix)
         {
             return;
         }
-        let meets = usize::from(self.is_near && self.tracker.meets_focus(id));
-        let is_wanted = !self.is_near || self.meetings + meets > 0;
-        let is_quoted = self.kind == SinkKind::Sql && is_quoted(prefix);
-        let way = [is_quoted, prefix.is_empty(), is_decoded];
+        let way = [at.quote.is_some(), at.follows_text, at.is_decoded];
         // A source that the focus reads meets it on every trail, so those with more meetings differ.
-        if !self.seen.insert((id, way, self.meetings.min(3))) {
+        if !self.seen.insert((id, way, at.meetings.min(3))) {
             return;
         }
-        trail.push(id);
-        self.meetings += meets;
+        self.trail.push(id);
+        at.meetings += usize::from(self.is_near && self.tracker.meets_focus(id));
+        let is_wanted = !self.is_near || at.meetings > 0;
         match &values[id].shape {
-            Shape::Source(threat) if is_wanted && self.counts(*threat, prefix, is_built) => {
-                self.found
-                    .retain(|(best, _)| self.is_near || best <= threat);
+            Shape::Source(threat) if is_wanted && self.counts(*threat, at) => {
+                (self.found).retain(|(best, _)| self.is_near || best <= threat);
                 if self.found.len() < if self.is_near { NEAR_TRAILS } else { 1 } {
-                    let trail = trail.iter().rev().copied().collect();
+                    let trail = self.trail.iter().rev().copied().collect();
                     self.found.push((*threat, trail));
                 }
             }
             // A rooted path that is made canonical has lost every `..`.
             Shape::Canonical(inner)
                 if self.kind == SinkKind::Path
-                    && !prefix.is_empty()
+                    && at.follows_text
                     && values.skeleton(*inner).starts_with('/') => {}
             Shape::Concat(parts) => {
-                let mut prefix = prefix.to_owned();
-                for part in parts {
-                    self.visit(
-                        *part,
-                        &prefix,
-                        is_built || parts.len() > 1,
-                        is_decoded,
-                        trail,
-                    );
-                    prefix.push_str(values.skeleton(*part));
-                    if !values.budget.spend(values.skeleton(*part).len()) {
-                        break;
+                at.is_built |= parts.len() > 1;
+                // What follows the last untrusted part is no prefix of any.
+                let last = parts.iter().rposition(|it| values[*it].tainted);
+                for part in &parts[..last.unwrap_or(0)] {
+                    self.visit(*part, at);
+                    if self.kind == SinkKind::Sql {
+                        at.quote = values.quote_after(*part, at.quote);
+                    }
+                    let text = values.skeleton(*part);
+                    at.follows_text |= !text.is_empty();
+                    if is_address && values.budget.spend(text.len() / 8) {
+                        self.prefix.push_str(text);
                     }
                 }
+                self.visit(parts[last.unwrap_or(0)], at);
+                self.prefix.truncate(start);
             }
             Shape::Merge(options) => {
                 for (option, safe) in options {
-                    let safe = safe.granting(self.trust);
-                    if safe != Safe::ALL && (is_decoded || !self.is_harmless(safe, prefix)) {
-                        self.visit(*option, prefix, is_built, is_decoded, trail);
+                    if !self.is_harmless(safe.granting(self.trust), at) {
+                        self.visit(*option, at);
                     }
                 }
             }
-            other => parts(other).into_iter().for_each(|part| {
-                self.visit(
-                    part,
-                    prefix,
-                    is_built,
-                    is_decoded || matches!(other, Shape::Decoded(_)) && !is_address,
-                    trail,
-                )
-            }),
+            other => {
+                at.is_decoded |= matches!(other, Shape::Decoded(_)) && !is_address;
+                parts(other).into_iter().for_each(|it| self.visit(it, at));
+            }
         }
-        self.meetings -= meets;
-        trail.pop();
+        self.trail.pop();
     }
 
     /// A function that is handed a whole path, query or address does with it what it was asked to.
     /// And an application's own rows are trusted to name its own files and tables.
-    fn counts(&self, threat: Threat, prefix: &str, is_built: bool) -> bool {
+    fn counts(&self, threat: Threat, at: Standing) -> bool {
+        use SinkKind::*;
+        let is_program = self.certainty == Certainty::Program;
         match (threat, self.kind) {
-            (Threat::Parameters | Threat::Stored, _) if self.certainty == Certainty::Program => {
-                false
-            }
-            (Threat::Unseen, kind) => {
-                matches!(
-                    kind,
-                    SinkKind::Sql | SinkKind::Shell | SinkKind::Html | SinkKind::Code
-                ) && is_built
-                    && self.certainty != Certainty::Program
-            }
-            (Threat::Parameters, SinkKind::Path) => !prefix.is_empty(),
-            (Threat::Parameters, SinkKind::Sql | SinkKind::Redirect | SinkKind::Request) => {
-                is_built && !prefix.is_empty()
-            }
-            (Threat::Stored, kind) => {
-                matches!(
-                    kind,
-                    SinkKind::Html | SinkKind::Shell | SinkKind::Code | SinkKind::Deserialise
-                ) || kind == SinkKind::Sql && is_quoted(prefix)
-            }
+            (Threat::Parameters | Threat::Stored | Threat::Unseen, _) if is_program => false,
+            (Threat::Unseen, kind) => matches!(kind, Sql | Shell | Html | Code) && at.is_built,
+            (Threat::Parameters, Path) => at.follows_text,
+            (Threat::Parameters, Sql | Redirect | Request) => at.is_built && at.follows_text,
+            (Threat::Stored, Html | Shell | Code | Deserialise) => true,
+            (Threat::Stored, _) => at.quote.is_some(),
             _ => true,
         }
     }
@@ -207,9 +182,8 @@ impl Search<'_> {
 impl Tracker<'_> {
     pub(super) fn sink(&mut self, sink: &Sink, site: &Site) {
         let mut is_set = |operand| {
-            self.operands(std::slice::from_ref(operand), site)
-                .iter()
-                .any(|it| self.values.truth(*it) != Some(false))
+            let given = self.operands(std::slice::from_ref(operand), site);
+            (given.iter()).any(|it| self.values.truth(*it) != Some(false))
         };
         if sink.when.as_ref().is_some_and(|it| !is_set(it))
             || sink.unless.as_ref().is_some_and(is_set)
@@ -224,10 +198,9 @@ impl Tracker<'_> {
             shape => matches!(shape, Shape::Source(Threat::Stored)),
         };
         operands.retain(|it| !sink.text || !self.is_object(*it) && !is_rows(*it));
-        let certainty = if sink.url {
-            Certainty::Address
-        } else {
-            Certainty::Modelled
+        let certainty = match sink.url {
+            true => Certainty::Address,
+            false => Certainty::Modelled,
         };
         if !sink.list {
             return operands
@@ -254,52 +227,35 @@ impl Tracker<'_> {
                 false => words.push(operand),
             }
         }
+        let text = |word: Id| self.values.as_text(word);
+        let is_short_flag = |word| matches!(text(word), Some("-c" | "/c" | "/C"));
         let is_flag = |word: &Id| match &self.values[*word].shape {
-            Shape::Merge(options) => options.iter().any(|(option, _)| {
-                matches!(self.values.as_text(*option), Some("-c" | "/c" | "/C"))
-            }),
-            _ => matches!(
-                self.values.as_text(*word),
-                Some("-c" | "/c" | "/C" | "-Command")
-            ),
+            Shape::Merge(options) => options.iter().any(|(option, _)| is_short_flag(*option)),
+            _ => is_short_flag(*word) || text(*word) == Some("-Command"),
         };
-        let is_shell = |word: &Id| {
-            self.values
-                .as_text(*word)
-                .is_none_or(|it| self.lexicon[Meaning::Shell].has(it))
-        };
-        let script = words
-            .iter()
-            .position(is_flag)
-            .filter(|at| *at > 0 && is_shell(&words[at - 1]))
-            .map_or(&[][..], |at| &words[at + 1..]);
-        script
-            .iter()
-            .for_each(|word| self.check(*word, kind, Certainty::Modelled, site));
+        let is_shell = |word| text(word).is_none_or(|it| self.lexicon[Meaning::Shell].has(it));
+        let flag = words.iter().position(is_flag);
+        let flag = flag.filter(|at| *at > 0 && is_shell(words[at - 1]));
+        for word in flag.map_or(&[][..], |at| &words[at + 1..]) {
+            self.check(*word, kind, Certainty::Modelled, site);
+        }
         // A line that is split into words has its program at its start.
-        if let Some(program) = words.first().filter(|first| {
-            !self
-                .values
-                .skeleton(**first)
-                .split(HOLE)
-                .next()
-                .is_some_and(|start| start.contains(' '))
-        }) {
-            self.check(*program, kind, Certainty::Program, site);
+        if let Some(&program) = words.first()
+            && let Some(start) = self.values.skeleton(program).split(HOLE).next()
+            && !start.contains(' ')
+        {
+            self.check(program, kind, Certainty::Program, site);
         }
     }
 
     /// A string that looks like a query, a command or markup is handed to an unknown function.
     pub(super) fn guess_sinks(&mut self, site: &Site) {
-        if self.lexicon.says(&site.label, Meaning::Shows) {
+        let mut args = site.all_args();
+        args.retain(|arg| self.values[*arg].tainted);
+        if args.is_empty() || self.lexicon.says(&site.label, Meaning::Shows) {
             return;
         }
-        for arg in site
-            .all_args()
-            .into_iter()
-            .filter(|arg| self.values[*arg].tainted)
-            .collect::<Vec<_>>()
-        {
+        for arg in args {
             let Some(text) = self.values[arg].skeleton.clone() else {
                 continue;
             };
@@ -327,16 +283,9 @@ impl Tracker<'_> {
     /// An unknown function that seems to run commands is handed what the code itself calls one.
     pub(super) fn guess_command(&mut self, site: &Site) {
         if self.lexicon.says(site.name(), Meaning::Runs)
-            && self
-                .lexicon
-                .says(&self.project.quote(site.span), Meaning::Command)
+            && (self.lexicon).says(&self.project.quote(site.span), Meaning::Command)
         {
-            for arg in site
-                .args
-                .iter()
-                .filter(|it| !self.is_object(**it))
-                .collect::<Vec<_>>()
-            {
+            for arg in Vec::from_iter(site.args.iter().filter(|it| !self.is_object(**it))) {
                 self.check(*arg, SinkKind::Shell, Certainty::Guessed, site);
             }
         }
@@ -346,22 +295,16 @@ impl Tracker<'_> {
     pub(super) fn returned(&mut self, value: Id, span: Span) {
         let function = self.frame().function.clone();
         // A body may come with its status.
-        let status = self
-            .entry(value, "1", span)
-            .and_then(|second| self.values.as_int(second));
-        let value = status
-            .and_then(|_| self.entry(value, "0", span))
-            .unwrap_or(value);
+        let second = self.entry(value, "1", span);
+        let status = second.and_then(|it| self.values.as_int(it));
+        let body = status.and_then(|_| self.entry(value, "0", span));
+        let value = body.unwrap_or(value);
         let site = Site::plain("return".into(), None, vec![value], span);
-        let flows = function
-            .traits
-            .marks
-            .iter()
-            .filter_map(|mark| self.flows.mark(self.language, mark));
-        let sinks: Vec<&Sink> = flows.flat_map(|flow| &flow.sinks).collect();
+        let flows = self.marks(&function.traits.marks).into_iter();
+        let sinks = flows.flat_map(|flow| &flow.sinks);
         // A record or a list is sent as JSON.
         if !self.is_object(value) {
-            sinks.into_iter().for_each(|sink| self.sink(sink, &site));
+            sinks.for_each(|sink| self.sink(sink, &site));
         }
         if self.frames.len() == 1 && self.values[value].tainted {
             let text = self.values.skeleton(value);
@@ -379,26 +322,29 @@ impl Tracker<'_> {
     }
 
     pub(super) fn check(&mut self, value: Id, kind: SinkKind, certainty: Certainty, site: &Site) {
-        if self.is_loading || kind == SinkKind::Html && self.state.is_plain_response {
+        if self.is_loading
+            || kind == SinkKind::Html && self.state.is_plain_response
+            || !self.holds_taint(value)
+        {
             return;
         }
-        if !self.holds_taint(value) {
-            return;
-        }
+
         let value = self.data(value);
-        let search = |tracker: &Self, trust, is_near| {
+        let mut known = FxHashMap::default();
+        let mut search = |tracker: &Self, trust, is_near| {
             let mut search = Search {
                 tracker,
                 kind,
                 certainty,
                 trust,
                 is_near,
-                meetings: 0,
+                trail: Vec::new(),
+                prefix: String::new(),
                 seen: FxHashSet::default(),
-                known: FxHashMap::default(),
+                known: &mut known,
                 found: Vec::new(),
             };
-            search.visit(value, "", false, false, &mut Vec::new());
+            search.visit(value, Standing::default());
             search.found.retain(|_| !tracker.values.budget.is_spent());
             search.found
         };

@@ -1,7 +1,5 @@
 //! What variables and objects hold on one path, and how paths are joined.
 
-use std::collections::BTreeMap;
-
 use super::Tracker;
 use super::map::{Key, Map};
 use super::object::Entries;
@@ -18,6 +16,8 @@ const FEW_PATHS: usize = 8;
 pub enum Slot {
     /// A frame, from 1, and a variable of its function.
     Var(u32, u32),
+    /// A [fleeting](super::life::Life::Fleeting) variable of the current frame. No state holds it.
+    Fleeting(u32),
     /// By the text of its name.
     Global(Id),
 }
@@ -26,6 +26,7 @@ impl Key for Slot {
     fn bits(self) -> u64 {
         match self {
             Slot::Var(frame, var) => u64::from(frame) << 32 | u64::from(var),
+            Slot::Fleeting(var) => var.into(),
             Slot::Global(name) => name.bits(),
         }
     }
@@ -52,29 +53,31 @@ struct Dispute<K, V> {
 
 /// Neighbours tend to differ little, so it compares those.
 fn disputes<K: Key, V: Clone + PartialEq>(maps: &[&Map<K, V>]) -> Vec<Dispute<K, V>> {
-    let mut found = BTreeMap::new();
+    let mut found = Vec::new();
     for (holder, other) in (1..maps.len()).flat_map(|at| [(at - 1, at), (at, at - 1)]) {
-        for (key, value) in maps[holder].changes(maps[other]) {
-            let dispute = found.entry(key.bits()).or_insert_with(|| Dispute {
-                key,
-                value: value.clone(),
-                holder,
-                is_varied: false,
-            });
-            dispute.is_varied |= dispute.value != value;
-        }
+        let changes = maps[holder].changes(maps[other]).into_iter();
+        found.extend(changes.map(|(key, value)| Dispute {
+            key,
+            value,
+            holder,
+            is_varied: false,
+        }));
     }
-    found.into_values().collect()
+    found.sort_by_key(|it| it.key.bits());
+    found.dedup_by(|later, first| {
+        let is_same = later.key.bits() == first.key.bits();
+        first.is_varied |= is_same && later.value != first.value;
+        is_same
+    });
+    found
 }
 
 /// What all the paths know that have something which the others lack. Of many, nothing is kept.
 fn known_where(states: &[State], has: impl Fn(&State) -> bool) -> Facts {
-    let few = if states.len() > FEW_PATHS {
-        &[]
-    } else {
-        states
-    };
-    common(few.iter().filter(|it| has(it)).map(|it| &it.facts))
+    let holders = states
+        .iter()
+        .filter(|it| states.len() <= FEW_PATHS && has(it));
+    common(holders.map(|it| &it.facts))
 }
 
 impl Tracker<'_> {
@@ -91,17 +94,15 @@ impl Tracker<'_> {
                 let is_error = || self.lexicon[Meaning::Error].has(&values[id].label);
                 values.truth(id).or_else(|| is_error().then_some(true))
             };
-            let possible = options
-                .iter()
-                .filter(|(id, _)| fixed(*id) != Some(!truth))
-                .map(|(id, facts)| {
-                    let mut facts = Facts::clone(facts);
-                    if let Some(when) = &values[*id].when {
-                        learn(&mut facts, &when[usize::from(truth)]);
-                    }
-                    facts
-                });
-            common(&Vec::from_iter(possible))
+            let known = |(id, facts): &(Id, &Facts)| {
+                let mut facts = Facts::clone(facts);
+                if let Some(when) = &values[*id].when {
+                    learn(&mut facts, &when[usize::from(truth)]);
+                }
+                facts
+            };
+            let possible = options.iter().filter(|(id, _)| fixed(*id) != Some(!truth));
+            common(&Vec::from_iter(possible.map(known)))
         };
         let is_flag = options
             .iter()
@@ -115,10 +116,8 @@ impl Tracker<'_> {
             false => (*id, values.safety(*id, facts)),
         };
         let merged: Vec<(Id, Safe)> = options.iter().map(known).collect();
-        let label = options
-            .iter()
-            .map(|(id, _)| values[*id].label.clone())
-            .find(|label| !label.is_empty());
+        let mut labels = options.iter().map(|(id, _)| &values[*id].label);
+        let label = labels.find(|label| !label.is_empty()).cloned();
         let id = values.labelled(Shape::Merge(merged), label.unwrap_or_default(), span);
         values[id].when = when;
         id
@@ -126,12 +125,8 @@ impl Tracker<'_> {
 
     /// Whether it is more than a temporary.
     pub(super) fn is_named(&self, slot: Slot) -> bool {
-        match slot {
-            Slot::Var(frame, var) => !self.owners[frame as usize - 1].vars[var as usize]
-                .name
-                .is_empty(),
-            Slot::Global(_) => true,
-        }
+        let name = |frame, var| &self.owners[frame as usize - 1].vars[var as usize].name;
+        !matches!(slot, Slot::Var(frame, var) if name(frame, var).is_empty())
     }
 
     /// Entries that keep what is known of them, where these facts no longer hold.
@@ -184,10 +179,8 @@ impl Tracker<'_> {
             let entries = if dispute.is_varied || initial.is_some() {
                 self.spend(READING * states.len())?;
                 let versions = states.iter().filter_map(|state| {
-                    Some((
-                        state.objects.get(object).or(initial.as_ref())?,
-                        &state.facts,
-                    ))
+                    let own = state.objects.get(object);
+                    Some((own.or(initial.as_ref())?, &state.facts))
                 });
                 self.join_entries(object, &Vec::from_iter(versions))?
             } else {
@@ -227,13 +220,8 @@ impl Tracker<'_> {
             let is_open = self.values[object].tainted
                 && versions.iter().any(|it| it.0.get(dispute.key).is_none());
             let unset = is_open.then(|| {
-                let labels = self.labels(object, None, &name);
-                self.named(
-                    Some(object),
-                    name.clone(),
-                    &labels,
-                    self.values[object].span,
-                )
+                let (labels, span) = (self.labels(object, None, &name), self.values[object].span);
+                self.named(Some(object), name.clone(), &labels, span)
             });
             let options: Vec<(Id, &Facts)> = (versions.iter())
                 .filter_map(|(entries, facts)| Some((entries.get(dispute.key).or(unset)?, *facts)))

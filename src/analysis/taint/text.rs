@@ -36,26 +36,14 @@ impl Tracker<'_> {
             {
                 self.binary(BinaryOp::Div, *a, *b, span)
             }
-            (Op::Printf | Op::Format, [format, values @ ..]) => self.format(
-                if op == Op::Printf { &PERCENT } else { &BRACES },
-                *format,
-                values,
-                site,
-            ),
+            (Op::Printf, [format, values @ ..]) => self.format(&PERCENT, *format, values, site),
+            (Op::Format, [format, values @ ..]) => self.format(&BRACES, *format, values, site),
             (Op::Concat, _) => self.joined(None, operands, span),
-            (Op::Join, [separator, lists @ ..]) => {
-                let parts: Vec<Id> = lists
-                    .iter()
-                    .flat_map(|list| {
-                        if lists.len() == 1 {
-                            self.elements(*list, span)
-                        } else {
-                            vec![*list]
-                        }
-                    })
-                    .collect();
+            (Op::Join, [separator, list]) => {
+                let parts = self.elements(*list, span);
                 self.joined(Some(*separator), &parts, span)
             }
+            (Op::Join, [separator, parts @ ..]) => self.joined(Some(*separator), parts, span),
             (Op::JoinPath, _) => {
                 let slash = self.values.text("/");
                 self.joined(Some(slash), operands, span)
@@ -70,19 +58,13 @@ impl Tracker<'_> {
                 self.values.add(Shape::Decoded(data), span)
             }
             (Op::CharAt, [text, position]) => {
-                let character = self
-                    .values
-                    .as_text(*text)?
-                    .chars()
-                    .nth(self.values.as_int(*position)?.try_into().ok()?)?;
+                let position = self.values.as_int(*position)?.try_into().ok()?;
+                let character = self.values.as_text(*text)?.chars().nth(position)?;
                 self.values.text(&character.to_string())
             }
             (Op::Pattern, [source, flags @ ..]) => {
-                let flags = flags
-                    .first()
-                    .and_then(|flags| self.values.as_text(*flags))
-                    .unwrap_or_default();
-                let pattern = self.pattern(*source, flags)?;
+                let flags = flags.first().and_then(|it| self.values.as_text(*it));
+                let pattern = self.pattern(*source, flags.unwrap_or_default())?;
                 self.values.add(Shape::Pattern(pattern), span)
             }
             (Op::Matcher, [pattern, text, ..]) => {
@@ -112,22 +94,10 @@ impl Tracker<'_> {
     fn format(&mut self, placeholder: &Regex, format: Id, values: &[Id], site: &Site) -> Id {
         let span = site.span;
         let format = self.data(format);
-        let Some(text) = self.values[format]
-            .skeleton
-            .clone()
-            .filter(|text| placeholder.is_match(text))
-        else {
-            let all = [
-                &[format],
-                values,
-                &site
-                    .keywords
-                    .iter()
-                    .map(|(_, value)| *value)
-                    .collect::<Vec<_>>(),
-            ]
-            .concat();
-            return self.joined(None, &all, span);
+        let text = self.values[format].skeleton.clone();
+        let Some(text) = text.filter(|text| placeholder.is_match(text)) else {
+            let named = Vec::from_iter(site.keywords.iter().map(|(_, value)| *value));
+            return self.joined(None, &[&[format], values, &named].concat(), span);
         };
         self.spend(text.len());
         let keeps_lists = self.semantics.format_keeps_lists && site.receiver.is_some();
@@ -142,40 +112,29 @@ impl Tracker<'_> {
             if self.spend(50 + values.len()).is_none() {
                 break;
             }
-            let (whole, group) = (found.get_match(), |name: &str| {
-                found.name(name).map_or("", |it| it.as_str())
-            });
+            let whole = found.get_match();
+            let group = |name: &str| found.name(name).map_or("", |it| it.as_str());
             parts.push(self.values.text(&text[end..whole.start()]));
             end = whole.end();
             if matches!(whole.as_str(), "%%" | "%n" | "{{" | "}}") {
                 continue;
             }
-            let value = match (
-                group("name"),
-                group("name").parse::<usize>().ok().or(group("position")
-                    .parse::<usize>()
-                    .ok()
-                    .map(|at| at.saturating_sub(1))),
-            ) {
+            let number = |name| group(name).parse::<usize>().ok();
+            let position = number("position").map(|at| at.saturating_sub(1));
+            let value = match (group("name"), number("name").or(position)) {
                 (_, Some(position)) => positional.get(position).copied(),
                 ("", None) => {
                     next += 1;
                     positional.get(next - 1).or(positional.last()).copied()
                 }
                 (name, None) => {
-                    let (named, key) = (
-                        site.keywords.iter().find(|(key, _)| key == name),
-                        self.values.text(name),
-                    );
-                    named
-                        .map(|(_, value)| *value)
-                        .or_else(|| Some(self.element(*site.all_args().last()?, Some(key), span)))
+                    let named = site.keywords.iter().find(|(key, _)| key == name);
+                    let key = Some(self.values.text(name));
+                    let keyed = || Some(self.element(*site.all_args().last()?, key, span));
+                    named.map(|(_, value)| *value).or_else(keyed)
                 }
             };
-            let is_number = matches!(
-                group("letter"),
-                "d" | "i" | "f" | "u" | "x" | "X" | "g" | "e" | "o" | "t"
-            );
+            let is_number = group("letter").contains(|it| "difuxXgeot".contains(it));
             let value = value.filter(|_| !is_number).map(|value| self.data(value));
             // SQLite's formats escape their values. Go's `%q` does not, for SQL.
             let escapes: &[SinkKind] = match (group("letter"), self.semantics.formats_escape) {
@@ -184,7 +143,7 @@ impl Tracker<'_> {
                 _ => &[],
             };
             let value = value.map(|value| self.cleaned(value, escapes, span));
-            parts.push(value.unwrap_or_else(|| self.values.add(Shape::Unknown, span)));
+            parts.push(value.unwrap_or_else(|| self.values.unknown(span)));
         }
         parts.push(self.values.text(&text[end..]));
         parts.extend(self.values[format].tainted.then_some(format));
@@ -208,24 +167,18 @@ impl Tracker<'_> {
     fn replace(&mut self, op: Op, [text, old, new]: [Id; 3], site: &Site) -> Id {
         let span = site.span;
         let (text, inserted) = (self.data(text), self.data(new));
-        if let (Some((before, after)), Op::Replace) = (
-            self.values
-                .as_text(text)
-                .zip(self.values.as_text(old))
-                .and_then(|(text, old)| text.split_once(old)),
-            op,
-        ) {
+        if op == Op::Replace
+            && let Some((text, old)) = self.values.as_text(text).zip(self.values.as_text(old))
+            && let Some((before, after)) = text.split_once(old)
+        {
             let [before, after] =
                 [before.to_owned(), after.to_owned()].map(|part| self.values.text(&part));
             return self.values.concat(vec![before, inserted, after], span);
         }
 
         let replaces_all = !self.semantics.replaces_first || site.name().ends_with("All");
-        let pattern = if op == Op::Replace && !matches!(self.values[old].shape, Shape::Pattern(_)) {
-            None
-        } else {
-            self.pattern(old, "")
-        };
+        let is_pattern = op != Op::Replace || matches!(self.values[old].shape, Shape::Pattern(_));
+        let pattern = is_pattern.then(|| self.pattern(old, "")).flatten();
         let mut safe = Safe::NONE;
         let removed = match &pattern {
             Some(pattern) => {
@@ -236,40 +189,27 @@ impl Tracker<'_> {
                 Some(pattern.singles()).filter(|_| replaces_all || pattern.is_global)
             }
             None => {
-                let olds = if self.is_object(old) {
-                    self.elements(old, span)
-                } else {
-                    vec![old]
+                let olds = match self.is_object(old) {
+                    true => self.elements(old, span),
+                    false => vec![old],
                 };
-                let texts: Vec<&str> = olds
-                    .iter()
-                    .filter_map(|old| self.values.as_text(*old))
-                    .collect();
+                let texts = Vec::from_iter(olds.iter().filter_map(|it| self.values.as_text(*it)));
                 if texts.contains(&"..") && replaces_all {
                     safe = Safe::of(&[SinkKind::Path]);
                 }
-                Some(Alphabet::of(
-                    &texts
-                        .into_iter()
-                        .filter(|it| it.len() == 1)
-                        .collect::<String>(),
-                ))
-                .filter(|_| replaces_all)
+                let singles = String::from_iter(texts.into_iter().filter(|it| it.len() == 1));
+                replaces_all.then(|| Alphabet::of(&singles))
             }
         };
         if let Some(removed) = removed {
             let put = self.values.as_text(inserted).unwrap_or_default();
             let is_escape = matches!(put, "''" | "\\'");
-            safe = safe
-                | removed
-                    .complement()
-                    .union(Alphabet::of(if is_escape { "" } else { put }))
-                    .safety();
+            let added = Alphabet::of(if is_escape { "" } else { put });
+            safe = safe | removed.complement().union(added).safety();
         }
-        let kept = if safe == Safe::NONE {
-            text
-        } else {
-            self.values.add(Shape::Cleaned(text, safe), span)
+        let kept = match safe {
+            Safe::NONE => text,
+            _ => self.values.add(Shape::Cleaned(text, safe), span),
         };
         match self.values[inserted].tainted {
             true => self.values.concat(vec![kept, inserted], span),

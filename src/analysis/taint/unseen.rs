@@ -77,34 +77,19 @@ impl Tracker<'_> {
         let voucher = trail.iter().rev().find_map(|id| self.vouchers.get(id));
         let (name, call) = voucher.cloned().unwrap_or(("a function".into(), sink));
         let steps = trail.iter().flat_map(|id| self.places_of(*id));
-        let own = [call, sink]
-            .into_iter()
-            .chain(steps)
-            .find(|it| self.in_focus(*it));
-        let calls = || {
-            self.frames
-                .iter()
-                .skip(1)
-                .map(|it| it.call)
-                .find(|it| self.in_focus(*it))
-        };
-        let place = own.or_else(calls)?;
+        let calls = self.frames.iter().skip(1).map(|it| it.call);
+
+        let place =
+            ([call, sink].into_iter().chain(steps).chain(calls)).find(|it| self.in_focus(*it))?;
         let rule = kind.rule();
-        let (list, reason) = match trust {
-            Trust::Hoped => (
-                &mut self.report.doubts,
-                format!(
-                    "`{name}` has no body here, and its name does not say that it prevents {rule}"
-                ),
-            ),
-            _ => (
-                &mut self.report.assumptions,
-                format!(
-                    "this rests on a name: `{name}` has no body here, and is taken to prevent {rule}"
-                ),
-            ),
-        };
-        list.insert((rule, (place, reason)));
+        let unseen = format!("`{name}` has no body here, and");
+        if trust == Trust::Hoped {
+            let reason = format!("{unseen} its name does not say that it prevents {rule}");
+            self.report.doubts.insert((rule, (place, reason)));
+        } else {
+            let reason = format!("this rests on a name: {unseen} is taken to prevent {rule}");
+            self.report.assumptions.insert((rule, (place, reason)));
+        }
         Some(())
     }
 }

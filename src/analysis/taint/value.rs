@@ -1,10 +1,12 @@
 //! Abstract values. Each records what it was made from, so that a check of one value also holds
 //! for all that is made from it, before or after. That is always older, so no walk meets a cycle.
 
+use std::cell::OnceCell;
 use std::ops::{Index, IndexMut};
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::{SmallVec, smallvec};
 
 use super::map::Key;
 use super::pattern::Pattern;
@@ -16,6 +18,9 @@ use crate::rules::Threat;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Id(u32);
+
+/// The parts of a value, of which there are seldom many.
+pub type Parts = SmallVec<[Id; 4]>;
 
 impl Key for Id {
     fn bits(self) -> u64 {
@@ -91,6 +96,8 @@ pub struct Value {
     chosen: Option<u32>,
     /// The constant parts of a string.
     pub skeleton: Option<Rc<str>>,
+    /// The answers of [`Values::quote_after`].
+    quotes: [OnceCell<Option<u8>>; 3],
     /// What is known if it is false, and if it is true.
     pub when: Option<[Facts; 2]>,
     pub notes: Vec<(Span, Passage)>,
@@ -184,10 +191,7 @@ impl Values {
         };
         let skeleton = self.skeleton_of(&shape, threats != 0);
         let is_new_text = matches!(shape, Shape::Text(_) | Shape::Concat(_));
-        let text = skeleton
-            .as_ref()
-            .filter(|_| is_new_text)
-            .map_or(0, |it| it.len());
+        let text = (skeleton.as_ref()).map_or(0, |it| it.len() * usize::from(is_new_text));
         self.budget.spend(MAKING + 2 * parts.len() + text / 32);
         self.budget
             .hold(2 * size_of::<Value>() + 8 * parts.len() + text);
@@ -207,6 +211,7 @@ impl Values {
             chosen: None,
             shape,
             skeleton,
+            quotes: Default::default(),
             when: None,
             notes: Vec::new(),
             readings: Vec::new(),
@@ -258,6 +263,9 @@ impl Values {
     fn skeleton_of(&self, shape: &Shape, is_tainted: bool) -> Option<Rc<str>> {
         match shape {
             Shape::Text(text) => Some(text.clone()),
+            Shape::Concat(parts) if self.skeleton(parts[0]).len() == MAX_SKELETON => {
+                self[parts[0]].skeleton.clone()
+            }
             Shape::Concat(parts) => {
                 let mut all = String::new();
                 for part in parts.iter().map(|part| self.skeleton(*part)) {
@@ -314,7 +322,7 @@ impl Values {
 
     /// A boolean that is not known.
     pub fn test(&mut self, if_false: Facts, if_true: Facts, span: Span) -> Id {
-        let id = self.add(Shape::Unknown, span);
+        let id = self.unknown(span);
         self[id].when = Some([if_false, if_true]);
         id
     }
@@ -332,14 +340,14 @@ impl Values {
 
     pub fn derived(&mut self, mut from: Vec<Id>, span: Span) -> Id {
         from.retain(|part| self[*part].tainted);
-        self.add(
-            if from.is_empty() {
-                Shape::Unknown
-            } else {
-                Shape::Derived(from)
-            },
-            span,
-        )
+        match from.is_empty() {
+            true => self.unknown(span),
+            false => self.add(Shape::Derived(from), span),
+        }
+    }
+
+    pub fn unknown(&mut self, span: Span) -> Id {
+        self.add(Shape::Unknown, span)
     }
 
     pub fn is_constant(&self, id: Id) -> bool {
@@ -351,7 +359,7 @@ impl Values {
         if !self.is_constant(id) {
             return id;
         }
-        let options = [id, self.add(Shape::Unknown, span)].map(|it| (it, Safe::NONE));
+        let options = [id, self.unknown(span)].map(|it| (it, Safe::NONE));
         self.labelled(Shape::Merge(options.into()), self[id].label.clone(), span)
     }
 
@@ -367,6 +375,20 @@ impl Values {
         self[id].skeleton.as_deref().unwrap_or("\u{1}")
     }
 
+    /// The quote that is open after a value's text, if this one is before it.
+    pub fn quote_after(&self, id: Id, open: Option<u8>) -> Option<u8> {
+        let text = self.skeleton(id);
+        // Known or not, it costs the same.
+        self.budget.spend(1 + text.len() / 256);
+        let scan = || {
+            text.bytes().fold(open, |open, next| match (open, next) {
+                (None, b'\'' | b'"') => Some(next),
+                _ => open.filter(|quote| *quote != next),
+            })
+        };
+        *self[id].quotes[open.map_or(0, |it| 1 + usize::from(it == b'"'))].get_or_init(scan)
+    }
+
     pub fn as_text(&self, id: Id) -> Option<&str> {
         if let Shape::Text(text) = &self[id].shape {
             self.budget.spend(text.len() / 32);
@@ -377,10 +399,9 @@ impl Values {
     }
 
     pub fn as_int(&self, id: Id) -> Option<i128> {
-        if let Shape::Int(value) = self[id].shape {
-            Some(value)
-        } else {
-            None
+        match self[id].shape {
+            Shape::Int(value) => Some(value),
+            _ => None,
         }
     }
 
@@ -451,7 +472,7 @@ impl Values {
     }
 
     /// The untrusted values that `step` leads to from one, each once.
-    pub fn walk(&self, from: Id, step: impl Fn(&Shape) -> Vec<Id>) -> Vec<Id> {
+    pub fn walk(&self, from: Id, step: impl Fn(&Shape) -> Parts) -> Vec<Id> {
         let (mut found, mut seen, mut pending) = (Vec::new(), FxHashSet::default(), vec![from]);
         while let Some(next) = pending.pop().filter(|_| self.budget.spend(VISITING)) {
             if self[next].tainted && seen.insert(next) {
@@ -475,9 +496,9 @@ impl Values {
                 options.truncate(usize::from(options.len() == 1));
                 options
             }
-            Shape::Derived(from) if from.len() == 1 && safe.decoded() == Safe::NONE => from.clone(),
+            Shape::Derived(from) if from.len() == 1 && safe.decoded() == Safe::NONE => parts(shape),
             Shape::Concat(_) | Shape::Canonical(_) | Shape::Cleaned(..) => parts(shape),
-            _ => Vec::new(),
+            _ => Parts::new(),
         });
         checked.into_iter().map(|id| (id, safe)).collect()
     }
@@ -495,8 +516,8 @@ impl Values {
         let inner = |id: &Id| {
             self.budget.spend(VISITING);
             let candidates = match &self[*id].shape {
-                Shape::Member(..) | Shape::Decoded(_) => Vec::new(),
-                Shape::Concat(parts) => parts[..1].to_vec(),
+                Shape::Member(..) | Shape::Decoded(_) => Parts::new(),
+                Shape::Concat(parts) => parts[..1].into(),
                 other => parts(other),
             };
             candidates.into_iter().find(|part| self[*part].tainted)
@@ -516,24 +537,24 @@ fn safety_of(shape: &Shape, shared: Safe) -> Safe {
 }
 
 /// The parts of a value, each with the protection that it gets there.
-fn terms(shape: &Shape) -> Vec<(Id, Safe)> {
+fn terms(shape: &Shape) -> SmallVec<[(Id, Safe); 4]> {
     match shape {
-        Shape::Cleaned(inner, safe) => vec![(*inner, *safe)],
-        Shape::Merge(options) => options.clone(),
-        other => Vec::from_iter(parts(other).into_iter().map(|part| (part, Safe::NONE))),
+        Shape::Cleaned(inner, safe) => smallvec![(*inner, *safe)],
+        Shape::Merge(options) => options[..].into(),
+        other => parts(other).iter().map(|it| (*it, Safe::NONE)).collect(),
     }
 }
 
 /// The values whose data a value holds.
-pub fn parts(shape: &Shape) -> Vec<Id> {
+pub fn parts(shape: &Shape) -> Parts {
     match shape {
-        Shape::Derived(parts) | Shape::Concat(parts) => parts.clone(),
+        Shape::Derived(parts) | Shape::Concat(parts) => parts[..].into(),
         Shape::Member(inner, _)
         | Shape::Decoded(inner)
         | Shape::Cleaned(inner, _)
         | Shape::Canonical(inner)
-        | Shape::Matcher(_, inner) => vec![*inner],
+        | Shape::Matcher(_, inner) => smallvec![*inner],
         Shape::Merge(values) => values.iter().map(|(value, _)| *value).collect(),
-        _ => Vec::new(),
+        _ => Parts::new(),
     }
 }

@@ -36,19 +36,13 @@ impl Tracker<'_> {
     /// A source is one value however often it is read. This is the reading that stands inside a
     /// later part of the trail, if there is one; its other readings then have no part in the fault.
     fn direct_reading(&self, trail: &[Id], at: usize, sink: Span) -> Option<Span> {
-        let is_read = |id: &&Id| {
-            matches!(
-                self.values[**id].shape,
-                Shape::Source(_) | Shape::Member(..)
-            )
-        };
+        let shape = |id: Id| &self.values[id].shape;
+        let is_read = |id: &&Id| matches!(shape(**id), Shape::Source(_) | Shape::Member(..));
         let user = trail[at..].iter().find(|id| !is_read(id));
         let around = user.map_or(sink, |id| self.values[*id].span);
         let is_inside = |span: &Span| around.covers(*span);
         let value = &self.values[trail[at]];
-        let mut readings = [value.span]
-            .into_iter()
-            .chain(value.readings.iter().copied());
+        let mut readings = [&value.span].into_iter().chain(&value.readings).copied();
         readings.find(is_inside).filter(|_| is_read(&&trail[at]))
     }
 
@@ -56,7 +50,7 @@ impl Tracker<'_> {
     pub(super) fn places_of(&self, id: Id) -> impl Iterator<Item = Span> {
         let value = &self.values[id];
         let notes = value.notes.iter().map(|(span, _)| *span);
-        let tests = self.tested.get(&id).into_iter().flatten().copied();
+        let tests = self.met.tested.get(&id).into_iter().flatten().copied();
         [value.span].into_iter().chain(notes).chain(tests)
     }
 
@@ -118,34 +112,24 @@ impl Tracker<'_> {
                 _ => !is_shared && reading.is_none(),
             });
             steps.extend(notes.take(4).map(|(span, it)| (*span, self.tell(it))));
-            if matches!(
+            if !matches!(
                 value.shape,
-                Shape::Concat(_)
-                    | Shape::Derived(_)
-                    | Shape::Member(..)
-                    | Shape::Cleaned(..)
-                    | Shape::Decoded(_)
-                    | Shape::Canonical(_)
+                Shape::Source(_) | Shape::Merge(_) | Shape::Matcher(..)
             ) {
                 influences.push((reading.unwrap_or(value.span), "it is used here".into()));
             }
-            let tests = self.tested.get(id).into_iter().flatten();
+            let tests = self.met.tested.get(id).into_iter().flatten();
             influences.extend(tests.map(|span| (*span, "this check does not make it safe".into())));
         }
         influences.retain(|(span, _)| *span != NOWHERE);
         let (rule, harm) = (kind.rule(), harm_of(kind));
-        let message = format!(
-            "`{source}` {harm} in `{}`",
-            site.name().trim_matches(['<', '>'])
-        );
+        let callee = site.name().trim_matches(['<', '>']);
+        let message = format!("`{source}` {harm} in `{callee}`");
         let mut seen = FxHashSet::from_iter([site.span]);
         steps.retain(|(span, _)| seen.insert(*span));
         steps.push((site.span, message.clone()));
         // Of the faults at one sink, that is kept which counts most against the focus.
-        let crosses = steps
-            .iter()
-            .chain(&influences)
-            .any(|it| self.in_focus(it.0));
+        let crosses = (steps.iter().chain(&influences)).any(|it| self.in_focus(it.0));
         let notes = steps.len() + influences.len();
         self.spend(100 * notes);
         if is_beaten(self, crosses) || self.is_aside && !crosses {
