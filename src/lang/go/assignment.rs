@@ -5,7 +5,10 @@ use tree_sitter::Node;
 use super::Go;
 use super::expression::{operator, unwrapped};
 use crate::ir::{BinaryOp, Expr, Type};
-use crate::lang::script::{Lower, binary, children, fields, global, index, number, unknown};
+use crate::lang::defect::Flaw;
+use crate::lang::script::{
+    Binding, Lower, binary, children, fields, global, index, number, unknown,
+};
 
 /// The builtin that gives one of a call's several results.
 const RESULT: &str = "<result>";
@@ -25,10 +28,15 @@ pub fn declares(node: Node) -> bool {
 }
 
 impl Go<'_> {
-    fn declare(&mut self, name: Node, ty: Type) -> Expr {
+    fn declare(&mut self, name: Node, ty: Type, statement: Node) -> Expr {
         let (text, span) = (self.cx.text(name), self.cx.span(name));
+        let binding = match statement.kind() {
+            _ if self.cx.is_top() => Binding::Loose,
+            "const_spec" | "parameter_declaration" => Binding::Unique,
+            _ => Binding::Needed,
+        };
+        self.bind(name, binding);
         if !self.cx.is_top() {
-            self.block_names.insert(text);
             return self.cx.declare(text, ty, span);
         }
         self.globals.insert(text, ty.clone());
@@ -41,7 +49,7 @@ impl Go<'_> {
     /// Declares a name with the type of `spec`.
     pub(super) fn declare_zero(&mut self, name: Node, spec: Node) -> Option<Expr> {
         let (ty, span) = (spec.child_by_field_name("type")?, self.cx.span(name));
-        let place = self.declare(name, self.type_of(ty));
+        let place = self.declare(name, self.type_of(ty), spec);
         let zero = self.zero(ty, span);
         // Writes through a pointer or from other files are not seen, so it must not count as constant.
         let is_constant = zero.constant().is_some() || self.cx.text(ty) == "string";
@@ -66,8 +74,9 @@ impl Go<'_> {
         let mut names = fields(node, "name");
         names.retain(Node::is_named);
         let (given, span) = (listed(node, "value"), self.cx.span(node));
-        let has_type = node.child_by_field_name("type").is_some();
-        if given.is_empty() && has_type {
+        let ty = node.child_by_field_name("type");
+        ty.inspect(|it| self.cx.resolve_all(*it));
+        if given.is_empty() && ty.is_some() {
             for name in names {
                 self.declare_zero(name, node);
             }
@@ -81,7 +90,7 @@ impl Go<'_> {
                 Type::Unknown => class_of(&value),
                 declared => declared,
             };
-            let place = self.declare(name, ty);
+            let place = self.declare(name, ty, node);
             self.cx.assign(place, value, span);
         }
     }
@@ -91,6 +100,10 @@ impl Go<'_> {
         let (targets, span) = (listed(node, "left"), self.cx.span(node));
         let values = self.values(&listed(node, "right"), targets.len());
         let symbol = self.part(node, "operator").trim_end_matches('=');
+        if node.kind() == "short_var_declaration" && !targets.iter().any(|it| self.is_new(*it)) {
+            let message = "no name on the left of `:=` is new".to_owned();
+            self.cx.refuse(Flaw::Redeclared, node.byte_range(), message);
+        }
         for (target, value) in targets.into_iter().zip(values) {
             if symbol.is_empty() {
                 self.store(target, value, node);
@@ -103,16 +116,21 @@ impl Go<'_> {
         Some(())
     }
 
+    /// `:=` reuses a variable of its own block, which closures and a bare `return` may refer to.
+    fn is_new(&self, target: Node) -> bool {
+        let name = self.cx.text(target);
+        name != "_" && !self.cx.declares(name)
+    }
+
     /// Assigns to one target of a statement, or declares it.
     pub(super) fn store(&mut self, target: Node, value: Expr, statement: Node) {
         if self.cx.text(target) == "_" {
             return;
         }
-        // `:=` reuses a variable of its own block, which closures and a bare `return` may refer to.
-        let is_new = !self.block_names.contains(&self.cx.text(target));
-        let place = if is_new && declares(statement) {
-            self.declare(target, class_of(&value))
+        let place = if self.is_new(target) && declares(statement) {
+            self.declare(target, class_of(&value), statement)
         } else {
+            self.cx.resolve(target, false);
             self.expression(target)
         };
         self.cx.assign(place, value, self.cx.span(statement));

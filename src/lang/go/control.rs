@@ -8,7 +8,7 @@ use super::expression::unwrapped;
 use super::types::is_channel;
 use crate::ir::{BinaryOp, Expr, Terminator, Type};
 use crate::lang::script::{
-    Case, Logic, Lower, children, collection, fields, index, number, unknown,
+    Binding, Case, Logic, Lower, children, collection, fields, index, number, unknown,
 };
 
 /// The statements of a block or a case.
@@ -48,20 +48,25 @@ impl Go<'_> {
                     .assign(index(channel, unknown(span), span), value, span);
             }
             "go_statement" | "defer_statement" => self.detached(children(node).pop()?),
-            "block" => self.in_block(|go| go.statements(node)),
+            "block" => self.scoped(|go| go.statements(node)),
             "return_statement" => self.return_statement(node),
-            "if_statement" => self.in_block(|go| go.if_statement(node))?,
-            "for_statement" => self.in_block(|go| go.for_statement(node))?,
+            "if_statement" => self.scoped(|go| go.if_statement(node))?,
+            "for_statement" => self.scoped(|go| go.for_statement(node))?,
             "expression_switch_statement" | "type_switch_statement" | "select_statement" => {
-                self.in_block(|go| go.switch_statement(node))
+                self.scoped(|go| go.switch_statement(node))
             }
             "labeled_statement" => self.labeled(node),
             kind @ ("break_statement" | "continue_statement") => {
-                let label = children(node).pop().map(|label| self.cx.text(label));
-                self.cx.leave(kind == "continue_statement", label, 1);
+                let label = children(node)
+                    .pop()
+                    .inspect(|it| self.cx.note_label(*it, None));
+                let label = label.map(|label| self.cx.text(label));
+                self.cx.leave(node, kind == "continue_statement", label, 1);
             }
             "goto_statement" => {
-                let name = self.cx.text(children(node).pop()?);
+                let label = children(node).pop()?;
+                self.cx.note_label(label, None);
+                let name = self.cx.text(label);
                 let target = self.cx.code().label(name);
                 self.cx.code().jump(target);
             }
@@ -95,6 +100,12 @@ impl Go<'_> {
 
     fn labeled(&mut self, node: Node) {
         let name = self.part(node, "label");
+        if let Some(label) = node
+            .child_by_field_name("label")
+            .filter(|_| name != "_" && !self.cx.is_top())
+        {
+            self.cx.note_label(label, Some(Binding::Needed));
+        }
         let target = self.cx.code().label(name);
         self.cx.code().fall_into(target);
         if let [_, statement] = children(node)[..] {
@@ -182,12 +193,14 @@ impl Go<'_> {
         let over = self.expression(clause.child_by_field_name("right")?);
         let ty = over.ty.clone();
         self.for_each(over, |go, key, element| {
-            let has_keys = !is_channel(&ty);
+            let targets = listed(clause, "left");
+            // A slice of channels has the type of one.
+            let has_keys = !is_channel(&ty) || targets.len() > 1;
             let values = has_keys
                 .then_some(key)
                 .into_iter()
                 .chain([Expr { ty, ..element }]);
-            for (target, value) in listed(clause, "left").into_iter().zip(values) {
+            for (target, value) in targets.into_iter().zip(values) {
                 go.store(target, value, clause);
             }
             go.statement(body);
@@ -221,7 +234,7 @@ impl Go<'_> {
             _ => (subject, None),
         };
         self.switch(compared, &cases, |go, clause| {
-            go.in_block(|go| {
+            go.scoped(|go| {
                 if let Some((alias, subject)) = narrowed.clone() {
                     let ty = match fields(clause, "type")[..] {
                         [only] => go.type_of(only),

@@ -4,17 +4,40 @@ use tree_sitter::Node;
 
 use super::Go;
 use crate::ir::{Expr, Traits, Type};
-use crate::lang::script::{Lower, children, fields, named_type};
+use crate::lang::script::{Binding, Lower, children, fields, named_type};
+use crate::lang::syntax::descendants;
 
 /// The name under which a package is known, by the conventions for its path.
-fn package_name(path: &str) -> &str {
+pub(super) fn package_name(path: &str) -> &str {
     let is_version = |part: &str| {
         part.strip_prefix('v')
             .is_some_and(|digits| digits.parse::<u32>().is_ok())
     };
     let last = path.rsplit('/').find(|part| !is_version(part));
-    let name = last.and_then(|last| last.split('.').next()).unwrap_or(path);
-    name.trim_start_matches("go-").trim_end_matches("-go")
+    let mut words = last
+        .unwrap_or(path)
+        .trim_start_matches("go-")
+        .split(['.', '-']);
+    words.find(|it| !it.is_empty()).unwrap_or(path)
+}
+
+/// The names that a file declares for its package.
+pub(super) fn package_names(root: Node<'_>) -> Vec<Node<'_>> {
+    let (mut names, mut pending) = (Vec::new(), children(root));
+    while let Some(node) = pending.pop() {
+        match node.kind() {
+            "function_declaration" | "var_spec" | "const_spec" | "type_spec" | "type_alias" => {
+                names.extend(fields(node, "name"))
+            }
+            "var_declaration" | "var_spec_list" | "const_declaration" | "type_declaration" => {
+                pending.extend(children(node))
+            }
+            _ => {}
+        }
+    }
+    names.retain(Node::is_named);
+    names.sort_by_key(Node::start_byte);
+    names
 }
 
 fn is_variadic(function: Node) -> bool {
@@ -27,7 +50,27 @@ fn is_variadic(function: Node) -> bool {
 impl Go<'_> {
     /// Go's declarations have no order, so each is lowered after those that it may need.
     pub(super) fn file(&mut self, root: Node) {
+        for name in package_names(root) {
+            let is_init = self.cx.text(name) == "init";
+            self.bind(
+                name,
+                if is_init {
+                    Binding::Loose
+                } else {
+                    Binding::Unique
+                },
+            );
+        }
         let mut items = children(root);
+        for item in &items {
+            let kind = item.kind();
+            if kind == "short_var_declaration"
+                || !kind.ends_with("_declaration") && kind != "package_clause"
+            {
+                self.cx
+                    .misplace(*item, "a statement stands outside all functions");
+            }
+        }
         items.sort_by_key(|item| match item.kind() {
             "import_declaration" => 0,
             "type_declaration" => 1,
@@ -85,7 +128,7 @@ impl Go<'_> {
                 let (name, span) = (go.part(receiver, "name"), go.cx.span(receiver));
                 go.cx.parameter(name, named_type(&owner), span);
             }
-            go.in_block(|go| go.function_body(node));
+            go.function_body(node);
         });
         Some(())
     }
@@ -96,9 +139,7 @@ impl Go<'_> {
             ..Traits::default()
         };
         let span = self.cx.span(node);
-        self.closure("<func>", traits, span, |go| {
-            go.in_block(|go| go.function_body(node))
-        })
+        self.closure("<func>", traits, span, |go| go.function_body(node))
     }
 
     /// Unknown for several results, which are a tuple.
@@ -113,7 +154,30 @@ impl Go<'_> {
         }
     }
 
+    /// Declares the names in these fields of a function or a type. Their types are looked up first,
+    /// since a parameter may have the name of its type's package.
+    pub(super) fn bind_head(&mut self, node: Node, lists: &[&str]) {
+        let parts = |names: &[&str]| Vec::from_iter(names.iter().flat_map(|it| fields(node, it)));
+        let declared = |names| {
+            let groups = parts(names).into_iter().flat_map(children);
+            let groups = groups.filter(|it| it.kind().ends_with("parameter_declaration"));
+            groups.flat_map(|it| fields(it, "name"))
+        };
+        let arguments = (parts(&["receiver"]).into_iter().flat_map(descendants))
+            .filter(|it| it.kind() == "type_arguments")
+            .flat_map(descendants)
+            .filter(|it| it.kind() == "type_identifier");
+        for name in arguments.chain(declared(&["type_parameters"])) {
+            self.bind(name, Binding::Unique);
+        }
+        for part in [parts(&["type_parameters"]), parts(lists)].concat() {
+            self.cx.resolve_all(part);
+        }
+        declared(lists).for_each(|name| self.bind(name, Binding::Unique));
+    }
+
     fn function_body(&mut self, node: Node) {
+        self.bind_head(node, &["receiver", "parameters", "result"]);
         let list = |name| {
             node.child_by_field_name(name)
                 .filter(|list| list.kind() == "parameter_list")

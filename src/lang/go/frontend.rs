@@ -2,11 +2,10 @@
 
 use tree_sitter::{Parser, Tree};
 
-use crate::ir::Module;
+use super::validity;
 use crate::lang::Feature::{FolderPackages, LateScope, SmallTypes};
 use crate::lang::parser::parse_as;
-use crate::lang::script::validity::Checks;
-use crate::lang::script::{Context, ScriptFrontend, Syntax, named_definitions};
+use crate::lang::script::{Context, Review, ScriptFrontend, Syntax, Unit, named_definitions};
 use crate::lang::{Frontend, Head, Opened, Profile, Version, Workspace};
 use crate::source::SourceFile;
 
@@ -73,11 +72,11 @@ impl ScriptFrontend for GoFrontend {
         attempts.into_iter().min_by_key(Syntax::damage)
     }
 
-    fn lower(&self, _: &SourceFile, cx: Context) -> Module {
+    fn lower(&self, _: &SourceFile, cx: Context) -> Unit {
         super::lower(cx)
     }
 
-    fn checks(&self) -> &'static Checks {
-        &super::validity::CHECKS
+    fn check_names(&self, review: &mut Review) {
+        validity::names(review);
     }
 }

@@ -14,12 +14,12 @@ mod validity;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tree_sitter::Node;
 
-use super::script::{Context, Logic, Lower, children};
-use crate::ir::{Expr, Module, Type};
+use super::script::{Binding, Context, Logic, Lower, Unit, children};
+use crate::ir::{Expr, Type};
 pub use frontend::GoFrontend;
 use types::Declared;
 
-fn lower(cx: Context) -> Module {
+fn lower(cx: Context) -> Unit {
     let root = cx.root();
     let mut go = Go {
         addressed: addressed(&cx.syntax.text),
@@ -27,7 +27,6 @@ fn lower(cx: Context) -> Module {
         types: FxHashMap::default(),
         globals: FxHashMap::default(),
         results: Vec::new(),
-        block_names: FxHashSet::default(),
     };
     go.cx
         .exposed
@@ -63,17 +62,14 @@ struct Go<'s> {
     globals: FxHashMap<&'s str, Type>,
     /// The named results of the function that is being lowered, which a bare `return` gives.
     results: Vec<Expr>,
-    /// The variables that the innermost block has declared.
-    block_names: FxHashSet<&'s str>,
     addressed: FxHashSet<&'s str>,
 }
 
 impl<'s> Go<'s> {
-    fn in_block<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = std::mem::take(&mut self.block_names);
-        let result = self.scoped(lower);
-        self.block_names = outer;
-        result
+    fn bind(&mut self, name: Node, binding: Binding) {
+        if name.is_named() && self.cx.text(name) != "_" {
+            self.cx.bind(name, binding);
+        }
     }
 
     /// The text of a node's child, or nothing.

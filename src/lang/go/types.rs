@@ -6,7 +6,9 @@ use tree_sitter::Node;
 
 use super::Go;
 use crate::ir::{Class, Expr, Name, Span, Type};
-use crate::lang::script::{children, collection, fields, named_type, number, string};
+use crate::lang::script::{
+    Binding, Lower, children, collection, fields, named_type, number, string,
+};
 
 /// `byte` and `rune` are left out, because they carry text.
 const NUMBERS: [&str; 15] = [
@@ -139,6 +141,13 @@ impl<'s> Go<'s> {
     pub(super) fn type_declaration(&mut self, node: Node) {
         for spec in children(node) {
             if let Some(underlying) = spec.child_by_field_name("type") {
+                fields(spec, "name")
+                    .iter()
+                    .for_each(|it| self.bind(*it, Binding::Unique));
+                self.scoped(|go| {
+                    go.bind_head(spec, &[]);
+                    go.cx.resolve_all(underlying);
+                });
                 self.declare_type(self.part(spec, "name"), underlying);
             }
         }

@@ -8,10 +8,13 @@ use super::functions::parameters;
 use super::names::{Member, Method, Owner, THIS};
 use super::{Java, child, children, has_modifier};
 use crate::ir::{CONSTRUCTOR, Class, Expr, Name, Span, Traits, Type};
-use crate::lang::script::{Lower, field, fields, global, named_type, unknown};
+use crate::lang::script::{Binding, Lower, field, fields, global, named_type, unknown};
 
 /// The variable that holds the object of an anonymous class while its initialiser runs.
 pub const ANONYMOUS: &str = "<anonymous>";
+
+/// The clauses that name what a class inherits from.
+pub const BASES: [&str; 3] = ["superclass", "super_interfaces", "extends_interfaces"];
 
 /// The variable that holds a method of an anonymous class.
 pub fn method_variable(name: &str) -> String {
@@ -24,6 +27,14 @@ fn members(body: Node) -> Vec<Node> {
         all.extend(children(rest));
     }
     all
+}
+
+/// What has the name of each field that a member declares.
+fn declarators(member: Node) -> Vec<Node> {
+    match member.kind() {
+        "formal_parameter" | "enum_constant" => vec![member],
+        _ => fields(member, "declarator"),
+    }
 }
 
 impl<'s> Java<'s> {
@@ -51,22 +62,37 @@ impl<'s> Java<'s> {
             is_enum: node.kind() == "enum_declaration",
         }));
         self.owners.push(owner);
-        match node.kind() {
-            "record_declaration" => self.record(node, &members),
-            "enum_declaration" => self.value_of(name, self.cx.span(node)),
-            _ => {}
-        }
-        for member in members {
-            if self.member(node, member).is_none() {
-                self.cx.opaque(member);
+        self.in_class(&[parameters(node), members.clone()].concat(), |it| {
+            match node.kind() {
+                "record_declaration" => it.record(node, &members),
+                "enum_declaration" => it.value_of(name, it.cx.span(node)),
+                _ => {}
             }
-        }
+            for member in members {
+                if it.member(node, member).is_none() {
+                    it.cx.opaque(member);
+                }
+            }
+        });
         self.owners.pop();
         Some(())
     }
 
+    /// Lowers something in the scope of a class's fields, which can be used before they are declared.
+    fn in_class<T>(&mut self, members: &[Node], lower: impl FnOnce(&mut Self) -> T) -> T {
+        self.scoped(|it| {
+            it.cx.enter_class();
+            for declarator in members.iter().flat_map(|it| declarators(*it)) {
+                fields(declarator, "name")
+                    .iter()
+                    .for_each(|name| it.cx.bind(*name, Binding::Unique));
+            }
+            lower(it)
+        })
+    }
+
     fn bases(&self, class: Node) -> Vec<Name> {
-        ["superclass", "super_interfaces", "extends_interfaces"]
+        BASES
             .into_iter()
             .filter_map(|kind| child(class, kind))
             .flat_map(|clause| children(child(clause, "type_list").unwrap_or(clause)))
@@ -74,22 +100,16 @@ impl<'s> Java<'s> {
             .collect()
     }
 
-    /// Members can be used before they are declared.
     fn register(&self, owner: &mut Owner<'s>, member: Node) {
         let is_static = has_modifier(member, "static")
             || matches!(member.kind(), "constant_declaration" | "enum_constant");
-        let declarators = match member.kind() {
-            "field_declaration" | "constant_declaration" => fields(member, "declarator"),
-            "formal_parameter" | "enum_constant" => vec![member],
-            "method_declaration" => {
-                let name = self.part(member, "name").unwrap_or_default();
-                let arity = parameters(member).len();
-                let overloads = owner.methods.entry(name).or_default();
-                return overloads.push(Method { is_static, arity });
-            }
-            _ => return,
-        };
-        for declarator in declarators {
+        if member.kind() == "method_declaration" {
+            let name = self.part(member, "name").unwrap_or_default();
+            let arity = parameters(member).len();
+            let overloads = owner.methods.entry(name).or_default();
+            overloads.push(Method { is_static, arity });
+        }
+        for declarator in declarators(member) {
             let ty = self.declared_type(member, declarator);
             let name = self.part(declarator, "name").unwrap_or_default();
             owner.fields.insert(name, Member { is_static, ty });
@@ -120,9 +140,10 @@ impl<'s> Java<'s> {
                 let place = global(&format!("{owner}.{}", self.part(node, "name")?), span);
                 self.cx.assign(place, value, span);
                 if let Some(body) = node.child_by_field_name("body") {
-                    for member in children(body) {
-                        self.member(class, member)?;
-                    }
+                    let members = children(body);
+                    self.in_class(&members, |it| {
+                        members.iter().try_for_each(|own| it.member(class, *own))
+                    })?;
                 }
             }
             "static_initializer" => self.statements(node),
@@ -142,7 +163,7 @@ impl<'s> Java<'s> {
             let span = self.cx.span(*compact.unwrap_or(&node));
             self.synthetic(CONSTRUCTOR, Type::Unknown, span, |it, this| {
                 let values: Vec<_> = (components.iter())
-                    .filter_map(|component| it.parameter(*component))
+                    .map(|component| it.parameter(*component))
                     .collect();
                 if let Some(body) = compact.and_then(|it| it.child_by_field_name("body")) {
                     it.statement(body);
@@ -232,7 +253,7 @@ impl<'s> Java<'s> {
             .into_iter()
             .partition(|member| member.kind() == "method_declaration");
         let is_lambda = methods.len() == 1 && !has_arguments && child(body, "block").is_none();
-        self.scoped(|it| {
+        self.in_class(&children(body), |it| {
             let mut slots = Vec::new();
             for method in &methods {
                 let name = it.part(*method, "name").unwrap_or_default();

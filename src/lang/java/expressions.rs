@@ -5,7 +5,7 @@ use tree_sitter::Node;
 use super::{Java, child, children, first, idioms, literals};
 use crate::ir::{BinaryOp, Expr, ExprKind, Span, Type};
 use crate::lang::script::{
-    Logic, Lower, binary, collection, field, global, index, number, string, unknown,
+    Binding, Logic, Lower, binary, collection, field, global, index, number, string, unknown,
 };
 
 fn operate(symbol: &str, left: Expr, right: Expr, span: Span) -> Expr {
@@ -184,11 +184,13 @@ impl Java<'_> {
             let (ty, name) = match node.kind() {
                 "instanceof_expression" => {
                     pending.extend(node.child_by_field_name("pattern"));
-                    (node.child_by_field_name("right"), self.part(node, "name"))
+                    (
+                        node.child_by_field_name("right"),
+                        node.child_by_field_name("name"),
+                    )
                 }
                 "type_pattern" | "record_pattern_component" => {
-                    let name = child(node, "identifier");
-                    (first(node), name.map(|name| self.cx.text(name)))
+                    (first(node), child(node, "identifier"))
                 }
                 "switch_label" | "pattern" | "record_pattern" | "record_pattern_body" => {
                     pending.extend(children(node));
@@ -198,7 +200,9 @@ impl Java<'_> {
             };
             if let Some(name) = name {
                 let span = self.cx.span(node);
-                let variable = self.cx.declare(name, self.ty(ty), span);
+                // How far it reaches depends on the flow.
+                self.cx.bind(name, Binding::Loose);
+                let variable = self.cx.declare(self.cx.text(name), self.ty(ty), span);
                 self.cx.assign(variable, value.clone(), span);
             }
         }

@@ -6,13 +6,12 @@ use regex::{Captures, Regex};
 use tree_sitter::Tree;
 
 use super::child;
-use crate::ir::Module;
+use super::validity;
 use crate::lang::Feature::{
     NamedImplementations, OnlyMethods, PrivateMethods, Reachability, TypeFirst,
 };
 use crate::lang::parser::parse;
-use crate::lang::script::validity::Checks;
-use crate::lang::script::{Context, ScriptFrontend, Syntax};
+use crate::lang::script::{Context, Review, ScriptFrontend, Syntax, Unit};
 use crate::lang::syntax::mentions;
 use crate::lang::{Frontend, Head, Opened, Profile, Version, Workspace};
 use crate::source::SourceFile;
@@ -83,11 +82,11 @@ impl ScriptFrontend for JavaFrontend {
         Some(plain)
     }
 
-    fn lower(&self, _: &SourceFile, cx: Context) -> Module {
+    fn lower(&self, _: &SourceFile, cx: Context) -> Unit {
         super::lower(cx)
     }
 
-    fn checks(&self) -> &'static Checks {
-        &super::validity::CHECKS
+    fn check_names(&self, review: &mut Review) {
+        validity::names(review);
     }
 }

@@ -3,7 +3,7 @@
 use tree_sitter::Node;
 
 use super::names::{THIS, array, is_capitalised, simple};
-use super::{Java, child, children, first, has_modifier};
+use super::{Java, children, first, has_modifier};
 use crate::ir::{CONSTRUCTOR, Expr, Traits, Type};
 use crate::lang::script::{Lower, field, global, named_type};
 
@@ -49,6 +49,11 @@ fn is_variadic(parameters: &[Node]) -> bool {
 impl<'s> Java<'s> {
     pub(super) fn method(&mut self, node: Node) -> Option<()> {
         let Some(body) = node.child_by_field_name("body") else {
+            self.scoped(|it| {
+                parameters(node)
+                    .iter()
+                    .for_each(|own| _ = it.bind_local(*own))
+            });
             return Some(());
         };
         let name = match node.kind() {
@@ -89,21 +94,14 @@ impl<'s> Java<'s> {
         Some(())
     }
 
-    pub(super) fn parameter(&mut self, node: Node) -> Option<(&'s str, Expr)> {
-        let (name, ty) = match node.kind() {
-            "formal_parameter" => match self.declared_type(node, node) {
-                Type::Record(class) if CONTAINERS.contains(&simple(&class.name)) => {
-                    (self.part(node, "name")?, array())
-                }
-                ty => (self.part(node, "name")?, ty),
-            },
-            "spread_parameter" => {
-                let declarator = child(node, "variable_declarator")?;
-                (self.part(declarator, "name")?, array())
-            }
-            _ => (self.cx.text(node), Type::Unknown),
+    pub(super) fn parameter(&mut self, node: Node) -> (&'s str, Expr) {
+        let ty = match self.declared_type(node, node) {
+            _ if node.kind() == "spread_parameter" => array(),
+            Type::Record(class) if CONTAINERS.contains(&simple(&class.name)) => array(),
+            ty => ty,
         };
-        Some((name, self.cx.parameter(name, ty, self.cx.span(node))))
+        let name = self.bind_local(node);
+        (name, self.cx.parameter(name, ty, self.cx.span(node)))
     }
 
     /// A lambda, or a method of an anonymous class.

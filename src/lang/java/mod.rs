@@ -14,12 +14,12 @@ mod validity;
 
 use tree_sitter::Node;
 
-use crate::ir::{BlockId, Expr, Module};
-use crate::lang::script::{Context, Logic, Lower, children, first};
+use crate::ir::{BlockId, Expr};
+use crate::lang::script::{Context, Logic, Lower, Unit, children, first};
 pub use frontend::JavaFrontend;
 use names::Owner;
 
-fn lower(cx: Context) -> Module {
+fn lower(cx: Context) -> Unit {
     let (root, is_fragment) = (cx.root(), cx.syntax.is_fragment);
     let mut java = Java {
         cx,

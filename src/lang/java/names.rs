@@ -5,7 +5,7 @@ use tree_sitter::Node;
 
 use super::{Java, child, children};
 use crate::ir::{Expr, Span, Type};
-use crate::lang::script::{field, global, named_type};
+use crate::lang::script::{Binding, field, global, named_type};
 
 pub const THIS: &str = "this";
 
@@ -80,6 +80,16 @@ pub fn is_capitalised(name: &str) -> bool {
 }
 
 impl<'s> Java<'s> {
+    /// Notes the local that a node declares, and gives its name. It may hide a field, but no other local.
+    pub(super) fn bind_local(&mut self, declarator: Node) -> &'s str {
+        let declarator = child(declarator, "variable_declarator").unwrap_or(declarator);
+        let name = declarator.child_by_field_name("name").unwrap_or(declarator);
+        if self.cx.text(name) != "_" {
+            self.cx.bind(name, Binding::Exclusive);
+        }
+        self.cx.text(name)
+    }
+
     pub(super) fn import(&mut self, node: Node) -> Option<()> {
         let path = child(node, "scoped_identifier").or_else(|| child(node, "identifier"))?;
         let path = self.cx.text(path);

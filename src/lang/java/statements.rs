@@ -40,11 +40,11 @@ impl Java<'_> {
             "explicit_constructor_invocation" => self.delegation(node)?,
             "local_variable_declaration" | "field_declaration" => {
                 for declarator in fields(node, "declarator") {
-                    self.variable(node, declarator)?;
+                    self.variable(node, declarator);
                 }
             }
             "resource" if node.child_by_field_name("name").is_none() => {}
-            "resource" => self.variable(node, node)?,
+            "resource" => self.variable(node, node),
             "expression_statement" => self.statement(first(node)?),
             "if_statement" => {
                 let arm = |name| {
@@ -76,11 +76,11 @@ impl Java<'_> {
                     let (_, after) = *self.labels.iter().rfind(|(name, _)| *name == label)?;
                     self.cx.code().jump(after);
                 }
-                None => self.cx.leave(false, None, 1),
+                None => self.cx.leave(node, false, None, 1),
             },
             "continue_statement" => {
                 let label = first(node).map(|label| self.cx.text(label));
-                self.cx.leave(true, label, 1);
+                self.cx.leave(node, true, label, 1);
             }
             "yield_statement" => self.give(first(node)?)?,
             "return_statement" => {
@@ -97,14 +97,13 @@ impl Java<'_> {
         Some(())
     }
 
-    fn variable(&mut self, declaration: Node, declarator: Node) -> Option<()> {
-        let (name, span) = (self.part(declarator, "name")?, self.cx.span(declarator));
+    fn variable(&mut self, declaration: Node, declarator: Node) {
+        let (name, span) = (self.bind_local(declarator), self.cx.span(declarator));
         let ty = self.declared_type(declaration, declarator);
         let variable = self.cx.declare(name, ty, span);
         if let Some(value) = self.operand(declarator, "value") {
             self.cx.assign(variable, value, span);
         }
-        Some(())
     }
 
     fn each(&mut self, node: Node) -> Option<()> {
@@ -113,7 +112,8 @@ impl Java<'_> {
         self.for_each(over, |it, _, element| {
             it.scoped(|it| {
                 let ty = it.declared_type(node, node);
-                let variable = it.cx.declare(it.cx.text(name), ty, span);
+                let name = it.bind_local(name);
+                let variable = it.cx.declare(name, ty, span);
                 it.cx.assign(variable, element, span);
                 it.clause(node, "body");
             });
@@ -212,8 +212,8 @@ impl Java<'_> {
 
     fn handler(&mut self, node: Node) {
         let parameter = child(node, "catch_formal_parameter");
-        if let Some(name) = parameter.and_then(|it| self.part(it, "name")) {
-            let span = self.cx.span(node);
+        if let Some(parameter) = parameter {
+            let (name, span) = (self.bind_local(parameter), self.cx.span(node));
             let variable = self.cx.declare(name, Type::Unknown, span);
             self.cx.assign(variable, unknown(span), span);
         }

@@ -4,7 +4,7 @@ use tree_sitter::Node;
 
 use super::{Script, bare, first, is_function, operator, part};
 use crate::ir::{BinaryOp, Expr, ExprKind, Terminator, Type};
-use crate::lang::script::{Lower, binary, children, field, index, number, unknown};
+use crate::lang::script::{Binding, Lower, binary, children, field, index, number, unknown};
 
 fn is_function_declaration(node: Node) -> bool {
     matches!(
@@ -13,7 +13,7 @@ fn is_function_declaration(node: Node) -> bool {
     )
 }
 
-/// The identifiers that a pattern binds.
+/// The identifiers that a pattern or a declaration binds.
 fn bound(pattern: Node) -> Vec<Node> {
     let (mut names, mut open) = (Vec::new(), vec![pattern]);
     while let Some(node) = open.pop() {
@@ -21,7 +21,18 @@ fn bound(pattern: Node) -> Vec<Node> {
             "identifier" | "shorthand_property_identifier_pattern" => names.push(node),
             "pair_pattern" => open.extend(part(node, "value")),
             "assignment_pattern" | "object_assignment_pattern" => open.extend(part(node, "left")),
-            "object_pattern" | "array_pattern" | "rest_pattern" => open.extend(children(node)),
+            "import_specifier" => open.extend(part(node, "alias").or(part(node, "name"))),
+            "variable_declarator" | "class_declaration" => open.extend(part(node, "name")),
+            _ if is_function_declaration(node) => open.extend(part(node, "name")),
+            "object_pattern"
+            | "array_pattern"
+            | "rest_pattern"
+            | "lexical_declaration"
+            | "variable_declaration"
+            | "import_statement"
+            | "import_clause"
+            | "named_imports"
+            | "namespace_import" => open.extend(children(node)),
             _ => {}
         }
     }
@@ -35,8 +46,7 @@ impl Script<'_> {
         while let Some(node) = open.pop() {
             let kind = node.kind();
             if kind == "variable_declaration" {
-                let patterns = children(node).into_iter().filter_map(|it| part(it, "name"));
-                for name in patterns.flat_map(bound) {
+                for name in children(node).into_iter().flat_map(bound) {
                     self.cx.local(self.cx.text(name), self.cx.span(name));
                 }
             } else if kind != "expression_statement"
@@ -50,8 +60,22 @@ impl Script<'_> {
         }
     }
 
+    /// Notes the names of a statement or a parameter. One from `let`, `const`, `class` or `import`
+    /// may be declared in no other way in its block.
+    pub(super) fn note_names(&mut self, node: Node) {
+        let node = node.child_by_field_name("declaration").unwrap_or(node);
+        let binding = match node.kind() {
+            "lexical_declaration" | "class_declaration" | "import_statement" => Binding::Unique,
+            _ => Binding::Hoisted,
+        };
+        for name in bound(node).into_iter().rev() {
+            self.cx.bind(name, binding);
+        }
+    }
+
     /// Declares what a block declares, and makes its functions, which code above them may call.
     pub(super) fn hoist(&mut self, statements: &[Node]) {
+        statements.iter().for_each(|it| self.note_names(*it));
         if self.cx.is_top() {
             return;
         }

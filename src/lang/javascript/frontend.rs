@@ -6,11 +6,10 @@ use std::ops::Range;
 use tree_sitter::Tree;
 use tree_sitter_typescript::{LANGUAGE_TSX, LANGUAGE_TYPESCRIPT};
 
-use crate::ir::Module;
+use super::validity;
 use crate::lang::Feature::{DefaultExports, FileModules, RoundScope};
 use crate::lang::parser::parse;
-use crate::lang::script::validity::Checks;
-use crate::lang::script::{Context, ScriptFrontend, Syntax};
+use crate::lang::script::{Context, Review, ScriptFrontend, Syntax, Unit};
 use crate::lang::{Frontend, Head, Opened, Profile, Version, Workspace};
 use crate::source::SourceFile;
 
@@ -111,12 +110,16 @@ impl ScriptFrontend for JavaScriptFrontend {
         Some(best)
     }
 
-    fn lower<'s>(&self, source: &'s SourceFile, cx: Context<'s>) -> Module {
+    fn lower<'s>(&self, source: &'s SourceFile, cx: Context<'s>) -> Unit {
         super::lower(source, cx)
     }
 
-    fn checks(&self) -> &'static Checks {
-        &super::validity::CHECKS
+    fn check_text(&self, review: &mut Review) {
+        validity::cut_off(review);
+    }
+
+    fn check_names(&self, review: &mut Review) {
+        validity::keywords(review);
     }
 
     fn is_markup(&self, source: &SourceFile) -> bool {

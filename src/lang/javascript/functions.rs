@@ -160,7 +160,7 @@ impl<'s> Script<'s> {
         match node.child_by_field_name("body") {
             Some(body) if body.kind() == "statement_block" => {
                 self.hoist_variables(body);
-                self.statement(body);
+                self.body(body);
             }
             Some(body) => {
                 let value = self.expression(body);
@@ -180,6 +180,7 @@ impl<'s> Script<'s> {
 
     fn parameter(&mut self, node: Node) -> Expr {
         let name = self.parameter_name(node).unwrap_or("<pattern>");
+        self.note_names(pattern(node));
         // Projects extend the types of requests under names of their own, so these names say more.
         let ty = match name {
             "req" | "res" => Type::Unknown,

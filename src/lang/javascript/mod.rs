@@ -15,8 +15,8 @@ mod validity;
 use rustc_hash::FxHashSet;
 use tree_sitter::Node;
 
-use super::script::{Context, Logic, Lower, children, first};
-use crate::ir::{Expr, Module, Name};
+use super::script::{Context, Logic, Lower, Unit, children, first};
+use crate::ir::{Expr, Name};
 use crate::source::SourceFile;
 pub use frontend::JavaScriptFrontend;
 
@@ -38,7 +38,7 @@ struct Script<'s> {
     has_receiver: bool,
 }
 
-fn lower<'s>(source: &'s SourceFile, cx: Context<'s>) -> Module {
+fn lower<'s>(source: &'s SourceFile, cx: Context<'s>) -> Unit {
     let (text, root) = (&*cx.syntax.text, cx.root());
     let mut script = Script {
         cx,
@@ -53,6 +53,12 @@ fn lower<'s>(source: &'s SourceFile, cx: Context<'s>) -> Module {
     };
     let statements = children(root);
     script.survey(&statements);
+    // A component has several scripts. TypeScript's imports may be types, which have names of their own.
+    for node in statements.iter().filter(|_| !source.path.ends_with(".vue")) {
+        if node.kind() != "import_statement" || !source.path.contains(".ts") {
+            script.note_names(*node);
+        }
+    }
     statements.iter().for_each(|node| script.statement(*node));
     let is_cut_out = text.len() > source.text.len() || frontend::is_indented(&source.text);
     let is_fragment = !frontend::is_component(source) && (is_cut_out || !script.has_imports);

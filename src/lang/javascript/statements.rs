@@ -18,11 +18,7 @@ impl Script<'_> {
                 }
             }
             // `finish` records an error as opaque. What parsed inside it may still hold a flaw.
-            "statement_block" | "else_clause" | "ERROR" => self.scoped(|it| {
-                let statements = children(node);
-                it.hoist(&statements);
-                statements.iter().for_each(|node| it.statement(*node));
-            }),
+            "statement_block" | "else_clause" | "ERROR" => self.scoped(|it| it.block(node))?,
             "function_declaration" | "generator_function_declaration" => {
                 let name = self.cx.text(part(node, "name")?);
                 if self.cx.is_top() {
@@ -70,7 +66,7 @@ impl Script<'_> {
             }
             kind @ ("break_statement" | "continue_statement") => {
                 let label = part(node, "label").map(|label| self.cx.text(label));
-                self.cx.leave(kind == "continue_statement", label, 1);
+                self.cx.leave(node, kind == "continue_statement", label, 1);
             }
             "labeled_statement" => self.labelled(part(node, "label")?, body?),
             "with_statement" => {
@@ -90,6 +86,20 @@ impl Script<'_> {
             _ => self.expression_statement(bare(node)),
         }
         Some(())
+    }
+
+    fn block(&mut self, node: Node) -> Option<()> {
+        let statements = children(node);
+        self.hoist(&statements);
+        statements.iter().for_each(|node| self.statement(*node));
+        Some(())
+    }
+
+    /// The block of a function or a handler, which has one scope with the parameters.
+    pub(super) fn body(&mut self, node: Node) {
+        if self.whole(node, |it| it.block(node)).is_none() {
+            self.cx.opaque(node);
+        }
     }
 
     fn expression_statement(&mut self, node: Node) {
@@ -162,11 +172,12 @@ impl Script<'_> {
 
     fn handler(&mut self, clause: Node) {
         if let Some(pattern) = part(clause, "parameter") {
+            self.note_names(pattern);
             self.declare(Some(pattern), Type::Unknown);
             self.bind(pattern, unknown(self.cx.span(pattern)));
         }
         if let Some(body) = part(clause, "body") {
-            self.statement(body);
+            self.body(body);
         }
     }
 

@@ -4,13 +4,12 @@ use std::ops::Range;
 
 use tree_sitter::Tree;
 
-use crate::ir::Module;
+use super::validity;
 use crate::lang::Feature::{
     CaseBlind, ImplicitLocals, NoCommaOperator, Pages, PrivateMethods, SharedGlobals,
 };
 use crate::lang::parser::parse;
-use crate::lang::script::validity::Checks;
-use crate::lang::script::{Context, ScriptFrontend, Syntax, named_definitions};
+use crate::lang::script::{Context, Review, ScriptFrontend, Syntax, Unit, named_definitions};
 use crate::lang::syntax::{errors, mentions};
 use crate::lang::{Frontend, Head, Opened, Profile, Version, Workspace};
 use crate::source::SourceFile;
@@ -91,12 +90,12 @@ impl ScriptFrontend for PhpFrontend {
         attempts.into_iter().min_by_key(Syntax::damage)
     }
 
-    fn lower(&self, _: &SourceFile, cx: Context) -> Module {
+    fn lower(&self, _: &SourceFile, cx: Context) -> Unit {
         super::lower(cx)
     }
 
-    fn checks(&self) -> &'static Checks {
-        &super::validity::CHECKS
+    fn check_names(&self, review: &mut Review) {
+        validity::definitions(review);
     }
 }
 

@@ -5,7 +5,7 @@ use tree_sitter::Node;
 use super::names::{Scope, THIS};
 use super::{Php, child_of_kind, first};
 use crate::ir::{Expr, ExprKind, Name, Traits};
-use crate::lang::script::{Lower, children, field, global, named_type};
+use crate::lang::script::{Binding, Lower, children, field, fields, global, named_type};
 
 pub fn parameters(function: Node) -> Vec<Node> {
     let list = function.child_by_field_name("parameters");
@@ -46,7 +46,17 @@ impl<'s> Php<'s> {
         }
     }
 
+    fn bind_parameters(&mut self, function: Node) {
+        for name in parameters(function)
+            .into_iter()
+            .flat_map(|it| fields(it, "name"))
+        {
+            self.cx.bind(name, Binding::Unique);
+        }
+    }
+
     fn declare_parameters(&mut self, function: Node) {
+        self.bind_parameters(function);
         let mut promoted = Vec::new();
         for parameter in parameters(function) {
             let (name, span) = (self.parameter_name(parameter), self.cx.span(parameter));
@@ -71,7 +81,7 @@ impl<'s> Php<'s> {
     /// A named function is global wherever it is declared.
     pub(super) fn named_function(&mut self, node: Node, name: &str, traits: Traits) {
         let Some(body) = node.child_by_field_name("body") else {
-            return;
+            return self.scoped(|it| it.bind_parameters(node));
         };
         let (span, returns) = (self.cx.span(node), self.declared_type(node, "return_type"));
         let receiver = traits.owner.clone().filter(|_| traits.has_receiver);

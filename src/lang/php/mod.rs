@@ -14,8 +14,8 @@ mod validity;
 
 use tree_sitter::Node;
 
-use super::script::{Context, Logic, Lower};
-use crate::ir::{Expr, Module};
+use super::script::{Context, Logic, Lower, Unit};
+use crate::ir::Expr;
 pub use frontend::PhpFrontend;
 use names::{ClassScope, Scope};
 
@@ -28,7 +28,7 @@ struct Php<'s> {
     breakable: Vec<bool>,
 }
 
-fn lower(cx: Context) -> Module {
+fn lower(cx: Context) -> Unit {
     let (root, is_fragment) = (cx.root(), cx.syntax.is_fragment);
     let mut php = Php {
         cx,

@@ -6,7 +6,7 @@ use super::literal::integer;
 use super::{Php, child_of_kind, first};
 use crate::ir::{Expr, ExprKind, StmtKind, Terminator, Traits};
 use crate::lang::script::{
-    Case, KEY, Lower, children, concat, fields, index, number, string, unknown,
+    Binding, Case, KEY, Lower, children, concat, fields, index, number, string, unknown,
 };
 
 /// The children of a block. The grammar treats HTML like a comment, which may stand anywhere.
@@ -56,11 +56,13 @@ impl Php<'_> {
             }
             "break_statement" | "continue_statement" => self.leave(node),
             "goto_statement" | "named_label_statement" => {
-                let name = self.cx.text(first(node)?);
+                let (name, is_jump) = (self.cx.text(first(node)?), node.kind() == "goto_statement");
+                self.cx
+                    .note_label(first(node)?, (!is_jump).then_some(Binding::Unique));
                 let label = self.cx.code().label(name);
-                match node.kind() {
-                    "goto_statement" => self.cx.code().jump(label),
-                    _ => self.cx.code().fall_into(label),
+                match is_jump {
+                    true => self.cx.code().jump(label),
+                    false => self.cx.code().fall_into(label),
                 }
             }
             "try_statement" => self.try_statement(node)?,
@@ -229,9 +231,9 @@ impl Php<'_> {
         let left = &self.breakable[self.breakable.len().saturating_sub(levels)..];
         if node.kind() == "continue_statement" && left.first() == Some(&true) {
             let loops = left.iter().filter(|is_loop| **is_loop).count();
-            self.cx.leave(true, None, loops);
+            self.cx.leave(node, true, None, loops);
         } else {
-            self.cx.leave(false, None, levels);
+            self.cx.leave(node, false, None, levels);
         }
     }
 

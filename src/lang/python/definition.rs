@@ -8,7 +8,7 @@ use tree_sitter::Node;
 use super::scope::{Scope, bound_names};
 use super::{Python, first, last_part};
 use crate::ir::{CONSTRUCTOR, Class, Expr, Name, Traits, Type};
-use crate::lang::script::{Lower, children, named_type};
+use crate::lang::script::{Binding, Lower, children, named_type};
 
 /// Types whose text is never harmful.
 const NUMBERS: [&str; 10] = [
@@ -146,7 +146,7 @@ impl<'s> Python<'s> {
         let outer = mem::replace(&mut self.scope, inner);
         let substitutes = mem::take(&mut self.substitutes);
         self.declare_parameters(parameters, outer.class.filter(|_| has_receiver));
-        self.declare_locals(body);
+        self.hoist(body);
         if body.kind() == "block" {
             self.block(body);
         } else {
@@ -157,6 +157,9 @@ impl<'s> Python<'s> {
     }
 
     fn declare_parameters(&mut self, parameters: &[Parameter], class: Option<&str>) {
+        for name in parameters.iter().flat_map(|it| bound_names(it.target)) {
+            self.cx.bind(name, Binding::Unique);
+        }
         // Only one parameter can collect, so `**kwargs` shares that of `*args`.
         let (own, shared) = match parameters {
             [.., args, kwargs] if args.collects && kwargs.collects => {
@@ -280,7 +283,10 @@ impl<'s> Python<'s> {
             ..Scope::default()
         };
         let outer = mem::replace(&mut self.scope, inner);
-        self.block(body);
+        self.scoped(|it| {
+            it.hoist(body);
+            it.block(body);
+        });
         self.scope = outer;
     }
 

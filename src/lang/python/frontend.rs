@@ -2,10 +2,9 @@
 
 use std::borrow::Cow;
 
-use crate::ir::Module;
+use super::validity;
 use crate::lang::Feature::{FileModules, ImplicitLocals, Indentation};
-use crate::lang::script::validity::Checks;
-use crate::lang::script::{Context, ScriptFrontend, Syntax, children};
+use crate::lang::script::{Context, Review, ScriptFrontend, Syntax, Unit, children};
 use crate::lang::{Frontend, Head, Opened, Profile, Version, Workspace};
 use crate::source::SourceFile;
 
@@ -65,12 +64,16 @@ impl ScriptFrontend for PythonFrontend {
         Some(best)
     }
 
-    fn lower(&self, source: &SourceFile, cx: Context) -> Module {
+    fn lower(&self, source: &SourceFile, cx: Context) -> Unit {
         super::lower(source, cx)
     }
 
-    fn checks(&self) -> &'static Checks {
-        &super::validity::CHECKS
+    fn check_text(&self, review: &mut Review) {
+        validity::indentation(review);
+    }
+
+    fn check_names(&self, review: &mut Review) {
+        validity::names(review);
     }
 }
 

@@ -14,13 +14,13 @@ mod validity;
 use rustc_hash::FxHashMap;
 use tree_sitter::Node;
 
-use super::script::{Context, Logic, Lower, children, first};
-use crate::ir::{Expr, Module};
+use super::script::{Context, Logic, Lower, Unit, children, first};
+use crate::ir::Expr;
 use crate::source::SourceFile;
 pub use frontend::PythonFrontend;
 use scope::Scope;
 
-fn lower(source: &SourceFile, cx: Context) -> Module {
+fn lower(source: &SourceFile, cx: Context) -> Unit {
     let root = cx.root();
     let mut python = Python {
         cx,
@@ -30,6 +30,7 @@ fn lower(source: &SourceFile, cx: Context) -> Module {
         is_fragment: false,
     };
     python.is_fragment = !python.import_all(root) || frontend::is_indented(&source.text);
+    python.hoist(root);
     python.block(root);
     python.cx.finish(python.is_fragment)
 }

@@ -6,7 +6,9 @@ use tree_sitter::Node;
 
 use super::{Python, first, unwrapped};
 use crate::ir::{Expr, ExprKind, Span, Type};
-use crate::lang::script::{Lower, children, field, fields, global, index, number, unknown};
+use crate::lang::script::{
+    Binding, Lower, children, field, fields, global, index, number, unknown,
+};
 
 #[derive(Default)]
 pub(super) struct Scope<'s> {
@@ -18,19 +20,59 @@ pub(super) struct Scope<'s> {
     pub receiver: Option<&'s str>,
 }
 
-/// The statements and expressions of a scope in their order, without those of the scopes inside it.
-pub(super) fn nodes_of(body: Node) -> Vec<Node> {
+pub(super) fn opens_scope(node: Node) -> bool {
+    matches!(
+        node.kind(),
+        "function_definition" | "class_definition" | "lambda"
+    )
+}
+
+/// The nodes of a scope in their order, without the bodies of the scopes inside it.
+fn nodes_of(body: Node) -> Vec<Node> {
     let (mut all, mut pending) = (Vec::new(), vec![body]);
     while let Some(node) = pending.pop() {
         all.push(node);
-        if !matches!(
-            node.kind(),
-            "function_definition" | "class_definition" | "lambda" | "string"
-        ) {
-            pending.extend(children(node).into_iter().rev());
-        }
+        let inner = opens_scope(node)
+            .then(|| node.child_by_field_name("body"))
+            .flatten();
+        pending.extend(
+            children(node)
+                .into_iter()
+                .rev()
+                .filter(|it| Some(*it) != inner),
+        );
     }
     all
+}
+
+/// What a node assigns to, and then what else it binds names in.
+fn targets(node: Node) -> (Option<Node>, Vec<Node>) {
+    let part = |name| node.child_by_field_name(name);
+    let assigned = match node.kind() {
+        "assignment" | "augmented_assignment" | "for_statement" => part("left"),
+        "named_expression" | "function_definition" => part("name"),
+        "as_pattern" | "except_clause" => part("alias"),
+        _ => None,
+    };
+    let others = match node.kind() {
+        // Python 2 lets the variable of a comprehension out.
+        "for_in_clause" => fields(node, "left"),
+        "function_definition" => fields(node, "type_parameters"),
+        "class_definition" => [fields(node, "name"), fields(node, "type_parameters")].concat(),
+        "import_statement" | "import_from_statement" | "future_import_statement" => {
+            fields(node, "name")
+        }
+        "case_pattern" | "type_alias_statement" => vec![node],
+        // Python 2 has `except Error, name`.
+        "except_clause" => Vec::from_iter(
+            children(node)
+                .get(1)
+                .copied()
+                .filter(|it| it.kind() == "identifier"),
+        ),
+        _ => Vec::new(),
+    };
+    (assigned, others)
 }
 
 /// The names in the target of an assignment.
@@ -76,27 +118,27 @@ impl<'s> Python<'s> {
         }
     }
 
-    /// A name that a function assigns anywhere is its own throughout, so closures see it from the start.
-    pub(super) fn declare_locals(&mut self, body: Node) {
-        let (mut foreign, mut bound) = (BTreeSet::new(), Vec::new());
+    /// A name that is bound anywhere in a scope is its own throughout, so closures see it from the
+    /// start. Only a function has variables for them.
+    pub(super) fn hoist(&mut self, body: Node) {
+        let (mut foreign, mut variables) = (BTreeSet::new(), Vec::new());
+        let is_function = !self.cx.is_top() && self.scope.class.is_none();
         for node in nodes_of(body) {
-            let target = match node.kind() {
-                "global_statement" | "nonlocal_statement" => {
-                    foreign.extend(children(node).iter().map(|name| self.cx.text(*name)));
-                    None
-                }
-                "assignment" | "augmented_assignment" | "for_statement" => {
-                    node.child_by_field_name("left")
-                }
-                "named_expression" | "function_definition" => node.child_by_field_name("name"),
-                "as_pattern" | "except_clause" => node.child_by_field_name("alias"),
-                _ => None,
-            };
-            let annotation = node.child_by_field_name("type");
-            let names = target.into_iter().flat_map(bound_names);
-            bound.extend(names.map(|name| (name, annotation)));
+            if matches!(node.kind(), "global_statement" | "nonlocal_statement") {
+                foreign.extend(children(node).iter().map(|name| self.cx.text(*name)));
+            }
+            let (assigned, others) = targets(node);
+            let bound = assigned.filter(|_| node.kind() != "augmented_assignment");
+            for name in bound.into_iter().chain(others).flat_map(bound_names) {
+                self.cx.bind(name, Binding::Loose);
+            }
+            let names = assigned
+                .filter(|_| is_function)
+                .into_iter()
+                .flat_map(bound_names);
+            variables.extend(names.map(|name| (name, node.child_by_field_name("type"))));
         }
-        for (node, annotation) in bound {
+        for (node, annotation) in variables {
             let name = self.cx.text(node);
             if !foreign.contains(&name) && !self.scope.names.contains(&name) {
                 // An annotation converts nothing: `n: int = text` is still text.

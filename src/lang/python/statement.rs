@@ -4,10 +4,11 @@ use tree_sitter::Node;
 
 use super::call::arguments;
 use super::literal::any_element;
-use super::scope::nodes_of;
+use super::scope::opens_scope;
 use super::{Python, first};
 use crate::ir::{BlockId, Expr, StmtKind, Terminator};
 use crate::lang::script::{Lower, children, field, fields, unknown};
+use crate::lang::syntax::pruned;
 
 impl Python<'_> {
     pub(super) fn block(&mut self, node: Node) {
@@ -30,6 +31,9 @@ impl Python<'_> {
             "function_definition" | "class_definition" => self.define(node, node)?,
             "decorated_definition" => self.define(node.child_by_field_name("definition")?, node)?,
             "return_statement" => {
+                if self.cx.is_top() || self.scope.class.is_some() {
+                    self.cx.misplace(node, "`return` stands outside a function");
+                }
                 let value = first(node).map(|value| self.expression(value));
                 self.cx.return_value(value, span);
             }
@@ -37,8 +41,8 @@ impl Python<'_> {
                 self.evaluate(node);
                 self.cx.throw();
             }
-            "break_statement" => self.cx.leave(false, None, 1),
-            "continue_statement" => self.cx.leave(true, None, 1),
+            "break_statement" => self.cx.leave(node, false, None, 1),
+            "continue_statement" => self.cx.leave(node, true, None, 1),
             "assert_statement" => {
                 let [holds, fails] = self.blocks();
                 self.condition(first(node)?, holds, fails);
@@ -195,7 +199,8 @@ impl Python<'_> {
     fn attempted(&mut self, handler: Node) -> Option<Vec<Expr>> {
         let body = handler.parent()?.child_by_field_name("body")?;
         self.cx.progress.allow(body.descendant_count() / 8)?;
-        let calls = nodes_of(body).into_iter().filter(|it| it.kind() == "call");
+        let calls = pruned(body, |it| !opens_scope(it) && it.kind() != "string")
+            .filter(|it| it.kind() == "call");
         let names = calls
             .flat_map(arguments)
             .filter(|it| it.kind() == "identifier");

@@ -3,20 +3,20 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
-use tree_sitter::Node;
 
 use crate::lang::defect::{Certainty, Defect, Flaw};
-use crate::lang::script::validity::{Checks, Review};
-use crate::lang::script::{children, fields};
-use crate::lang::syntax::descendants;
+use crate::lang::script::{Review, children};
+use crate::lang::syntax::{descendants, field, pruned};
 
-pub const CHECKS: Checks = Checks {
-    text: indentation,
-    scopes,
-    functions: &["function_definition", "lambda"],
-    loops: &["for_statement", "while_statement"],
-    switches: &[],
-};
+/// With one of these, names may be bound in ways that the text does not show.
+const DYNAMIC: [&str; 6] = [
+    "globals",
+    "exec",
+    "execfile",
+    "builtins",
+    "__builtin__",
+    "NameError",
+];
 
 /// A statement's line, with the lines that continue it.
 struct Line {
@@ -60,7 +60,7 @@ fn logical_lines(text: &str, literals: &[Range<usize>]) -> Vec<Line> {
 }
 
 /// The grammar takes almost any indentation.
-fn indentation(review: &mut Review) {
+pub(super) fn indentation(review: &mut Review) {
     let literals = descendants(review.root).filter(|it| matches!(it.kind(), "string" | "comment"));
     let literals: Vec<_> = literals.map(|it| review.bytes(it)).collect();
     let text = &review.source.text;
@@ -101,157 +101,36 @@ fn indentation(review: &mut Review) {
     }
 }
 
-/// The names of one function, class or module. A name is bound in all of its scope.
-#[derive(Default)]
-struct Scope<'r> {
-    bound: FxHashSet<&'r str>,
-    used: Vec<Node<'r>>,
-}
-
-struct Names<'n, 'r> {
-    review: &'n mut Review<'r>,
-    scope: Scope<'r>,
-    globals: Vec<&'r str>,
-    in_function: bool,
-    /// Names may be bound in ways that the text does not show.
-    is_dynamic: bool,
-}
-
-fn scopes(review: &mut Review) {
-    let root = review.root;
-    let mut names = Names {
-        review,
-        scope: Scope::default(),
-        globals: Vec::new(),
-        in_function: false,
-        is_dynamic: false,
-    };
-    names.visit(root);
-    let Names {
-        mut scope,
-        globals,
-        is_dynamic,
-        ..
-    } = names;
-    scope.bound.extend(globals);
-    scope.used.retain(|it| {
-        !scope.bound.contains(review.text(*it)) && !review.system.declared.has(review.text(*it))
-    });
-    if review.checks_names() && !is_dynamic {
-        review.undeclared(&scope.used);
+pub(super) fn names(review: &mut Review) {
+    // An annotation need never be evaluated.
+    let is_skipped = |kind: &str| kind == "type" || kind.contains("import_");
+    let mut free = review.free(|it| is_skipped(it.kind()));
+    free.retain(|it| !review.system.declared.has(review.text(*it)));
+    if free.is_empty() || !review.checks_names() {
+        return;
     }
-}
-
-impl<'r> Names<'_, 'r> {
-    fn bind_all(&mut self, node: Node<'r>) {
-        let names = descendants(node).filter(|it| it.kind() == "identifier");
-        self.scope
-            .bound
-            .extend(names.map(|it| self.review.text(it)));
-    }
-
-    fn bind(&mut self, target: Node<'r>) {
-        match target.kind() {
-            "identifier" => self.bind_all(target),
-            "attribute" | "subscript" => self.visit(target),
-            _ => children(target)
-                .into_iter()
-                .for_each(|part| self.bind(part)),
-        }
-    }
-
-    fn visit(&mut self, node: Node<'r>) {
-        let part = |name| node.child_by_field_name(name);
-        let binding = match node.kind() {
-            "identifier" => {
-                let name = self.review.text(node);
-                self.is_dynamic |= matches!(
-                    name,
-                    "globals" | "exec" | "execfile" | "builtins" | "__builtin__" | "NameError"
-                );
-                return self.scope.used.push(node);
-            }
-            "function_definition" | "lambda" | "class_definition" => return self.definition(node),
-            "attribute" => return part("object").into_iter().for_each(|it| self.visit(it)),
-            "keyword_argument" => return part("value").into_iter().for_each(|it| self.visit(it)),
-            "import_from_statement" => {
-                self.is_dynamic |= children(node)
+    let mut globals = FxHashSet::default();
+    for node in pruned(review.root, |it| !is_skipped(it.kind())) {
+        let is_in = |name| node.parent().and_then(|it| field(it, name)) == Some(node);
+        match node.kind() {
+            "global_statement" => globals.extend(children(node).iter().map(|it| review.text(*it))),
+            "import_from_statement"
+                if children(node)
                     .iter()
-                    .any(|it| it.kind() == "wildcard_import");
-                return fields(node, "name")
-                    .into_iter()
-                    .for_each(|it| self.bind_all(it));
+                    .any(|it| it.kind() == "wildcard_import") =>
+            {
+                return;
             }
-            "import_statement"
-            | "future_import_statement"
-            | "case_pattern"
-            | "type_alias_statement" => return self.bind_all(node),
-            "global_statement" => {
-                return self
-                    .globals
-                    .extend(children(node).iter().map(|it| self.review.text(*it)));
+            "identifier"
+                if DYNAMIC.contains(&review.text(node))
+                    && !is_in("attribute")
+                    && !is_in("name") =>
+            {
+                return;
             }
-            // An annotation need never be evaluated.
-            "type" => return,
-            "return_statement" if !self.in_function && !self.review.syntax.is_fragment => {
-                let message = "`return` stands outside a function".to_owned();
-                return self
-                    .review
-                    .report(Certainty::Certain, Flaw::Misplaced, node, message);
-            }
-            "assignment" | "for_statement" | "for_in_clause" => part("left"),
-            "named_expression" => part("name"),
-            "as_pattern" => part("alias"),
-            // Python 2 has `except Error, name`.
-            "except_clause" => children(node)
-                .get(1)
-                .copied()
-                .filter(|it| it.kind() == "identifier"),
-            _ => None,
-        };
-        for child in children(node) {
-            match Some(child) == binding {
-                true => self.bind(child),
-                false => self.visit(child),
-            }
+            _ => {}
         }
     }
-
-    fn definition(&mut self, node: Node<'r>) {
-        let part = |name| node.child_by_field_name(name);
-        [part("name"), part("type_parameters")]
-            .into_iter()
-            .flatten()
-            .for_each(|it| self.bind_all(it));
-        part("superclasses").inspect(|it| self.visit(*it));
-        let mut names = Vec::new();
-        for parameter in part("parameters").map(children).unwrap_or_default() {
-            parameter
-                .child_by_field_name("value")
-                .inspect(|it| self.visit(*it));
-            let name = if parameter.kind().contains("_parameter") {
-                parameter.named_child(0)
-            } else {
-                Some(parameter)
-            };
-            names.extend(
-                name.into_iter()
-                    .flat_map(descendants)
-                    .filter(|it| it.kind() == "identifier"),
-            );
-        }
-        self.review.duplicates(names.iter().copied());
-        let outer = std::mem::take(&mut self.scope);
-        let was_in_function =
-            std::mem::replace(&mut self.in_function, node.kind() != "class_definition");
-        names.into_iter().for_each(|it| self.bind_all(it));
-        part("body").inspect(|it| self.visit(*it));
-        self.in_function = was_in_function;
-        let inner = std::mem::replace(&mut self.scope, outer);
-        let free = inner
-            .used
-            .into_iter()
-            .filter(|it| !inner.bound.contains(self.review.text(*it)));
-        self.scope.used.extend(free);
-    }
+    free.retain(|it| !globals.contains(review.text(*it)));
+    review.undeclared(&free);
 }

@@ -1,4 +1,4 @@
-//! What the front ends of the languages without headers share: scopes, and ways to make IR.
+//! What the front ends of the languages without headers share: functions under way, and ways to make IR.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -6,12 +6,12 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use tree_sitter::Node;
 
-use super::Syntax;
+use super::binder::{Bindings, Labels, Scope};
 use super::progress::Progress;
+use super::{Syntax, Unit};
 use crate::ir::{
     BinaryOp, BlockId, Builder, Call, Callee, Class, Expr, ExprKind, FieldRef, FileId, Function,
     IntType, Module, Name, Param, RecordType, Signature, Span, StmtKind, Terminator, Traits, Type,
-    VarId,
 };
 use crate::lang::syntax::errors;
 
@@ -51,7 +51,8 @@ pub(super) struct Exits {
 /// A function that is being lowered.
 pub(super) struct Frame {
     pub code: Builder,
-    pub scopes: Vec<FxHashMap<Name, VarId>>,
+    pub scopes: Vec<Scope>,
+    pub labels: Labels,
     pub exits: Vec<Exits>,
     /// Where a `throw` leads.
     pub handlers: Vec<BlockId>,
@@ -66,7 +67,8 @@ impl Frame {
     pub(super) fn new(is_closure: bool) -> Frame {
         Frame {
             code: Builder::new(),
-            scopes: vec![FxHashMap::default()],
+            scopes: vec![Scope::default()],
+            labels: Labels::new(),
             exits: Vec::new(),
             handlers: Vec::new(),
             params: Vec::new(),
@@ -89,6 +91,7 @@ pub struct Context<'s> {
     /// For [`Module::exposed`].
     pub exposed: Vec<Name>,
     pub progress: Progress,
+    pub(super) bindings: Bindings,
 }
 
 impl<'s> Context<'s> {
@@ -104,6 +107,7 @@ impl<'s> Context<'s> {
             label: None,
             exposed: Vec::new(),
             progress: Progress::new(syntax.text.len()),
+            bindings: Bindings::default(),
         }
     }
 
@@ -111,25 +115,23 @@ impl<'s> Context<'s> {
         self.syntax.tree.root_node()
     }
 
-    pub fn finish(mut self, is_fragment: bool) -> Module {
+    pub fn finish(mut self, is_fragment: bool) -> Unit {
         let span = self.span(self.root());
         for error in errors(self.root()) {
             let span = self.span(error);
             let end = span.end.max(span.start + 1);
             self.frames[0].code.opaque.push(Span { end, ..span });
         }
-        let top =
-            self.frames
-                .swap_remove(0)
-                .code
-                .finish(crate::ir::TOP.into(), Rc::default(), span);
-        Module {
-            top: Rc::new(top),
+        let top = self.frames.swap_remove(0);
+        self.check_labels(&top.labels);
+        let module = Module {
+            top: Rc::new(top.code.finish(crate::ir::TOP.into(), Rc::default(), span)),
             functions: self.functions,
             classes: self.classes,
             is_fragment,
             exposed: self.exposed,
-        }
+        };
+        Unit::new(module, self.bindings)
     }
 
     pub fn text(&self, node: Node) -> &'s str {
@@ -164,71 +166,11 @@ impl<'s> Context<'s> {
     pub fn opaque(&mut self, node: Node) -> Expr {
         let span = self.span(node);
         self.progress.start(node);
+        if self.bindings.unread.insert(node.byte_range()) {
+            self.resolve_all(node);
+        }
         self.code().opaque.push(span);
         Expr::unknown(Type::Unknown, span)
-    }
-
-    /// A new variable in the innermost scope.
-    pub fn declare(&mut self, name: &str, ty: Type, span: Span) -> Expr {
-        let frame = self.frame();
-        let id = frame.code.var(name.into(), ty, span);
-        frame
-            .scopes
-            .last_mut()
-            .map(|scope| scope.insert(name.into(), id));
-        frame.code.use_of(id, span)
-    }
-
-    /// The function's own variable of this name. It is made, for the whole function, if there is none.
-    pub fn local(&mut self, name: &str, span: Span) -> Expr {
-        let frame = self.frame();
-        let known = frame
-            .scopes
-            .iter()
-            .rev()
-            .find_map(|scope| scope.get(name).copied());
-        let id = known.unwrap_or_else(|| frame.code.var(name.into(), Type::Unknown, span));
-        frame.scopes[0].entry(name.into()).or_insert(id);
-        frame.code.use_of(id, span)
-    }
-
-    /// Declares the next parameter. All come before any other variable or temporary.
-    pub fn parameter(&mut self, name: &str, ty: Type, span: Span) -> Expr {
-        self.frame().params.push(Param {
-            name: name.into(),
-            ty: ty.clone(),
-            read_only: false,
-        });
-        self.declare(name, ty, span)
-    }
-
-    /// A variable of this function, or of one around a closure.
-    pub fn variable(&self, name: &str, span: Span) -> Option<Expr> {
-        for (levels, frame) in self.frames.iter().rev().enumerate() {
-            if let Some(id) = frame.scopes.iter().rev().find_map(|scope| scope.get(name)) {
-                let own = frame.code.use_of(*id, span);
-                let inner = self.frames.iter().rev().take(levels);
-                inner.for_each(|inner| inner.captures.set(true));
-                return Some(if levels == 0 {
-                    own
-                } else {
-                    Expr {
-                        kind: ExprKind::Outer(levels as u32, *id),
-                        ..own
-                    }
-                });
-            }
-            if !frame.is_closure {
-                break;
-            }
-        }
-        None
-    }
-
-    /// A variable, or else what an import stands for, or else the global of this name.
-    pub fn name(&self, name: &str, span: Span) -> Expr {
-        self.variable(name, span)
-            .unwrap_or_else(|| global(self.imports.get(name).map_or(name, |label| label), span))
     }
 
     pub fn assign(&mut self, place: Expr, value: Expr, span: Span) {
@@ -295,22 +237,18 @@ impl<'s> Context<'s> {
     }
 
     /// `break` or `continue`: of the statement with this label, or else `levels` out, from 1.
-    pub fn leave(&mut self, is_continue: bool, label: Option<&str>, levels: usize) {
-        let exits = self
-            .frame()
-            .exits
-            .iter()
-            .rev()
-            .filter(|exits| label.is_none() || exits.label.as_deref() == label);
-        let target = exits
-            .filter_map(|exits| {
-                if is_continue {
-                    exits.next
-                } else {
-                    Some(exits.after)
-                }
-            })
-            .nth(levels.saturating_sub(1));
+    pub fn leave(&mut self, node: Node, is_continue: bool, label: Option<&str>, levels: usize) {
+        let exits = self.frame().exits.iter().rev();
+        let mut targets = exits
+            .filter(|it| label.is_none() || it.label.as_deref() == label)
+            .filter_map(|it| if is_continue { it.next } else { Some(it.after) })
+            .peekable();
+        let is_stray = label.is_none() && targets.peek().is_none();
+        let target = targets.nth(levels.saturating_sub(1));
+        if is_stray {
+            let word = node.kind().trim_end_matches("_statement");
+            self.misplace(node, &format!("`{word}` stands outside a loop"));
+        }
         self.code()
             .end(target.map_or(Terminator::Stop, Terminator::Jump));
     }
@@ -323,15 +261,16 @@ impl<'s> Context<'s> {
         span: Span,
     ) -> Rc<Function> {
         self.progress.note_function(span);
-        let Frame { code, params, .. } = self.frames.pop().unwrap_or_else(|| Frame::new(false));
+        let frame = self.frames.pop().unwrap_or_else(|| Frame::new(false));
+        self.check_labels(&frame.labels);
         let signature = Rc::new(Signature {
-            params,
+            params: frame.params,
             returns,
             never_returns: false,
         });
         Rc::new(Function {
             traits,
-            ..code.finish(name.into(), signature, span)
+            ..frame.code.finish(name.into(), signature, span)
         })
     }
 }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use tree_sitter::Node;
 
+use super::binder::is_name;
 use super::context::{Context, Exits, Frame, binary, index, number, unknown};
 use crate::ir::{
     BinaryOp, BlockId, Expr, ExprKind, FileId, Function, Span, Terminator, Traits, Type,
@@ -82,12 +83,15 @@ pub trait Lower<'s>: Sized {
     }
 
     /// Lowers what is active within a node and has been passed over, such as a decorator, a default
-    /// or an argument that an idiom has no use for. It runs after the statements of `start`. Only
-    /// the main file can hold the region.
+    /// or an argument that an idiom has no use for. It runs after the statements of `start`. The
+    /// other names there are resolved. Only the main file can hold the region.
     fn remainder(&mut self, node: Node, start: BlockId) {
         let (mut rest, span) = (Vec::new(), self.cx().span(node));
         if span.file == FileId::MAIN {
             self.cx().passed_over(node, Self::ACTIVE, &mut rest);
+            for name in rest.extract_if(.., |it| is_name(*it)).chain([node]) {
+                self.cx().resolve(name, true);
+            }
         }
         let end = self.cx().code().current();
         let back = (!rest.is_empty() && end != start).then(|| self.cx().code().detour(start, span));

@@ -8,6 +8,7 @@ use regex::Regex;
 use rustc_hash::FxHashMap;
 use tree_sitter::Tree;
 
+use super::binder::Bindings;
 use super::{Context, ScriptFrontend};
 use crate::ir::{Class, FileId, Function, Module, Name};
 use crate::lang::{index, syntax};
@@ -95,7 +96,8 @@ impl Syntax {
 }
 
 /// A file's code, and where in it each name is defined.
-pub(super) struct Unit {
+pub struct Unit {
+    pub(super) bindings: Bindings,
     pub module: Rc<Module>,
     /// By their names in lower case, and their owners.
     pub functions: FxHashMap<(Name, Option<Name>), Vec<Rc<Function>>>,
@@ -129,14 +131,14 @@ impl File {
         let lower = || {
             refusal(&self.source).is_none().then_some(())?;
             let cx = Context::new(self.syntax()?, id);
-            Some(Unit::new(self.frontend.lower(&self.source, cx)))
+            Some(self.frontend.lower(&self.source, cx))
         };
         self.unit.get_or_init(lower).as_ref()
     }
 }
 
 impl Unit {
-    fn new(module: Module) -> Unit {
+    pub(super) fn new(module: Module, bindings: Bindings) -> Unit {
         let mut functions: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for function in &module.functions {
             let key = (
@@ -159,6 +161,7 @@ impl Unit {
         Unit {
             classes: classes.collect(),
             functions,
+            bindings,
             module: Rc::new(module),
         }
     }

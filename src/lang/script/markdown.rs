@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::validity::Review;
+use super::Review;
 use crate::lang::defect::{Certainty, Defect, Flaw, overlaps};
 
 const FENCE: &str = "```";

@@ -4,6 +4,7 @@ use rustc_hash::FxHashSet;
 use tree_sitter::Node;
 
 use super::Context;
+use super::binder::{is_name, is_use};
 use crate::ir::Span;
 
 /// Some code is lowered several times, as a `finally` is. Real code needs far less than one node
@@ -46,8 +47,9 @@ impl Progress {
 }
 
 impl Context<'_> {
-    /// Adds the outermost nodes below `parent` that have one of these kinds and of which nothing
-    /// has been lowered. Tells whether anything below it has been. The tree's depth bounds it.
+    /// Adds the outermost nodes below `parent` that have one of these kinds, or are uses of names,
+    /// and of which nothing has been lowered. Tells whether anything below it has been. The tree's
+    /// depth bounds it.
     pub(super) fn passed_over<'t>(
         &self,
         parent: Node<'t>,
@@ -57,17 +59,21 @@ impl Context<'_> {
         if parent.child_count() == 0 {
             return false;
         }
-        let mut is_read = false;
-        for node in parent.named_children(&mut parent.walk()) {
-            let earlier = found.len();
+        let (mut is_read, mut cursor) = (false, parent.walk());
+        let mut has_next = cursor.goto_first_child();
+        while has_next {
+            let (node, earlier) = (cursor.node(), found.len());
             if self.progress.nodes.contains(&node.id()) || self.passed_over(node, kinds, found) {
                 is_read = true;
-            } else if kinds.contains(&node.kind())
-                && !self.progress.functions.contains(&self.span(node))
+            } else if is_name(node) && is_use(cursor.field_name())
+                || kinds.contains(&node.kind())
+                    && node.is_named()
+                    && !self.progress.functions.contains(&self.span(node))
             {
                 found.truncate(earlier);
                 found.push(node);
             }
+            has_next = cursor.goto_next_sibling();
         }
         is_read
     }

@@ -1,6 +1,7 @@
 //! Finds what would stop a file of a language without headers from building or loading.
 //!
-//! Syntax, markers and jumps are checked alike here. Each front end adds its rules for names.
+//! Syntax and markers are checked alike here. Lowering has noted what is wrong within the file's
+//! scopes, and each front end says which of the names from outside them do not exist.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -8,24 +9,14 @@ use std::rc::Rc;
 use rustc_hash::FxHashSet;
 use tree_sitter::Node;
 
+use super::binder::{Bindings, redeclaration};
 use super::file::{File, refusal};
-use super::{Project, Syntax, children};
+use super::{Project, Syntax};
+use crate::ir::FileId;
 use crate::lang::defect::{Certainty, Defect, Flaw, Inspection, Request, marker_at, overlaps};
-use crate::lang::syntax::descendants;
+use crate::lang::syntax::{descendants, is_function, pruned};
 use crate::rules::Provided;
 use crate::source::{LineRange, SourceFile};
-
-/// What a front end adds to the shared checks.
-pub struct Checks {
-    /// Called on any tree.
-    pub text: fn(&mut Review),
-    /// Called on a tree without errors.
-    pub scopes: fn(&mut Review),
-    pub functions: &'static [&'static str],
-    pub loops: &'static [&'static str],
-    /// The other statements that `break` leaves.
-    pub switches: &'static [&'static str],
-}
 
 /// One file under inspection.
 pub struct Review<'r> {
@@ -35,7 +26,7 @@ pub struct Review<'r> {
     pub system: &'r Provided,
     pub syntax: &'r Syntax,
     pub request: &'r Request<'r>,
-    checks: &'r Checks,
+    bindings: &'r Bindings,
     defects: Vec<Defect>,
 }
 
@@ -47,7 +38,9 @@ impl Project {
         let Some(syntax) = is_read.then(|| self.main.syntax()).flatten() else {
             return Inspection::default();
         };
-        let (root, checks) = (syntax.tree.root_node(), frontend.checks());
+        let root = syntax.tree.root_node();
+        // Code that does not parse is not worth lowering.
+        let unit = (!root.has_error()).then(|| self.main.unit(FileId::MAIN));
         let mut review = Review {
             project: self,
             source,
@@ -55,17 +48,21 @@ impl Project {
             system: request.names.of(self.language),
             syntax,
             request,
-            checks,
+            bindings: &Bindings::default(),
             defects: Vec::new(),
         };
         review.markers();
         super::markdown::check(&mut review);
-        (checks.text)(&mut review);
-        if root.has_error() {
-            review.syntax_errors();
+        frontend.check_text(&mut review);
+        if let Some(unit) = unit.flatten() {
+            review.bindings = &unit.bindings;
+            for (flaw, bytes, message) in unit.bindings.defects(syntax.is_fragment) {
+                let (subject, bytes) = (&syntax.text[bytes.clone()], review.in_source(bytes));
+                review.add(Defect::new(flaw, subject, bytes, message).with(Certainty::Certain));
+            }
+            frontend.check_names(&mut review);
         } else {
-            review.jumps(root, false, false);
-            (checks.scopes)(&mut review);
+            review.syntax_errors();
         }
         Inspection {
             is_blank: review.is_blank(),
@@ -95,11 +92,15 @@ impl<'r> Review<'r> {
 
     /// Where a node stands in the source.
     pub fn bytes(&self, node: Node) -> Range<usize> {
+        self.in_source(node.byte_range())
+    }
+
+    fn in_source(&self, bytes: Range<usize>) -> Range<usize> {
         let place = |at: usize| {
             at.saturating_sub(self.syntax.shift)
                 .min(self.source.text.len())
         };
-        place(node.start_byte())..place(node.end_byte())
+        place(bytes.start)..place(bytes.end)
     }
 
     pub fn in_focus(&self, node: Node) -> bool {
@@ -123,41 +124,19 @@ impl<'r> Review<'r> {
     }
 
     pub fn redeclared(&mut self, name: Node) {
-        let message = format!("`{}` is declared twice in one scope", self.text(name));
+        let message = redeclaration(self.text(name));
         self.report(Certainty::Certain, Flaw::Redeclared, name, message);
     }
 
-    /// Reports each name that an earlier one in the list equals.
-    pub fn duplicates<'t>(&mut self, names: impl IntoIterator<Item = Node<'t>>) {
-        let mut seen = FxHashSet::default();
-        for name in names {
-            if !seen.insert(self.text(name)) {
-                self.redeclared(name);
-            }
-        }
+    /// The uses of names that the file does not declare, outside the nodes that are `skipped`.
+    pub fn free(&self, skipped: impl Fn(Node) -> bool) -> Vec<Node<'r>> {
+        let nodes = pruned(self.root, |it| !skipped(it));
+        nodes.filter(|it| self.bindings.is_free(*it)).collect()
     }
 
-    /// Reports the labels of one function that are defined twice or not at all.
-    pub fn labels(&mut self, defined: &[Node], used: &[Node]) {
-        let mut seen = FxHashSet::default();
-        for (label, is_use) in defined
-            .iter()
-            .map(|it| (*it, false))
-            .chain(used.iter().map(|it| (*it, true)))
-        {
-            let name = self.text(label);
-            let fault = match is_use {
-                false if !seen.insert(name) => "is defined twice",
-                true if !seen.contains(name) && !self.syntax.is_fragment => "is not defined",
-                _ => continue,
-            };
-            self.report(
-                Certainty::Certain,
-                Flaw::Label,
-                label,
-                format!("the label `{name}` {fault}"),
-            );
-        }
+    /// The names that are declared inside any function.
+    pub fn locals(&self) -> FxHashSet<&'r str> {
+        self.bindings.locals()
     }
 
     /// Whether names are checked. A fragment takes its names from a file that we lack.
@@ -168,7 +147,10 @@ impl<'r> Review<'r> {
     /// Reports names that nothing declares. One that other functions use too may come from
     /// somewhere that we cannot see.
     pub fn undeclared(&mut self, names: &[Node]) {
-        let is_near = |it: &Node| self.checks.functions.contains(&it.kind()) && self.in_focus(*it);
+        if names.is_empty() {
+            return;
+        }
+        let is_near = |it: &Node| is_function(*it) && self.in_focus(*it);
         let functions = descendants(self.root)
             .filter(is_near)
             .map(|it| self.bytes(it));
@@ -179,7 +161,11 @@ impl<'r> Review<'r> {
             .iter()
             .filter(|it| !overlaps(&near, &self.bytes(**it)));
         let far: FxHashSet<&str> = far.map(|it| self.text(*it)).collect();
-        for node in names {
+        let unread = Vec::from_iter(self.bindings.unread.iter().cloned());
+        for node in names
+            .iter()
+            .filter(|it| !overlaps(&unread, &it.byte_range()))
+        {
             let name = self.text(*node);
             let certainty = if far.contains(name) {
                 Certainty::Doubtful
@@ -282,37 +268,5 @@ impl<'r> Review<'r> {
             .map_or(0, |part| part.end.saturating_sub(1));
         let message = format!("the text is cut off or unbalanced: {cause}");
         self.add(Defect::new(Flaw::Unbalanced, cause, end..end, message).with(certainty));
-    }
-
-    fn jumps(&mut self, node: Node, can_break: bool, can_continue: bool) {
-        let kind = node.kind();
-        let has_label = || {
-            children(node)
-                .iter()
-                .any(|it| it.kind().contains("identifier") || it.kind() == "label_name")
-        };
-        let word = kind.strip_suffix("_statement").unwrap_or_default();
-        if !self.syntax.is_fragment
-            && (word == "break" && !can_break || word == "continue" && !can_continue)
-            && !has_label()
-        {
-            self.report(
-                Certainty::Certain,
-                Flaw::Misplaced,
-                node,
-                format!("`{word}` stands outside a loop"),
-            );
-        }
-        let is_loop = self.checks.loops.contains(&kind);
-        let is_same_function = !self.checks.functions.contains(&kind);
-        let can_break =
-            is_loop || self.checks.switches.contains(&kind) || can_break && is_same_function;
-        for child in children(node) {
-            self.jumps(
-                child,
-                can_break,
-                is_loop || can_continue && is_same_function,
-            );
-        }
     }
 }
