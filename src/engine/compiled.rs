@@ -271,17 +271,9 @@ impl Session<'_> {
             scan.open_questions += outcome.open_questions;
             scan.unsettled
                 .extend(outcome.unsettled.iter().map(|span| project.location(*span)));
-            let opaque = function
-                .opaque
-                .iter()
-                .filter(|span| request.is_default || in_focus(**span));
-            let unread = opaque
-                .map(|span| {
-                    (
-                        *span,
-                        format!("`{}` cannot be parsed", project.quote(*span)),
-                    )
-                })
+            let unread = function
+                .unread(|span| project.quote(span))
+                .filter(|(span, _)| request.is_default || in_focus(*span))
                 .chain(
                     outcome
                         .unreached

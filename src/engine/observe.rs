@@ -94,13 +94,8 @@ impl Session<'_> {
                 .flat_map(Function::with_nested)
                 .filter(|it| in_focus(&it.span))
             {
-                let quote = |span: &Span| source.quote(span.start as usize..span.end as usize);
-                unread.extend(
-                    function
-                        .opaque
-                        .iter()
-                        .map(|span| (*span, format!("`{}` cannot be parsed", quote(span)))),
-                );
+                unread
+                    .extend(function.unread(|it| source.quote(it.start as usize..it.end as usize)));
                 let behaviour = budget
                     .with_part(|part| analyser.observe(&function, source.clone(), &observer, part));
                 unread.extend(

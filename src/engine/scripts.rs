@@ -34,10 +34,11 @@ impl Session<'_> {
             }
         };
         let functions = module.all_functions();
-        let opaque = functions.iter().flat_map(|it| it.opaque.iter().copied());
-        scan.gaps.extend(
-            opaque.map(|span| gap(span, format!("`{}` cannot be parsed", project.quote(span)))),
-        );
+        let unread = functions
+            .iter()
+            .flat_map(|it| it.unread(|span| project.quote(span)));
+        scan.gaps
+            .extend(unread.map(|(span, reason)| gap(span, reason)));
         let setting = Setting {
             project,
             rules: self.rules,

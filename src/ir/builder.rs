@@ -126,7 +126,9 @@ impl Builder {
             ..span
         };
         self.blocks[self.current].end = Terminator::Return(None, closing);
-        let cfg = Cfg::of(&self.blocks).or_else(|| {
+        let cfg = Cfg::of(&self.blocks);
+        let is_tangled = cfg.is_none();
+        let cfg = cfg.or_else(|| {
             self.opaque.push(span);
             self.blocks = vec![Block::default()];
             self.blocks[0].end = Terminator::Return(None, closing);
@@ -140,6 +142,7 @@ impl Builder {
             vars: self.vars,
             blocks: self.blocks,
             opaque: self.opaque,
+            is_tangled,
             nested: self.nested,
             traits: Traits::default(),
         }

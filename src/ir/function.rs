@@ -169,6 +169,8 @@ pub struct Function {
     pub cfg: Cfg,
     /// Code that could not be lowered.
     pub opaque: Vec<Span>,
+    /// All of it is opaque, because of its loops.
+    pub is_tangled: bool,
     /// Lambdas and other functions written inside this one.
     pub nested: Vec<Rc<Function>>,
     pub traits: Traits,
@@ -191,6 +193,19 @@ impl Function {
             pending.extend(function.nested.iter().rev());
         }
         all
+    }
+
+    /// Its opaque code, each part with the reason.
+    pub fn unread(&self, quote: impl Fn(Span) -> String) -> impl Iterator<Item = (Span, String)> {
+        self.opaque
+            .iter()
+            .map(move |&span| match self.is_tangled && span == self.span {
+                true => (
+                    span,
+                    format!("the loops of `{}` are too tangled to follow", self.name),
+                ),
+                false => (span, format!("`{}` cannot be parsed", quote(span))),
+            })
     }
 
     /// The names of the functions and methods that it calls, in a language without headers.

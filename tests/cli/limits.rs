@@ -237,3 +237,18 @@ fn a_huge_or_deep_record_is_refused_with_its_line() {
         .says(1, "limit of 64 MiB")
         .says(1, r#""admitted":true"#);
 }
+
+#[test]
+fn tangled_loops_are_named_as_the_cause() {
+    let sandbox = Sandbox::new();
+    let lines = |line: fn(usize) -> String| String::from_iter((0..1500).rev().map(line));
+    let (labels, jumps) = (
+        lines(|it| format!("l{it}:\n")),
+        lines(|it| format!("if ($a) goto l{it};\n")),
+    );
+    sandbox.write(
+        "a.php",
+        format!("<?php function f($a) {{\n{labels}{jumps}}}\n"),
+    );
+    capped(&sandbox, "check a.php").says(3, "the loops of `f` are too tangled to follow");
+}
