@@ -1,6 +1,6 @@
 //! Finds a project's definitions, and their uses, by name.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use crate::lang::script::{is_not_source, is_vendored};
 use crate::lang::syntax::{Definition, Form, mentions, words};
-use crate::lang::{Feature, frontend, has};
+use crate::lang::{Feature, frontend, has, index};
 use crate::source::{Language, LineRange, Snapshot, SourceFile, is_test};
 
 /// For one name, at most this many files are parsed: the nearest.
@@ -156,8 +156,8 @@ impl File {
 
 pub(super) struct Index<'i> {
     snapshot: &'i Snapshot,
-    /// The project's own source files, without tests.
-    sources: OnceCell<Vec<(Arc<SourceFile>, Language)>>,
+    /// For each family of languages, the project's own source files without tests.
+    sources: RefCell<BTreeMap<Language, Vec<Arc<SourceFile>>>>,
     files: RefCell<BTreeMap<String, Rc<File>>>,
 }
 
@@ -210,7 +210,7 @@ impl<'i> Index<'i> {
     pub fn new(snapshot: &'i Snapshot) -> Self {
         Self {
             snapshot,
-            sources: OnceCell::new(),
+            sources: RefCell::default(),
             files: RefCell::default(),
         }
     }
@@ -240,42 +240,24 @@ impl<'i> Index<'i> {
 
     /// The other files that `is_wanted`, the nearest to `from` first.
     fn search(&self, from: &File, is_wanted: impl Fn(&str) -> bool) -> Vec<Rc<File>> {
-        let sources = self.sources.get_or_init(|| {
-            let paths = self
-                .snapshot
-                .paths()
-                .unwrap_or_default()
-                .into_iter()
-                .filter(|it| !is_test(it) && !is_vendored(it));
-            let read = |path: String| {
-                Language::from_path(&path)
-                    .and_then(|it| Some((self.snapshot.read(&path).ok()??, it)))
-            };
-            paths
-                .filter_map(read)
-                .filter(|it| !is_not_source(&it.0))
-                .collect()
+        let (path, mut sources) = (&*from.source.path, self.sources.borrow_mut());
+        let sources = sources.entry(from.language.family()).or_insert_with(|| {
+            let is_own = |path: &str| !is_test(path) && !is_vendored(path);
+            let main = (path, from.language);
+            let index = index::Index::new(self.snapshot, main, is_own, Arc::default());
+            let all = index
+                .sources()
+                .chain(is_own(path).then(|| from.source.clone()));
+            all.filter(|it| !is_not_source(it)).collect()
         });
-        let path = &from.source.path;
-        let mut found: Vec<_> = sources
+        let found = sources
             .iter()
-            .filter(|(it, language)| {
-                language.mixes_with(from.language) && it.path != *path && is_wanted(&it.text)
-            })
-            .collect();
-        found.sort_by_key(|it| {
-            std::cmp::Reverse(
-                it.0.path
-                    .split('/')
-                    .zip(path.split('/'))
-                    .take_while(|it| it.0 == it.1)
-                    .count(),
-            )
-        });
-        found
-            .into_iter()
-            .take(MAX_FILES)
-            .filter_map(|(it, language)| self.file(&it.path, *language))
+            .filter(|it| it.path != path && is_wanted(&it.text));
+        let mut found = Vec::from_iter(found.map(|it| &*it.path));
+        found.sort_by_key(|it| index::distance(it, path));
+        let nearest = found.into_iter().take(MAX_FILES);
+        nearest
+            .filter_map(|it| self.file(it, Language::from_path(it)?))
             .collect()
     }
 

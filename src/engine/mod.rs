@@ -22,7 +22,7 @@ use crate::analysis::Knowledge;
 use crate::finding::{Gap, Location, Scan};
 use crate::ir::{FileId, Span};
 use crate::lang::Workspace;
-use crate::lang::c::DefinitionIndex;
+use crate::lang::index::Definitions;
 use crate::rules::{Rules, Threat};
 use crate::source::{Change, Digest, LineRange, SourceFile};
 use crate::suite::Question;
@@ -33,7 +33,7 @@ pub(crate) use gate::{Gate, Passage};
 pub(crate) struct Engine {
     pub rules: Arc<Rules>,
     threats: Vec<Threat>,
-    index: Arc<DefinitionIndex>,
+    index: Arc<Definitions>,
     /// How many threads may share the functions of a heavy file. No result depends on it.
     pub threads: usize,
 }

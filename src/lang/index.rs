@@ -11,13 +11,17 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::frontend;
 use crate::source::{Language, Snapshot, SourceFile};
 
-/// Definitions are looked for in this many files, the nearest first.
-const MAX_FILES: usize = 5000;
+/// A definition is looked for in this much text, the nearest files first.
+const MAX_BYTES: usize = 16 << 20;
 /// How many files' definitions a run remembers.
 const REMEMBERED_FILES: usize = 50_000;
 
-/// The keys of the names that a file defines.
-type Defined = Arc<[u64]>;
+#[derive(Clone, Default)]
+struct Defined {
+    keys: Arc<[u64]>,
+    /// How much text was read for them.
+    bytes: usize,
+}
 
 /// What each file defines, by its content. All threads of a run share it.
 #[derive(Default)]
@@ -52,9 +56,10 @@ pub(super) fn module_name(path: &str) -> &str {
 }
 
 /// Orders paths by how near they lie to `from`.
-pub(crate) fn distance(path: &str, from: &str) -> Reverse<usize> {
+pub(crate) fn distance(path: &str, from: &str) -> (Reverse<usize>, usize) {
     let pairs = folder(path).split('/').zip(folder(from).split('/'));
-    Reverse(pairs.take_while(|(a, b)| a == b).count())
+    let shared = pairs.take_while(|(a, b)| a == b).count();
+    (Reverse(shared), path.matches('/').count())
 }
 
 impl Index {
@@ -93,6 +98,10 @@ impl Index {
         self.noting(self.snapshot.read(path))
     }
 
+    pub fn contains(&self, path: &str) -> bool {
+        self.snapshot.contains(path)
+    }
+
     /// Every file of the project.
     pub fn paths(&self) -> Vec<String> {
         self.noting(self.snapshot.paths())
@@ -111,25 +120,36 @@ impl Index {
         })
     }
 
-    /// The listed files' texts. Each is read when it is reached.
+    /// The texts of all listed files. Each is read when it is reached.
     pub fn sources(&self) -> impl Iterator<Item = Arc<SourceFile>> {
-        let nearest = self.nearest().iter().take(MAX_FILES);
-        nearest.filter_map(|(path, _)| self.read(path))
+        self.nearest()
+            .iter()
+            .filter_map(|(path, _)| self.read(path))
     }
 
     /// The files that seem to define a name, each with its place in the list. The search goes
     /// only as far as they are asked for.
     pub fn defining(&self, name: &str) -> impl Iterator<Item = (usize, &str)> + use<'_> {
-        let (wanted, nearest) = (key(name), self.nearest().iter().take(MAX_FILES));
-        nearest.enumerate().filter_map(move |(at, (path, names))| {
-            let names = names.get_or_init(|| self.defined(path));
-            names.contains(&wanted).then_some((at, path.as_str()))
-        })
+        let (wanted, mut bytes) = (key(name), 0);
+        let answers = self.nearest().iter().map_while(move |(path, known)| {
+            let defined = (bytes < MAX_BYTES).then(|| known.get_or_init(|| self.defined(path)))?;
+            bytes += defined.bytes;
+            Some(defined.keys.contains(&wanted).then_some(&**path))
+        });
+        answers
+            .enumerate()
+            .filter_map(|(at, path)| Some((at, path?)))
+    }
+
+    /// Whether a file seems to define a name, however far away it is.
+    pub fn defines(&self, path: &str, name: &str) -> bool {
+        self.defined(path).keys.contains(&key(name))
     }
 
     fn defined(&self, path: &str) -> Defined {
         let Some(find) = frontend(self.language).definitions() else {
-            return [key(&module_name(path).to_lowercase())].into();
+            let keys = [key(&module_name(path).to_lowercase())].into();
+            return Defined { keys, bytes: 0 };
         };
         let content = self
             .snapshot
@@ -142,7 +162,8 @@ impl Index {
         let Some((source, content)) = self.read(path).zip(content) else {
             return Defined::default();
         };
-        let (names, mut known) = (Defined::from(find(&source)), known());
+        let (keys, bytes) = (find(&source).into(), source.text.len());
+        let (names, mut known) = (Defined { keys, bytes }, known());
         if known.len() >= REMEMBERED_FILES {
             known.clear();
         }

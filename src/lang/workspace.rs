@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::defect::{Inspection, Request};
+use super::index::Definitions;
 use super::script::Syntax;
 use super::{c, frontend, script};
 use crate::ir::Span;
@@ -41,10 +42,10 @@ impl Default for Workspace {
 }
 
 impl Workspace {
-    pub fn new(index: Arc<c::DefinitionIndex>) -> Self {
+    pub fn new(definitions: Arc<Definitions>) -> Self {
         Workspace {
-            compiled: c::Workspace::new(index),
-            scripts: script::Projects::new(Arc::default()),
+            compiled: c::Workspace::new(definitions.clone()),
+            scripts: script::Projects::new(definitions),
         }
     }
 

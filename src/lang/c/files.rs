@@ -1,25 +1,20 @@
 //! The files of a project: where an `#include` leads, and which file defines a function.
 
 use std::cell::{OnceCell, RefCell};
-use std::cmp::Reverse;
-use std::hash::BuildHasher;
 use std::rc::Rc;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
 use super::preprocess::{Headers, Lines};
 use super::token::{Scanner, TokenKind, lex, word_class};
 use crate::ir::FileId;
-use crate::source::{Snapshot, SourceFile};
+use crate::lang::index::{Definitions, Index, distance, key};
+use crate::source::{Language, Snapshot, SourceFile};
 
 /// The declarations that stand in for the system's headers.
 pub const SYSTEM: FileId = FileId(1);
 
-/// A definition is looked for in this many source files, the nearest first.
-const SEARCHED_FILES: usize = 250;
-/// How many files' definitions a run remembers.
-const REMEMBERED_FILES: usize = 50_000;
 const SOURCE_ENDINGS: [&str; 5] = [".c", ".cc", ".cpp", ".cxx", ".c++"];
 
 const BUILD_SCRIPTS: [&str; 6] = [
@@ -31,25 +26,14 @@ const BUILD_SCRIPTS: [&str; 6] = [
     "Makefile.am",
 ];
 
-/// Hashes of the names of a file's functions.
-type Defined = Arc<[u64]>;
-
-/// The functions that each file defines, by the file's content. All threads of a run share it.
-#[derive(Default)]
-pub struct DefinitionIndex(Mutex<FxHashMap<u64, Defined>>);
-
 pub struct Files {
-    snapshot: RefCell<Snapshot>,
-    index: Arc<DefinitionIndex>,
+    pub index: Index,
     /// Headers that a project has only to imitate a system that lacks them.
     system_headers: Vec<String>,
     sources: RefCell<Vec<Arc<SourceFile>>>,
     ids: RefCell<FxHashMap<String, FileId>>,
     headers: RefCell<FxHashMap<FileId, Rc<Lines>>>,
     by_name: OnceCell<FxHashMap<String, Vec<String>>>,
-    nearby: OnceCell<Vec<(String, OnceCell<Defined>)>>,
-    /// The first failure to read a file. It must end the scan, or the result would vary.
-    pub failure: RefCell<Option<anyhow::Error>>,
 }
 
 fn split(path: &str) -> (&str, &str) {
@@ -59,17 +43,6 @@ fn split(path: &str) -> (&str, &str) {
 fn is_header(path: &str) -> bool {
     path.rsplit_once('.')
         .is_some_and(|(_, ending)| ending.starts_with('h'))
-}
-
-/// Orders paths by how near they lie to `from`.
-fn distance(path: &str, from: &str) -> (Reverse<usize>, usize) {
-    let (folder, from) = (split(path).0, split(from).0);
-    let shared = folder
-        .split('/')
-        .zip(from.split('/'))
-        .take_while(|(a, b)| a == b)
-        .count();
-    (Reverse(shared), path.matches('/').count())
 }
 
 fn joined(folder: &str, relative: &str) -> Option<String> {
@@ -90,24 +63,21 @@ impl Files {
         main: Arc<SourceFile>,
         system: Arc<SourceFile>,
         system_headers: Vec<String>,
-        index: Arc<DefinitionIndex>,
+        definitions: Arc<Definitions>,
     ) -> Files {
+        let is_source = |path: &str| SOURCE_ENDINGS.iter().any(|it| path.ends_with(it));
         Files {
-            snapshot: RefCell::new(snapshot.clone()),
-            index,
+            index: Index::new(snapshot, (&main.path, Language::C), is_source, definitions),
             system_headers,
             ids: RefCell::new([(main.path.clone(), FileId::MAIN)].into_iter().collect()),
             sources: RefCell::new(vec![main, system]),
             headers: RefCell::default(),
             by_name: OnceCell::new(),
-            nearby: OnceCell::new(),
-            failure: RefCell::new(None),
         }
     }
 
     /// Moves on to a snapshot that differs in the main file alone.
-    pub fn replace_main(&self, snapshot: &Snapshot, main: Arc<SourceFile>) {
-        *self.snapshot.borrow_mut() = snapshot.clone();
+    pub fn replace_main(&self, main: Arc<SourceFile>) {
         self.sources.borrow_mut()[0] = main;
     }
 
@@ -119,22 +89,11 @@ impl Files {
         Lines::new(lex(&self.source(id).text, id))
     }
 
-    fn noting<T: Default>(&self, result: anyhow::Result<T>) -> T {
-        result.unwrap_or_else(|error| {
-            self.failure.borrow_mut().get_or_insert(error);
-            T::default()
-        })
-    }
-
-    fn read(&self, path: &str) -> Option<Arc<SourceFile>> {
-        self.noting(self.snapshot.borrow().read(path))
-    }
-
     fn open(&self, path: &str) -> Option<FileId> {
         if let Some(id) = self.ids.borrow().get(path) {
             return Some(*id);
         }
-        let source = self.read(path)?;
+        let source = self.index.read(path)?;
         let mut sources = self.sources.borrow_mut();
         let id = FileId(sources.len() as u32);
         sources.push(source);
@@ -145,7 +104,7 @@ impl Files {
     fn by_name(&self) -> &FxHashMap<String, Vec<String>> {
         self.by_name.get_or_init(|| {
             let mut by_name: FxHashMap<String, Vec<String>> = FxHashMap::default();
-            for path in self.noting(self.snapshot.borrow().paths()) {
+            for path in self.index.paths() {
                 by_name
                     .entry(split(&path).1.to_owned())
                     .or_default()
@@ -166,8 +125,8 @@ impl Files {
     }
 
     fn resolve(&self, from: &str, name: &str, angled: bool) -> Option<String> {
-        let beside = joined(split(from).0, name)
-            .filter(|path| !angled && self.snapshot.borrow().contains(path));
+        let beside =
+            joined(split(from).0, name).filter(|path| !angled && self.index.contains(path));
         if beside.is_some() || self.system_headers.iter().any(|header| header == name) {
             return beside;
         }
@@ -194,7 +153,7 @@ impl Files {
         let above = paths
             .flatten()
             .filter(|path| main.path.starts_with(split(path).0));
-        above.filter_map(|path| self.read(path)).collect()
+        above.filter_map(|path| self.index.read(path)).collect()
     }
 
     /// Whether the main file is a header, which may rely on what its includer has read.
@@ -212,77 +171,27 @@ impl Files {
                 && split(path).0 == split(&main.path).0
         };
         let paths = self.by_name().values().flatten().filter(is_neighbour);
-        paths.filter_map(|path| self.read(path)).collect()
+        paths.filter_map(|path| self.index.read(path)).collect()
     }
 
     /// The source files that seem to define a function, which was declared in `header`.
     pub fn defining(&self, name: &str, header: Option<FileId>) -> impl Iterator<Item = FileId> {
-        let wanted = FxBuildHasher.hash_one(name);
         let header = header
             .map(|id| self.source(id).path.clone())
             .unwrap_or_default();
         let stem = split(&header).1.split('.').next().unwrap_or_default();
-        let partners: Vec<&String> = SOURCE_ENDINGS
+        let main = self.source(FileId::MAIN);
+        let partners: Vec<&str> = SOURCE_ENDINGS
             .iter()
             .filter_map(|ending| self.ending_with(&format!("{stem}{ending}"), &header))
+            .filter(|path| **path != main.path)
+            .map(String::as_str)
             .collect();
         let partners = partners
             .into_iter()
-            .filter(move |path| self.definitions(path).contains(&wanted));
-        let nearby = self.nearby().iter().filter_map(move |(path, names)| {
-            names
-                .get_or_init(|| self.definitions(path))
-                .contains(&wanted)
-                .then_some(path)
-        });
-        partners
-            .chain(nearby)
-            .filter_map(|path| self.open(path))
-            .filter(|id| *id != FileId::MAIN)
-    }
-
-    fn nearby(&self) -> &[(String, OnceCell<Defined>)] {
-        self.nearby.get_or_init(|| {
-            let main = self.source(FileId::MAIN);
-            let is_source = |path: &&String| {
-                **path != main.path && SOURCE_ENDINGS.iter().any(|it| path.ends_with(it))
-            };
-            let mut paths: Vec<&String> = self
-                .by_name()
-                .values()
-                .flatten()
-                .filter(is_source)
-                .collect();
-            paths.sort_by_cached_key(|path| (distance(path, &main.path), path.as_str()));
-            paths
-                .into_iter()
-                .take(SEARCHED_FILES)
-                .map(|path| (path.clone(), OnceCell::new()))
-                .collect()
-        })
-    }
-
-    fn definitions(&self, path: &str) -> Defined {
-        let key = self.snapshot.borrow().content_key(path);
-        let index = || {
-            self.index
-                .0
-                .lock()
-                .unwrap_or_else(|poisoned| poisoned.into_inner())
-        };
-        if let Some(known) = key.and_then(|key| index().get(&key).cloned()) {
-            return known;
-        }
-        let Some((source, key)) = self.read(path).zip(key) else {
-            return Arc::default();
-        };
-        let names: Defined = defined_names(&source.text).into();
-        let mut index = index();
-        if index.len() >= REMEMBERED_FILES {
-            index.clear();
-        }
-        index.insert(key, names.clone());
-        names
+            .filter(|path| self.index.defines(path, name));
+        let nearby = self.index.defining(name).map(|(_, path)| path);
+        partners.chain(nearby).filter_map(|path| self.open(path))
     }
 }
 
@@ -301,9 +210,9 @@ impl Headers for Files {
     }
 }
 
-/// Hashes of the names in `name(...) {`, found without preprocessing.
-fn defined_names(text: &str) -> Vec<u64> {
-    let (mut names, mut depth) = (Vec::new(), 0);
+/// The keys of the names in `name(...) {`, found without preprocessing.
+pub fn defined_names(source: &SourceFile) -> Vec<u64> {
+    let (text, mut names, mut depth) = (&*source.text, Vec::new(), 0);
     let (mut previous, mut called, mut in_directive) = ("", "", false);
     for token in Scanner::new(text) {
         let word = &text[token.bytes];
@@ -317,7 +226,7 @@ fn defined_names(text: &str) -> Vec<u64> {
             ")" => depth = (depth - 1).max(0),
             "{" | "}" | ";" => {
                 if word == "{" && !called.is_empty() && word_class(called).is_none() {
-                    names.push(FxBuildHasher.hash_one(called));
+                    names.push(key(called));
                 }
                 (called, depth) = ("", 0);
             }

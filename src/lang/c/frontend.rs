@@ -58,6 +58,10 @@ impl Frontend for CFrontend {
         Opened::Compiled(Box::new(project))
     }
 
+    fn definitions(&self) -> Option<fn(&SourceFile) -> Vec<u64>> {
+        Some(super::files::defined_names)
+    }
+
     fn as_file(&self, code: &str) -> String {
         with_statements_wrapped(code)
     }

@@ -22,7 +22,6 @@ mod validity;
 mod workspace;
 
 pub use dialect::dialect;
-pub use files::DefinitionIndex;
 pub use frontend::CFrontend;
 pub use project::{Code, Project};
 pub use workspace::Workspace;

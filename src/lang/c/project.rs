@@ -116,7 +116,7 @@ impl Project {
     }
 
     pub fn take_failure(&self) -> Option<anyhow::Error> {
-        self.files.failure.take()
+        self.files.index.failure()
     }
 
     /// Runs of the main file's code that this configuration compiles.

@@ -10,16 +10,17 @@ use lru::LruCache;
 use rustc_hash::FxBuildHasher;
 
 use super::dialect;
-use super::files::{DefinitionIndex, Files, SYSTEM};
+use super::files::{Files, SYSTEM};
 use super::preprocess::{self, Lines, State};
 use super::project::{Interface, Prelude, Project};
 use super::unit::Unit;
 use crate::ir::{FileId, Span};
+use crate::lang::index::Definitions;
 use crate::rules::Header;
 use crate::source::{Language, Snapshot, SourceFile};
 
 pub struct Workspace {
-    index: Arc<DefinitionIndex>,
+    index: Arc<Definitions>,
     files: LruCache<u64, Rc<Files>>,
     prelude: LruCache<u64, Rc<Prelude>>,
     interface: LruCache<u64, Rc<Interface>>,
@@ -32,7 +33,7 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    pub fn new(index: Arc<DefinitionIndex>) -> Workspace {
+    pub fn new(index: Arc<Definitions>) -> Workspace {
         Workspace {
             index,
             files: LruCache::new(NonZero::new(1).unwrap()),
@@ -89,7 +90,7 @@ impl Workspace {
             Files::new(snapshot, main.clone(), system, replaced, self.index.clone()).into()
         };
         let files = self.files.get_or_insert(key, make).clone();
-        files.replace_main(snapshot, main.clone());
+        files.replace_main(main.clone());
         key = FxBuildHasher.hash_one((key, self.projects));
 
         let resume = prelude_length(&lines, wanted);
