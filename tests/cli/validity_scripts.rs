@@ -20,6 +20,7 @@ fn python() {
         ("path = re.escape(name)", "`re` is not declared", "import re; path = re.escape(name)"),
         ("path = root", "`root` is not declared", "path = [root for root in os.x(key=len)] + injected"),
         ("file_path = name", "load.py:5: `path` is needed here", "with open(name) as path: pass"),
+        ("path += name", "`path` is not declared", "path = f'{any(c for c in name)}'"),
         ("path = name\n    break", "outside a loop", "for path in name:\n        break"),
         ("path = name\nreturn path\ndef f(path):", "outside a function", "return name\ndef f(path):"),
         ("path = lambda a, a: a", "`a` is declared twice", "path = lambda a, *b, c=1: a"),
@@ -39,6 +40,8 @@ fn go() {
         ("low := strings.ToLower(name); low = name", "`low` is declared and not used", "low := strings.ToLower(name); name = low"),
         ("name := strings.ToLower(name)", "no name on the left of `:=` is new", "name, _, ok := strings.Cut(name, \"a\"); _ = ok"),
         ("var name = strings.ToLower(name)", "declared twice", "{ var name = strings.ToLower(name); _ = name }"),
+        ("_ = func(strings int) {}", "`strings` is imported and not used", "_ = func(strings *strings.Builder) {}"),
+        ("for i, c := range []chan int{} { name = strings.Repeat(name, i) }", "`c` is declared and not used", "for i, c := range []chan int{} { name = strings.Repeat(name, i + <-c) }"),
         ("strings.ToLower(name); goto out", "`out` is not defined", "goto out\nout:\nstrings.ToLower(name)"),
         ("out:\nfor range strings.Fields(name) { break }", "`out` is not used", "out:\nfor range strings.Fields(name) { break out }"),
     ]);
@@ -53,6 +56,8 @@ fn java() {
         ("File file = new File(base, name);", "`base` is not declared", "File file = new File(root, name);"),
         ("try { File file = root; } finally {}", "Store.java:7: `file` is needed here", "if (!(root instanceof File file)) return null;"),
         ("File file = root; { String name; }", "`name` is declared twice", "File file = root; { String root; }"),
+        ("File file = root; assert f.exists();", "`f` is not declared", "File file = root; assert root instanceof File f && f.exists();"),
+        ("Object file; try {} finally { int n; int n; }", "`n` is declared twice", "Object file; try {} finally { int n; }"),
         ("Object file = Paths.get(name);", "`Paths` is not declared", "Object file = java.nio.file.Paths.get(name);"),
         ("File file = root; continue;", "outside a loop", "File file = root; for (File f : root.listFiles()) continue;"),
     ]);
@@ -73,6 +78,7 @@ fn javascript_and_typescript() {
             ("fs.x(name name);", "syntax error", "fs.x(name, name);"),
             ("let root = name;", "`root` is declared twice", "{ let root = name; }"),
             ("const { a: name } = fs;", "`name` is declared twice", "const { name: a } = fs; var name;"),
+            ("try {} catch (e) { let e; }", "`e` is declared twice", "try {} catch (e) { var e; }"),
             ("break;", "outside a loop", "done: { break done; }"),
             ("/* nothing */", "only comments", "/* nothing */;"),
         ]);

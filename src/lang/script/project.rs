@@ -48,12 +48,14 @@ pub(super) struct Rest {
     /// An id comes from a file's place in the index, so it does not depend on who asked first.
     ids: RefCell<FxHashMap<FileId, Rc<File>>>,
     /// The files that seem to define each name.
-    definers: RefCell<FxHashMap<String, Vec<(usize, Rc<str>)>>>,
+    definers: RefCell<FxHashMap<String, Vec<Listed>>>,
     /// The names that the nearest files assign to, each with its owner. That of a plain name in
     /// a package is its folder.
     assigned: OnceCell<FxHashSet<(Name, Name)>>,
 }
 
+/// A file's place in the index, and its path.
+type Listed = (usize, Rc<str>);
 /// A class and its ancestors, each with the file that defines it.
 type Lineage = Vec<(FileId, Rc<Class>)>;
 
@@ -138,7 +140,7 @@ impl Rest {
         Some(id)
     }
 
-    fn defining(&self, name: &str) -> Vec<(usize, Rc<str>)> {
+    fn defining(&self, name: &str) -> Vec<Listed> {
         let find = |name: &String| {
             let found = self.index.defining(name);
             found.map(|(place, path)| (place, path.into())).collect()
