@@ -1,4 +1,4 @@
-/// The analysis makes and drops many small values.
+/// The analysis makes and drops many small values, and so does the parser, which gets it as `malloc`.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

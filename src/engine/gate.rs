@@ -140,8 +140,8 @@ impl Gate {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(inspector.precedents(&self.trusted, change)?),
         };
-        let found = inspector.inspect(&change.snapshot, &change.region, &precedents.provided)?;
         let focus = bytes(&source, change.region.lines(file));
+        let found = inspector.inspect(&change.snapshot, &change.region, Some(precedents))?;
         let blamed = found.defects.iter();
         let blamed = blamed.filter(|defect| precedents.blames(defect, &focus));
         let rank = |defect: &&Defect| {
@@ -175,12 +175,12 @@ struct Inspector<'i, 'e> {
 }
 
 impl Inspector<'_, '_> {
-    /// `expected` holds names that the rest of the file may need from the region.
+    /// Without precedents, it gives all defects.
     fn inspect(
         &mut self,
         snapshot: &Snapshot,
         region: &Region,
-        expected: &BTreeSet<Name>,
+        precedents: Option<&Precedents>,
     ) -> Result<Inspection> {
         let Some(source) = snapshot.read(self.file)? else {
             return Ok(Inspection::default());
@@ -188,7 +188,8 @@ impl Inspector<'_, '_> {
         let focus = bytes(&source, region.lines(self.file));
         let request = Request {
             focus: &focus,
-            expected,
+            expected: precedents.map_or(const { &BTreeSet::new() }, |it| &it.provided),
+            settles: &|defect| precedents.is_some_and(|it| it.blames(defect, &focus)),
             names: self.session.rules.names(),
             only_certain: self.only_certain,
         };
@@ -224,7 +225,7 @@ impl Inspector<'_, '_> {
             }
             let before = baseline.snapshot.read(self.file)?;
             if baseline.has_hole || before.is_none_or(|it| it.text.trim().is_empty()) {
-                let found = self.inspect(&baseline.snapshot, &baseline.region, &BTreeSet::new())?;
+                let found = self.inspect(&baseline.snapshot, &baseline.region, None)?;
                 precedents.around_hole = Some(found.defects.iter().map(key).collect());
             } else {
                 sound.push((&baseline.snapshot, baseline.region.clone()));
@@ -235,7 +236,7 @@ impl Inspector<'_, '_> {
                 continue;
             };
             let focus = bytes(&source, region.lines(self.file));
-            let found = self.inspect(snapshot, &region, &BTreeSet::new())?;
+            let found = self.inspect(snapshot, &region, None)?;
             let is_unread = |it: &Defect| it.flaw == Flaw::Syntax && overlaps(&focus, &it.bytes);
             precedents.has_sound = true;
             precedents.is_unreadable |= found.defects.iter().any(is_unread);

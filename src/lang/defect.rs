@@ -73,6 +73,8 @@ pub struct Request<'r> {
     pub names: &'r SystemNames,
     /// Defects that are not certain need not be looked for.
     pub only_certain: bool,
+    /// Whether a defect settles the matter, so that those of later stages need not be looked for.
+    pub settles: &'r dyn Fn(&Defect) -> bool,
 }
 
 /// What an inspection of one file found.

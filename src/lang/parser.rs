@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
 /// This bounds the recursion of all that reads a tree.
-const MAX_DEPTH: usize = 4000;
+pub(super) const MAX_DEPTH: usize = 4000;
 /// The parser reports after every 100 steps, and takes about one step for a byte of real code.
 const BYTES_A_REPORT: usize = 10;
 const SPARE_REPORTS: usize = 10_000;

@@ -2,14 +2,16 @@
 //! So a syntax error costs one item, and code that nothing refers to is never parsed.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::edit::Shift;
 use super::head::{self, Head};
 use super::token::{Token, closing};
 use crate::ir::{Name, Span};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Item {
     pub tokens: Range<usize>,
     /// Its ranges count from the item's first token.
@@ -27,13 +29,36 @@ pub struct Item {
 #[derive(Default)]
 pub struct Items {
     pub list: Vec<Item>,
-    /// The items that may declare a name. A method is under `Owner::name`.
-    pub index: FxHashMap<Name, Vec<u32>>,
-    pub type_names: FxHashSet<Name>,
+    pub names: Rc<Names>,
     /// Closing braces that close nothing.
     pub strays: Vec<Span>,
     /// Unknown macros with arguments that are taken to declare nothing.
     pub loose_macros: Vec<Range<usize>>,
+}
+
+#[derive(Default)]
+pub struct Names {
+    /// The items that may declare a name. A method is under `Owner::name`.
+    pub index: FxHashMap<Name, Vec<u32>>,
+    pub types: FxHashSet<Name>,
+}
+
+impl Items {
+    /// The same items, after a change within the body of one.
+    pub fn moved(&self, positions: Shift, bytes: Shift) -> Items {
+        let all = |ranges: &[Range<usize>]| ranges.iter().map(|it| positions.range(it)).collect();
+        let item = |it: &Item| Item {
+            tokens: positions.range(&it.tokens),
+            holes: all(&it.holes),
+            ..it.clone()
+        };
+        Items {
+            list: self.list.iter().map(item).collect(),
+            names: self.names.clone(),
+            strays: self.strays.iter().map(|it| bytes.span(*it)).collect(),
+            loose_macros: all(&self.loose_macros),
+        }
+    }
 }
 
 pub fn qualified(owner: &str, name: &str) -> Name {
@@ -48,10 +73,14 @@ pub fn split(tokens: &[Token], cpp: bool) -> Items {
         tokens,
         cpp,
         items: Items::default(),
+        names: Names::default(),
         nesting: 0,
     };
     splitter.scope(0..tokens.len(), None, &[]);
-    splitter.items
+    Items {
+        names: Rc::new(splitter.names),
+        ..splitter.items
+    }
 }
 
 /// What a class's members give to the item that the class is part of.
@@ -65,6 +94,7 @@ struct Splitter<'t> {
     tokens: &'t [Token],
     cpp: bool,
     items: Items,
+    names: Names,
     nesting: usize,
 }
 
@@ -248,7 +278,7 @@ impl Splitter<'_> {
             .take(3)
             .any(|token| token.is("typedef") || self.cpp && token.is("using"))
         {
-            self.items.type_names.extend(names.iter().cloned());
+            self.names.types.extend(names.iter().cloned());
         }
         if owner.is_some() {
             contents.names.append(&mut own.names);
@@ -311,9 +341,7 @@ impl Splitter<'_> {
     ) {
         if let Some(name) = name {
             contents.names.push(name.text.clone());
-            self.items
-                .type_names
-                .extend(self.cpp.then(|| name.text.clone()));
+            self.names.types.extend(self.cpp.then(|| name.text.clone()));
         }
         let Some(members) = self.tokens.get(body.clone()) else {
             return;
@@ -338,7 +366,7 @@ impl Splitter<'_> {
     fn add(&mut self, item: Item, names: impl Iterator<Item = Name>) {
         let position = self.items.list.len() as u32;
         for name in names {
-            let entries = self.items.index.entry(name).or_default();
+            let entries = self.names.index.entry(name).or_default();
             if entries.last() != Some(&position) {
                 entries.push(position);
             }

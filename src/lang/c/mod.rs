@@ -4,6 +4,7 @@
 //! item at a time and when that item is needed.
 
 mod dialect;
+mod edit;
 mod files;
 mod frontend;
 mod head;
@@ -17,6 +18,7 @@ mod project;
 mod scope;
 mod tidy;
 mod token;
+mod tree;
 mod unit;
 mod validity;
 mod workspace;

@@ -1,34 +1,35 @@
 //! Parses one item with tree-sitter, and maps the nodes back to the source.
 
 use std::cell::RefCell;
-use std::ops::Range;
 use std::rc::Rc;
 
-use rustc_hash::FxHashSet;
-use tree_sitter::{Node, Parser, Tree};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::head::{self, Head};
 use super::tidy::{Tidier, emit, is_expression};
 use super::token::{Token, TokenKind, closing};
+use super::tree::{Node, Tree};
 use super::unit::{ItemRef, Unit};
-use crate::ir::Span;
-use crate::lang::parser::{parse_with, past_limits};
+use crate::ir::{FileId, Span};
+use crate::lang::parser::past_limits;
 
 /// An initialiser with more tokens than this, and without code, is parsed as its length alone.
 const LONG_INITIALISER: usize = 256;
 /// Brackets nested deeper than this are refused, which bounds the work of tidying.
 const MAX_NESTING: usize = 1000;
 
+/// The latest tree without errors of each function of the main file, by the id of its item.
+pub type Trees = RefCell<FxHashMap<u32, Rc<Tree>>>;
+
 pub struct Parsed {
-    text: String,
-    pub tree: Tree,
-    /// For each token, where it starts in `text` and where it came from.
+    pub tree: Rc<Tree>,
+    /// For each token, where it starts in the tree's text and where it came from.
     origins: Vec<(u32, Span)>,
 }
 
 impl Parsed {
     pub fn text(&self, node: Node) -> &str {
-        &self.text[node.byte_range()]
+        &self.tree.text[node.byte_range()]
     }
 
     /// Where a node stands in the source. Macros may reorder its tokens, so all of them count.
@@ -37,8 +38,9 @@ impl Parsed {
             .origins
             .partition_point(|(start, _)| (*start as usize) < node.start_byte());
         let from = from.min(self.origins.len().saturating_sub(1));
-        let length =
-            self.origins[from..].partition_point(|(start, _)| (*start as usize) < node.end_byte());
+        // Each token takes a byte and a space.
+        let near = &self.origins[from..self.origins.len().min(from + node.byte_range().len())];
+        let length = near.partition_point(|(start, _)| (*start as usize) < node.end_byte());
         let origins = &self.origins[from..from + length];
         let first = self
             .origins
@@ -47,16 +49,6 @@ impl Parsed {
         let sample = origins.iter().take(32).chain(origins.last());
         sample.fold(first, |span, (_, next)| span.to(*next))
     }
-
-    pub fn node_at(&self, bytes: &Range<usize>) -> Option<Node<'_>> {
-        self.tree
-            .root_node()
-            .named_descendant_for_byte_range(bytes.start, bytes.end)
-    }
-}
-
-thread_local! {
-    static PARSER: RefCell<Parser> = RefCell::new(Parser::new());
 }
 
 fn is_too_deep(tokens: &[Token]) -> bool {
@@ -74,7 +66,7 @@ fn is_too_deep(tokens: &[Token]) -> bool {
 /// Which limit an item is past, after a subject.
 pub fn refusal(item: ItemRef) -> Option<String> {
     let parsed = || match item.get().body.and(item.get().head.as_ref()) {
-        Some(_) => function(item, item.unit),
+        Some(_) => function(item, item.unit, &Trees::default()),
         None => interface(item),
     };
     match is_too_deep(item.tokens()) {
@@ -83,7 +75,7 @@ pub fn refusal(item: ItemRef) -> Option<String> {
     }
 }
 
-fn parse(tokens: &[Token], cpp: bool) -> Option<Parsed> {
+fn parse(tokens: &[Token], cpp: bool, earlier: Option<&Rc<Tree>>) -> Option<Parsed> {
     let mut text = String::with_capacity(6 * tokens.len());
     let mut origins = Vec::with_capacity(tokens.len());
     for token in tokens {
@@ -91,20 +83,11 @@ fn parse(tokens: &[Token], cpp: bool) -> Option<Parsed> {
         text.push_str(&token.text);
         text.push(if token.is(";") { '\n' } else { ' ' });
     }
-    let grammar = if cpp {
-        tree_sitter_cpp::LANGUAGE
-    } else {
-        tree_sitter_c::LANGUAGE
+    let tree = match earlier {
+        Some(same) if same.text == text => same.clone(),
+        _ => Rc::new(Tree::parse(text, cpp, earlier.map(|it| &**it))?),
     };
-    let tree = PARSER.with_borrow_mut(|parser| {
-        parser.set_language(&grammar.into()).ok()?;
-        parse_with(parser, &text)
-    })?;
-    Some(Parsed {
-        text,
-        tree,
-        origins,
-    })
+    Some(Parsed { tree, origins })
 }
 
 /// A declaration, or the head of a function with an empty body.
@@ -130,7 +113,7 @@ pub fn interface(item: ItemRef) -> Option<Parsed> {
             &mut out,
         ),
     }
-    parse(&out, item.unit.cpp)
+    parse(&out, item.unit.cpp, None)
 }
 
 /// The syntax of an item that defines no function, if it may hold code. For what reads like a
@@ -172,7 +155,7 @@ pub fn initialisers(item: ItemRef) -> Option<Rc<Parsed>> {
     };
     let mut out = Vec::new();
     tidier.tidy(&Some(body).filter(|it| !is_too_deep(it))?, &mut out);
-    parse(&out, unit.cpp).map(Rc::new)
+    parse(&out, unit.cpp, None).map(Rc::new)
 }
 
 /// Whether the tokens of a value take an element, or follow a pointer.
@@ -188,7 +171,7 @@ fn reads_memory(tokens: &[Token]) -> bool {
 }
 
 /// A whole function, with the type names that `unit` knows.
-pub fn function(item: ItemRef, unit: &Unit) -> Option<Parsed> {
+pub fn function(item: ItemRef, unit: &Unit, trees: &Trees) -> Option<Parsed> {
     let (head, body, tokens) = (item.get().head.as_ref()?, item.get().body?, item.tokens());
     if is_too_deep(tokens) {
         return None;
@@ -236,7 +219,11 @@ pub fn function(item: ItemRef, unit: &Unit) -> Option<Parsed> {
         .and(tokens.last())
         .inspect(|last| emit(&mut statements, last, "}"));
     tidier.tidy(&statements, &mut out);
-    parse(&out, unit.cpp)
+    let parsed = parse(&out, unit.cpp, trees.borrow().get(&item.id()))?;
+    if item.span().file == FileId::MAIN && !parsed.tree.root_node().has_error() {
+        trees.borrow_mut().insert(item.id(), parsed.tree.clone());
+    }
+    Some(parsed)
 }
 
 /// Writes any head as `type f(parameters)`, without qualifiers and operators.

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::edit::MainFile;
 use super::files::{Files, SYSTEM};
 use super::preprocess::{self, Lines, Output};
 use super::scope::{Memo, Scope};
@@ -54,10 +55,10 @@ pub struct Project {
     /// Functions of the main file, whose spans differ from version to version.
     lowered: RefCell<Lowered>,
     mentions: OnceCell<FxHashMap<Name, Mentions>>,
-    pub(super) preprocessed: Output,
+    pub(super) preprocessed: Rc<Output>,
     /// The main file as it is written.
-    pub(super) written: Lines,
-    pub(super) inspected: Inspected,
+    pub(super) written: Rc<Lines>,
+    pub(super) inspected: RefCell<Inspected>,
     /// Equal for projects in which a function with a given digest means the same.
     pub generation: u64,
 }
@@ -85,13 +86,11 @@ impl Project {
         files: Rc<Files>,
         prelude: Rc<Prelude>,
         interface: Rc<Interface>,
-        unit: Rc<Unit>,
-        preprocessed: Output,
-        written: Lines,
+        file: MainFile,
         generation: u64,
     ) -> Project {
         let main = Rc::new(Scope {
-            unit,
+            unit: file.unit,
             memo: interface.memo.clone(),
             id: FileId::MAIN.0,
         });
@@ -102,9 +101,9 @@ impl Project {
             main,
             lowered: RefCell::default(),
             mentions: OnceCell::new(),
-            preprocessed,
-            written,
-            inspected: Inspected::default(),
+            preprocessed: file.preprocessed,
+            written: file.written,
+            inspected: RefCell::default(),
             generation,
         }
     }

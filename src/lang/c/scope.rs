@@ -1,14 +1,13 @@
 //! Looks names up in a unit, parsing each declaration when it is first needed.
 
 use std::cell::{Cell, RefCell};
-use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
 use super::items::qualified;
 use super::lower;
-use super::parse::Parsed;
+use super::parse::{Parsed, Trees};
 use super::unit::{ItemRef, Unit};
 use crate::ir::{IntType, Name, Record, RecordType, Signature, Type, VarId};
 
@@ -34,7 +33,7 @@ pub fn tag(name: &str) -> Name {
 #[derive(Clone)]
 pub struct Body {
     pub parsed: Rc<Parsed>,
-    pub bytes: Range<usize>,
+    pub node: usize,
     pub template: Vec<Name>,
     pub packed: bool,
 }
@@ -60,6 +59,7 @@ pub struct Memo {
     declared: RefCell<FxHashMap<u32, Option<Rc<Declared>>>>,
     layouts: RefCell<FxHashMap<Name, Option<Rc<Layout>>>>,
     signatures: RefCell<FxHashMap<(u32, Name), Rc<Signature>>>,
+    pub trees: Trees,
     /// Records that no lookup by name finds: anonymous and local ones.
     unnamed: RefCell<FxHashMap<Name, Body>>,
     /// How many expressions and types are being lowered, each for the sake of the one before.

@@ -28,8 +28,9 @@ pub struct Token {
 }
 
 impl Token {
+    #[inline(always)]
     pub fn is(&self, text: &str) -> bool {
-        self.text == text
+        self.text.as_bytes() == text.as_bytes()
     }
 
     pub fn is_word(&self) -> bool {
@@ -131,9 +132,32 @@ pub struct Scanned {
     pub after_space: bool,
 }
 
+impl Scanned {
+    pub fn token(self, text: &str, file: FileId) -> Token {
+        let Range { start, end } = self.bytes;
+        Token {
+            text: text[start..end].into(),
+            span: Span {
+                file,
+                start: start as u32,
+                end: end as u32,
+            },
+            kind: self.kind,
+            starts_line: self.starts_line,
+            after_space: self.after_space,
+            frozen: false,
+        }
+    }
+}
+
 impl<'t> Scanner<'t> {
     pub fn new(text: &'t str) -> Self {
-        Scanner { text, at: 0 }
+        Self::resuming(text, 0)
+    }
+
+    /// `at` is where a token ends.
+    pub fn resuming(text: &'t str, at: usize) -> Self {
+        Scanner { text, at }
     }
 
     fn byte(&self, at: usize) -> u8 {
@@ -278,24 +302,10 @@ impl Iterator for Scanner<'_> {
 
 /// It stops after one token more than [`MAX_TOKENS`].
 pub fn lex(text: &str, file: FileId) -> Vec<Token> {
-    Scanner::new(text)
-        .take(MAX_TOKENS + 1)
-        .map(|found| {
-            let Range { start, end } = found.bytes;
-            Token {
-                text: text[start..end].into(),
-                span: Span {
-                    file,
-                    start: start as u32,
-                    end: end as u32,
-                },
-                kind: found.kind,
-                starts_line: found.starts_line,
-                after_space: found.after_space,
-                frozen: false,
-            }
-        })
-        .collect()
+    let mut tokens = Vec::with_capacity(MAX_TOKENS.min(text.len() / 4));
+    let found = Scanner::new(text).take(MAX_TOKENS + 1);
+    tokens.extend(found.map(|it| it.token(text, file)));
+    tokens
 }
 
 #[cfg(test)]

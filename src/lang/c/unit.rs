@@ -9,10 +9,11 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHasher};
 
+use super::edit::Shift;
 use super::items::{self, Item, Items};
 use super::parse::{self, Parsed};
 use super::preprocess::State;
-use super::token::Token;
+use super::token::{Token, closing};
 use crate::ir::{Name, Span};
 
 pub struct Unit {
@@ -21,6 +22,7 @@ pub struct Unit {
     tokens: Vec<Token>,
     items: Items,
     parsed: Vec<OnceCell<Option<Rc<Parsed>>>>,
+    digests: Vec<OnceCell<u64>>,
     pub state: State,
     pub cpp: bool,
 }
@@ -38,7 +40,57 @@ impl Unit {
     pub fn new(parent: Option<Rc<Unit>>, mut tokens: Vec<Token>, state: State, cpp: bool) -> Unit {
         tokens.shrink_to_fit();
         let items = items::split(&tokens, cpp);
+        Self::of_items(parent, tokens, items, state, cpp)
+    }
+
+    /// This layer with other tokens from `start` up to where `positions` begin to move, and whether
+    /// those lie within the body of one function both before and after.
+    pub fn edited(
+        &self,
+        tokens: Vec<Token>,
+        start: usize,
+        positions: Shift,
+        bytes: Shift,
+    ) -> (Unit, bool) {
+        let holds = |item: &ItemRef| {
+            let (Some(body), all) = (item.get().body, &item.get().tokens) else {
+                return false;
+            };
+            let open = all.start + body;
+            item.is_function()
+                && open < start
+                && positions.from <= all.end
+                && closing(&self.tokens, open) + 1 == all.end
+                && closing(&tokens, open) + 1 == positions.at(all.end)
+        };
+        let (parent, state) = (self.parent.clone(), self.state.clone());
+        let Some(changed) = self.own_items().find(holds) else {
+            return (Unit::new(parent, tokens, state, self.cpp), false);
+        };
+        let unit = Self::of_items(
+            parent,
+            tokens,
+            self.items.moved(positions, bytes),
+            state,
+            self.cpp,
+        );
+        for (item, digest) in self.own_items().zip(&unit.digests) {
+            if item.is_function() && item.position != changed.position {
+                digest.get_or_init(|| item.digest());
+            }
+        }
+        (unit, true)
+    }
+
+    fn of_items(
+        parent: Option<Rc<Unit>>,
+        tokens: Vec<Token>,
+        items: Items,
+        state: State,
+        cpp: bool,
+    ) -> Unit {
         Unit {
+            digests: vec![OnceCell::new(); items.list.len()],
             layer: parent.as_ref().map_or(0, |parent| parent.layer + 1),
             parsed: items.list.iter().map(|_| OnceCell::new()).collect(),
             parent,
@@ -55,13 +107,13 @@ impl Unit {
 
     pub fn is_type(&self, name: &str) -> bool {
         self.layers()
-            .any(|unit| unit.items.type_names.contains(name))
+            .any(|unit| unit.items.names.types.contains(name))
     }
 
     /// The items that may declare `name`, those of the latest layer first.
     pub fn declaring<'u>(&'u self, name: &str) -> impl Iterator<Item = ItemRef<'u>> {
         self.layers().flat_map(move |unit| {
-            let positions = unit.items.index.get(name).into_iter().flatten();
+            let positions = unit.items.names.index.get(name).into_iter().flatten();
             positions.map(move |position| ItemRef {
                 unit,
                 position: *position,
@@ -116,12 +168,12 @@ impl Unit {
     pub fn interface_digest(&self) -> u64 {
         let mut hasher = FxHasher::default();
         for item in self.own_items() {
-            let tokens = item.tokens();
-            let visible = item.get().body.unwrap_or(tokens.len());
-            tokens[..visible]
-                .iter()
-                .for_each(|token| token.text.hash(&mut hasher));
-            visible.hash(&mut hasher);
+            let mut count = 0;
+            for token in item.outer_tokens() {
+                token.text.hash(&mut hasher);
+                count += 1;
+            }
+            count.hash(&mut hasher);
         }
         hasher.finish()
     }
@@ -143,6 +195,29 @@ impl<'u> ItemRef<'u> {
 
     pub fn tokens(self) -> &'u [Token] {
         &self.unit.tokens[self.get().tokens.clone()]
+    }
+
+    /// Its tokens without its body. Of the bodies of its methods it has the braces.
+    pub fn outer_tokens(self) -> impl Iterator<Item = &'u Token> {
+        let own = &self.get().tokens;
+        // Methods are listed just before their class.
+        let earlier = &self.unit.items.list[..self.position as usize];
+        let count = earlier
+            .iter()
+            .rev()
+            .take_while(|it| it.tokens.start >= own.start)
+            .count();
+        let methods = earlier[earlier.len() - count..].iter();
+        let bodies =
+            methods.filter_map(|it| Some(it.tokens.start + it.body? + 1..it.tokens.end - 1));
+        let end = self.get().body.map_or(own.end, |body| own.start + body);
+        let mut next = own.start;
+        bodies
+            .chain(std::iter::once(end..end))
+            .flat_map(move |body| {
+                let from = std::mem::replace(&mut next, body.end.max(body.start));
+                self.unit.tokens.get(from..body.start).unwrap_or_default()
+            })
     }
 
     pub fn span(self) -> Span {
@@ -196,12 +271,14 @@ impl<'u> ItemRef<'u> {
     }
 
     pub fn digest(self) -> u64 {
-        let mut hasher = FxHasher::default();
-        self.get().owner.hash(&mut hasher);
-        self.tokens()
-            .iter()
-            .for_each(|token| token.text.hash(&mut hasher));
-        hasher.finish()
+        *self.unit.digests[self.position as usize].get_or_init(|| {
+            let mut hasher = FxHasher::default();
+            self.get().owner.hash(&mut hasher);
+            self.tokens()
+                .iter()
+                .for_each(|it| it.text.hash(&mut hasher));
+            hasher.finish()
+        })
     }
 
     /// The item's declarations: for a function, its head alone. `None` if the parser gave up.

@@ -10,6 +10,7 @@ use lru::LruCache;
 use rustc_hash::FxBuildHasher;
 
 use super::dialect;
+use super::edit::MainFile;
 use super::files::{Files, SYSTEM};
 use super::preprocess::{self, Lines, State};
 use super::project::{Interface, Prelude, Project};
@@ -24,6 +25,8 @@ pub struct Workspace {
     files: LruCache<u64, Rc<Files>>,
     prelude: LruCache<u64, Rc<Prelude>>,
     interface: LruCache<u64, Rc<Interface>>,
+    /// The latest version that was read whole, for each choice of wanted offsets.
+    bases: LruCache<u64, Base>,
     /// How often the files have been made. It tells remade ones from their forerunners.
     projects: usize,
     /// Identifies what was opened last.
@@ -32,13 +35,23 @@ pub struct Workspace {
     spare: Option<Project>,
 }
 
+/// A version from which others can be made.
+struct Base {
+    file: MainFile,
+    files: Rc<Files>,
+    prelude: Rc<Prelude>,
+    /// The keys of the prelude and of the interface.
+    keys: [u64; 2],
+}
+
 impl Workspace {
     pub fn new(index: Arc<Definitions>) -> Workspace {
         Workspace {
             index,
             files: LruCache::new(NonZero::new(1).unwrap()),
             prelude: LruCache::new(NonZero::new(2).unwrap()),
-            interface: LruCache::new(NonZero::new(3).unwrap()),
+            interface: LruCache::new(NonZero::new(8).unwrap()),
+            bases: LruCache::new(NonZero::new(3).unwrap()),
             projects: 0,
             latest: 0,
             spare: None,
@@ -59,17 +72,55 @@ impl Workspace {
         headers: &[Header],
         wanted: &[u32],
     ) -> Project {
-        let request = FxBuildHasher.hash_one((
+        let kin = (
             snapshot.context_key(&main.path),
             &main.path,
-            &main.text,
             language,
             wanted,
-        ));
+        );
+        let kin = FxBuildHasher.hash_one(kin);
+        let request = FxBuildHasher.hash_one((kin, &main.text));
         if let Some(project) = self.spare.take().filter(|_| request == self.latest) {
             return project;
         }
         self.latest = request;
+        let edited = self.bases.get(&kin).and_then(|base| {
+            let (file, is_within_body) = base.file.edited(main.clone(), wanted)?;
+            let dialect = dialect::of_tokens(&main.path, &file.written.tokens, language);
+            let [prelude, interface] = base.keys;
+            let key = match is_within_body {
+                true => interface,
+                false => FxBuildHasher.hash_one((prelude, file.unit.interface_digest())),
+            };
+            ((dialect == Language::Cpp) == file.unit.cpp)
+                .then(|| (base.files.clone(), base.prelude.clone(), file, key))
+        });
+        let (files, prelude, file, key) = edited.unwrap_or_else(|| {
+            let base = self.read(snapshot, main.clone(), language, headers, wanted);
+            let parts = (
+                base.files.clone(),
+                base.prelude.clone(),
+                base.file.clone(),
+                base.keys[1],
+            );
+            if base.file.preprocessed.stretch.is_some() && !base.file.leaves_open() {
+                self.bases.put(kin, base);
+            }
+            parts
+        });
+        files.replace_main(main);
+        let interface = self.interface.get_or_insert(key, Rc::default).clone();
+        Project::new(files, prelude, interface, file, key)
+    }
+
+    fn read(
+        &mut self,
+        snapshot: &Snapshot,
+        main: Arc<SourceFile>,
+        language: Language,
+        headers: &[Header],
+        wanted: &[u32],
+    ) -> Base {
         let lines = Lines::new(super::token::lex(&main.text, FileId::MAIN));
         let language = dialect::of_tokens(&main.path, &lines.tokens, language);
         let cpp = language == Language::Cpp;
@@ -134,9 +185,17 @@ impl Workspace {
             out.state.clone(),
             cpp,
         ));
-        key = FxBuildHasher.hash_one((key, unit.interface_digest()));
-        let interface = self.interface.get_or_insert(key, Rc::default).clone();
-        Project::new(files, prelude, interface, unit, out, lines, key)
+        Base {
+            keys: [key, FxBuildHasher.hash_one((key, unit.interface_digest()))],
+            file: MainFile {
+                source: main,
+                written: Rc::new(lines),
+                preprocessed: Rc::new(out),
+                unit,
+            },
+            files,
+            prelude,
+        }
     }
 }
 

@@ -2,14 +2,13 @@
 
 use std::rc::Rc;
 
-use tree_sitter::Node;
-
 use super::{INITIALISE, Lowerer, children};
 use crate::ir::{
     Call, Callee, Expr, ExprKind, Name, RecordType, Signature, Span, StmtKind, Terminator, Type,
 };
 use crate::lang::c::items::qualified;
 use crate::lang::c::scope::Binding;
+use crate::lang::c::tree::Node;
 
 impl Lowerer<'_> {
     pub(super) fn call(&mut self, node: Node, span: Span) -> Option<Expr> {

@@ -2,11 +2,10 @@
 
 use std::rc::Rc;
 
-use tree_sitter::Node;
-
 use super::{Lowerer, children, fields};
 use crate::ir::{BinaryOp, Expr, ExprKind, FieldRef, IntType, Span, StmtKind, Type};
 use crate::lang::c::scope::Binding;
+use crate::lang::c::tree::Node;
 
 /// Of a longer list of initialisers, the values are not tracked.
 const TRACKED_ELEMENTS: usize = 32;

@@ -2,13 +2,12 @@
 
 use std::rc::Rc;
 
-use tree_sitter::Node;
-
 use super::types::decayed;
 use super::{Lowerer, children};
 use crate::ir::{BinaryOp, Expr, ExprKind, FieldRef, IntType, Span, StmtKind, Type};
 use crate::lang::c::literal;
 use crate::lang::c::scope::Binding;
+use crate::lang::c::tree::Node;
 
 fn string(text: Rc<str>, span: Span) -> Expr {
     let ty = Type::Array(Rc::new(Type::CHAR), Some(text.chars().count() as u64 + 1));

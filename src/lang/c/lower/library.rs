@@ -3,10 +3,9 @@
 
 use std::rc::Rc;
 
-use tree_sitter::Node;
-
 use super::{Lowerer, children};
 use crate::ir::{BinaryOp, Expr, ExprKind, FieldRef, IntType, Span, Terminator, Type};
+use crate::lang::c::tree::Node;
 
 pub fn standard_type(name: &str, arguments: &[Type]) -> Option<Type> {
     let sequence = |element: &Type, terminated: bool| Type::Sequence {

@@ -5,11 +5,10 @@
 use std::mem::{replace, take};
 use std::rc::Rc;
 
-use tree_sitter::Node;
-
 use super::{Lowerer, children};
 use crate::ir::{Name, Param, RecordType, Signature, Type};
 use crate::lang::c::scope::{Binding, Bindings, tag};
+use crate::lang::c::tree::Node;
 
 /// What has been lowered of the declaration or the expression under way.
 #[derive(Default)]
@@ -65,7 +64,14 @@ pub(super) fn acts(node: Node) -> bool {
         | "new_expression"
         | "delete_expression"
         | "compound_statement" => true,
-        "pointer_expression" if node.child(0).is_some_and(|sign| sign.kind() == "*") => true,
+        "pointer_expression"
+            if node
+                .children()
+                .next()
+                .is_some_and(|sign| sign.kind() == "*") =>
+        {
+            true
+        }
         _ => children(node).any(acts),
     }
 }

@@ -13,13 +13,13 @@ mod types;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use tree_sitter::Node;
 
 use super::parse::{self, Parsed};
 use super::preprocess::{NO_RETURN, PACKED};
 use super::scope::{Binding, Bindings, Body, Declared, Layout, Scope, named};
 use super::unit::ItemRef;
 use crate::ir::{BlockId, Builder, Expr, Function, Name, Param, RecordType, Signature, Span, Type};
+use crate::lang::c::tree::Node;
 
 /// A constructor's `: member(value)` is parsed as the statement `__initialise(member, value)`.
 pub const INITIALISE: &str = "__initialise";
@@ -41,7 +41,7 @@ pub fn function(scope: &Scope, item: ItemRef) -> Option<Rc<Function>> {
 }
 
 pub fn typed(scope: &Scope, item: ItemRef, with_values: bool) -> Option<Typed> {
-    let parsed = Rc::new(parse::function(item, &scope.unit)?);
+    let parsed = Rc::new(parse::function(item, &scope.unit, &scope.memo.trees)?);
     let root = parsed.tree.root_node();
     let definition = root
         .named_child(0)
@@ -100,7 +100,7 @@ pub fn declarations(scope: &Scope, item: ItemRef) -> Option<Declared> {
     let mut lowerer = Lowerer::new(scope, &parsed);
     lowerer.file_level = true;
     lowerer.template = item.get().template.clone();
-    lowerer.packed = item.tokens().iter().any(|token| token.is(PACKED));
+    lowerer.packed = item.outer_tokens().any(|token| token.is(PACKED));
     for node in children(parsed.tree.root_node()) {
         lowerer.declaration(node);
     }
@@ -126,27 +126,19 @@ pub fn layout(scope: &Scope, ty: &RecordType, body: &Body) -> Option<Layout> {
     lowerer.file_level = true;
     lowerer.packed = body.packed;
     lowerer.bind_template(&body.template, &ty.arguments);
-    let record = lowerer.record(ty.name.clone(), body.parsed.node_at(&body.bytes)?)?;
+    let record = lowerer.record(ty.name.clone(), body.parsed.tree.node(body.node))?;
     Some(Layout {
         record: Rc::new(record),
         members: lowerer.scopes.swap_remove(0),
     })
 }
 
-pub fn children<'t>(node: Node<'t>) -> std::vec::IntoIter<Node<'t>> {
-    let found: Vec<_> = match node.named_child_count() {
-        // A cursor costs more than a few steps from the start.
-        count @ ..=3 => (0..count as u32)
-            .filter_map(|at| node.named_child(at))
-            .collect(),
-        _ => node.named_children(&mut node.walk()).collect(),
-    };
-    found.into_iter()
+pub fn children<'t>(node: Node<'t>) -> impl Iterator<Item = Node<'t>> {
+    node.named_children()
 }
 
 pub fn fields<'t>(node: Node<'t>, name: &str) -> Vec<Node<'t>> {
-    node.children_by_field_name(name, &mut node.walk())
-        .collect()
+    node.children_by_field_name(name).collect()
 }
 
 /// The `case` labels of a `switch`, as they are met.
@@ -331,11 +323,8 @@ impl<'l> Lowerer<'l> {
     }
 
     fn identifiers<'t>(&self, node: Node<'t>, found: &mut Vec<Node<'t>>) {
-        let mut pending = vec![node];
-        while let Some(node) = pending.pop() {
-            found.extend((node.kind() == "identifier").then_some(node));
-            pending.extend(children(node).rev());
-        }
+        found.extend((node.kind() == "identifier").then_some(node));
+        children(node).for_each(|child| self.identifiers(child, found));
     }
 
     /// Forgets the values of the local variables that are named within a node.

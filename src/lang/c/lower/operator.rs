@@ -1,10 +1,9 @@
 //! Operators, with C's conversions made explicit.
 
-use tree_sitter::Node;
-
 use super::Lowerer;
 use super::types::decayed;
 use crate::ir::{BinaryOp, Expr, ExprKind, IntType, Span, StmtKind, Type};
+use crate::lang::c::tree::Node;
 
 /// The type in which two operands are computed.
 fn common(left: &Type, right: &Type) -> Type {

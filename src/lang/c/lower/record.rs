@@ -2,11 +2,10 @@
 
 use std::rc::Rc;
 
-use tree_sitter::Node;
-
 use super::{Lowerer, children, fields};
 use crate::ir::{Field, Name, Record, Type};
 use crate::lang::c::scope::Layout;
+use crate::lang::c::tree::Node;
 
 /// Places members one after the other, or all at 0 in a union.
 struct Placer {

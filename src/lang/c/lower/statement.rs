@@ -2,11 +2,10 @@
 
 use std::rc::Rc;
 
-use tree_sitter::Node;
-
 use super::{Cases, Lowerer, children, fields};
 use crate::ir::{BinaryOp, BlockId, Expr, IntType, Span, StmtKind, Terminator, Type};
 use crate::lang::c::tidy::CASE_RANGE;
+use crate::lang::c::tree::Node;
 
 impl Lowerer<'_> {
     pub(super) fn statement(&mut self, node: Node) {
@@ -16,9 +15,8 @@ impl Lowerer<'_> {
     fn any_statement(&mut self, node: Node) {
         // A missing brace or semicolon is a node that the walk below would pass over.
         if node.has_error() {
-            let mut cursor = node.walk();
             for child in node
-                .children(&mut cursor)
+                .children()
                 .filter(|it| it.is_missing() || it.is_error())
             {
                 self.opaque(child);

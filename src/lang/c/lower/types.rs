@@ -4,12 +4,12 @@ use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use rustc_hash::FxHasher;
-use tree_sitter::Node;
 
 use super::{Lowerer, children, library};
 use crate::ir::{Builder, IntType, Name, Param, RecordType, Signature, Type};
 use crate::lang::c::scope::{Binding, Body, named, tag};
 use crate::lang::c::tidy::INFERRED;
+use crate::lang::c::tree::Node;
 
 /// A number among template arguments is carried as the length of an array of nothing.
 pub fn template_number(value: i128) -> Type {
@@ -55,10 +55,7 @@ fn sized(words: &str) -> Type {
 
 impl Lowerer<'_> {
     pub(super) fn has_word(&self, declaration: Node, word: &str) -> bool {
-        let mut cursor = declaration.walk();
-        declaration
-            .children(&mut cursor)
-            .any(|child| self.text(child) == word)
+        declaration.children().any(|child| self.text(child) == word)
     }
 
     /// The type that a declaration's specifiers give.
@@ -208,7 +205,7 @@ impl Lowerer<'_> {
         };
         let body = Body {
             parsed: self.parsed.clone(),
-            bytes: node.byte_range(),
+            node: node.id(),
             template: self.template.clone(),
             packed: self.packed,
         };
@@ -310,7 +307,7 @@ impl Lowerer<'_> {
                     }));
                 }
                 "parenthesized_declarator" | "attributed_declarator" | "variadic_declarator" => {
-                    next = children(node).next_back();
+                    next = children(node).last();
                 }
                 "init_declarator" => {}
                 _ => return (Some(node), ty),

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::ir::Span;
+use crate::lang::c::edit::Shift;
 use crate::lang::c::token::{MAX_TOKENS, Token};
 
 pub struct Line {
@@ -58,6 +59,19 @@ impl Lines {
         }
     }
 
+    /// The same directives among other tokens.
+    pub fn edited(&self, tokens: Vec<Token>, positions: Shift, bytes: Shift) -> Lines {
+        let moved = |line: &Line| Line {
+            tokens: positions.range(&line.tokens),
+            ..*line
+        };
+        Lines {
+            tokens,
+            lines: self.lines.iter().map(moved).collect(),
+            unmatched: self.unmatched.iter().map(|it| bytes.span(*it)).collect(),
+        }
+    }
+
     /// Whether the file has too many tokens to be read to its end.
     pub fn is_cut(&self) -> bool {
         self.tokens.len() > MAX_TOKENS
@@ -65,6 +79,12 @@ impl Lines {
 
     pub fn tokens_of(&self, line: usize) -> &[Token] {
         &self.tokens[self.lines[line].tokens.clone()]
+    }
+
+    /// The tokens of each, from its `#` on.
+    pub fn directives(&self) -> impl Iterator<Item = &[Token]> {
+        let directives = self.lines.iter().filter(|it| it.is_directive);
+        directives.map(|it| &self.tokens[it.tokens.clone()])
     }
 
     /// A directive's name and the tokens after it.

@@ -144,6 +144,7 @@ impl Input<'_> {
 }
 
 /// A use of a macro with the wrong number of arguments.
+#[derive(Clone)]
 pub struct Misuse {
     pub name: Name,
     pub span: Span,
@@ -153,6 +154,8 @@ pub struct Misuse {
 
 pub struct Expander<'m> {
     pub misused: Vec<Misuse>,
+    /// If it is there, it gets the [rests](super::Stretch::rests).
+    pub rests: Option<Vec<(u32, usize)>>,
     macros: &'m Macros,
     /// How many more tokens expansions may produce. At zero, macros stay as they are written.
     fuel: &'m mut usize,
@@ -165,6 +168,7 @@ impl<'m> Expander<'m> {
     pub fn new(macros: &'m Macros, fuel: &'m mut usize) -> Self {
         Expander {
             misused: Vec::new(),
+            rests: None,
             macros,
             fuel,
             outer: Vec::new(),
@@ -179,6 +183,12 @@ impl<'m> Expander<'m> {
         };
         while let Some(mut token) = input.next() {
             if !token.is_word() || token.frozen {
+                if let Some(rests) = &mut self.rests
+                    && self.depth + input.replacements.len() == 0
+                    && matches!(token.text.as_str(), ";" | "{" | "}")
+                {
+                    rests.push((token.span.end, out.len() + 1));
+                }
                 out.push(token);
                 continue;
             }

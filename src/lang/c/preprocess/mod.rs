@@ -13,6 +13,7 @@ use rustc_hash::FxHashSet;
 pub use lines::Lines;
 pub use macros::{NO_RETURN, PACKED};
 
+use super::edit::Shift;
 use super::token::{Token, TokenKind};
 use crate::ir::{FileId, Name, Span};
 use macros::{Expander, Macros, Misuse};
@@ -55,6 +56,52 @@ pub struct Output {
     pub misused: Vec<Misuse>,
     /// Expansion was cut short.
     pub exhausted: bool,
+    pub stretch: Option<Stretch>,
+    fuel: usize,
+}
+
+/// The code around the first wanted offset that one state of the macros expands.
+pub struct Stretch {
+    macros: Rc<Macros>,
+    /// The ends of statements and braces that no use of a macro reaches across: each as an offset,
+    /// and with the number of tokens that have come out so far.
+    pub rests: Vec<(u32, usize)>,
+}
+
+impl Output {
+    /// What it is with `new` code between two rests, and what that code expands to. The code ends
+    /// at the end of `place`. `None` if a use of a macro then reaches across that end.
+    pub fn with(
+        &self,
+        new: &[Token],
+        place: Range<u32>,
+        bytes: Shift,
+    ) -> Option<(Output, Vec<Token>)> {
+        let (mut fuel, mut tokens) = (self.fuel, Vec::new());
+        let mut expander = Expander::new(&self.stretch.as_ref()?.macros, &mut fuel);
+        expander.rests = Some(Vec::new());
+        expander.expand(new, &mut tokens);
+        let (mut misused, rests) = (expander.misused, expander.rests?);
+        let replaced = place.start..bytes.from as u32;
+        let is_kept =
+            |it: &&Misuse| it.span.file != FileId::MAIN || !replaced.contains(&it.span.start);
+        misused.extend(self.misused.iter().filter(is_kept).map(|it| Misuse {
+            span: bytes.span(it.span),
+            ..it.clone()
+        }));
+        let moved = |runs: &[Span]| runs.iter().map(|it| bytes.span(*it)).collect();
+        let defined = self.defined.iter();
+        let output = Output {
+            skipped: moved(&self.skipped),
+            taken: moved(&self.taken),
+            defined: defined
+                .map(|(name, it)| (name.clone(), bytes.span(*it)))
+                .collect(),
+            misused,
+            ..Output::default()
+        };
+        (fuel > 0 && rests.last()?.0 == place.end).then_some((output, tokens))
+    }
 }
 
 /// Preprocesses `range` of a file's lines, after the code that gave `state`. An arm of the main
@@ -83,6 +130,7 @@ pub fn run(
     Output {
         state,
         exhausted: run.fuel == 0,
+        fuel: run.fuel,
         ..run.out
     }
 }
@@ -163,9 +211,22 @@ impl Run<'_> {
     }
 
     fn flush(&mut self, pending: &mut Vec<Token>) {
+        let ends = pending.first().zip(pending.last());
+        let is_wanted = ends
+            .zip(self.wanted.first())
+            .is_some_and(|((first, last), at)| {
+                first.span.file == FileId::MAIN && (first.span.start..last.span.end).contains(at)
+            });
+        self.out.tokens.reserve(pending.len());
         let mut expander = Expander::new(&self.macros, &mut self.fuel);
+        expander.rests = is_wanted.then(Vec::new);
         expander.expand(pending, &mut self.out.tokens);
         self.out.misused.append(&mut expander.misused);
+        if let Some(rests) = expander.rests {
+            let macros = Rc::new(std::mem::take(&mut self.macros));
+            self.macros = Macros::on(Some(macros.clone()));
+            self.out.stretch = Some(Stretch { macros, rests });
+        }
         pending.clear();
     }
 

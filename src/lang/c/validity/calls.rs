@@ -1,12 +1,11 @@
 //! Calls: what is called, and with how many arguments.
 
-use tree_sitter::Node;
-
 use super::names::Role;
 use super::walk::Walk;
 use crate::ir::{Signature, Type};
 use crate::lang::c::items::qualified;
 use crate::lang::c::lower::{INITIALISE, children};
+use crate::lang::c::tree::Node;
 use crate::lang::c::unit::ItemRef;
 use crate::lang::defect::Flaw;
 

@@ -139,7 +139,7 @@ impl Inspector<'_> {
                 .declaring(&current)
                 .filter(|it| it.get().head.is_none())
             {
-                let tokens = item.tokens();
+                let tokens = &Vec::from_iter(item.outer_tokens().cloned());
                 let all = definitions(tokens);
                 let is_alias = tokens[0].is("typedef") || tokens[0].is("using");
                 let mut bases = Vec::new();

@@ -1,11 +1,10 @@
 //! The declarations within a function.
 
-use tree_sitter::Node;
-
 use super::statements::Flow;
 use super::walk::Walk;
 use crate::lang::c::lower::{children, fields};
 use crate::lang::c::token::Token;
+use crate::lang::c::tree::Node;
 use crate::lang::defect::{Certainty, Flaw};
 
 /// A name that a function declares.
@@ -228,7 +227,7 @@ impl<'w> Walk<'w> {
 fn inner(node: Node) -> Option<Node> {
     match node.kind() {
         "reference_declarator" | "parenthesized_declarator" | "variadic_declarator" => {
-            children(node).next_back()
+            children(node).last()
         }
         "attributed_declarator" => node.named_child(0),
         _ => node.child_by_field_name("declarator"),

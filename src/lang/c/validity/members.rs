@@ -1,11 +1,10 @@
 //! Members after `.`, `->` and `::`.
 
-use tree_sitter::Node;
-
 use super::bytes;
 use super::walk::Walk;
 use crate::ir::{Name, RecordType, Type};
 use crate::lang::c::token::Scanner;
+use crate::lang::c::tree::Node;
 use crate::lang::defect::{Certainty, Flaw};
 
 /// The innermost name of `a::template b<c>`.
@@ -92,9 +91,7 @@ impl<'w> Walk<'w> {
         let Some(body) = project.main.body(&record.name) else {
             return;
         };
-        let Some(definition) = body.parsed.node_at(&body.bytes) else {
-            return;
-        };
+        let definition = body.parsed.tree.node(body.node);
         // The text has the arms of `#if` too. A definition of the main file is remembered from
         // another version, so its place is looked up anew.
         let mut places: Vec<_> = project

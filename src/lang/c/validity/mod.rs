@@ -41,6 +41,8 @@ type Names = FxHashSet<Name>;
 pub struct Remembered {
     /// The names that a function takes from outside, by its digest.
     outside_names: RefCell<FxHashMap<u64, Rc<Names>>>,
+    /// By the functions outside the focus, and the names that the main file includes.
+    borrowed: RefCell<FxHashMap<u64, Rc<names::Borrowed>>>,
     classes: RefCell<FxHashMap<Name, Rc<Class>>>,
 }
 
@@ -54,8 +56,15 @@ pub struct Included {
     neighbours: OnceCell<Names>,
 }
 
-/// The latest inspection of one version, after its focus and whether only certain defects were wanted.
-pub type Inspected = RefCell<Option<((Vec<Range<usize>>, bool), Inspection)>>;
+/// The defects of one version, as far as they have been looked for. Each oracle's gate asks for them.
+#[derive(Default)]
+pub struct Inspected {
+    /// The focus, and whether only certain ones were wanted.
+    asked: (Vec<Range<usize>>, bool),
+    text: OnceCell<Vec<Defect>>,
+    items: OnceCell<Vec<Defect>>,
+    includes: OnceCell<Vec<Defect>>,
+}
 
 /// One version of the main file.
 struct Inspector<'p> {
@@ -70,7 +79,7 @@ struct Inspector<'p> {
     /// The words of that which may be declared names, each with where it first stands.
     outer_words: OnceCell<FxHashMap<Name, u32>>,
     surroundings: OnceCell<Rc<Surroundings>>,
-    borrowed: OnceCell<names::Borrowed>,
+    borrowed: OnceCell<Rc<names::Borrowed>>,
 }
 
 fn bytes(span: Span) -> Range<usize> {
@@ -99,37 +108,57 @@ impl Project {
             surroundings: OnceCell::new(),
             borrowed: OnceCell::new(),
         };
-        let is_whole = !self.preprocessed.exhausted && !self.prelude.exhausted;
-        let asked = (request.focus.to_vec(), request.only_certain);
-        let mut inspected = self.inspected.borrow_mut();
-        inspected.take_if(|(known, _)| *known != asked);
-        let mut found = inspected
-            .get_or_insert_with(|| (asked, inspector.own(is_whole)))
-            .1
-            .clone();
-        if is_whole {
-            found.defects.extend(inspector.lost(request.expected));
-            found.defects.extend(inspector.missing_includes());
+        let (asked, mut inspected) = (
+            (request.focus.to_vec(), request.only_certain),
+            self.inspected.borrow_mut(),
+        );
+        if inspected.asked != asked {
+            *inspected = Inspected {
+                asked,
+                ..Inspected::default()
+            };
         }
+        let mut found = Inspection {
+            is_blank: !request.focus.iter().any(|part| {
+                let written = inspector.written;
+                let next =
+                    written.get(written.partition_point(|it| it.span.end as usize <= part.start));
+                next.is_some_and(|it| inspector.in_focus(it.span))
+            }),
+            defects: inspected
+                .text
+                .get_or_init(|| inspector.text_defects())
+                .clone(),
+            provides: inspector.provided(),
+        };
+        let settles = |it: &Defect| it.flaw <= Flaw::Unbalanced && (request.settles)(it);
+        if self.preprocessed.exhausted
+            || self.prelude.exhausted
+            || found.defects.iter().any(settles)
+        {
+            return found;
+        }
+        found
+            .defects
+            .extend_from_slice(inspected.items.get_or_init(|| {
+                let items = self
+                    .main
+                    .unit
+                    .own_items()
+                    .filter(|it| inspector.in_focus(it.span()));
+                items.flat_map(|it| inspector.item(it)).collect()
+            }));
+        found.defects.extend(inspector.lost(request.expected));
+        found.defects.extend_from_slice(
+            inspected
+                .includes
+                .get_or_init(|| inspector.missing_includes()),
+        );
         found
     }
 }
 
 impl Inspector<'_> {
-    /// What the focus shows, whatever is expected of it. `is_whole` says that all macros were expanded.
-    fn own(&self, is_whole: bool) -> Inspection {
-        let mut defects = self.text_defects();
-        let items = self.project.main.unit.own_items();
-        for item in items.filter(|item| is_whole && self.in_focus(item.span())) {
-            defects.extend(self.item(item));
-        }
-        Inspection {
-            is_blank: !self.written.iter().any(|it| self.in_focus(it.span)),
-            defects,
-            provides: self.provided(),
-        }
-    }
-
     fn in_focus(&self, span: Span) -> bool {
         span.file == FileId::MAIN && overlaps(self.focus, &bytes(span))
     }

@@ -1,8 +1,9 @@
 //! Decides whether a name that no local scope declares is declared anywhere.
 
+use std::hash::BuildHasher;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::provenance::{Provenance, is_variable};
 use super::walk::Walk;
@@ -37,10 +38,11 @@ impl Inspector<'_> {
         if let Some(names) = known.borrow().get(&digest) {
             return names.clone();
         }
-        let names = match parse::function(item, &self.project.main.unit) {
-            Some(parsed) => Walk::new(self, item, &parsed, None).outside_names(),
-            None => Names::default(),
-        };
+        let names =
+            match parse::function(item, &self.project.main.unit, &self.project.main.memo.trees) {
+                Some(parsed) => Walk::new(self, item, &parsed, None).outside_names(),
+                None => Names::default(),
+            };
         known
             .borrow_mut()
             .entry(digest)
@@ -50,38 +52,49 @@ impl Inspector<'_> {
 
     pub(super) fn borrowed(&self) -> &Borrowed {
         self.borrowed.get_or_init(|| {
-            let unit = &self.project.main.unit;
-            let mut used = Names::default();
-            for item in self
-                .project
-                .functions()
-                .filter(|it| !self.in_focus(it.span()))
-            {
-                let is_member = |name: &&Name| {
-                    let owner = item.get().owner.as_ref();
-                    owner.is_some_and(|owner| self.class(owner).sees(name))
-                };
-                used.extend(
-                    self.outside_names(item)
-                        .iter()
-                        .filter(|it| !is_member(it))
-                        .cloned(),
-                );
-            }
-            used.retain(|name| !self.system.declared.has(name));
-            let mut balance: FxHashMap<Name, isize> = FxHashMap::default();
-            used.retain(|name| {
-                let is_declared = unit.declaring(name).next().is_some()
-                    || self.surroundings().names.contains(name);
-                *balance.entry(family(name)).or_default() += if is_declared { -1 } else { 2 };
-                !is_declared
-            });
-            balance.retain(|_, balance| *balance > 0);
-            Borrowed {
-                names: used,
-                families: balance.into_keys().collect(),
-            }
+            let others = Vec::from_iter(
+                self.project
+                    .functions()
+                    .filter(|it| !self.in_focus(it.span())),
+            );
+            let digests = Vec::from_iter(others.iter().map(|it| it.digest()));
+            let key = FxBuildHasher.hash_one((digests, self.surroundings().key));
+            let mut known = self.project.interface.remembered.borrowed.borrow_mut();
+            known
+                .entry(key)
+                .or_insert_with(|| Rc::new(self.borrowed_by(&others)))
+                .clone()
         })
+    }
+
+    fn borrowed_by(&self, functions: &[ItemRef]) -> Borrowed {
+        let unit = &self.project.main.unit;
+        let mut used = Names::default();
+        for &item in functions {
+            let is_member = |name: &&Name| {
+                let owner = item.get().owner.as_ref();
+                owner.is_some_and(|owner| self.class(owner).sees(name))
+            };
+            used.extend(
+                self.outside_names(item)
+                    .iter()
+                    .filter(|it| !is_member(it))
+                    .cloned(),
+            );
+        }
+        used.retain(|name| !self.system.declared.has(name));
+        let mut balance: FxHashMap<Name, isize> = FxHashMap::default();
+        used.retain(|name| {
+            let is_declared =
+                unit.declaring(name).next().is_some() || self.surroundings().names.contains(name);
+            *balance.entry(family(name)).or_default() += if is_declared { -1 } else { 2 };
+            !is_declared
+        });
+        balance.retain(|_, balance| *balance > 0);
+        Borrowed {
+            names: used,
+            families: balance.into_keys().collect(),
+        }
     }
 
     /// Whether a word stands anywhere in the translation unit, outside one function.

@@ -1,9 +1,8 @@
 //! Operands and values whose types do not fit.
 
-use tree_sitter::Node;
-
 use super::walk::Walk;
 use crate::ir::Type;
+use crate::lang::c::tree::Node;
 use crate::lang::defect::Flaw;
 
 /// The classes of types between which nothing converts silently.

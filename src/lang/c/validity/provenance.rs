@@ -115,9 +115,9 @@ impl Inspector<'_> {
     fn is_for_other_system(&self, at: Span, item: ItemRef) -> bool {
         let mut guards: Vec<&[Token]> = Vec::new();
         let before = self
-            .lines()
+            .directives()
             .take_while(|line| line[0].span.start < at.start);
-        for line in before.filter(|line| line.len() > 1 && line[0].is("#")) {
+        for line in before.filter(|line| line.len() > 1) {
             let word = &line[1].text;
             guards.pop_if(|_| word.starts_with("el") || word == "endif");
             guards.extend((word.starts_with("el") || word.starts_with("if")).then_some(line));

@@ -1,11 +1,11 @@
 //! Blocks, labels and jumps.
 
 use rustc_hash::FxHashSet;
-use tree_sitter::Node;
 
 use super::walk::Walk;
 use crate::ir::Type;
 use crate::lang::c::lower::children;
+use crate::lang::c::tree::Node;
 use crate::lang::defect::{Certainty, Flaw};
 
 /// Where the jumps of one function can lead.

@@ -13,6 +13,8 @@ use crate::lang::defect::{Defect, Flaw};
 
 #[derive(Default)]
 pub struct Surroundings {
+    /// A digest of the main file's own includes.
+    pub key: u64,
     /// The words of the headers that may be declared names, whichever arms of `#if` are taken,
     /// and the macros that the build may define.
     pub names: Names,
@@ -38,11 +40,10 @@ struct Include {
     depth: usize,
 }
 
-fn includes(tokens: &[Token]) -> Vec<Include> {
+fn includes<'t>(directives: impl IntoIterator<Item = &'t [Token]>) -> Vec<Include> {
     let (mut found, mut depth) = (Vec::new(), 0_usize);
-    for line in tokens.chunk_by(|_, next| !next.starts_line) {
+    for line in directives {
         match line {
-            [hash, ..] if !hash.is("#") => {}
             [_, word, name, rest @ ..] if word.is("include") => {
                 let angled = name.is("<");
                 let parts = rest.iter().take_while(|it| angled && !it.is(">"));
@@ -114,12 +115,16 @@ fn outer_words(tokens: &[Token]) -> Vec<&Token> {
 impl Inspector<'_> {
     pub(super) fn surroundings(&self) -> &Surroundings {
         self.surroundings.get_or_init(|| {
-            let direct = includes(self.written);
+            let direct = includes(self.directives());
+            let key = FxBuildHasher.hash_one(&direct);
             let mut known = self.project.prelude.included.surroundings.borrow_mut();
-            let entry = known.entry(FxBuildHasher.hash_one(&direct));
-            entry
-                .or_insert_with(|| Rc::new(self.survey(direct)))
-                .clone()
+            let survey = || {
+                Rc::new(Surroundings {
+                    key,
+                    ..self.survey(direct)
+                })
+            };
+            known.entry(key).or_insert_with(survey).clone()
         })
     }
 
@@ -153,7 +158,7 @@ impl Inspector<'_> {
                             .tokens
                             .windows(2)
                             .any(|it| it[0].is("error") && it[1].is("\"-Wunused-variable\""));
-                        pending.push((id, includes(&file.tokens)));
+                        pending.push((id, includes(file.directives())));
                     }
                     Some(_) => {}
                     None => {
@@ -198,13 +203,13 @@ impl Inspector<'_> {
         // The rest of the file tells nothing about a header that the focus brings in.
         let is_new = |line: &[Token]| {
             self.in_focus(line[0].span)
-                && includes(line).iter().any(|Include { name, .. }| {
+                && includes([line]).iter().any(|Include { name, .. }| {
                     around.absent.contains(name) && !self.system.headers.has(name)
                 })
         };
         around.missed > around.found
             || around.found == 0 && around.absent.is_empty()
-            || self.lines().any(is_new)
+            || self.directives().any(is_new)
     }
 
     /// The names of the system that the focus uses without the header that they need.

@@ -60,12 +60,20 @@ impl Inspector<'_> {
             let message = format!("`{}` has no partner", self.line_at(*span));
             Defect::new(Flaw::Unbalanced, "#", bytes(*span), message).with(Certainty::Certain)
         }));
-        for line in self.lines().filter(|line| line[0].is("#")) {
+        for line in self.directives() {
             defects.extend(self.directive(line));
         }
         let tokens = self.project.main.unit.tokens();
+        let near = self
+            .spans()
+            .into_iter()
+            .reduce(Span::to)
+            .unwrap_or_default();
         for (at, token) in tokens.iter().enumerate() {
-            if token.kind == TokenKind::Punct && self.in_focus(token.span) {
+            if near.overlaps(token.span)
+                && token.kind == TokenKind::Punct
+                && self.in_focus(token.span)
+            {
                 defects.extend(self.stray(token, tokens.get(at + 1)));
             }
         }
@@ -86,9 +94,8 @@ impl Inspector<'_> {
         defects
     }
 
-    /// The written tokens, by logical line.
-    pub(super) fn lines(&self) -> impl Iterator<Item = &[Token]> {
-        self.written.chunk_by(|_, next| !next.starts_line)
+    pub(super) fn directives(&self) -> impl Iterator<Item = &[Token]> {
+        self.project.written.directives()
     }
 
     /// Whether a directive stands within a span, so that other configurations may differ there.
@@ -129,7 +136,7 @@ impl Inspector<'_> {
     /// is balanced in itself.
     fn is_unbalanced_in_any_configuration(&self) -> bool {
         let mut arms: Vec<Vec<&Token>> = vec![Vec::new()];
-        for line in self.lines() {
+        for line in self.written.chunk_by(|_, next| !next.starts_line) {
             let word = line.get(1).map_or("", |word| word.text.as_str());
             if !line[0].is("#") {
                 arms.last_mut().into_iter().for_each(|arm| arm.extend(line));

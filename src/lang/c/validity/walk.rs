@@ -1,7 +1,6 @@
 //! Walks one function's syntax tree with its scopes.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tree_sitter::Node;
 
 use super::declarations::Local;
 use super::names::Role;
@@ -11,6 +10,7 @@ use crate::ir::{Span, Type};
 use crate::lang::c::lower::{INITIALISE, Typed, children};
 use crate::lang::c::parse::Parsed;
 use crate::lang::c::token::{Token, WordClass, closing, word_class};
+use crate::lang::c::tree::Node;
 use crate::lang::c::unit::ItemRef;
 use crate::lang::defect::{Certainty, Defect, Flaw};
 
@@ -181,7 +181,7 @@ impl<'w> Walk<'w> {
         if !node.has_error() {
             return;
         }
-        for child in node.children(&mut node.walk()) {
+        for child in node.children() {
             if child.is_missing() {
                 self.syntax_error(node, &format!(": `{}` is missing", child.kind()));
             } else if child.is_error() {
