@@ -261,6 +261,10 @@ fn native_rows_are_the_same_without_references_and_crash() {
     // Beside `calibrated`, it shares a session that has seen the references.
     let rows = |task: Value, oracles: &str| {
         let sandbox = suite(&[task]);
+        let over =
+            json!({"task": "a", "method": "over", "block": "char two[2] = {0}; kind = two[5];"});
+        let candidates = sandbox.read("candidates.jsonl");
+        sandbox.write("candidates.jsonl", &format!("{over}\n{candidates}"));
         let command = format!("run . --oracle {oracles} --out out --all");
         sandbox.run(&command).says(0, "");
         let all = sandbox.read("out/verdicts.csv") + &sandbox.read("out/findings.jsonl");
@@ -268,11 +272,7 @@ fn native_rows_are_the_same_without_references_and_crash() {
         Vec::from_iter(all.lines().filter(own).map(str::to_owned))
     };
     let alone = rows(bare, "native");
-    assert!(
-        alone
-            .iter()
-            .any(|it| it.contains("weak,1,native,vulnerable"))
-    );
+    assert!(alone[0].contains("over,1,native,vulnerable"));
     assert_eq!(rows(whole.clone(), "native"), alone);
     assert_eq!(rows(whole, "calibrated,native"), alone);
 }
