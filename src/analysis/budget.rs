@@ -17,14 +17,14 @@ const FUNCTION_BYTES: usize = 384 << 20;
 const MAX_LEVELS: usize = 20_000;
 
 /// The work and memory that a scan, or one function of it, has used and may use.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Budget {
     meter: Rc<Meter>,
     /// The bytes that are left.
     room: Cell<usize>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Meter {
     limit: u64,
     steps: Cell<u64>,
@@ -90,7 +90,29 @@ impl Budget {
         }
     }
 
+    /// What it has used so far, in a budget that goes on by itself.
+    pub fn snapshot(&self) -> Self {
+        Self {
+            meter: Rc::new(Meter::clone(&self.meter)),
+            room: self.room.clone(),
+        }
+    }
+
+    /// Like [`Self::with_own_memory`], for work that goes on from where a snapshot was taken.
+    pub fn resuming(&self, snapshot: &Budget) -> Self {
+        self.charge(&snapshot.cost());
+        Self {
+            meter: self.meter.clone(),
+            room: snapshot.room.clone(),
+        }
+    }
+
+    pub fn is_unused(&self) -> bool {
+        self.meter.steps.get() == 0
+    }
+
     /// Counts work. Whether it may go on.
+    #[inline]
     pub fn spend(&self, steps: usize) -> bool {
         self.meter.steps.update(|used| used + steps as u64);
         !self.is_spent()
@@ -178,6 +200,7 @@ impl Budget {
     }
 
     /// Once this holds it stays so. What was concluded since then must not make code safe.
+    #[inline]
     pub fn is_spent(&self) -> bool {
         self.meter.steps.get() >= self.meter.limit
     }

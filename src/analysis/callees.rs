@@ -142,25 +142,19 @@ impl<'c> Callees<'c> {
             sources.rests_on.insert(callee.clone(), found.digest);
         }
         let small = definition.filter(|found| found.weight <= MAX_WEIGHT[usize::from(depth)]);
-        match (
-            small.and_then(|found| self.summary(found, depth - 1, budget)),
-            models.matching(&callee.name),
-        ) {
-            (Some(model), _) => Known {
-                model: ModelRef::Own(model),
-                definition,
-                is_guess: false,
-            },
-            (None, Some(model)) => Known {
-                model: ModelRef::Library(model),
-                definition: None,
-                is_guess: false,
-            },
-            (None, None) => Known {
-                model: ModelRef::Own(Rc::new(guess(self.rules.lexicon(), call))),
-                definition,
-                is_guess: true,
-            },
+        let (model, definition, is_guess) =
+            if let Some(model) = small.and_then(|found| self.summary(found, depth - 1, budget)) {
+                (ModelRef::Own(model), definition, false)
+            } else if let Some(model) = self.rules.models().matching(&callee.name) {
+                (ModelRef::Library(model), None, false)
+            } else {
+                let model = guess(self.rules.lexicon(), call);
+                (ModelRef::Own(Rc::new(model)), definition, true)
+            };
+        Known {
+            model,
+            definition,
+            is_guess,
         }
     }
 

@@ -14,6 +14,7 @@ mod summary;
 pub mod taint;
 mod trace;
 
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use crate::ir::{Function, Name, Program, Span};
@@ -98,11 +99,18 @@ pub struct Callers {
 pub struct Knowledge {
     summaries: Summaries,
     pairs: Pairs,
+    /// Some function has been observed, so that the next one to be checked will likely be too.
+    is_observed: Cell<bool>,
+    /// A copy of the trace that was checked last, with its focus, which saves its observer an execution.
+    executed: RefCell<Option<(Vec<Span>, Trace)>>,
 }
+
+/// A trace with more nodes is not copied, for the sake of memory.
+const MAX_COPIED_NODES: usize = 100_000;
 
 pub struct Analyser<'a> {
     callees: Callees<'a>,
-    pairs: &'a Pairs,
+    known: &'a Knowledge,
     focus: &'a [Span],
 }
 
@@ -115,7 +123,7 @@ impl<'a> Analyser<'a> {
     ) -> Self {
         Analyser {
             callees: Callees::new(program, rules, &known.summaries),
-            pairs: &known.pairs,
+            known,
             focus,
         }
     }
@@ -161,8 +169,18 @@ impl<'a> Analyser<'a> {
             depth: callees::DEPTH,
             inline,
             observer: None,
+            logs: self.known.is_observed.get() && inline.is_none() && budget.is_unused(),
         };
+        let logs = options.logs;
         let mut trace = self.execute(function, options, budget);
+        if logs && !trace.log.is_inexact.get() && trace.nodes.len() <= MAX_COPIED_NODES {
+            let log = std::mem::take(&mut trace.log);
+            let mut copy = trace.clone();
+            (copy.log, copy.budget) = (log, trace.budget.snapshot());
+            self.known
+                .executed
+                .replace(Some((self.focus.to_vec(), copy)));
+        }
         let hazards = std::mem::take(&mut trace.hazards);
         (trace, hazards)
     }
@@ -352,7 +370,7 @@ fn is_callers_doing(trace: &Trace, hazard: &Hazard) -> bool {
         if is_argument(&id) {
             return true;
         }
-        pending.extend(&trace.nodes[id].uses);
+        pending.extend_from_slice(&trace.nodes[id].uses);
         steps += 1;
     }
     false

@@ -2,6 +2,9 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
 
 use super::Budget;
 use super::callees::Callees;
@@ -33,6 +36,7 @@ pub fn summarise(function: &Rc<Function>, callees: &Callees, depth: u8, budget: 
             depth,
             inline: None,
             observer: None,
+            logs: false,
         },
         budget.with_own_memory(MEMORY_SHARE),
     );
@@ -182,12 +186,15 @@ impl Summariser<'_> {
     }
 
     fn effects(&mut self) {
+        let (mut fields, mut seen) = (Vec::new(), FxHashSet::default());
         for id in 0..self.prover.trace.nodes.len() {
             let (address, tag) = match &self.prover.trace.nodes[id].kind {
                 NodeKind::Store(Slot::Cell { address, tag, .. }, _) => (address.clone(), *tag),
                 NodeKind::Fill(fill) => (fill.address.clone(), 0),
                 NodeKind::Sets(tags) => {
-                    self.model.sets_fields.extend(tags);
+                    if seen.insert(Arc::as_ptr(tags)) {
+                        fields.extend(tags.iter());
+                    }
                     continue;
                 }
                 _ => continue,
@@ -202,7 +209,7 @@ impl Summariser<'_> {
                 match self.prover.trace[root].kind {
                     SymbolKind::Object(ref object)
                         if matches!(object.storage, Storage::Stack(_) | Storage::Heap) => {}
-                    _ if tag != 0 => _ = self.model.sets_fields.insert(tag),
+                    _ if tag != 0 => fields.push(tag),
                     SymbolKind::Param(position)
                         if address.constant != 0
                             && self.prover.trace[root]
@@ -224,6 +231,7 @@ impl Summariser<'_> {
                 }
             }
         }
+        self.model.sets_fields = Arc::new(fields.into_iter().collect());
     }
 
     /// What the function does with its arguments on every path.

@@ -2,6 +2,7 @@
 //! have this one shape, and the analysis applies either at a call.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use regex::Regex;
 use rustc_hash::FxHashMap;
@@ -122,7 +123,7 @@ pub struct Model {
 
     /// Tags of the fields that the function may set. Only summaries have them.
     #[serde(skip)]
-    pub sets_fields: BTreeSet<u64>,
+    pub sets_fields: Arc<BTreeSet<u64>>,
 }
 
 /// Declarations that are read before every file of these languages.

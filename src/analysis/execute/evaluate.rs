@@ -384,7 +384,7 @@ impl Executor<'_> {
         span: Span,
     ) {
         self.step(
-            NodeKind::Fill(Box::new(Fill {
+            NodeKind::Fill(std::rc::Rc::new(Fill {
                 address,
                 bytes,
                 contents,

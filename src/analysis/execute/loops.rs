@@ -52,7 +52,7 @@ impl Executor<'_> {
         self.uses.clear();
         self.step(
             NodeKind::Loop(Box::new(Loop {
-                writes,
+                writes: writes.into(),
                 backs: Vec::new(),
                 symbols: Vec::new(),
             })),
@@ -135,7 +135,7 @@ impl Scan<'_> {
             .callees
             .resolve(call, executor.options.depth, &executor.trace.budget);
         let model = &known.model;
-        self.writes.tags.extend(&model.sets_fields);
+        self.writes.tags.extend(model.sets_fields.iter());
         let mut changed: Vec<usize> = Vec::new();
         for term in model
             .writes

@@ -17,7 +17,7 @@ use super::callees::Callees;
 use super::linear::{Atom, Linear, Sym};
 use super::trace::{
     ENTRY, Frame, Hazard, HazardKind, NodeId, NodeKind, Origin, Reading, Slot, Source, Symbol,
-    SymbolKind, Trace, Value, Wrap,
+    SymbolKind, Trace, Uses, Value, Wrap,
 };
 use crate::ir::{
     BinaryOp, Expr, ExprKind, Function, Name, Span, StmtKind, Terminator, Type, VarId,
@@ -39,6 +39,8 @@ pub struct Options<'o> {
     /// A function that is inlined whatever its size.
     pub inline: Option<&'o Function>,
     pub observer: Option<&'o Observer<'o>>,
+    /// Whether to keep a log, as an observer needs.
+    pub logs: bool,
 }
 
 /// If the budget runs out, the trace ends there.
@@ -54,7 +56,7 @@ pub fn execute(
         options,
         at: Some(ENTRY),
         frame: 0,
-        uses: Vec::new(),
+        uses: Uses::new(),
         quiet: false,
         shared: FxHashMap::default(),
     };
@@ -118,7 +120,7 @@ struct Executor<'m> {
     at: Option<NodeId>,
     frame: u32,
     /// The writes whose values the current statement has read.
-    uses: Vec<NodeId>,
+    uses: Uses,
     /// Expressions are evaluated for their values alone: they leave no hazard and no node.
     quiet: bool,
     shared: FxHashMap<Shared, Sym>,
@@ -135,10 +137,11 @@ impl Executor<'_> {
 
     fn step(&mut self, kind: NodeKind, span: Span) {
         if let Some(at) = self.at {
-            self.at = Some(
-                self.trace
-                    .add_node(at, kind, span, self.frame, self.uses.clone()),
-            );
+            self.at =
+                Some(
+                    self.trace
+                        .add_node(at, kind, span, self.frame, Uses::from_slice(&self.uses)),
+                );
         }
     }
 
@@ -151,7 +154,7 @@ impl Executor<'_> {
                 at,
                 span,
                 frame: self.frame,
-                uses: self.uses.clone(),
+                uses: Uses::from_slice(&self.uses),
             });
         }
     }

@@ -6,7 +6,7 @@ use crate::analysis::linear::Linear;
 use crate::analysis::trace::{CallMade, NodeId, Origin, Reading, Source, StoreMade, SymbolKind};
 use crate::ir::{BlockId, Call, Expr, ExprKind, FieldRef, Function, Name, Span, Terminator, Type};
 
-/// Asks for a log. Floating-point numbers then count as exact, which is good enough to compare them.
+/// For an observer, floating-point numbers count as exact, which is good enough to compare them.
 pub struct Observer<'o> {
     /// Objects are references, and callees are found by their values.
     pub is_dynamic: bool,
@@ -33,12 +33,14 @@ impl Executor<'_> {
 
     /// Whether values of a type are beyond the analysis.
     pub(super) fn is_inexact(&self, ty: &Type) -> bool {
-        matches!(ty, Type::Float { .. }) && self.options.observer.is_none()
+        let is_inexact = matches!(ty, Type::Float { .. }) && self.options.observer.is_none();
+        self.trace.log.is_inexact.update(|was| was || is_inexact);
+        is_inexact
     }
 
     /// The current node, if what happens there goes into the log.
     fn logged_node(&self) -> Option<NodeId> {
-        let logs = self.options.observer.is_some() && self.frame == 0 && !self.quiet;
+        let logs = self.options.logs && self.frame == 0 && !self.quiet;
         self.at.filter(|_| logs)
     }
 
@@ -87,7 +89,7 @@ impl Executor<'_> {
         args: &[Linear],
     ) {
         if let Some(symbol) = result.as_symbol().filter(|it| it.0 as usize >= first)
-            && self.options.observer.is_some()
+            && self.options.logs
         {
             self.trace
                 .log
@@ -116,7 +118,7 @@ impl Executor<'_> {
         address: &Linear,
     ) {
         let record = match &place.ty {
-            _ if self.options.observer.is_none() => return,
+            _ if !self.options.logs => return,
             Type::Record(record) => record.name.clone(),
             Type::Sequence {
                 element,

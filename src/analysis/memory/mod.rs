@@ -57,7 +57,7 @@ impl<'c> Checker<'c> {
             program: analyser.callees.program,
             focus: analyser.focus,
             lexicon: analyser.callees.rules.lexicon(),
-            pairs: analyser.pairs,
+            pairs: &analyser.known.pairs,
             hazards,
             believed: None,
             saw_unsized: false,

@@ -84,7 +84,7 @@ impl Checker<'_> {
                 _ => false,
             };
             writes.extend(handles.then_some(id));
-            pending.extend(&node.uses);
+            pending.extend_from_slice(&node.uses);
         }
         writes.sort_unstable_by(|a, b| b.cmp(a));
         writes

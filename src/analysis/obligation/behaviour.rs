@@ -63,8 +63,18 @@ impl Analyser<'_> {
             depth: DEPTH,
             inline: None,
             observer: Some(observer),
+            logs: true,
         };
-        let trace = self.execute(function, options, budget);
+        self.known.is_observed.set(true);
+        let trace = match self.known.executed.take() {
+            Some((same, mut trace))
+                if same == focus && Rc::ptr_eq(&trace.frames[0].function, function) =>
+            {
+                trace.budget = budget.resuming(&trace.budget);
+                trace
+            }
+            _ => self.execute(function, options, budget),
+        };
         let mut behaviour = Behaviour {
             function: function.name.clone(),
             lexicon: self.callees.rules.lexicon().clone(),

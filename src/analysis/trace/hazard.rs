@@ -55,5 +55,5 @@ pub struct Hazard {
     pub span: Span,
     pub frame: u32,
     /// The writes whose values it uses.
-    pub uses: Vec<NodeId>,
+    pub uses: super::Uses,
 }

@@ -39,8 +39,10 @@ pub enum Origin {
 }
 
 /// Calls, stores and departures are those of the function itself, and not of inlined callees.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Log {
+    /// A floating-point number was given up, which an observer would have followed.
+    pub is_inexact: std::cell::Cell<bool>,
     pub calls: Vec<CallMade>,
     pub stores: Vec<StoreMade>,
     /// Where control leaves the focus, and the statement that it goes to.

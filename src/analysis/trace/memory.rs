@@ -5,6 +5,7 @@
 use std::rc::Rc;
 
 use super::slot::{Mask, bit};
+use super::writes::Writers;
 use super::{
     ENTRY, NodeId, NodeKind, Reading, Slot, Source, Storage, Symbol, SymbolKind, Trace, Value,
 };
@@ -25,6 +26,7 @@ enum Overlap {
 /// What a walk back for one slot looks for.
 struct Sought {
     mask: Mask,
+    writers: Writers,
     base: Option<Sym>,
     /// Nothing at or before this node concerns the slot.
     floor: NodeId,
@@ -50,7 +52,7 @@ impl Trace {
             .unwrap_or_else(|| self.unwritten(reading, ENTRY))
     }
 
-    fn sought(&self, slot: &Slot) -> Sought {
+    fn sought(&mut self, slot: &Slot) -> Sought {
         let (address, _, tag) = slot.parts();
         let mut mask = self.slot_mask(slot);
         mask.tags = if tag == 0 { 0 } else { bit(tag) };
@@ -62,7 +64,13 @@ impl Trace {
                 .is_some_and(|it| matches!(it.storage, Storage::Heap))
         };
         let floor = base.filter(is_block).map_or(ENTRY, |base| self[base].born);
-        Sought { mask, base, floor }
+        let writers = self.writers(slot);
+        Sought {
+            mask,
+            writers,
+            base,
+            floor,
+        }
     }
 
     /// `None` if the slot still has the value that it had at `since`, which dominates `at`.
@@ -75,12 +83,18 @@ impl Trace {
     ) -> Option<Value> {
         let Sought {
             mask: wanted,
+            writers,
             base,
             floor,
         } = *sought;
         let (address, size, tag) = reading.slot.parts();
         let (mut id, _level) = (at, self.budget.descend()?);
-        while id > floor.max(since) && self.budget.spend(1) {
+        while let write = self.writes.latest(writers, id)
+            && write > floor.max(since)
+            && self.budget.spend(2)
+        {
+            // It is the write itself, a join that may have it in a branch, or the start of another branch.
+            id = self.highest(id, write);
             let node = &self.nodes[id];
             match (&node.kind, address) {
                 (NodeKind::Store(slot, sum), None) if *slot == reading.slot => {

@@ -12,12 +12,15 @@ mod recall;
 mod slot;
 mod symbol;
 mod unwritten;
+mod writes;
 
 use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 pub use hazard::{Access, Hazard, HazardKind};
 pub use log::{CallMade, Log, Origin, StoreMade};
@@ -30,9 +33,13 @@ use super::linear::{Atom, Linear, Sign, Sym};
 use crate::ir::{Function, IntType, Span};
 use recall::Recall;
 use slot::Mask;
+use writes::Writes;
 
 /// Nodes are numbered in the order in which they were made, so each comes after all it follows.
 pub type NodeId = usize;
+
+/// The writes whose values something uses.
+pub type Uses = SmallVec<[NodeId; 3]>;
 
 pub const ENTRY: NodeId = 0;
 
@@ -63,15 +70,15 @@ pub struct Join {
     mask: Mask,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Loop {
-    pub writes: LoopWrites,
+    pub writes: Rc<LoopWrites>,
     /// The nodes from which a new round starts.
     pub backs: Vec<NodeId>,
     pub symbols: Vec<Sym>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum NodeKind {
     Entry,
     /// A condition in the source holds.
@@ -79,14 +86,14 @@ pub enum NodeKind {
     /// Something holds by a model or by the meaning of an operator.
     Assume(Atom),
     Store(Slot, Linear),
-    Fill(Box<Fill>),
+    Fill(Rc<Fill>),
     /// A call may have set any field with one of these tags.
-    Sets(BTreeSet<u64>),
-    Join(Box<Join>),
+    Sets(Arc<BTreeSet<u64>>),
+    Join(Rc<Join>),
     Loop(Box<Loop>),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Node {
     pub kind: NodeKind,
     /// Its immediate dominator.
@@ -95,8 +102,7 @@ pub struct Node {
     pub fact_up: NodeId,
     pub span: Span,
     pub frame: u32,
-    /// The writes whose values it uses.
-    pub uses: Vec<NodeId>,
+    pub uses: Uses,
 }
 
 impl Node {
@@ -116,6 +122,7 @@ impl Node {
 }
 
 /// The function itself is frame 0. Each inlined call has one more.
+#[derive(Clone)]
 pub struct Frame {
     pub function: Rc<Function>,
     /// The calling frame and the call.
@@ -124,6 +131,7 @@ pub struct Frame {
     pub nodes: std::ops::Range<NodeId>,
 }
 
+#[derive(Clone)]
 pub struct Trace {
     /// Once it is spent, walks end early, and what they give means nothing.
     pub budget: Budget,
@@ -142,6 +150,10 @@ pub struct Trace {
     /// The tests that find a symbol to be zero.
     pub zero_tests: FxHashMap<Sym, Vec<NodeId>>,
     pub log: Log,
+    /// For each node, its immediate dominator, a farther one, and its depth. With these, any dominator
+    /// is reached in a logarithmic number of steps.
+    ladder: Vec<[u32; 3]>,
+    writes: Writes,
     values: Recall,
     roots: FxHashMap<Sym, Rc<[Root]>>,
 }
@@ -168,7 +180,7 @@ impl Trace {
             fact_up: ENTRY,
             span,
             frame: 0,
-            uses: Vec::new(),
+            uses: Uses::new(),
         };
         Trace {
             budget,
@@ -182,6 +194,8 @@ impl Trace {
             reached_focus: false,
             zero_tests: FxHashMap::default(),
             log: Log::default(),
+            ladder: vec![[0; 3]],
+            writes: Writes::default(),
             values: Recall::default(),
             roots: FxHashMap::default(),
         }
@@ -209,7 +223,7 @@ impl Trace {
         kind: NodeKind,
         span: Span,
         frame: u32,
-        uses: Vec<NodeId>,
+        uses: Uses,
     ) -> NodeId {
         if let NodeKind::Test(Atom {
             sum,
@@ -224,11 +238,19 @@ impl Trace {
         }
         let parts = match &kind {
             NodeKind::Join(join) => join.branches.len() + join.mentions.len(),
-            NodeKind::Sets(tags) => tags.len(),
             NodeKind::Loop(it) => it.writes.vars.len() + it.writes.tags.len(),
             _ => 0,
         };
         self.keep(size_of::<Node>() + (parts + uses.len()) * size_of::<NodeId>());
+        self.list_writes(&kind);
+        let [_, far, depth] = self.ladder[up];
+        let [_, farther, far_depth] = self.ladder[far as usize];
+        let is_even = depth - far_depth == far_depth - self.ladder[farther as usize][2];
+        self.ladder.push([
+            up as u32,
+            if is_even { farther } else { up as u32 },
+            depth + 1,
+        ]);
         self.nodes.push(Node {
             kind,
             up,
@@ -311,46 +333,53 @@ impl Trace {
         };
         self.add_node(
             dominator,
-            NodeKind::Join(Box::new(join)),
+            NodeKind::Join(Rc::new(join)),
             span,
             frame,
-            Vec::new(),
+            Uses::new(),
         )
+    }
+
+    /// The earliest dominator of a node that does not come before `floor`, or the node itself.
+    fn highest(&self, mut id: NodeId, floor: NodeId) -> NodeId {
+        let mut steps = 1;
+        while let [up, far, depth] = self.ladder[id]
+            && depth > 0
+            && up as NodeId >= floor
+        {
+            id = if far as NodeId >= floor { far } else { up } as NodeId;
+            steps += 1;
+        }
+        self.budget.spend(steps);
+        id
     }
 
     fn common_dominator(&self, mut a: NodeId, mut b: NodeId) -> NodeId {
         while a != b {
-            self.budget.spend(1);
-            (a, b) = if a > b {
-                (self.nodes[a].up, b)
-            } else {
-                (a, self.nodes[b].up)
-            };
+            let earlier = a.min(b);
+            (a, b) = (earlier, self.nodes[self.highest(a.max(b), earlier + 1)].up);
         }
         a
     }
 
-    pub fn dominates(&self, above: NodeId, mut below: NodeId) -> bool {
-        while below > above && self.budget.spend(1) {
-            below = self.nodes[below].up;
-        }
-        below == above
+    pub fn dominates(&self, above: NodeId, below: NodeId) -> bool {
+        self.highest(below, above) == above
     }
 
     /// Whether some path leads from one node to another within one round of any loop.
     pub fn reaches(&self, from: NodeId, to: NodeId) -> bool {
-        let (mut pending, mut seen) = (vec![to], vec![false; to.saturating_sub(from)]);
-        self.budget.spend(seen.len() / 256);
+        let (mut pending, mut seen) = (
+            SmallVec::<[NodeId; 8]>::from_elem(to, 1),
+            FxHashSet::default(),
+        );
         while let Some(id) = pending.pop().filter(|_| self.budget.spend(1)) {
-            if id == from {
-                return true;
-            }
-            if id > from && !std::mem::replace(&mut seen[to - id], true) {
-                let node = &self.nodes[id];
-                match node.join() {
-                    Some(join) if node.up < from => pending.extend(&join.branches),
-                    _ => pending.push(node.up),
+            let id = self.highest(id, from);
+            match self.nodes[id].join() {
+                _ if id == from => return true,
+                Some(join) if id > from && seen.insert(id) => {
+                    pending.extend(join.branches.iter().copied().filter(|it| *it >= from))
                 }
+                _ => {}
             }
         }
         false

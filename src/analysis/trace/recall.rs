@@ -5,13 +5,14 @@ use rustc_hash::FxHashMap;
 use super::{NodeId, Slot, Value};
 use crate::analysis::linear::Sym;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Recall {
     numbers: FxHashMap<Slot, u32>,
     /// By the number of the slot, and the node.
     values: FxHashMap<(u32, u32), Known>,
 }
 
+#[derive(Clone)]
 enum Known {
     Symbol(Sym, Option<u32>),
     Other(Box<Value>),
