@@ -10,7 +10,7 @@ use crate::analysis::linear::{Atom, Linear, Sign, Sym};
 /// One bit for each decision of the search that a fact rests on.
 pub type Reasons = u64;
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Consistency {
     Consistent,
     Contradictory(Reasons),
@@ -51,10 +51,11 @@ fn handling(sum: &Linear) -> usize {
     6 + 2 * sum.terms.len()
 }
 
-pub fn check(mut facts: Vec<(Atom, Reasons)>, budget: &Budget) -> Consistency {
+/// It uses the facts up.
+pub fn check(facts: &mut Vec<(Atom, Reasons)>, budget: &Budget) -> Consistency {
     budget.spend(facts.iter().map(|(atom, _)| handling(&atom.sum)).sum());
     facts.retain(|(atom, _)| atom.sum.is_tame());
-    let outcome = substitute_equalities(&mut facts, budget)
+    let outcome = substitute_equalities(facts, budget)
         .and_then(|()| System::of(facts, budget)?.eliminate());
     outcome.unwrap_or_else(Consistency::Contradictory)
 }
@@ -100,7 +101,7 @@ struct System<'b> {
 
 impl<'b> System<'b> {
     /// A fact `x != c` serves only to move a bound that lies at `c`.
-    fn of(mut facts: Vec<(Atom, Reasons)>, budget: &'b Budget) -> Result<Self, Reasons> {
+    fn of(facts: &mut Vec<(Atom, Reasons)>, budget: &'b Budget) -> Result<Self, Reasons> {
         let mut system = System {
             bounds: FxHashMap::with_capacity_and_hasher(facts.len() / 2, Default::default()),
             rows: Vec::with_capacity(facts.len() / 2),
@@ -120,7 +121,7 @@ impl<'b> System<'b> {
         facts
             .extract_if(.., |(atom, _)| atom.sum.terms.len() < 2)
             .try_for_each(&mut take)?;
-        facts.into_iter().try_for_each(take)?;
+        facts.drain(..).try_for_each(take)?;
         while let Some((which, known)) = unequal
             .iter()
             .enumerate()
@@ -249,8 +250,8 @@ mod tests {
 
     use super::*;
 
-    fn check(facts: Vec<(Atom, Reasons)>) -> Consistency {
-        super::check(facts, &Budget::for_function())
+    fn check(mut facts: Vec<(Atom, Reasons)>) -> Consistency {
+        super::check(&mut facts, &Budget::for_function())
     }
 
     fn atom(factors: [i64; 3], constant: i128, sign: Sign) -> Atom {

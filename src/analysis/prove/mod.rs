@@ -5,6 +5,7 @@
 
 mod eliminate;
 mod invariant;
+mod relevant;
 mod search;
 
 use std::rc::Rc;
@@ -51,6 +52,8 @@ pub struct Prover<'t> {
     pub open_questions: usize,
     /// How many loops' values are having their invariants worked out.
     nesting: usize,
+    /// Room for the facts of questions.
+    spare: Vec<relevant::Relevant>,
 }
 
 impl<'t> Prover<'t> {
@@ -62,6 +65,7 @@ impl<'t> Prover<'t> {
             steps: STEPS,
             open_questions: 0,
             nesting: 0,
+            spare: Vec::new(),
         }
     }
 

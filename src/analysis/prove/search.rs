@@ -5,10 +5,11 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::eliminate::{self, Consistency, Reasons};
+use super::eliminate::{Consistency, Reasons};
+use super::relevant::Relevant;
 use super::{Answer, Clause, Path, Prover};
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
-use crate::analysis::trace::{Choices, ENTRY, HUGE, NodeId, NodeKind, SymbolKind, Trace};
+use crate::analysis::trace::{Choices, ENTRY, NodeId, NodeKind, SymbolKind, Trace};
 
 /// A path is accepted after this many splits.
 const MAX_SPLITS: usize = 40;
@@ -45,32 +46,11 @@ enum SearchEnd {
     GaveUp,
 }
 
-/// The facts that bear on the question.
-#[derive(Default)]
-struct Relevant {
-    /// With their distances, nearest first.
-    symbols: Vec<(Sym, usize)>,
-    /// Where each stands among `symbols`.
-    positions: FxHashMap<Sym, usize>,
-    rows: Vec<(Atom, Reasons)>,
-    clauses: Vec<(Clause, Reasons)>,
-    tests: Vec<NodeId>,
-}
-
-impl Relevant {
-    fn meet(&mut self, sum: &Linear, distance: usize) {
-        for symbol in sum.symbols() {
-            self.positions.entry(symbol).or_insert_with(|| {
-                self.symbols.push((symbol, distance));
-                self.symbols.len() - 1
-            });
-        }
-    }
-
-    fn add(&mut self, atom: &Atom, reasons: Reasons, distance: usize) {
-        self.meet(&atom.sum, distance);
-        self.rows.push((atom.clone(), reasons));
-    }
+enum Next {
+    End(SearchEnd),
+    /// With invariants.
+    Again,
+    Split(Split),
 }
 
 pub struct Search<'s, 't> {
@@ -159,18 +139,12 @@ impl<'s, 't> Search<'s, 't> {
         self.branches.contains_key(&join)
     }
 
-    fn relevant(&mut self) -> Relevant {
-        let mut found = Relevant {
-            symbols: Vec::with_capacity(28),
-            positions: FxHashMap::with_capacity_and_hasher(28, Default::default()),
-            rows: Vec::with_capacity(MAX_FACTS),
-            ..Relevant::default()
-        };
+    fn gather(&mut self, found: &mut Relevant) {
         self.question.iter().for_each(|atom| found.add(atom, 0, 0));
         let mut unused: Vec<usize> = (0..self.facts.len()).collect();
         let mut defined = 0;
         for distance in 0..=MAX_DISTANCE {
-            self.define(&mut found, &mut defined);
+            self.define(found, &mut defined);
             let known = found.symbols.len();
             // What a split brought in must agree with the rest of the path.
             let is_tested_merge = |symbol: Sym| matches!(self.prover.trace[symbol].kind, SymbolKind::Merge(join, _) if self.is_chosen(join));
@@ -180,7 +154,7 @@ impl<'s, 't> Search<'s, 't> {
                 let is_near = atom
                     .sum
                     .symbols()
-                    .any(|it| found.positions.get(&it).is_some_and(|at| *at < known));
+                    .any(|it| found.has_met(it, known));
                 let is_due = distance == 1
                     && (*position >= self.common || atom.sum.symbols().any(is_tested_merge));
                 if !(is_near || is_due) || found.rows.len() >= MAX_FACTS {
@@ -197,8 +171,7 @@ impl<'s, 't> Search<'s, 't> {
                 false
             });
         }
-        self.define(&mut found, &mut defined);
-        found
+        self.define(found, &mut defined);
     }
 
     /// Adds what defines the symbols that have been met.
@@ -333,24 +306,25 @@ impl<'s, 't> Search<'s, 't> {
         self.steps -= 1;
         self.prover.effort -= 1;
         self.follow_forced();
-        let mut found = self.relevant();
-        let mut rows = std::mem::take(&mut found.rows);
-        for (symbol, _) in &found.symbols {
-            let known = &self.prover.trace[*symbol];
-            let bound = |factor, constant| {
-                (
-                    Atom::not_negative(Linear::single(*symbol, factor, constant)),
-                    0,
-                )
-            };
-            rows.extend((known.low > -HUGE).then(|| bound(1, -known.low)));
-            rows.extend((known.high < HUGE).then(|| bound(-1, known.high)));
+        let mut found = self.prover.spare.pop().unwrap_or_default();
+        self.gather(&mut found);
+        let next = self.conclude(&mut found, depth);
+        found.clear();
+        self.prover.spare.push(found);
+        match next {
+            Next::End(end) => end,
+            Next::Again => self.explore(depth),
+            Next::Split(split) => self.split(&split, depth),
         }
-        let budget = &self.prover.trace.budget;
-        budget.spend(40 + 6 * self.facts.len() + self.joins.len() / 4);
-        let consistency = eliminate::check(rows, budget);
+    }
+
+    fn conclude(&mut self, found: &mut Relevant, depth: usize) -> Next {
+        let trace = &*self.prover.trace;
+        let steps = 40 + 6 * self.facts.len() + self.joins.len() / 4;
+        trace.budget.spend(steps);
+        let consistency = found.consistency(trace);
         if let Consistency::Contradictory(reasons) = consistency {
-            return SearchEnd::Refuted(reasons);
+            return Next::End(SearchEnd::Refuted(reasons));
         }
         if self.thorough && !std::mem::replace(&mut self.uses_invariants, true) {
             let is_looped = |(symbol, distance): &(Sym, usize)| {
@@ -358,23 +332,23 @@ impl<'s, 't> Search<'s, 't> {
             };
             if found.symbols.iter().any(is_looped) {
                 self.steps += 1;
-                return self.explore(depth);
+                return Next::Again;
             }
         }
         if consistency == Consistency::TooLarge {
-            return SearchEnd::GaveUp;
+            return Next::End(SearchEnd::GaveUp);
         }
         match self
-            .next_split(&found)
+            .next_split(found)
             .filter(|_| self.thorough && depth < MAX_SPLITS)
         {
-            Some(split) => self.split(&split, depth),
+            Some(split) => Next::Split(split),
             None => {
                 found.tests.sort_unstable_by(|a, b| b.cmp(a));
-                SearchEnd::Found(Path {
+                Next::End(SearchEnd::Found(Path {
                     choices: self.chosen.clone(),
-                    tests: found.tests,
-                })
+                    tests: found.tests.clone(),
+                }))
             }
         }
     }
