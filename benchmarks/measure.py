@@ -1,5 +1,6 @@
 """Times commands, and prints the figures."""
 
+import resource
 import subprocess
 import tempfile
 import time
@@ -11,6 +12,7 @@ from pathlib import Path
 Command = Sequence[object]
 # The exit code of coreutils' `timeout`.
 TIMED_OUT = 124
+SAMPLING_SECONDS = 0.25
 
 
 @dataclass
@@ -20,18 +22,33 @@ class Cost:
     timeouts: int = 0
 
 
+def resident(process: str) -> int:
+    """The KiB of a process and all its descendants. Those that end meanwhile count as none."""
+    try:
+        own = int(Path("/proc", process, "statm").read_text().split()[1]) * resource.getpagesize() // 1024
+        lists = [it.read_text() for it in Path("/proc", process, "task").glob("*/children")]
+    except OSError:
+        return 0
+    return own + sum(resident(child) for it in lists for child in it.split())
+
+
 def measure(command: Command, codes: Sequence[int] = (0,)) -> Cost:
-    """GNU time gives the peak, since a child of this process would inherit ours."""
-    with tempfile.NamedTemporaryFile() as peak:
-        words = ["time", "--quiet", "--format=%M", f"--output={peak.name}", *map(str, command)]
-        start = time.perf_counter()
-        ran = subprocess.run(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=False)
+    """The peak is that of all its processes together. GNU time adds that of the largest, which sampling may miss."""
+    with tempfile.NamedTemporaryFile() as largest:
+        words = ["time", "--quiet", "--format=%M", f"--output={largest.name}", *map(str, command)]
+        start, peak = time.perf_counter(), 0
+        with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as ran:
+            while True:
+                try:
+                    said = ran.communicate(timeout=SAMPLING_SECONDS)[1]
+                    break
+                except subprocess.TimeoutExpired:
+                    peak = max(peak, resident(str(ran.pid)))
         seconds = time.perf_counter() - start
         if ran.returncode not in codes:
-            raise SystemExit(
-                f"{command[0]} exited with {ran.returncode}: {ran.stderr.decode(errors='replace')[-2000:]}"
-            )
-        return Cost(seconds, int(Path(peak.name).read_text()) / 1024, int(ran.returncode == TIMED_OUT))
+            raise SystemExit(f"{command[0]} exited with {ran.returncode}: {said.decode(errors='replace')[-2000:]}")
+        peak = max(peak, int(Path(largest.name).read_text()))
+        return Cost(seconds, peak / 1024, int(ran.returncode == TIMED_OUT))
 
 
 def measure_all(commands: Sequence[Command], jobs: int, codes: Sequence[int] = (0,)) -> Cost:

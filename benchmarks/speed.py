@@ -6,7 +6,7 @@ import os
 import random
 import subprocess
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from measure import TIMED_OUT, Command, Cost, measure, measure_all, table
@@ -15,7 +15,9 @@ from suites import MARKER, Record, Suite, git
 SEED = 2026
 FACTOR = 10
 SCALED_TASKS = 6
+QUICK_TASKS = 56
 RULES = Path(__file__).resolve().parents[1] / "queries/semgrep/c.yml"
+FLAWFINDER: Command = ["flawfinder", "--quiet", "--dataonly"]
 SEMGREP: Command = [
     "semgrep",
     "scan",
@@ -80,7 +82,7 @@ class Benchmark:
             raise SystemExit(f"Joern failed: {errors}")
         return cost
 
-    def peers(self) -> None:
+    def beside_peers(self, with_slow_ones: bool) -> None:
         whole, total = self.suite.write(self.scratch / "whole"), len(self.suite.candidates)
         cold, again = self.run(whole), self.run(whole)
         table(
@@ -92,39 +94,42 @@ class Benchmark:
         )
         files = self.drawn(self.sample).write_files(self.scratch / "files")
         fewer, fewest = files[: len(files) // 4], len(files) // 20
+        shares: list[Command] = [[*FLAWFINDER, *files[it :: self.jobs]] for it in range(self.jobs)]
         costs = [
             ("secoracle", total, cold),
-            (
-                "flawfinder",
-                len(files),
-                measure_all(
-                    [
-                        ["flawfinder", "--quiet", "--dataonly", *files[it :: self.jobs]]
-                        for it in range(self.jobs)
-                    ],
-                    self.jobs,
-                ),
-            ),
-            (
-                "cppcheck",
-                len(fewer),
-                measure_all([[*CPPCHECK, it] for it in fewer], self.jobs, (0, TIMED_OUT)),
-            ),
-            ("Semgrep", len(fewer), measure([*SEMGREP, f"--jobs={self.jobs}", *fewer])),
-            ("Joern", fewest, self.joern(fewest)),
+            ("flawfinder", len(files), measure_all(shares, self.jobs)),
+            ("cppcheck", len(fewer), measure_all([[*CPPCHECK, it] for it in fewer], self.jobs, (0, TIMED_OUT))),
         ]
+        if with_slow_ones:
+            costs += [
+                ("Semgrep", len(fewer), measure([*SEMGREP, f"--jobs={self.jobs}", *fewer])),
+                ("Joern", fewest, self.joern(fewest)),
+            ]
         rows = [
             f"{name} | {count} | {it.timeouts} | {count / it.seconds:.2f} | {total / cold.seconds * it.seconds / count:.1f}"
             for name, count, it in costs
         ]
         table("Tool | Candidates | Time-outs | Candidates a second | secoracle is faster by", rows)
 
+    def of_tasks(self, tasks: list[Record], count: int) -> Suite:
+        """All candidates of a seeded sample of these tasks."""
+        ids = {it["id"] for it in random.Random(SEED).sample(tasks, min(count, len(tasks)))}
+        return self.suite.only(it for it in self.suite.candidates if it["task"] in ids)
+
+    def quick(self) -> None:
+        replace(self, suite=self.of_tasks(list(self.suite.tasks.values()), QUICK_TASKS)).beside_peers(False)
+
+    def rate(self) -> None:
+        self.beside_peers(False)
+
+    def peers(self) -> None:
+        self.beside_peers(True)
+
     def in_repositories(self) -> list[Record]:
         return [it for it in self.suite.tasks.values() if "commit" in it]
 
     def growth(self) -> None:
-        ids = {it["id"] for it in random.Random(SEED).sample(self.in_repositories(), SCALED_TASKS)}
-        some = self.suite.only(it for it in self.suite.candidates if it["task"] in ids)
+        some = self.of_tasks(self.in_repositories(), SCALED_TASKS)
         plain = some.with_more_candidates(1)
         suites = {
             f"{len(plain.candidates)} candidates": plain,
@@ -185,7 +190,10 @@ class Benchmark:
 
 
 def main() -> None:
-    parts = {"peers": Benchmark.peers, "growth": Benchmark.growth, "check": Benchmark.check}
+    parts = {
+        it.__name__: it
+        for it in (Benchmark.quick, Benchmark.rate, Benchmark.peers, Benchmark.growth, Benchmark.check)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", type=Path)
     parser.add_argument("--binary", default="secoracle")
@@ -194,14 +202,12 @@ def main() -> None:
     parser.add_argument(
         "--sample", type=int, default=800, help="candidates for flawfinder; slower tools get a part of them"
     )
-    parser.add_argument("--part", action="append", choices=parts, help="by default, all")
+    parser.add_argument("--part", action="append", choices=parts, help="by default: peers, growth and check")
     given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        benchmark = Benchmark(
-            Suite.read(given.suite), given.binary, given.config, given.jobs, given.sample, Path(scratch)
-        )
-        for part in given.part or parts:
-            parts[part](benchmark)
+    suite = Suite.read(given.suite)
+    for part in given.part or ["peers", "growth", "check"]:
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[part](Benchmark(suite, given.binary, given.config, given.jobs, given.sample, Path(scratch)))
 
 
 if __name__ == "__main__":
