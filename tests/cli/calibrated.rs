@@ -264,7 +264,7 @@ fn native_rows_are_the_same_without_references_and_crash() {
         let over =
             json!({"task": "a", "method": "over", "block": "char two[2] = {0}; kind = two[5];"});
         let candidates = sandbox.read("candidates.jsonl");
-        sandbox.write("candidates.jsonl", &format!("{over}\n{candidates}"));
+        sandbox.write("candidates.jsonl", format!("{over}\n{candidates}"));
         let command = format!("run . --oracle {oracles} --out out --all");
         sandbox.run(&command).says(0, "");
         let all = sandbox.read("out/verdicts.csv") + &sandbox.read("out/findings.jsonl");
