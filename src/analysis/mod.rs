@@ -221,12 +221,7 @@ impl<'a> Analyser<'a> {
             .iter()
             .filter(|hazard| hazard.at >= first && is_callers_doing(&trace, hazard))
             .collect();
-        let place = |hazard: &Hazard| {
-            trace
-                .calls_to(hazard.frame)
-                .first()
-                .map_or(hazard.span, |(_, call)| *call)
-        };
+        let place = |it: &Hazard| trace.own_span(it.frame, it.span);
         due.sort_by_cached_key(|it| (!self.in_focus(place(it)), !is_plain(&trace, it)));
         let has_lasting_effects =
             !trace.released.is_empty() || function.signature.returns.is_pointer();
@@ -353,7 +348,7 @@ fn is_plain(trace: &Trace, hazard: &Hazard) -> bool {
 
 /// Whether a hazard is the function's own, or one in an inlined callee that the call's values decide.
 fn is_callers_doing(trace: &Trace, hazard: &Hazard) -> bool {
-    let Some((outermost, _)) = trace.calls_to(hazard.frame).first().copied() else {
+    let Some((outermost, _)) = trace.calls_to(hazard.frame).last() else {
         return true;
     };
     let start = trace.frames[outermost as usize].nodes.start;

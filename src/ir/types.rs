@@ -96,6 +96,15 @@ pub enum Type {
 }
 
 impl Type {
+    /// The type that a parameter has which is declared with this one.
+    pub fn decayed(self) -> Type {
+        match self {
+            Type::Array(element, _) => Type::Pointer(element),
+            Type::Function(_) => self.pointer(),
+            other => other,
+        }
+    }
+
     pub const BOOL: Type = Type::Int(IntType::BOOL);
     pub const CHAR: Type = Type::Int(IntType::signed(8));
     pub const INT: Type = Type::Int(IntType::INT);

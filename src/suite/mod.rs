@@ -110,7 +110,7 @@ impl Suite {
                 }
                 let entry = &mut entries[index];
                 let mut version = Version::read(record, entry.task.repo.is_some())?;
-                spool.take(&mut version)?;
+                version.spool(&mut spool)?;
                 let tags = record.tags()?;
                 let tags = all_tags
                     .entry(Digest::of(&tags))

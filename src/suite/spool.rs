@@ -7,8 +7,6 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde::{Serialize, Serializer, ser};
 
-use super::version::{Content, Version};
-
 /// So many bytes of blocks stay in memory.
 const HELD: u64 = 4 << 20;
 
@@ -27,14 +25,12 @@ pub(super) struct Spooled {
 }
 
 impl Spool {
-    pub fn take(&mut self, version: &mut Version) -> Result<()> {
-        let Content::Block(block) = &version.content else {
-            return Ok(());
-        };
+    /// `None` if the block may stay in memory.
+    pub fn take(&mut self, block: &str) -> Result<Option<Spooled>> {
         let (start, length) = (self.taken, block.len());
         self.taken += length as u64;
         if self.taken <= HELD {
-            return Ok(());
+            return Ok(None);
         }
         let failed = || format!("cannot write to {}", std::env::temp_dir().display());
         let file = match &mut self.file {
@@ -43,12 +39,11 @@ impl Spool {
         };
         file.write_all_at(block.as_bytes(), start)
             .with_context(failed)?;
-        version.content = Content::Spooled(Spooled {
+        Ok(Some(Spooled {
             file: file.clone(),
             start,
             length,
-        });
-        Ok(())
+        }))
     }
 }
 
@@ -78,12 +73,7 @@ mod tests {
             Spool::default(),
             ["a".repeat(HELD as usize), "é\n".into(), "b".into()],
         );
-        let mut versions = texts.clone().map(Version::block);
-        versions.iter_mut().for_each(|it| spool.take(it).unwrap());
-        let spooled = versions.map(|it| match it.content {
-            Content::Spooled(block) => Some(block.read().unwrap()),
-            _ => None,
-        });
+        let spooled = (texts.each_ref()).map(|it| Some(spool.take(it).unwrap()?.read().unwrap()));
         assert_eq!(
             spooled,
             [None, Some(texts[1].clone()), Some(texts[2].clone())]

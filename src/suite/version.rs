@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::record::{self, Record};
-use super::spool::Spooled;
+use super::spool::{Spool, Spooled};
 use super::task;
 use crate::source::{Digest, LineRange, any_path};
 
@@ -36,6 +36,15 @@ impl Version {
             content: Content::Block(code),
             lines: None,
         }
+    }
+
+    pub(super) fn spool(&mut self, spool: &mut Spool) -> Result<()> {
+        if let Content::Block(block) = &self.content
+            && let Some(spooled) = spool.take(block)?
+        {
+            self.content = Content::Spooled(spooled);
+        }
+        Ok(())
     }
 
     /// Its digest, if it is a block, which needs no task to be read.

@@ -79,8 +79,8 @@ impl Executor<'_> {
 
     fn body_to_inline(&self, known: &Known, call: &Call, span: Span) -> Option<Rc<Function>> {
         let definition = known.definition?;
-        let calls = self.trace.calls_to(self.frame);
-        let outermost = calls.first().map_or(span, |(_, call)| *call);
+        let calls = || self.trace.calls_to(self.frame);
+        let outermost = self.trace.own_span(self.frame, span);
         let in_focus = self
             .options
             .focus
@@ -104,13 +104,13 @@ impl Executor<'_> {
                 .inline
                 .is_some_and(|it| it.name == call.callee.name);
         if !(is_small || is_asked_for)
-            || calls.len() >= MAX_INLINE_DEPTH
+            || calls().count() >= MAX_INLINE_DEPTH
             || self.trace.nodes.len() > INLINE_NODES
         {
             return None;
         }
         let function = self.callees.program.lower(definition)?;
-        let mut active = calls.iter().map(|(frame, _)| *frame).chain([0]);
+        let mut active = calls().map(|(frame, _)| frame).chain([0]);
         let is_recursive =
             active.any(|frame| Rc::ptr_eq(&self.trace.frames[frame as usize].function, &function));
         (!is_recursive

@@ -16,8 +16,8 @@ use super::Budget;
 use super::callees::Callees;
 use super::linear::{Atom, Linear, Sym};
 use super::trace::{
-    ENTRY, Frame, Hazard, HazardKind, NodeId, NodeKind, Origin, Reading, Slot, Source, Symbol,
-    SymbolKind, Trace, Uses, Value, Wrap,
+    Branches, ENTRY, Frame, Hazard, HazardKind, NodeId, NodeKind, Origin, Reading, Slot, Source,
+    Symbol, SymbolKind, Trace, Uses, Value, Wrap,
 };
 use crate::ir::{
     BinaryOp, Expr, ExprKind, Function, Name, Span, StmtKind, Terminator, Type, VarId,
@@ -257,7 +257,7 @@ impl Executor<'_> {
 
     /// Executes the current frame's function from the current node. Gives its exits.
     fn run(&mut self, function: &Function) -> Vec<(NodeId, Option<Linear>, Span)> {
-        let mut incoming: Vec<Vec<NodeId>> = vec![Vec::new(); function.blocks.len()];
+        let mut incoming = vec![Branches::new(); function.blocks.len()];
         let mut heads: FxHashMap<usize, NodeId> = FxHashMap::default();
         let mut exits = Vec::new();
         let per_statement = STATEMENT_STEPS + self.options.focus.len() / 8;
@@ -295,12 +295,11 @@ impl Executor<'_> {
             self.uses.clear();
             self.log_step(last, block.end.span());
             let edges = match &block.end {
-                Terminator::Jump(to) => vec![(self.at, *to)],
-                Terminator::Branch(condition, yes, no) => self
-                    .branch(condition)
-                    .into_iter()
-                    .zip([*yes, *no])
-                    .collect(),
+                Terminator::Jump(to) => [(self.at, *to), (None, *to)],
+                Terminator::Branch(condition, yes, no) => {
+                    let [holds, fails] = self.branch(condition);
+                    [(holds, *yes), (fails, *no)]
+                }
                 Terminator::Return(value, span) => {
                     let value = value.as_ref().map(|value| self.returned(value, *span));
                     if self.frame == 0 {

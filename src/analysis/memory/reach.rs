@@ -24,12 +24,7 @@ pub struct Reach {
 impl Reach {
     pub fn of(trace: &Trace, focus: &[Span]) -> Reach {
         let in_focus = |span: Span| focus.iter().any(|part| part.overlaps(span));
-        let entered = |frame: usize| {
-            trace
-                .calls_to(frame as u32)
-                .iter()
-                .any(|(_, call)| in_focus(*call))
-        };
+        let entered = |frame: usize| trace.calls_to(frame as u32).any(|(_, call)| in_focus(call));
         let frames: Vec<bool> = (0..trace.frames.len()).map(entered).collect();
         let (mut dirty, mut handled) =
             (Vec::with_capacity(trace.nodes.len()), FxHashSet::default());

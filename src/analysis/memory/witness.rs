@@ -144,7 +144,8 @@ impl Checker<'_> {
         };
         let tests = report.path.tests.iter().filter(bears).take(SHOWN);
         steps.extend(tests.map(|id| self.cause(*id, "this check does not rule it out".into())));
-        let calls = trace.calls_to(hazard.frame);
+        let mut calls = Vec::from_iter(trace.calls_to(hazard.frame));
+        calls.reverse();
         for (frame, call) in &calls {
             let frame = &trace.frames[*frame as usize];
             steps.push((

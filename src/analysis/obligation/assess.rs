@@ -2,8 +2,9 @@
 
 use super::behaviour::Behaviour;
 use super::binding::Truth;
-use super::event::{Event, Verb, is_operand};
+use super::event::{Event, Verb};
 use super::formula::{Comparison, Condition, Sum, key};
+use super::operand::is_operand;
 use super::{FixKind, Obligation, Pattern};
 use crate::analysis::linear::Sign;
 use crate::finding::Location;

@@ -142,17 +142,9 @@ impl Behaviour {
         self.focus.iter().any(|part| part.overlaps(span))
     }
 
-    /// Code in a callee counts where the function itself makes the call.
-    pub(super) fn own_span(&self, frame: u32, span: Span) -> Span {
-        self.trace
-            .calls_to(frame)
-            .first()
-            .map_or(span, |(_, call)| *call)
-    }
-
     pub(super) fn span_of(&self, node: NodeId) -> Span {
         let node = &self.trace.nodes[node];
-        self.own_span(node.frame, node.span)
+        self.trace.own_span(node.frame, node.span)
     }
 
     pub(super) fn comparison(&mut self, atom: &Atom) -> Comparison {

@@ -3,9 +3,9 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::behaviour::Behaviour;
-use super::event::{Verb, is_operand};
+use super::event::Verb;
 use super::formula::{Condition, key};
-use super::names::LOCAL;
+use super::operand::{LOCAL, is_operand};
 use crate::analysis::linear::{Atom, Linear, Sym};
 use crate::analysis::prove::{Answer, Invariants, Prover};
 use crate::analysis::trace::{NodeId, Reading, Slot};

@@ -5,39 +5,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::formula::key;
-use super::names::LOCAL;
+use super::operand::{ADDRESS, BYTES, END, LEAST, LOCAL, MOST, OFFSET, SIZE, VALUE, is_argument};
 use crate::analysis::linear::Linear;
 use crate::analysis::trace::NodeId;
 use crate::ir::{Name, Span};
-
-pub const ADDRESS: &str = "$address";
-pub const OFFSET: &str = "$offset";
-pub const BYTES: &str = "$bytes";
-pub const END: &str = "$end";
-pub const SIZE: &str = "$size";
-pub const LEAST: &str = "$least";
-pub const MOST: &str = "$most";
-pub const VALUE: &str = "$value";
-
-/// The name of an argument, by its position from 0.
-pub fn argument(position: usize) -> Name {
-    format!("${}", position + 1).into()
-}
-
-/// The name of a named argument.
-pub fn keyword(name: &str) -> Name {
-    format!("$.{}", name.replace(|it: char| !it.is_alphanumeric(), "_")).into()
-}
-
-fn is_argument(term: &str) -> bool {
-    term.strip_prefix('$')
-        .is_some_and(|it| it.starts_with('.') || it.parse::<u16>().is_ok())
-}
-
-/// Whether a term names an operand of the event, and not a value of the function.
-pub fn is_operand(term: &str) -> bool {
-    [ADDRESS, OFFSET, BYTES, END, SIZE, LEAST, MOST, VALUE].contains(&term) || is_argument(term)
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Verb {

@@ -73,8 +73,11 @@ fn split<'t>(text: &'t str, operators: &[&'static str]) -> Option<Vec<(&'static 
 }
 
 fn is_term(text: &str) -> bool {
-    let is_whole = split(text, &["+", "-", "*", "<", ">", "=", "!", "|", "&&", " "])
-        .is_some_and(|it| it.len() == 1);
+    let is_word =
+        |part: &str| (part.bytes()).all(|it| it.is_ascii_alphanumeric() || b"_.$".contains(&it));
+    let is_whole = text.split("->").all(is_word)
+        || split(text, &["+", "-", "*", "<", ">", "=", "!", "|", "&&", " "])
+            .is_some_and(|it| it.len() == 1);
     is_whole && text.starts_with(|first: char| !first.is_ascii_digit())
 }
 
@@ -238,7 +241,7 @@ impl fmt::Display for Comparison {
         // The side with an operand, or else with a term, comes first.
         let rank = |side: &Sum| {
             (
-                side.terms.keys().any(|it| super::event::is_operand(it)),
+                side.terms.keys().any(|it| super::operand::is_operand(it)),
                 !side.terms.is_empty(),
             )
         };

@@ -1,14 +1,13 @@
 //! Turns the hazards, the log and the nodes of a trace into events.
 
 use super::behaviour::Behaviour;
-use super::event::{
-    ADDRESS, BYTES, END, Event, LEAST, MOST, OFFSET, Pattern, SIZE, VALUE, Verb, argument, keyword,
-};
+use super::event::{Event, Pattern, Verb};
 use super::formula::key;
 use super::names::callee_name;
+use super::operand::{ADDRESS, BYTES, END, LEAST, MOST, OFFSET, SIZE, VALUE, argument, keyword};
 use crate::analysis::linear::{Linear, Sym};
 use crate::analysis::trace::{
-    ENTRY, Hazard, HazardKind, NodeId, NodeKind, Origin, Reading, Slot, Storage, Value,
+    ENTRY, Hazard, HazardKind, NodeId, NodeKind, Origin, Reading, Slot, Storage, Trace, Value,
 };
 use crate::ir::{Name, Span, Type};
 use crate::rules::{Contents, Meaning};
@@ -19,8 +18,20 @@ const MAX_LATER: usize = 400;
 impl Behaviour {
     pub(super) fn list_events(&mut self, is_dynamic: bool) {
         let mut all = Vec::new();
-        for hazard in std::mem::take(&mut self.trace.hazards) {
-            all.extend(self.of_hazard(&hazard));
+        let starts = Vec::from_iter(self.trace.log.departures.iter().map(|(at, _)| *at));
+        let follows = |trace: &Trace, at| starts.iter().any(|it| trace.reaches(*it, at));
+        let mut hazards = std::mem::take(&mut self.trace.hazards);
+        hazards.sort_by_key(|it| it.at);
+        let mut later = 0;
+        // Naming is costly, so those that would be dropped are not named.
+        for hazard in hazards {
+            let is_later = !self.in_focus(self.trace.own_span(hazard.frame, hazard.span));
+            if (!is_later || later < MAX_LATER && follows(&self.trace, hazard.at))
+                && let Some(event) = self.of_hazard(&hazard)
+            {
+                all.push(event);
+                later += usize::from(is_later);
+            }
         }
         self.list_logged(is_dynamic, &mut all);
         (0..self.trace.nodes.len()).for_each(|node| all.extend(self.of_node(node)));
@@ -28,17 +39,9 @@ impl Behaviour {
         self.list_exits(&mut all);
         self.list_integers(&mut all);
         all.sort_by_key(|event| event.at);
-        let starts: Vec<NodeId> = self
-            .trace
-            .log
-            .departures
-            .iter()
-            .map(|(at, _)| *at)
-            .collect();
-        let mut later = 0;
+        later = 0;
         all.retain(|event| {
-            let is_kept = !event.later
-                || later < MAX_LATER && starts.iter().any(|it| self.trace.reaches(*it, event.at));
+            let is_kept = !event.later || later < MAX_LATER && follows(&self.trace, event.at);
             later += usize::from(is_kept && event.later);
             is_kept
         });
@@ -151,7 +154,7 @@ impl Behaviour {
     }
 
     fn of_hazard(&mut self, hazard: &Hazard) -> Option<Event> {
-        let (at, span) = (hazard.at, self.own_span(hazard.frame, hazard.span));
+        let (at, span) = (hazard.at, self.trace.own_span(hazard.frame, hazard.span));
         let event = match &hazard.kind {
             HazardKind::Access(access) => Event {
                 writes: access.write,
@@ -186,7 +189,9 @@ impl Behaviour {
     }
 
     fn list_logged(&mut self, is_dynamic: bool, all: &mut Vec<Event>) {
-        for call in self.trace.log.calls.clone() {
+        let first = self.trace.log.departures.iter().map(|(at, _)| *at).min();
+        let may_count = |it: &Self, at, span| it.in_focus(span) || first.is_some_and(|it| it <= at);
+        for call in (self.trace.log.calls.iter()).filter(|it| may_count(self, it.at, it.span)) {
             let is_sentence = |arg: &Linear| {
                 let object = arg.as_symbol().and_then(|it| self.trace[it].object());
                 object.is_some_and(
@@ -199,14 +204,15 @@ impl Behaviour {
             let names = (0..call.args.len().saturating_sub(call.keywords.len()))
                 .map(argument)
                 .chain(named);
-            let operands = names.zip(call.args).collect();
+            let operands = names.zip(call.args.iter().cloned()).collect();
             all.push(Event {
                 operands,
                 is_message,
                 ..self.event(Verb::Call, callee_name(&call.callee), call.at, call.span)
             });
         }
-        for store in self.trace.log.stores.clone() {
+        let stores = (self.trace.log.stores.iter()).filter(|it| may_count(self, it.at, it.span));
+        for store in Vec::from_iter(stores.cloned()) {
             if let Slot::Cell { address, .. } = &store.place.slot
                 && let Some(Origin::Element(owner, key)) = address
                     .as_symbol()

@@ -13,6 +13,7 @@ mod flow;
 mod formula;
 mod listing;
 mod names;
+mod operand;
 
 use serde::{Deserialize, Serialize};
 
@@ -180,7 +181,7 @@ impl Obligation {
             .iter()
             .chain(&self.when)
             .flat_map(Condition::terms);
-        let foreign = terms.find(|it| event::is_operand(it) && !self.at.verb.has_operand(it))?;
+        let foreign = terms.find(|it| operand::is_operand(it) && !self.at.verb.has_operand(it))?;
         Some(format!("`{}` has no operand `{foreign}`", self.at))
     }
 }

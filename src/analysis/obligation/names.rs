@@ -7,13 +7,12 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::formula::{Sum, key, term};
+use super::operand::LOCAL;
 use crate::analysis::linear::{Linear, Sym};
 use crate::analysis::trace::{Origin, Reading, Slot, Storage, StoreMade, SymbolKind, Trace};
 use crate::ir::{Expr, ExprKind, FieldRef, Function, Name, Span, StmtKind, Terminator};
 use crate::source::{SourceFile, stable_digest};
 
-/// The name of a value that cannot be told by its origin, such as the counter of a loop in the region.
-pub const LOCAL: &str = "$local";
 /// The name of a block that only the region's own variables point at.
 const BLOCK: &str = "$block";
 /// A longer name is cut, and ends with a digest.

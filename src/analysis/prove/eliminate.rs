@@ -55,8 +55,8 @@ fn handling(sum: &Linear) -> usize {
 pub fn check(facts: &mut Vec<(Atom, Reasons)>, budget: &Budget) -> Consistency {
     budget.spend(facts.iter().map(|(atom, _)| handling(&atom.sum)).sum());
     facts.retain(|(atom, _)| atom.sum.is_tame());
-    let outcome = substitute_equalities(facts, budget)
-        .and_then(|()| System::of(facts, budget)?.eliminate());
+    let outcome =
+        substitute_equalities(facts, budget).and_then(|()| System::of(facts, budget)?.eliminate());
     outcome.unwrap_or_else(Consistency::Contradictory)
 }
 

@@ -154,12 +154,6 @@ impl Prover<'_> {
         other: Sym,
         try_proofs: bool,
     ) -> Option<Atom> {
-        let other_steps = self.steps(other, rounds)?;
-        let moved = |it: Sym| match &self.trace[it].kind {
-            SymbolKind::Loop(_, first) => Some(&Linear::from(it) - &first.sum),
-            _ => None,
-        };
-        let (mine, theirs) = (moved(symbol)?, moved(other)?);
         let size = |step: &Linear| {
             step.terms
                 .first()
@@ -167,6 +161,19 @@ impl Prover<'_> {
                     *factor
                 })
         };
+        if !try_proofs {
+            // Most values stand still on the first way round on which this one moves.
+            let back = rounds.backs[steps.iter().position(|it| size(it) != 0)?];
+            self.trace
+                .reread(other, back)
+                .filter(|it| it.sum.as_symbol() != Some(other))?;
+        }
+        let other_steps = self.steps(other, rounds)?;
+        let moved = |it: Sym| match &self.trace[it].kind {
+            SymbolKind::Loop(_, first) => Some(&Linear::from(it) - &first.sum),
+            _ => None,
+        };
+        let (mine, theirs) = (moved(symbol)?, moved(other)?);
         let (a, b) = steps
             .iter()
             .zip(&other_steps)

@@ -151,10 +151,7 @@ impl<'s, 't> Search<'s, 't> {
             unused.retain(|position| {
                 let fact = &self.facts[*position];
                 let atom = fact.atom(self.prover.trace);
-                let is_near = atom
-                    .sum
-                    .symbols()
-                    .any(|it| found.has_met(it, known));
+                let is_near = atom.sum.symbols().any(|it| found.has_met(it, known));
                 let is_due = distance == 1
                     && (*position >= self.common || atom.sum.symbols().any(is_tested_merge));
                 if !(is_near || is_due) || found.rows.len() >= MAX_FACTS {

@@ -2,11 +2,10 @@
 
 use smol_str::{StrExt, format_smolstr};
 
-use super::Tracker;
-use super::evaluate::LOOKUP;
 use super::run::type_label;
 use super::safe::{Facts, Safe};
 use super::value::{Id, Parts, Shape};
+use super::{LOOKUP, Tracker};
 use crate::ir::{CONSTRUCTOR, Call, Expr, ExprKind, Name, Span};
 use crate::rules::Op;
 

@@ -5,20 +5,18 @@ use std::rc::Rc;
 use smallvec::{SmallVec, smallvec};
 use smol_str::format_smolstr;
 
-use super::Tracker;
 use super::call::Site;
 use super::life::Life;
 use super::outside::Visit;
 use super::run::type_label;
 use super::state::{Slot, State};
 use super::value::{Id, Passage, Shape};
+use super::{LOOKUP, Tracker};
 use crate::ir::{BinaryOp, Expr, ExprKind, Function, Name, Span, VarId};
 use crate::rules::{Flow, Threat};
 
 /// Flows are found by the end of a label, so no more of it is kept.
 const MAX_LABEL: usize = 200;
-/// The steps that it takes to look a name up among the flows and in the project.
-pub const LOOKUP: usize = 50;
 
 type Labels = SmallVec<[Name; 2]>;
 

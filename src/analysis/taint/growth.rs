@@ -3,8 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::Tracker;
+use super::object::is_position;
 use super::safe::{Facts, Safe};
-use super::state::{Slot, State, is_position};
+use super::state::{Slot, State};
 use super::value::Id;
 
 /// As much of a value as decides what follows from it. It can only grow a few times.

@@ -47,6 +47,16 @@ impl Drop for Counted {
     }
 }
 
+/// The number of a value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Id(pub u32);
+
+impl Key for Id {
+    fn bits(self) -> u64 {
+        self.0.into()
+    }
+}
+
 pub trait Key: Copy {
     fn bits(self) -> u64;
 }

@@ -42,6 +42,9 @@ use state::State;
 use table::Table;
 use value::{Id, Parts, Values};
 
+/// The steps that it takes to look a name up among the flows and in the project.
+const LOOKUP: usize = 50;
+
 pub struct Setting<'s> {
     pub project: &'s dyn Names,
     pub rules: &'s Rules,

@@ -6,7 +6,6 @@ use smol_str::format_smolstr;
 use super::Tracker;
 use super::map::Map;
 use super::safe::Facts;
-use super::state::is_position;
 use super::value::{ANY, Id, Parts, Shape, VISITING};
 use crate::ir::{Name, Span};
 
@@ -32,6 +31,11 @@ pub struct Entries {
     /// The fewest that are keyed on any path, if paths differ in that. What is added at the end is
     /// then among the `rest`, and may stand at any position from this one on.
     fewest: Option<usize>,
+}
+
+/// Whether a key is that of a list's element.
+pub fn is_position(key: &str) -> bool {
+    key.bytes().all(|it| it.is_ascii_digit())
 }
 
 impl Entries {

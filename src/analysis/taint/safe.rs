@@ -2,8 +2,7 @@
 
 use std::ops::{BitAnd, BitOr};
 
-use super::map::Map;
-use super::value::Id;
+use super::map::{Id, Map};
 use crate::rules::SinkKind;
 
 /// What a protection rests on. Each grants all that those before it do.

@@ -2,7 +2,7 @@
 
 use super::Tracker;
 use super::map::{Key, Map};
-use super::object::Entries;
+use super::object::{Entries, is_position};
 use super::safe::{Facts, Safe, common, learn};
 use super::value::{Id, NOWHERE, Shape};
 use crate::ir::Span;
@@ -251,9 +251,4 @@ impl Tracker<'_> {
         joined.vary_like(versions.iter().map(|it| it.0));
         Some(joined)
     }
-}
-
-/// Whether a key is that of a list's element.
-pub fn is_position(key: &str) -> bool {
-    key.bytes().all(|it| it.is_ascii_digit())
 }

@@ -8,6 +8,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
+pub use super::map::Id;
 use super::map::Key;
 use super::pattern::Pattern;
 use super::safe::{Facts, Safe};
@@ -16,17 +17,8 @@ use crate::analysis::Budget;
 use crate::ir::{FileId, Function, Name, Span};
 use crate::rules::Threat;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Id(u32);
-
 /// The parts of a value, of which there are seldom many.
 pub type Parts = SmallVec<[Id; 4]>;
-
-impl Key for Id {
-    fn bits(self) -> u64 {
-        self.0.into()
-    }
-}
 
 #[derive(Clone, Debug)]
 pub enum Shape {

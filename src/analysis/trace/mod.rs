@@ -41,6 +41,9 @@ pub type NodeId = usize;
 /// The writes whose values something uses.
 pub type Uses = SmallVec<[NodeId; 3]>;
 
+/// The ends of the paths that meet at a join.
+pub type Branches = SmallVec<[NodeId; 2]>;
+
 pub const ENTRY: NodeId = 0;
 
 /// A join remembers this many of the symbols that its branches test.
@@ -60,10 +63,10 @@ pub struct Wrap {
 
 #[derive(Debug)]
 pub struct Join {
-    pub branches: Vec<NodeId>,
+    pub branches: Branches,
     /// Every path from its dominator arrives here, so that it rules nothing out.
     pub complete: bool,
-    pub mentions: Vec<Sym>,
+    pub mentions: SmallVec<[Sym; 4]>,
     pub wrap: Option<Wrap>,
     /// The share of its dominator's paths that arrive here.
     share: f64,
@@ -153,6 +156,9 @@ pub struct Trace {
     /// For each node, its immediate dominator, a farther one, and its depth. With these, any dominator
     /// is reached in a logarithmic number of steps.
     ladder: Vec<[u32; 3]>,
+    /// For each node, the latest join that has it in a branch, and the share of the paths from that
+    /// join's dominator that reach it.
+    shares: Vec<(NodeId, f64)>,
     writes: Writes,
     values: Recall,
     roots: FxHashMap<Sym, Rc<[Root]>>,
@@ -195,6 +201,7 @@ impl Trace {
             zero_tests: FxHashMap::default(),
             log: Log::default(),
             ladder: vec![[0; 3]],
+            shares: Vec::new(),
             writes: Writes::default(),
             values: Recall::default(),
             roots: FxHashMap::default(),
@@ -283,13 +290,15 @@ impl Trace {
     /// The node at which these branches meet.
     pub fn join(
         &mut self,
-        mut branches: Vec<NodeId>,
+        mut branches: Branches,
         span: Span,
         frame: u32,
         wrap: Option<Wrap>,
     ) -> NodeId {
-        let mut seen = FxHashSet::default();
-        branches.retain(|branch| seen.insert(*branch));
+        if !branches.is_sorted_by(|a, b| a < b) {
+            let mut seen = FxHashSet::default();
+            branches.retain(|branch| seen.insert(*branch));
+        }
         if let [only] = branches[..] {
             return only;
         }
@@ -298,30 +307,34 @@ impl Trace {
             .copied()
             .reduce(|a, b| self.common_dominator(a, b))
             .unwrap_or(ENTRY);
-        let (mut share, mut mask, mut mentions) = (0.0, Mask::default(), Vec::new());
-        // For each node on the way: the share of the dominator's paths that reach it.
-        let mut shares: FxHashMap<NodeId, f64> = [(dominator, 1.0)].into_iter().collect();
+        let (mut share, mut mask) = (0.0, Mask::default());
+        let mut mentions = SmallVec::<[Sym; 128]>::new();
+        let (mut fresh, mut visited) = (SmallVec::<[NodeId; 32]>::new(), 1);
+        let join = self.nodes.len();
+        self.shares.resize(join, (ENTRY, 0.0));
+        self.shares[dominator] = (join, 1.0);
         for &branch in &branches {
             let above = std::iter::successors(Some(branch), |id| Some(self.nodes[*id].up));
-            let fresh: Vec<NodeId> = above.take_while(|id| !shares.contains_key(id)).collect();
-            for &id in fresh.iter().rev() {
+            fresh.extend(above.take_while(|id| self.shares[*id].0 != join));
+            while let Some(id) = fresh.pop() {
                 let node = &self.nodes[id];
                 mask |= self.mask_of(node);
                 mentions.extend(node.atom().iter().flat_map(|atom| atom.sum.symbols()));
-                mentions.extend(node.join().iter().flat_map(|join| &join.mentions));
+                mentions.extend_from_slice(node.join().map_or(&[], |join| &join.mentions));
                 let factor = node
                     .join()
                     .map_or(if node.atom().is_some() { 0.5 } else { 1.0 }, |join| {
                         join.share
                     });
-                shares.insert(id, shares[&node.up] * factor);
+                self.shares[id] = (join, self.shares[node.up].1 * factor);
+                visited += 1;
             }
-            share += shares[&branch];
+            share += self.shares[branch].1;
         }
-        self.budget.spend(4 * shares.len() + mentions.len());
+        self.budget.spend(4 * visited + mentions.len());
         mentions.sort_unstable();
         mentions.dedup();
-        mentions.truncate(MENTIONS);
+        let mentions = SmallVec::from_slice(&mentions[..mentions.len().min(MENTIONS)]);
         let complete = wrap.is_some() || share == 1.0;
         let join = Join {
             branches,
@@ -489,15 +502,16 @@ impl Trace {
         all
     }
 
-    /// The calls through which a frame was entered, outermost first.
-    pub fn calls_to(&self, frame: u32) -> Vec<(u32, Span)> {
+    /// The calls through which a frame was entered, innermost first.
+    pub fn calls_to(&self, frame: u32) -> impl Iterator<Item = (u32, Span)> {
         let callers = std::iter::successors(Some(frame), |frame| {
             Some(self.frames[*frame as usize].caller?.0)
         });
-        let mut calls: Vec<(u32, Span)> = callers
-            .filter_map(|it| Some((it, self.frames[it as usize].caller?.1)))
-            .collect();
-        calls.reverse();
-        calls
+        callers.filter_map(|it| Some((it, self.frames[it as usize].caller?.1)))
+    }
+
+    /// Code in a callee counts where the function itself makes the call.
+    pub fn own_span(&self, frame: u32, span: Span) -> Span {
+        self.calls_to(frame).last().map_or(span, |(_, call)| call)
     }
 }

@@ -52,8 +52,11 @@ impl Writes {
     /// The last of the nodes up to `at`, on whichever path it lies.
     pub fn latest(&self, writers: Writers, at: NodeId) -> NodeId {
         let last = |list: usize| {
-            let nodes = &self.lists[list].nodes;
-            let earlier = &nodes[..nodes.partition_point(|it| *it as NodeId <= at)];
+            let nodes = &self.lists[list].nodes[..];
+            let earlier = match nodes.last() {
+                Some(last) if *last as NodeId <= at => nodes,
+                _ => &nodes[..nodes.partition_point(|it| *it as NodeId <= at)],
+            };
             earlier.last().map_or(ENTRY, |it| *it as NodeId)
         };
         let [own, tagged] = writers.map(|it| it.map_or(ENTRY, last));

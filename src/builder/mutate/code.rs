@@ -6,9 +6,9 @@ use tree_sitter::Node;
 
 use super::edit::{Bytes, Edit, Piece};
 use crate::lang::Feature::{self, FreeJumps, Indentation, Preprocessor};
-use crate::lang::script::children;
 use crate::lang::syntax::{
-    Definition, descendants, field, indentation, is_block, is_text, line_start, mentions, pruned,
+    Definition, children, descendants, field, indentation, is_block, is_text, line_start, mentions,
+    pruned,
 };
 use crate::lang::{Profile, frontend};
 use crate::source::Language;

@@ -10,8 +10,9 @@ use super::code::{Code, filled};
 use super::edit::{Edit, Piece::Old};
 use super::rename::{declaration_of, is_variable};
 use crate::lang::Feature::{ClassValues, OnlyMethods, Pointers, Preprocessor, TypeFirst};
-use crate::lang::script::children;
-use crate::lang::syntax::{Form, ancestors, descendants, field, is_function, is_text, mentions};
+use crate::lang::syntax::{
+    Form, ancestors, children, descendants, field, is_function, is_text, mentions,
+};
 use crate::source::Language;
 
 const CALLS: [&str; 6] = [

@@ -5,10 +5,9 @@ use tree_sitter::Node;
 use super::code::{Code, filled};
 use super::edit::{Bytes, Edit, Piece::Old};
 use crate::lang::Feature::{Indentation, NoCommaOperator, Reachability, RoundScope};
-use crate::lang::script::{children, fields};
 use crate::lang::syntax::{
-    descendants, exits, field, indentation, is_block, is_function, is_text, mentions, statements,
-    words,
+    children, descendants, exits, field, fields, indentation, is_block, is_function, is_text,
+    mentions, statements, words,
 };
 
 /// An `if` with its condition, its body, and its `else` body if it has one. There is none for one with an `elif`.

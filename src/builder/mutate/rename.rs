@@ -7,10 +7,9 @@ use tree_sitter::Node;
 use super::code::Code;
 use super::edit::Edit;
 use crate::lang::Feature::{ImplicitLocals, LateScope, PrivateMethods};
-use crate::lang::script::fields;
 use crate::lang::syntax::{
-    Definition, Form, ancestors, descendants, field, is_block, is_comment, is_function, is_text,
-    mentions, words,
+    Definition, Form, ancestors, descendants, field, fields, is_block, is_comment, is_function,
+    is_text, mentions, words,
 };
 use crate::lang::{Head, frontend};
 

@@ -6,9 +6,8 @@ use anyhow::{Context, Result};
 use tree_sitter::Node;
 
 use super::Side;
-use crate::lang::script::children;
 use crate::lang::syntax::{
-    self, Definition, descendants, exits, field, indentation, is_block, line_start,
+    self, Definition, children, descendants, exits, field, indentation, is_block, line_start,
 };
 use crate::lang::{Feature, frontend, has};
 use crate::source::{Language, SourceFile};

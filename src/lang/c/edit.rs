@@ -1,14 +1,14 @@
 //! Makes a version of the main file from an earlier one, by reading only the lines that differ.
 
-use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use super::preprocess::{Lines, Output};
-use super::token::{MAX_TOKENS, Scanner, Token};
+use super::shift::Shift;
+use super::token::{MAX_TOKENS, Scanner};
 use super::tree::changed;
 use super::unit::Unit;
-use crate::ir::{FileId, Span};
+use crate::ir::FileId;
 use crate::source::SourceFile;
 
 /// The main file as it is written, and what comes after its prelude as it is expanded.
@@ -18,56 +18,6 @@ pub struct MainFile {
     pub written: Rc<Lines>,
     pub preprocessed: Rc<Output>,
     pub unit: Rc<Unit>,
-}
-
-/// How a change moves what comes after it.
-#[derive(Clone, Copy)]
-pub struct Shift {
-    /// The first position that moves.
-    pub from: usize,
-    pub by: isize,
-}
-
-impl Shift {
-    /// That of putting `length` items in the place of some.
-    pub fn replacing(old: &Range<usize>, length: usize) -> Self {
-        Shift {
-            from: old.end,
-            by: length as isize - old.len() as isize,
-        }
-    }
-
-    pub fn at(self, position: usize) -> usize {
-        position.wrapping_add_signed(if position >= self.from { self.by } else { 0 })
-    }
-
-    pub fn range(self, range: &Range<usize>) -> Range<usize> {
-        self.at(range.start)..self.at(range.end)
-    }
-
-    pub fn span(self, span: Span) -> Span {
-        let Range { start, end } = self.range(&(span.start as usize..span.end as usize));
-        match span.file {
-            FileId::MAIN => Span {
-                start: start as u32,
-                end: end as u32,
-                ..span
-            },
-            _ => span,
-        }
-    }
-
-    /// The tokens with `new` ones in the place of some. It moves bytes.
-    fn spliced(self, all: &[Token], old: &Range<usize>, new: Vec<Token>) -> Vec<Token> {
-        let mut tokens = Vec::with_capacity(all.len() + new.len());
-        tokens.extend_from_slice(&all[..old.start]);
-        tokens.extend(new);
-        tokens.extend(all[old.end..].iter().map(|it| Token {
-            span: self.span(it.span),
-            ..it.clone()
-        }));
-        tokens
-    }
 }
 
 impl MainFile {
@@ -142,5 +92,85 @@ impl MainFile {
             unit: Rc::new(unit),
         };
         Some((file, is_within_body))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::lang::c::{Project, Workspace};
+    use crate::source::{Language, Snapshot};
+
+    const PIECES: [&str; 20] = [
+        "a = 1;",
+        "TWICE(a);",
+        "TWICE(",
+        ")",
+        "\n",
+        "\n",
+        "{",
+        "}",
+        "} int g() {",
+        "/*",
+        "*/",
+        "//",
+        "\"",
+        "\\\n",
+        "\n#define a b\n",
+        "\n#if 0\n",
+        "\n#endif\n",
+        "typedef int a;",
+        "class A { public: };",
+        "__LINE__",
+    ];
+    const START: &str = "#define TWICE(x) (x + x)\nint f(int a) {\n  a++;\n  a++;\n";
+
+    fn open(workspace: &mut Workspace, block: &str) -> Project {
+        let text = format!(
+            "{START}{block}\n  a--;\n  return TWICE(a);\n}}\nint h() {{ return __LINE__; }}\n"
+        );
+        let (main, wanted) = (Arc::new(SourceFile::new("a.h", text)), [START.len() as u32]);
+        workspace.open(&Snapshot::empty(), main, Language::C, &[], &wanted)
+    }
+
+    fn shown(project: &Project) -> String {
+        let unit = &project.main.unit;
+        let items = Vec::from_iter(unit.own_items().map(|it| it.get()));
+        let (written, taken) = (&project.written.tokens, &project.preprocessed.taken);
+        format!("{:?}", (written, taken, unit.tokens(), items, unit.cpp))
+    }
+
+    #[test]
+    fn a_changed_statement_is_read_alone() {
+        let first = open(&mut Workspace::new(Arc::default()), "a = 1;");
+        let file = MainFile {
+            source: first.files.source(FileId::MAIN),
+            written: first.written.clone(),
+            preprocessed: first.preprocessed.clone(),
+            unit: first.main.unit.clone(),
+        };
+        let edited = |block| {
+            let text = file.source.text.replace("a = 1;", block);
+            let found = file.edited(SourceFile::new("a.h", text).into(), &[START.len() as u32]);
+            found.map(|(_, is_within_body)| is_within_body)
+        };
+        assert_eq!(edited("a = TWICE(2);"), Some(true));
+        assert_eq!(edited("a;\n#undef TWICE"), None);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 1500, ..crate::source::seeded() })]
+
+        #[test]
+        fn no_version_depends_on_the_earlier_one(
+            blocks in prop::array::uniform2(prop::collection::vec(prop::sample::select(&PIECES[..]), 0..4)),
+        ) {
+            let [old, new] = blocks.map(|it| it.join(" "));
+            let [mut used, mut fresh] = [(); 2].map(|()| Workspace::new(Arc::default()));
+            open(&mut used, &old);
+            prop_assert_eq!(shown(&open(&mut used, &new)), shown(&open(&mut fresh, &new)));
+        }
     }
 }

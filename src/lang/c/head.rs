@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::token::{Token, closing};
+use super::token::{PACKED, Token, closing};
 use crate::ir::Name;
 
 /// The head of a function. Ranges index the tokens that it was read from.
@@ -180,7 +180,7 @@ pub fn record(tokens: &[Token], cpp: bool) -> Option<(&Token, Option<&Token>)> {
             "<" => at = closing(tokens, at),
             "(" if at == keyword + 2 && tokens[at - 1].is_shouted() => at = closing(tokens, at),
             "(" | "*" | "&" | "=" | "[" => return None,
-            "final" | "class" | super::preprocess::PACKED => {}
+            "final" | "class" | PACKED => {}
             _ if token.is_name() => name = Some(token),
             _ => {}
         }

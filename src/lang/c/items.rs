@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::edit::Shift;
 use super::head::{self, Head};
+use super::shift::Shift;
 use super::token::{Token, closing};
 use crate::ir::{Name, Span};
 

@@ -16,6 +16,7 @@ mod parse;
 mod preprocess;
 mod project;
 mod scope;
+mod shift;
 mod tidy;
 mod token;
 mod tree;

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::head::{self, Head};
 use super::tidy::{Tidier, emit, is_expression};
-use super::token::{Token, TokenKind, closing};
+use super::token::{INFERRED, INITIALISE, Token, TokenKind, closing};
 use super::tree::{Node, Tree};
 use super::unit::{ItemRef, Unit};
 use crate::ir::{FileId, Span};
@@ -266,7 +266,7 @@ fn plain_head(item: ItemRef, head: &Head, tidier: &Tidier, out: &mut Vec<Token>)
     let is_conversion = plain.is_empty() && head.name.starts_with("operator");
     if has("(") && !has("<") || is_old_style && has("*") || is_conversion {
         plain.clear();
-        emit(&mut plain, open, super::tidy::INFERRED);
+        emit(&mut plain, open, INFERRED);
     } else if plain.is_empty() {
         emit(&mut plain, open, if item.unit.cpp { "void" } else { "int" });
     }
@@ -291,11 +291,7 @@ fn member_initialisers(after_params: &[Token], out: &mut Vec<Token>) {
             continue;
         };
         let args = part.get(open + 1..closing(part, open)).unwrap_or_default();
-        emit(
-            out,
-            &part[0],
-            &format!("{} ( {}", super::lower::INITIALISE, part[0].text),
-        );
+        emit(out, &part[0], &format!("{} ( {}", INITIALISE, part[0].text));
         if !args.is_empty() {
             emit(out, &part[0], ",");
             out.extend_from_slice(args);

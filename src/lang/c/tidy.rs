@@ -2,13 +2,9 @@
 //! nothing of the macros whose headers are absent.
 
 use super::head;
-use super::preprocess::{NO_RETURN, PACKED};
-use super::token::{Token, TokenKind, WordClass, closing, word_class};
-
-/// Stands for `typeof(...)` and `decltype(...)`.
-pub const INFERRED: &str = "__inferred";
-/// `case 1 ... 5:` becomes `case __range(1, 5):`.
-pub const CASE_RANGE: &str = "__range";
+use super::token::{
+    CASE_RANGE, INFERRED, NO_RETURN, PACKED, Token, TokenKind, WordClass, closing, word_class,
+};
 
 pub struct Tidier<'t> {
     pub is_type: &'t dyn Fn(&str) -> bool,

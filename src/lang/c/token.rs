@@ -7,6 +7,17 @@ use crate::ir::{FileId, Name, Span};
 /// The most tokens of a file, as it is written and as it is expanded.
 pub const MAX_TOKENS: usize = 4_000_000;
 
+/// Stands for a `noreturn` attribute in expanded code.
+pub const NO_RETURN: &str = "_Noreturn";
+/// Stands for a `packed` attribute in expanded code.
+pub const PACKED: &str = "__packed__";
+/// Stands for `typeof(...)` and `decltype(...)`.
+pub const INFERRED: &str = "__inferred";
+/// `case 1 ... 5:` becomes `case __range(1, 5):`.
+pub const CASE_RANGE: &str = "__range";
+/// A constructor's `: member(value)` is parsed as the statement `__initialise(member, value)`.
+pub const INITIALISE: &str = "__initialise";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TokenKind {
     Word,

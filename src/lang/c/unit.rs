@@ -9,10 +9,10 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHasher};
 
-use super::edit::Shift;
 use super::items::{self, Item, Items};
 use super::parse::{self, Parsed};
 use super::preprocess::State;
+use super::shift::Shift;
 use super::token::{Token, closing};
 use crate::ir::{Name, Span};
 

@@ -6,9 +6,8 @@ use super::Go;
 use super::expression::{operator, unwrapped};
 use crate::ir::{BinaryOp, Expr, Type};
 use crate::lang::defect::Flaw;
-use crate::lang::script::{
-    Binding, Lower, binary, children, fields, global, index, number, unknown,
-};
+use crate::lang::script::{Binding, Lower, binary, global, index, number, unknown};
+use crate::lang::syntax::{children, fields};
 
 /// The builtin that gives one of a call's several results.
 const RESULT: &str = "<result>";

@@ -6,7 +6,8 @@ use super::Go;
 use super::expression::{instantiated, unwrapped};
 use super::types::{empty, is_channel};
 use crate::ir::{Expr, Type};
-use crate::lang::script::{Lower, children, unknown};
+use crate::lang::script::{Lower, unknown};
+use crate::lang::syntax::children;
 
 impl Go<'_> {
     pub(super) fn call(&mut self, node: Node) -> Option<Expr> {

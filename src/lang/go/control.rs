@@ -7,9 +7,8 @@ use super::assignment::listed;
 use super::expression::unwrapped;
 use super::types::is_channel;
 use crate::ir::{BinaryOp, Expr, Terminator, Type};
-use crate::lang::script::{
-    Binding, Case, Logic, Lower, children, collection, fields, index, number, unknown,
-};
+use crate::lang::script::{Binding, Case, Logic, Lower, collection, index, number, unknown};
+use crate::lang::syntax::{children, fields};
 
 /// The statements of a block or a case.
 fn body_of(node: Node) -> Vec<Node> {

@@ -4,8 +4,8 @@ use tree_sitter::Node;
 
 use super::Go;
 use crate::ir::{Expr, Traits, Type};
-use crate::lang::script::{Binding, Lower, children, fields, named_type};
-use crate::lang::syntax::descendants;
+use crate::lang::script::{Binding, Lower, named_type};
+use crate::lang::syntax::{children, descendants, fields};
 
 /// The name under which a package is known, by the conventions for its path.
 pub(super) fn package_name(path: &str) -> &str {

@@ -5,7 +5,8 @@ use tree_sitter::Node;
 use super::Go;
 use super::literal::{integer, text_of};
 use crate::ir::{BinaryOp, Expr, ExprKind, Span, Type};
-use crate::lang::script::{Lower, binary, children, field, global, index, number, string, unknown};
+use crate::lang::script::{Lower, binary, field, global, index, number, string, unknown};
+use crate::lang::syntax::children;
 
 pub fn operator(symbol: &str) -> Option<BinaryOp> {
     BinaryOp::from_symbol(if symbol == "&^" { "&" } else { symbol })

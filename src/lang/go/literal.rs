@@ -5,7 +5,8 @@ use tree_sitter::Node;
 use super::Go;
 use super::types::{Declared, bare};
 use crate::ir::{Expr, Span, Type};
-use crate::lang::script::{Lower, children, collection, string};
+use crate::lang::script::{Lower, collection, string};
+use crate::lang::syntax::children;
 
 pub fn integer(literal: &str) -> Option<i128> {
     let text = literal.replace('_', "").to_ascii_lowercase();

@@ -14,8 +14,9 @@ mod validity;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tree_sitter::Node;
 
-use super::script::{Binding, Context, Logic, Lower, Unit, children};
+use super::script::{Binding, Context, Logic, Lower, Unit};
 use crate::ir::{Expr, Type};
+use crate::lang::syntax::children;
 pub use frontend::GoFrontend;
 use types::Declared;
 

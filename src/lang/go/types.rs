@@ -6,9 +6,8 @@ use tree_sitter::Node;
 
 use super::Go;
 use crate::ir::{Class, Expr, Name, Span, Type};
-use crate::lang::script::{
-    Binding, Lower, children, collection, fields, named_type, number, string,
-};
+use crate::lang::script::{Binding, Lower, collection, named_type, number, string};
+use crate::lang::syntax::{children, fields};
 
 /// `byte` and `rune` are left out, because they carry text.
 const NUMBERS: [&str; 15] = [

@@ -7,8 +7,8 @@ use tree_sitter::Node;
 use super::declaration::{package_name, package_names};
 use crate::lang::defect::{Certainty, Flaw};
 use crate::lang::index::folder;
-use crate::lang::script::{Review, children};
-use crate::lang::syntax::{descendants, field};
+use crate::lang::script::Review;
+use crate::lang::syntax::{children, descendants, field};
 
 /// Each name goes with whether a `.` follows it.
 pub(super) fn names(review: &mut Review) {

@@ -8,7 +8,8 @@ use super::functions::parameters;
 use super::names::{Member, Method, Owner, THIS};
 use super::{Java, child, children, has_modifier};
 use crate::ir::{CONSTRUCTOR, Class, Expr, Name, Span, Traits, Type};
-use crate::lang::script::{Binding, Lower, field, fields, global, named_type, unknown};
+use crate::lang::script::{Binding, Lower, field, global, named_type, unknown};
+use crate::lang::syntax::fields;
 
 /// The variable that holds the object of an anonymous class while its initialiser runs.
 pub const ANONYMOUS: &str = "<anonymous>";

@@ -15,7 +15,8 @@ mod validity;
 use tree_sitter::Node;
 
 use crate::ir::{BlockId, Expr};
-use crate::lang::script::{Context, Logic, Lower, Unit, children, first};
+use crate::lang::script::{Context, Logic, Lower, Unit, first};
+use crate::lang::syntax::children;
 pub use frontend::JavaFrontend;
 use names::Owner;
 

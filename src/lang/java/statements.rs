@@ -4,7 +4,8 @@ use tree_sitter::Node;
 
 use super::{Java, Switch, child, children, first};
 use crate::ir::{Expr, Type};
-use crate::lang::script::{Case, Lower, fields, unknown};
+use crate::lang::script::{Case, Lower, unknown};
+use crate::lang::syntax::fields;
 
 impl Java<'_> {
     pub(super) fn statements(&mut self, parent: Node) {

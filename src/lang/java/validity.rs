@@ -6,8 +6,8 @@ use tree_sitter::Node;
 
 use super::child;
 use super::classes::BASES;
-use crate::lang::script::{Review, Syntax, children, fields};
-use crate::lang::syntax::{ancestors, descendants};
+use crate::lang::script::{Review, Syntax};
+use crate::lang::syntax::{ancestors, children, descendants, fields};
 
 /// Whether the names in a node are packages, labels or others that no scope holds.
 fn has_other_names(review: &Review, node: Node) -> bool {

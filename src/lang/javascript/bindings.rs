@@ -4,7 +4,8 @@ use tree_sitter::Node;
 
 use super::{Script, bare, first, is_function, operator, part};
 use crate::ir::{BinaryOp, Expr, ExprKind, Terminator, Type};
-use crate::lang::script::{Binding, Lower, binary, children, field, index, number, unknown};
+use crate::lang::script::{Binding, Lower, binary, field, index, number, unknown};
+use crate::lang::syntax::children;
 
 fn is_function_declaration(node: Node) -> bool {
     matches!(

@@ -4,7 +4,8 @@ use tree_sitter::Node;
 
 use super::{Script, first, part};
 use crate::ir::{Expr, Span};
-use crate::lang::script::{Lower, children, collection, field, fields, global, string, unknown};
+use crate::lang::script::{Lower, collection, field, global, string, unknown};
+use crate::lang::syntax::{children, fields};
 
 /// Whether an attribute holds free text, as against the names and links that a page's author chose.
 fn holds_text(attribute: &str) -> bool {

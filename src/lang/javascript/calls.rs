@@ -5,7 +5,8 @@ use tree_sitter::Node;
 use super::expressions::negated;
 use super::{Script, bare, is_function, operator, part};
 use crate::ir::{CONSTRUCTOR, Expr, Span, Traits, Type};
-use crate::lang::script::{Lower, children, field, global, index, string, unknown};
+use crate::lang::script::{Lower, field, global, index, string, unknown};
+use crate::lang::syntax::children;
 
 pub fn arguments(call: Node) -> Vec<Node> {
     let list = part(call, "arguments").filter(|list| list.kind() == "arguments");

@@ -7,7 +7,8 @@ use tree_sitter::Node;
 use super::functions::parameters;
 use super::{Script, first, has_token, is_function, part};
 use crate::ir::{CONSTRUCTOR, Class, Expr, Name, Span, Traits};
-use crate::lang::script::{Lower, children, field, global, number};
+use crate::lang::script::{Lower, field, global, number};
+use crate::lang::syntax::children;
 
 impl<'s> Script<'s> {
     pub(super) fn this(&self, span: Span) -> Expr {

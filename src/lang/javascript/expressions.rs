@@ -4,7 +4,8 @@ use tree_sitter::Node;
 
 use super::{Script, first, is_function, operator, part};
 use crate::ir::{BinaryOp, Expr, Span, Terminator};
-use crate::lang::script::{Lower, binary, children, field, global, number, unknown};
+use crate::lang::script::{Lower, binary, field, global, number, unknown};
+use crate::lang::syntax::children;
 
 pub fn negated(test: Expr) -> Expr {
     let span = test.span;

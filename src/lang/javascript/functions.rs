@@ -5,7 +5,8 @@ use tree_sitter::Node;
 use super::calls::arguments;
 use super::{Script, first, part};
 use crate::ir::{CONSTRUCTOR, Expr, Name, Traits, Type};
-use crate::lang::script::{Lower, children, field, fields, named_type};
+use crate::lang::script::{Lower, field, named_type};
+use crate::lang::syntax::{children, fields};
 
 /// Types that say nothing of which library or class a value belongs to.
 const SHAPELESS: [&str; 9] = [

@@ -6,9 +6,8 @@ use tree_sitter::Node;
 
 use super::{Script, bare, first, operator, part};
 use crate::ir::Expr;
-use crate::lang::script::{
-    Lower, children, collection, concat, field, index, number, string, unknown,
-};
+use crate::lang::script::{Lower, collection, concat, field, index, number, string, unknown};
+use crate::lang::syntax::children;
 
 fn unescape(text: &str) -> String {
     let (mut plain, mut letters) = (String::with_capacity(text.len()), text.chars());

@@ -15,8 +15,9 @@ mod validity;
 use rustc_hash::FxHashSet;
 use tree_sitter::Node;
 
-use super::script::{Context, Logic, Lower, Unit, children, first};
+use super::script::{Context, Logic, Lower, Unit, first};
 use crate::ir::{Expr, Name};
+use crate::lang::syntax::children;
 use crate::source::SourceFile;
 pub use frontend::JavaScriptFrontend;
 

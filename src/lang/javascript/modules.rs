@@ -5,7 +5,8 @@ use tree_sitter::Node;
 use super::calls::arguments;
 use super::{Script, bare, first, is_function, part};
 use crate::ir::Expr;
-use crate::lang::script::{Lower, children, global};
+use crate::lang::script::{Lower, global};
+use crate::lang::syntax::children;
 
 const ENDINGS: [&str; 10] = [
     "js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx", "vue", "json",

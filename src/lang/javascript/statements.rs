@@ -4,7 +4,8 @@ use tree_sitter::Node;
 
 use super::{Script, bare, first, is_function, operator, part};
 use crate::ir::{StmtKind, Type};
-use crate::lang::script::{Case, Lower, children, fields, unknown};
+use crate::lang::script::{Case, Lower, unknown};
+use crate::lang::syntax::{children, fields};
 
 impl Script<'_> {
     pub(super) fn any_statement(&mut self, node: Node) -> Option<()> {

@@ -5,7 +5,8 @@ use tree_sitter::Node;
 use super::names::{THIS, capitalised, is_name, last_part, method_name};
 use super::{Php, child_of_kind, first};
 use crate::ir::{Expr, Name, Span};
-use crate::lang::script::{Lower, children, field, global, index};
+use crate::lang::script::{Lower, field, global, index};
+use crate::lang::syntax::children;
 
 /// The expressions that a call passes.
 pub fn arguments(call: Node) -> Vec<Node> {

@@ -8,7 +8,8 @@ use super::function::parameters;
 use super::names::{ClassScope, capitalised, is_name, method_name};
 use super::{Php, child_of_kind, first};
 use crate::ir::{CONSTRUCTOR, Class, Expr, ExprKind, Name, Traits};
-use crate::lang::script::{Lower, children, global};
+use crate::lang::script::{Lower, global};
+use crate::lang::syntax::children;
 
 fn is_static(member: Node) -> bool {
     child_of_kind(member, "static_modifier").is_some()

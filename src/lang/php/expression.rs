@@ -6,7 +6,8 @@ use super::literal::integer;
 use super::names::is_name;
 use super::{Php, first};
 use crate::ir::{Expr, ExprKind, Span, Terminator, Type};
-use crate::lang::script::{Case, Lower, children, field, global, index, number, string, unknown};
+use crate::lang::script::{Case, Lower, field, global, index, number, string, unknown};
+use crate::lang::syntax::children;
 
 impl Php<'_> {
     pub(super) fn any_expression(&mut self, node: Node) -> Option<Expr> {

@@ -5,7 +5,8 @@ use tree_sitter::Node;
 use super::names::{Scope, THIS};
 use super::{Php, child_of_kind, first};
 use crate::ir::{Expr, ExprKind, Name, Traits};
-use crate::lang::script::{Binding, Lower, children, field, fields, global, named_type};
+use crate::lang::script::{Binding, Lower, field, global, named_type};
+use crate::lang::syntax::{children, fields};
 
 pub fn parameters(function: Node) -> Vec<Node> {
     let list = function.child_by_field_name("parameters");

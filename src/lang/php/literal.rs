@@ -4,7 +4,8 @@ use tree_sitter::Node;
 
 use super::{Php, first};
 use crate::ir::Expr;
-use crate::lang::script::{Lower, children, collection, concat, index, string, unknown};
+use crate::lang::script::{Lower, collection, concat, index, string, unknown};
+use crate::lang::syntax::children;
 
 pub fn integer(text: &str) -> Option<i128> {
     let text = text.replace('_', "").to_ascii_lowercase();

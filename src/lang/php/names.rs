@@ -5,7 +5,8 @@ use tree_sitter::Node;
 
 use super::Php;
 use crate::ir::{CONSTRUCTOR, Expr, Name, Span, Type};
-use crate::lang::script::{children, global, named_type};
+use crate::lang::script::{global, named_type};
+use crate::lang::syntax::children;
 
 pub const THIS: &str = "$this";
 

@@ -5,9 +5,8 @@ use tree_sitter::Node;
 use super::literal::integer;
 use super::{Php, child_of_kind, first};
 use crate::ir::{Expr, ExprKind, StmtKind, Terminator, Traits};
-use crate::lang::script::{
-    Binding, Case, KEY, Lower, children, concat, fields, index, number, string, unknown,
-};
+use crate::lang::script::{Binding, Case, KEY, Lower, concat, index, number, string, unknown};
+use crate::lang::syntax::{children, fields};
 
 /// The children of a block. The grammar treats HTML like a comment, which may stand anywhere.
 fn statements(node: Node) -> Vec<Node> {

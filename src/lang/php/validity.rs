@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::lang::script::{Review, children};
-use crate::lang::syntax::descendants;
+use crate::lang::script::Review;
+use crate::lang::syntax::{children, descendants};
 
 /// Functions, methods and classes that are defined twice without a condition.
 pub(super) fn definitions(review: &mut Review) {

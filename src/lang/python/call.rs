@@ -5,7 +5,8 @@ use tree_sitter::Node;
 use super::literal::{any_element, list, some_number};
 use super::{Python, first};
 use crate::ir::{CONSTRUCTOR, Expr, ExprKind, Name, Span};
-use crate::lang::script::{KEY, Lower, children, collection, field, global, string};
+use crate::lang::script::{KEY, Lower, collection, field, global, string};
+use crate::lang::syntax::children;
 
 pub(super) fn arguments(call: Node) -> Vec<Node> {
     match call.child_by_field_name("arguments") {

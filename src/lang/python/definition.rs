@@ -8,7 +8,8 @@ use tree_sitter::Node;
 use super::scope::{Scope, bound_names};
 use super::{Python, first, last_part};
 use crate::ir::{CONSTRUCTOR, Class, Expr, Name, Traits, Type};
-use crate::lang::script::{Binding, Lower, children, named_type};
+use crate::lang::script::{Binding, Lower, named_type};
+use crate::lang::syntax::children;
 
 /// Types whose text is never harmful.
 const NUMBERS: [&str; 10] = [

@@ -6,7 +6,8 @@ use super::frontend::MENDED_EXEC;
 use super::literal::{any_element, integer, list, some_number};
 use super::{Python, first, operator, unwrapped};
 use crate::ir::{BinaryOp, Expr, ExprKind, Span, Terminator};
-use crate::lang::script::{Lower, binary, children, field, fields, index, number, unknown};
+use crate::lang::script::{Lower, binary, field, index, number, unknown};
+use crate::lang::syntax::{children, fields};
 
 pub(super) fn negated(test: Expr) -> Expr {
     let span = test.span;

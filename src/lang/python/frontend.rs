@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use super::validity;
 use crate::lang::Feature::{FileModules, ImplicitLocals, Indentation};
-use crate::lang::script::{Context, Review, ScriptFrontend, Syntax, Unit, children};
+use crate::lang::script::{Context, Review, ScriptFrontend, Syntax, Unit};
+use crate::lang::syntax::children;
 use crate::lang::{Frontend, Head, Opened, Profile, Version, Workspace};
 use crate::source::SourceFile;
 

@@ -6,7 +6,8 @@ use super::call::arguments;
 use super::expression::negated;
 use super::{Python, last_part, unwrapped};
 use crate::ir::{BlockId, Expr, ExprKind, Span, Terminator, Type};
-use crate::lang::script::{Lower, children, field, number, string};
+use crate::lang::script::{Lower, field, number, string};
+use crate::lang::syntax::children;
 
 /// `any` and `all` over a longer literal are not written out.
 const MAX_UNROLLED: usize = 32;

@@ -5,9 +5,8 @@ use tree_sitter::Node;
 use super::scope::bound_names;
 use super::{Python, first};
 use crate::ir::{Expr, ExprKind, Span, Type};
-use crate::lang::script::{
-    KEY, Lower, children, collection, concat, fields, index, number, string, unknown,
-};
+use crate::lang::script::{KEY, Lower, collection, concat, index, number, string, unknown};
+use crate::lang::syntax::{children, fields};
 
 /// Each clause of a comprehension lies within the one before it, although the tree is flat.
 const MAX_CLAUSES: usize = 32;

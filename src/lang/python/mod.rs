@@ -14,8 +14,9 @@ mod validity;
 use rustc_hash::FxHashMap;
 use tree_sitter::Node;
 
-use super::script::{Context, Logic, Lower, Unit, children, first};
+use super::script::{Context, Logic, Lower, Unit, first};
 use crate::ir::Expr;
+use crate::lang::syntax::children;
 use crate::source::SourceFile;
 pub use frontend::PythonFrontend;
 use scope::Scope;

@@ -5,7 +5,8 @@ use tree_sitter::Node;
 use super::literal::{any_element, list};
 use super::{Python, first};
 use crate::ir::{BinaryOp, BlockId, Expr, Terminator};
-use crate::lang::script::{Lower, binary, children, field, fields, unknown};
+use crate::lang::script::{Lower, binary, field, unknown};
+use crate::lang::syntax::{children, fields};
 
 impl Python<'_> {
     pub(super) fn match_statement(&mut self, node: Node) -> Option<()> {

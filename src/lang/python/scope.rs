@@ -6,9 +6,8 @@ use tree_sitter::Node;
 
 use super::{Python, first, unwrapped};
 use crate::ir::{Expr, ExprKind, Span, Type};
-use crate::lang::script::{
-    Binding, Lower, children, field, fields, global, index, number, unknown,
-};
+use crate::lang::script::{Binding, Lower, field, global, index, number, unknown};
+use crate::lang::syntax::{children, fields};
 
 #[derive(Default)]
 pub(super) struct Scope<'s> {

@@ -7,8 +7,8 @@ use super::literal::any_element;
 use super::scope::opens_scope;
 use super::{Python, first};
 use crate::ir::{BlockId, Expr, StmtKind, Terminator};
-use crate::lang::script::{Lower, children, field, fields, unknown};
-use crate::lang::syntax::pruned;
+use crate::lang::script::{Lower, field, unknown};
+use crate::lang::syntax::{children, fields, pruned};
 
 impl Python<'_> {
     pub(super) fn block(&mut self, node: Node) {

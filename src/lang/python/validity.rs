@@ -5,8 +5,8 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 
 use crate::lang::defect::{Certainty, Defect, Flaw};
-use crate::lang::script::{Review, children};
-use crate::lang::syntax::{descendants, field, pruned};
+use crate::lang::script::Review;
+use crate::lang::syntax::{children, descendants, field, pruned};
 
 /// With one of these, names may be bound in ways that the text does not show.
 const DYNAMIC: [&str; 6] = [

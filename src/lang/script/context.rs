@@ -13,22 +13,10 @@ use crate::ir::{
     BinaryOp, BlockId, Builder, Call, Callee, Class, Expr, ExprKind, FieldRef, FileId, Function,
     IntType, Module, Name, Param, RecordType, Signature, Span, StmtKind, Terminator, Traits, Type,
 };
-use crate::lang::syntax::errors;
-
-/// The named children of a node, without comments.
-pub fn children<'t>(node: Node<'t>) -> Vec<Node<'t>> {
-    node.named_children(&mut node.walk())
-        .filter(|child| !child.is_extra() || child.is_error())
-        .collect()
-}
+use crate::lang::syntax::{children, errors};
 
 pub fn first(node: Node) -> Option<Node> {
     children(node).first().copied()
-}
-
-pub fn fields<'t>(node: Node<'t>, name: &str) -> Vec<Node<'t>> {
-    node.children_by_field_name(name, &mut node.walk())
-        .collect()
 }
 
 /// A declared class or library type. Values of that type are labelled with its name.

@@ -13,8 +13,8 @@ use super::Frontend;
 use crate::source::SourceFile;
 pub use binder::Binding;
 pub use context::{
-    Context, binary, children, collection, concat, field, fields, first, global, index, named_type,
-    number, string, unknown,
+    Context, binary, collection, concat, field, first, global, index, named_type, number, string,
+    unknown,
 };
 pub use control::{Case, Logic, Lower};
 pub use file::{Syntax, Unit, is_not_source, is_vendored, named_definitions};

@@ -49,6 +49,18 @@ pub(crate) fn pruned<'t>(
     })
 }
 
+/// The named children of a node, without comments.
+pub(crate) fn children<'t>(node: Node<'t>) -> Vec<Node<'t>> {
+    node.named_children(&mut node.walk())
+        .filter(|child| !child.is_extra() || child.is_error())
+        .collect()
+}
+
+pub(crate) fn fields<'t>(node: Node<'t>, name: &str) -> Vec<Node<'t>> {
+    node.children_by_field_name(name, &mut node.walk())
+        .collect()
+}
+
 pub(crate) fn field<'t>(node: Node<'t>, name: &str) -> Option<Node<'t>> {
     node.child_by_field_name(name)
 }
@@ -91,7 +103,7 @@ pub(crate) fn is_block(node: Node) -> bool {
 
 /// The statements of a block, or else the one statement.
 pub(crate) fn statements(node: Node<'_>) -> Vec<Node<'_>> {
-    match super::script::children(node) {
+    match children(node) {
         _ if !is_block(node) => vec![node],
         inner if inner.len() == 1 && inner[0].kind() == "statement_list" => statements(inner[0]),
         inner => inner,

@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use tree_sitter::{Node, Tree};
 
-use super::{field, is_comment, pruned};
-use crate::lang::script::{children, fields};
+use super::{children, field, fields, is_comment, pruned};
 use crate::source::SourceFile;
 
 const FUNCTIONS: [&str; 6] = [

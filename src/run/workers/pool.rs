@@ -9,7 +9,6 @@ use serde::de::DeserializeOwned;
 use super::line::{Message, Terms};
 use super::process::{Death, Process, Said};
 use crate::run::Setup;
-use crate::run::duty::Duty;
 
 pub(crate) struct Workers {
     pub setup: Setup,
@@ -26,7 +25,7 @@ pub(crate) struct Workers {
 pub(in crate::run) struct Order(Arc<str>);
 
 impl Order {
-    pub fn new(duty: &Duty) -> Result<Self> {
+    pub fn new(duty: &impl Serialize) -> Result<Self> {
         Ok(Self(serde_json::to_string(&Message::Duty(duty))?.into()))
     }
 }

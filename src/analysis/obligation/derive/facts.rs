@@ -3,9 +3,10 @@
 use super::Deriver;
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
 use crate::analysis::obligation::binding::old;
-use crate::analysis::obligation::event::{ADDRESS, BYTES, END, OFFSET, SIZE, Verb, is_operand};
+use crate::analysis::obligation::event::Verb;
 use crate::analysis::obligation::formula::{Comparison, Sum};
-use crate::analysis::obligation::names::{LOCAL, exact_value};
+use crate::analysis::obligation::names::exact_value;
+use crate::analysis::obligation::operand::{ADDRESS, BYTES, END, LOCAL, OFFSET, SIZE, is_operand};
 use crate::analysis::trace::{NodeId, Origin, SymbolKind};
 use crate::ir::Type;
 use crate::rules::Meaning;

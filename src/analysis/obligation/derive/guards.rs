@@ -5,8 +5,9 @@ use rustc_hash::FxHashMap;
 use super::{Deriver, Round};
 use crate::analysis::linear::Atom;
 use crate::analysis::obligation::behaviour::Behaviour;
-use crate::analysis::obligation::event::{END, Event, SIZE, Verb, is_operand};
+use crate::analysis::obligation::event::{Event, Verb};
 use crate::analysis::obligation::formula::{Comparison, Condition, Sum};
+use crate::analysis::obligation::operand::{END, SIZE, is_operand};
 use crate::analysis::obligation::{FixKind, Obligation};
 use crate::analysis::trace::{NodeId, NodeKind};
 

@@ -2,12 +2,13 @@
 
 use std::rc::Rc;
 
-use super::{INITIALISE, Lowerer, children};
+use super::{Lowerer, children};
 use crate::ir::{
     Call, Callee, Expr, ExprKind, Name, RecordType, Signature, Span, StmtKind, Terminator, Type,
 };
 use crate::lang::c::items::qualified;
 use crate::lang::c::scope::Binding;
+use crate::lang::c::token::INITIALISE;
 use crate::lang::c::tree::Node;
 
 impl Lowerer<'_> {

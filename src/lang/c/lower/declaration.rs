@@ -122,9 +122,9 @@ impl Lowerer<'_> {
             );
             let mut value = self.expression(value);
             let ty = match &ty {
-                Type::Unknown => super::types::decayed(value.ty.clone()),
+                Type::Unknown => value.ty.clone().decayed(),
                 Type::Pointer(to) if **to == Type::Unknown && value.ty.is_pointer() => {
-                    super::types::decayed(value.ty.clone())
+                    value.ty.clone().decayed()
                 }
                 Type::Reference(to) => {
                     let to = if **to == Type::Unknown {

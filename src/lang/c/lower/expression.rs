@@ -2,7 +2,6 @@
 
 use std::rc::Rc;
 
-use super::types::decayed;
 use super::{Lowerer, children};
 use crate::ir::{BinaryOp, Expr, ExprKind, FieldRef, IntType, Span, StmtKind, Type};
 use crate::lang::c::literal;
@@ -18,7 +17,7 @@ impl Lowerer<'_> {
     /// An expression as a value: an array becomes a pointer.
     pub(super) fn value(&mut self, node: Node) -> Expr {
         let expr = self.expression(node);
-        let ty = decayed(expr.ty.clone());
+        let ty = expr.ty.clone().decayed();
         expr.cast(&ty)
     }
 
@@ -402,7 +401,7 @@ impl Lowerer<'_> {
     /// A temporary that holds the value as it is now.
     pub(super) fn snapshot(&mut self, value: Expr) -> Expr {
         let span = value.span;
-        let temporary = self.code.temporary(decayed(value.ty.clone()), span);
+        let temporary = self.code.temporary(value.ty.clone().decayed(), span);
         self.code
             .push(StmtKind::Assign(temporary.clone(), value), span);
         temporary

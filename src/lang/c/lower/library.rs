@@ -186,7 +186,7 @@ impl Lowerer<'_> {
                 result
             }
             ("min" | "max" | "find" | "find_if", [first, ..]) => {
-                let ty = explicit.unwrap_or_else(|| super::types::decayed(first.ty.clone()));
+                let ty = explicit.unwrap_or_else(|| first.ty.clone().decayed());
                 let args = args
                     .into_iter()
                     .map(|arg| {

@@ -15,14 +15,11 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::parse::{self, Parsed};
-use super::preprocess::{NO_RETURN, PACKED};
 use super::scope::{Binding, Bindings, Body, Declared, Layout, Scope, named};
 use super::unit::ItemRef;
 use crate::ir::{BlockId, Builder, Expr, Function, Name, Param, RecordType, Signature, Span, Type};
+use crate::lang::c::token::{NO_RETURN, PACKED};
 use crate::lang::c::tree::Node;
-
-/// A constructor's `: member(value)` is parsed as the statement `__initialise(member, value)`.
-pub const INITIALISE: &str = "__initialise";
 
 /// A node may be lowered more than once, and so exponentially often. This many times on average is the limit.
 const TURNS_A_NODE: usize = 16;
@@ -233,7 +230,7 @@ impl<'l> Lowerer<'l> {
                 let (name, ty) = self.declarator(Some(declarator), base.clone());
                 let name = name.map_or("", |name| self.text(name));
                 if let Some(param) = signature.params.iter_mut().find(|param| param.name == name) {
-                    param.ty = self.scope.complete(&types::decayed(ty));
+                    param.ty = self.scope.complete(&ty.decayed());
                 }
             }
         }

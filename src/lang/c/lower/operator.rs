@@ -1,7 +1,6 @@
 //! Operators, with C's conversions made explicit.
 
 use super::Lowerer;
-use super::types::decayed;
 use crate::ir::{BinaryOp, Expr, ExprKind, IntType, Span, StmtKind, Type};
 use crate::lang::c::tree::Node;
 
@@ -229,7 +228,7 @@ impl Lowerer<'_> {
                 Expr::unknown(ty.clone(), span)
             }
             (_, Type::Record(_)) => value,
-            _ => value.cast(&decayed(ty.clone())),
+            _ => value.cast(&ty.clone().decayed()),
         }
     }
 

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::{Cases, Lowerer, children, fields};
 use crate::ir::{BinaryOp, BlockId, Expr, IntType, Span, StmtKind, Terminator, Type};
-use crate::lang::c::tidy::CASE_RANGE;
+use crate::lang::c::token::CASE_RANGE;
 use crate::lang::c::tree::Node;
 
 impl Lowerer<'_> {

@@ -8,7 +8,7 @@ use rustc_hash::FxHasher;
 use super::{Lowerer, children, library};
 use crate::ir::{Builder, IntType, Name, Param, RecordType, Signature, Type};
 use crate::lang::c::scope::{Binding, Body, named, tag};
-use crate::lang::c::tidy::INFERRED;
+use crate::lang::c::token::INFERRED;
 use crate::lang::c::tree::Node;
 
 /// A number among template arguments is carried as the length of an array of nothing.
@@ -22,15 +22,6 @@ pub fn template_binding(argument: Type) -> Binding {
             Binding::Constant(value.into(), IntType::INT)
         }
         other => Binding::Type(other),
-    }
-}
-
-/// The type that a parameter declared as `ty` has.
-pub fn decayed(ty: Type) -> Type {
-    match ty {
-        Type::Array(element, _) => Type::Pointer(element),
-        Type::Function(_) => ty.pointer(),
-        other => other,
     }
 }
 
@@ -332,7 +323,7 @@ impl Lowerer<'_> {
                 if ty != Type::Void {
                     params.push(Param {
                         name: name.map_or("", |name| self.text(name)).into(),
-                        ty: self.scope.complete(&decayed(ty)),
+                        ty: self.scope.complete(&ty.decayed()),
                         read_only: is_direct && self.has_word(node, "const"),
                     });
                 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::ir::Span;
-use crate::lang::c::edit::Shift;
+use crate::lang::c::shift::Shift;
 use crate::lang::c::token::{MAX_TOKENS, Token};
 
 pub struct Line {

@@ -5,12 +5,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Name, Span};
-use crate::lang::c::token::{MAX_TOKENS, Token, TokenKind, closing, lex};
-
-/// Stands for a `noreturn` attribute in expanded code.
-pub const NO_RETURN: &str = "_Noreturn";
-/// Stands for a `packed` attribute in expanded code.
-pub const PACKED: &str = "__packed__";
+use crate::lang::c::token::{MAX_TOKENS, NO_RETURN, PACKED, Token, TokenKind, closing, lex};
 
 /// How deep macro arguments may nest.
 const MAX_DEPTH: usize = 200;

@@ -11,11 +11,10 @@ use std::rc::Rc;
 use rustc_hash::FxHashSet;
 
 pub use lines::Lines;
-pub use macros::{NO_RETURN, PACKED};
 
-use super::edit::Shift;
 use super::token::{Token, TokenKind};
 use crate::ir::{FileId, Name, Span};
+use crate::lang::c::shift::Shift;
 use macros::{Expander, Macros, Misuse};
 
 /// How many tokens macros and includes may handle for one unit.

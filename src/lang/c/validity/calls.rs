@@ -1,10 +1,11 @@
 //! Calls: what is called, and with how many arguments.
 
-use super::names::Role;
+use super::Role;
 use super::walk::Walk;
 use crate::ir::{Signature, Type};
 use crate::lang::c::items::qualified;
-use crate::lang::c::lower::{INITIALISE, children};
+use crate::lang::c::lower::children;
+use crate::lang::c::token::INITIALISE;
 use crate::lang::c::tree::Node;
 use crate::lang::c::unit::ItemRef;
 use crate::lang::defect::Flaw;

@@ -66,6 +66,15 @@ pub struct Inspected {
     includes: OnceCell<Vec<Defect>>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Value,
+    /// A whole argument of what may be a macro from an absent header.
+    MacroArgument,
+    Callee,
+    Type,
+}
+
 /// One version of the main file.
 struct Inspector<'p> {
     project: &'p Project,

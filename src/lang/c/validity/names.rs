@@ -7,21 +7,12 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::provenance::{Provenance, is_variable};
 use super::walk::Walk;
-use super::{Inspector, Names, bytes};
+use super::{Inspector, Names, Role, bytes};
 use crate::ir::{FileId, Name, Span};
 use crate::lang::c::parse;
 use crate::lang::c::token::{Token, WordClass, lex, word_class};
 use crate::lang::c::unit::ItemRef;
 use crate::lang::defect::{Certainty, Defect, Flaw, family};
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Role {
-    Value,
-    /// A whole argument of what may be a macro from an absent header.
-    MacroArgument,
-    Callee,
-    Type,
-}
 
 /// What the rest of the file takes from headers that we lack.
 pub struct Borrowed {

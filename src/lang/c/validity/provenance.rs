@@ -1,7 +1,6 @@
 //! Weighs whether a name that no header at hand declares may come from one that is absent.
 
-use super::Inspector;
-use super::names::Role;
+use super::{Inspector, Role};
 use crate::ir::Span;
 use crate::lang::c::token::Token;
 use crate::lang::c::unit::ItemRef;

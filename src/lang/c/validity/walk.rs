@@ -3,13 +3,12 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::declarations::Local;
-use super::names::Role;
 use super::statements::Flow;
-use super::{Inspector, Names, bytes};
+use super::{Inspector, Names, Role, bytes};
 use crate::ir::{Span, Type};
-use crate::lang::c::lower::{INITIALISE, Typed, children};
+use crate::lang::c::lower::{Typed, children};
 use crate::lang::c::parse::Parsed;
-use crate::lang::c::token::{Token, WordClass, closing, word_class};
+use crate::lang::c::token::{INITIALISE, Token, WordClass, closing, word_class};
 use crate::lang::c::tree::Node;
 use crate::lang::c::unit::ItemRef;
 use crate::lang::defect::{Certainty, Defect, Flaw};
