@@ -8,7 +8,7 @@ use super::{Session, span_of, unread};
 use crate::analysis::obligation::{Behaviour, Observer};
 use crate::analysis::{Analyser, Budget, Knowledge};
 use crate::finding::Gap;
-use crate::ir::{Callee, Definition, FileId, Function, Names, Program, Span};
+use crate::ir::{FileId, Function, Program, Span};
 use crate::lang::{Feature, Opened, Version, has};
 use crate::rules::Op;
 use crate::source::{Change, Language, LineRange, Snapshot};
@@ -18,23 +18,6 @@ pub(crate) struct Observed {
     pub functions: Vec<Behaviour>,
     /// What could not be read.
     pub gaps: Vec<Gap>,
-}
-
-/// The callees of languages without headers are known by their labels alone.
-struct NoCallees;
-
-impl Program for NoCallees {
-    fn find(&self, _: &Callee) -> Option<Definition> {
-        None
-    }
-
-    fn lower(&self, _: Definition) -> Option<Rc<Function>> {
-        None
-    }
-
-    fn quote(&self, _: Span) -> String {
-        String::new()
-    }
 }
 
 fn has_code_in(function: &Function, focus: &[Span]) -> bool {
@@ -75,6 +58,11 @@ impl Session<'_> {
         let flows = self.rules.flows();
         let observer = Observer {
             is_dynamic: !has(language, Feature::Pointers),
+            is_library: &|label| {
+                flows
+                    .call(language, label)
+                    .is_some_and(|(_, is_wildcard)| !is_wildcard)
+            },
             stops: &|label| {
                 flows
                     .call(language, label)
@@ -137,7 +125,8 @@ impl Session<'_> {
                 });
                 let functions = module.functions.iter().chain(top).cloned().collect();
                 let known = Knowledge::default();
-                return Ok(observe(&NoCallees, &known, functions, &focus, Vec::new()));
+                let observed = observe(&*project, &known, functions, &focus, Vec::new());
+                return project.failure().map_or(Ok(observed), Err);
             }
         };
         let known = self

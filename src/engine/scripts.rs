@@ -9,7 +9,7 @@ use super::Session;
 use crate::analysis::taint::{self, Report, Setting};
 use crate::analysis::{Budget, Fault, Note};
 use crate::finding::{Gap, Location, Scan};
-use crate::ir::{CONSTRUCTOR, Function, Module, Name, Names, Span};
+use crate::ir::{CONSTRUCTOR, Function, Module, Name, Program, Span};
 use crate::lang::script::Project;
 use crate::source::Language;
 

@@ -75,16 +75,11 @@ pub struct Definition {
     pub place: (u32, u32),
 }
 
-/// The rest of the project, loaded as an analysis asks for it.
+/// The rest of the project, loaded as an analysis asks for it. A front end that knows each call's
+/// callee gives `find` and `lower`, and one that leaves that to values gives classes and modules.
 pub trait Program {
-    fn find(&self, callee: &Callee) -> Option<Definition>;
-    fn lower(&self, definition: Definition) -> Option<Rc<Function>>;
     /// The source text of a span, shortened to fit in a message.
     fn quote(&self, span: Span) -> String;
-}
-
-/// The rest of the project, for an analysis that finds callees by the labels of values.
-pub trait Names {
     /// A function that is no method. Other files than `from` are searched only if `elsewhere`.
     fn function(
         &self,
@@ -93,18 +88,34 @@ pub trait Names {
         arity: usize,
         elsewhere: bool,
     ) -> Option<Rc<Function>>;
+    fn find(&self, _: &Callee) -> Option<Definition> {
+        None
+    }
+    fn lower(&self, _: Definition) -> Option<Rc<Function>> {
+        None
+    }
     /// A class of the project, and then its ancestors.
-    fn lineage(&self, from: FileId, label: &str) -> Vec<Rc<Class>>;
-    fn method(&self, from: FileId, class: &str, name: &str, arity: usize) -> Option<Rc<Function>>;
+    fn lineage(&self, _from: FileId, _label: &str) -> Vec<Rc<Class>> {
+        Vec::new()
+    }
+    fn method(
+        &self,
+        _from: FileId,
+        _class: &str,
+        _name: &str,
+        _arity: usize,
+    ) -> Option<Rc<Function>> {
+        None
+    }
     /// The top-level code that may give a global its value.
-    fn definer(&self, from: FileId, label: &str) -> Option<Rc<Function>>;
-    /// A file's code, in a language without headers.
-    fn module(&self, _file: FileId) -> Option<Rc<Module>> {
+    fn definer(&self, _from: FileId, _label: &str) -> Option<Rc<Function>> {
+        None
+    }
+    fn module(&self, _: FileId) -> Option<Rc<Module>> {
         None
     }
     /// Whether another file seems to assign to a global of this one.
     fn is_set_elsewhere(&self, _home: FileId, _label: &str) -> bool {
         false
     }
-    fn quote(&self, span: Span) -> String;
 }

@@ -76,3 +76,32 @@ impl Workspace {
         known.or_else(|| Syntax::new(("", ""), &source.text, false, parse).map(Rc::new))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::{FileId, Program};
+
+    #[test]
+    fn a_version_is_lowered_once_and_the_other_files_once_for_all_versions() {
+        let (rules, mut workspace) = (Rules::default(), Workspace::default());
+        let snapshot =
+            Snapshot::empty().with_file(SourceFile::new("b.php", "<?php function b() {}"));
+        let [first, other, again] = ["<?php b();", "<?php b(1);", "<?php b();"].map(|text| {
+            let snapshot = snapshot.with_file(SourceFile::new("a.php", text));
+            let Opened::Script(project) = workspace.open(Version {
+                snapshot: &snapshot,
+                main: snapshot.require("a.php").unwrap(),
+                language: Language::Php,
+                focus: &[],
+                rules: &rules,
+            }) else {
+                panic!("PHP is lowered a file at a time");
+            };
+            let callee = project.function(FileId::MAIN, "b", 0, true);
+            (project.code().unwrap(), callee.unwrap())
+        });
+        assert!(Rc::ptr_eq(&first.0, &again.0) && !Rc::ptr_eq(&first.0, &other.0));
+        assert!(Rc::ptr_eq(&first.1, &other.1));
+    }
+}

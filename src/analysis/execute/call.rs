@@ -79,13 +79,7 @@ impl Executor<'_> {
 
     fn body_to_inline(&self, known: &Known, call: &Call, span: Span) -> Option<Rc<Function>> {
         let definition = known.definition?;
-        let calls = || self.trace.calls_to(self.frame);
-        let outermost = self.trace.own_span(self.frame, span);
-        let in_focus = self
-            .options
-            .focus
-            .iter()
-            .any(|part| part.overlaps(outermost) || part.overlaps(span));
+        let in_focus = self.is_call_in_focus(span);
         // Allocators, releasers and readers of streams say more through their summaries.
         let is_reader = known.model.input
             && super::super::naming::reader(self.callees.rules.lexicon(), &call.callee.name)
@@ -103,23 +97,39 @@ impl Executor<'_> {
                 .options
                 .inline
                 .is_some_and(|it| it.name == call.callee.name);
-        if !(is_small || is_asked_for)
-            || calls().count() >= MAX_INLINE_DEPTH
-            || self.trace.nodes.len() > INLINE_NODES
-        {
+        if !(is_small || is_asked_for) || !self.has_room_to_inline() {
             return None;
         }
         let function = self.callees.program.lower(definition)?;
-        let mut active = calls().map(|(frame, _)| frame).chain([0]);
-        let is_recursive =
-            active.any(|frame| Rc::ptr_eq(&self.trace.frames[frame as usize].function, &function));
-        (!is_recursive
-            && function.opaque.is_empty()
-            && call.args.len() <= function.signature.params.len())
-        .then_some(function)
+        self.can_inline(&function, call.args.len())
+            .then_some(function)
     }
 
-    fn inline(&mut self, function: Rc<Function>, args: &[Linear], span: Span) -> Option<Linear> {
+    /// Whether a call lies in the focus, or the outermost call that led to it.
+    pub(super) fn is_call_in_focus(&self, span: Span) -> bool {
+        let outermost = self.trace.own_span(self.frame, span);
+        (self.options.focus.iter()).any(|part| part.overlaps(outermost) || part.overlaps(span))
+    }
+
+    pub(super) fn has_room_to_inline(&self) -> bool {
+        self.trace.calls_to(self.frame).count() < MAX_INLINE_DEPTH
+            && self.trace.nodes.len() <= INLINE_NODES
+    }
+
+    pub(super) fn can_inline(&self, function: &Rc<Function>, arguments: usize) -> bool {
+        let calls = self.trace.calls_to(self.frame);
+        let mut active = calls.map(|(frame, _)| frame).chain([0]);
+        let is_recursive =
+            active.any(|frame| Rc::ptr_eq(&self.trace.frames[frame as usize].function, function));
+        !is_recursive && function.opaque.is_empty() && arguments <= function.signature.params.len()
+    }
+
+    pub(super) fn inline(
+        &mut self,
+        function: Rc<Function>,
+        args: &[Linear],
+        span: Span,
+    ) -> Option<Linear> {
         let (caller, uses) = (self.frame, self.uses.clone());
         self.frame = self.trace.frames.len() as u32;
         let nodes = self.trace.nodes.len()..NodeId::MAX;

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod call;
+mod dynamic;
 mod evaluate;
 mod format;
 mod loops;

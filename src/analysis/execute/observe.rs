@@ -4,12 +4,14 @@
 use super::{Executor, Shared};
 use crate::analysis::linear::Linear;
 use crate::analysis::trace::{CallMade, NodeId, Origin, Reading, Source, StoreMade, SymbolKind};
-use crate::ir::{BlockId, Call, Expr, ExprKind, FieldRef, Function, Name, Span, Terminator, Type};
+use crate::ir::{BlockId, Expr, FieldRef, Function, Name, Span, Terminator, Type};
 
 /// For an observer, floating-point numbers count as exact, which is good enough to compare them.
 pub struct Observer<'o> {
     /// Objects are references, and callees are found by their values.
     pub is_dynamic: bool,
+    /// Whether a flow describes the function with this label, whatever the project defines.
+    pub is_library: &'o dyn Fn(&str) -> bool,
     /// Whether the function with this label never returns.
     pub stops: &'o dyn Fn(&str) -> bool,
 }
@@ -164,27 +166,5 @@ impl Executor<'_> {
             .flat_map(|(key, value)| key.iter().chain([value]));
         let parts = parts.map(|part| self.evaluate(part)).collect();
         self.made_by(Origin::Collection(parts), span)
-    }
-
-    /// A method's receiver is its first argument.
-    pub(super) fn dynamic_call(&mut self, call: &Call, target: &Expr, span: Span) {
-        let (callee, receiver): (Name, _) = match &target.kind {
-            ExprKind::Global(label) => (label.clone(), None),
-            ExprKind::Field(owner, method) => match &owner.kind {
-                ExprKind::Global(label) => {
-                    (format!("{label}.{}", method.field().name).into(), None)
-                }
-                _ => (method.field().name.clone(), Some(&**owner)),
-            },
-            _ => ("call".into(), Some(target)),
-        };
-        let args = receiver.into_iter().chain(&call.args);
-        let args: Vec<Linear> = args.map(|arg| self.evaluate(arg)).collect();
-        self.log_call(&callee, &args, &call.keywords, span);
-        if self.options.observer.is_some_and(|it| (it.stops)(&callee)) {
-            self.at = None;
-        }
-        let result = self.made_by(Origin::Call(callee, args), span);
-        self.set(call.result, result, span);
     }
 }

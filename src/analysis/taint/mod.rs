@@ -33,7 +33,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Budget, Fault, Note};
-use crate::ir::{FileId, Function, Module, Name, Names, Span};
+use crate::ir::{FileId, Function, Module, Name, Program, Span};
 use crate::rules::{Flows, Lexicon, Rules, Semantics, SinkKind, Threat};
 use crate::source::Language;
 use outside::{Store, Visit};
@@ -46,7 +46,7 @@ use value::{Id, Parts, Values};
 const LOOKUP: usize = 50;
 
 pub struct Setting<'s> {
-    pub project: &'s dyn Names,
+    pub project: &'s dyn Program,
     pub rules: &'s Rules,
     pub language: Language,
     pub threats: &'s [Threat],
@@ -67,7 +67,7 @@ pub struct Report {
 }
 
 struct Tracker<'m> {
-    project: &'m dyn Names,
+    project: &'m dyn Program,
     flows: &'m Flows,
     lexicon: &'m Lexicon,
     language: Language,

@@ -488,10 +488,8 @@ impl Program for Project {
             .source(span.file)
             .quote(span.start as usize..span.end as usize)
     }
-}
 
-/// The front end has already resolved methods to their names.
-impl crate::ir::Names for Project {
+    /// Lowering has already resolved methods to their names.
     fn function(
         &self,
         from: FileId,
@@ -511,21 +509,5 @@ impl crate::ir::Names for Project {
             unit,
         };
         self.lower(self.find(&callee)?)
-    }
-
-    fn lineage(&self, _: FileId, _: &str) -> Vec<Rc<crate::ir::Class>> {
-        Vec::new()
-    }
-
-    fn method(&self, _: FileId, _: &str, _: &str, _: usize) -> Option<Rc<Function>> {
-        None
-    }
-
-    fn definer(&self, _: FileId, _: &str) -> Option<Rc<Function>> {
-        None
-    }
-
-    fn quote(&self, span: Span) -> String {
-        Program::quote(self, span)
     }
 }

@@ -13,7 +13,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use super::file::{File, MAX_BYTES, arity, refusal};
 use super::{ScriptFrontend, Syntax, is_vendored};
 use crate::finding::Location;
-use crate::ir::{Class, FileId, Function, Module, Name, Names, Span};
+use crate::ir::{Class, FileId, Function, Module, Name, Program, Span};
 use crate::lang::Feature::{
     CaseBlind, DefaultExports, FileModules, FolderPackages, NamedImplementations, SharedGlobals,
     SmallTypes,
@@ -284,7 +284,7 @@ impl Project {
     }
 }
 
-impl Names for Project {
+impl Program for Project {
     fn function(
         &self,
         from: FileId,
