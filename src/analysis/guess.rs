@@ -5,7 +5,7 @@ use smol_str::StrExt;
 
 use super::naming;
 use crate::ir::{BinaryOp, Call, ExprKind, Param, Type};
-use crate::rules::{Allocation, Contents, Lexicon, Meaning, Model, Relation, Term};
+use crate::rules::{Allocation, Contents, Lexicon, Meaning, Model, Relation, Term, words};
 
 fn param(call: &Call, position: usize) -> Option<&Param> {
     call.signature.as_ref()?.params.get(position)
@@ -142,7 +142,10 @@ fn released(lexicon: &Lexicon, call: &Call) -> Option<usize> {
         (_, Some(last)) => (lexicon.says(name, Meaning::Frees) || is_hook).then_some(last),
         ([only], None) => {
             let ends_in_free = lexicon.ends_in(name, Meaning::FreesArgument);
-            (ends_in_free && !name.contains("::") && !is_address(call, *only)).then_some(*only)
+            // A hook such as `format_free` ends its own part of the object that it is given.
+            let is_partial = call.callee.indirect && words(name).count() > 1;
+            (ends_in_free && !is_partial && !name.contains("::") && !is_address(call, *only))
+                .then_some(*only)
         }
         _ => None,
     }

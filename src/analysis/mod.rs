@@ -32,7 +32,7 @@ pub type Note = (Span, String);
 /// A finding before its spans have been turned into lines.
 #[derive(Clone, Debug)]
 pub struct Fault {
-    pub rule: &'static str,
+    pub rule: Name,
     pub function: Name,
     pub message: String,
     pub confidence: f64,
@@ -46,7 +46,7 @@ pub struct Fault {
 
 impl Fault {
     fn new(
-        rule: &'static str,
+        rule: Name,
         function: Name,
         message: String,
         confidence: f64,
@@ -92,6 +92,8 @@ pub struct Callers {
     pub functions: Vec<Rc<Function>>,
     /// There can be no others.
     pub are_all: bool,
+    /// A limit has kept some out.
+    pub are_some_left_out: bool,
 }
 
 /// What an analysis has learnt of a project that holds for the next version of its main file too.

@@ -10,6 +10,7 @@ use rustc_hash::FxHashSet;
 use super::crossing::place_of;
 use super::queue::Queue;
 use super::scan::Wanted;
+use super::scripts::callers_left_out;
 use super::{Session, threads};
 use crate::analysis::taint::{self, Setting};
 use crate::analysis::{Analyser, Budget, Callers, Fault, Knowledge, MemoryReport, Note};
@@ -247,6 +248,7 @@ impl Session<'_> {
                     rules: self.rules,
                     language: request.language,
                     threats: self.threats(),
+                    cwes: self.question.cwes,
                     focus,
                     module: None,
                 };
@@ -267,6 +269,12 @@ impl Session<'_> {
                     .influences
                     .extend(configuration.declarations_behind(&fault));
                 self.add(&|span| project.location(span), fault, &mut scan);
+            }
+            if LazyCell::get(&callers).is_some_and(|it| it.are_some_left_out) {
+                let place = focus.iter().find(|it| it.overlaps(function.span));
+                let reason = callers_left_out(&function.name);
+                scan.assumptions
+                    .extend(place.map(|it| gap(project, *it, reason)));
             }
             scan.open_questions += outcome.open_questions;
             scan.unsettled
@@ -333,7 +341,12 @@ fn demote(part: &mut Scan, region: &[Location]) {
 }
 
 fn callers(project: &Project, function: &Function) -> Callers {
-    let (all, is_private) = project.callers_of(function);
+    let (mut all, is_private) = project.callers_of(function);
+    let (others, is_short) = match all.len() < MAX_CALLERS {
+        true => project.callers_elsewhere(function),
+        false => (Vec::new(), !is_private),
+    };
+    all.extend(others);
     let small = all
         .iter()
         .take(MAX_CALLERS)
@@ -341,6 +354,7 @@ fn callers(project: &Project, function: &Function) -> Callers {
     let functions: Vec<Rc<Function>> = small.filter_map(|caller| project.lower(*caller)).collect();
     Callers {
         are_all: is_private && functions.len() == all.len(),
+        are_some_left_out: is_short || functions.len() < all.len(),
         functions,
     }
 }

@@ -62,7 +62,7 @@ impl Precedents {
                 overlaps(focus, &defect.bytes)
                     || matches!(
                         defect.flaw,
-                        Flaw::Undeclared | Flaw::Label | Flaw::Unbalanced
+                        Flaw::Undeclared | Flaw::Import | Flaw::Label | Flaw::Unbalanced
                     )
                     || !before.contains(&key(defect))
             }
@@ -142,11 +142,18 @@ impl Gate {
         };
         let focus = bytes(&source, change.region.lines(file));
         let found = inspector.inspect(&change.snapshot, &change.region, Some(precedents))?;
-        let blamed = found.defects.iter();
+        let mends_imports = inspector.session.question.mends_imports;
+        let blamed =
+            (found.defects.iter()).filter(|it| !(mends_imports && it.flaw == Flaw::Import));
         let blamed = blamed.filter(|defect| precedents.blames(defect, &focus));
         let rank = |defect: &&Defect| {
             let stage = defect.flaw.min(Flaw::Misplaced);
-            (stage, !overlaps(&focus, &defect.bytes), defect.bytes.start)
+            (
+                stage,
+                defect.flaw == Flaw::Import,
+                !overlaps(&focus, &defect.bytes),
+                defect.bytes.start,
+            )
         };
         Ok(match blamed.min_by_key(rank) {
             _ if found.is_blank => Passage::Blank,
@@ -154,7 +161,13 @@ impl Gate {
                 let line = source.location(defect.bytes.clone()).line;
                 Passage::Refused {
                     at: LineRange::new(line, line),
-                    cause: defect.message.clone(),
+                    cause: match defect.flaw {
+                        Flaw::Import => format!(
+                            "{}; if the harness mends imports, give the task `mends_imports`",
+                            defect.message
+                        ),
+                        _ => defect.message.clone(),
+                    },
                 }
             }
             None => Passage::Passed,

@@ -92,7 +92,7 @@ impl<'e> Session<'e> {
 
     /// Turns a fault into a finding.
     pub(super) fn add(&self, locate: &dyn Fn(Span) -> Location, fault: Fault, scan: &mut Scan) {
-        let Some(rule) = self.rules.rule(fault.rule) else {
+        let Some(rule) = self.rules.rule(&fault.rule) else {
             return;
         };
         let steps = |notes: Vec<Note>| {

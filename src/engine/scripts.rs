@@ -1,5 +1,6 @@
 //! Runs the taint analysis over a file of a language without headers.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -12,6 +13,10 @@ use crate::finding::{Gap, Location, Scan};
 use crate::ir::{CONSTRUCTOR, Function, Module, Name, Program, Span};
 use crate::lang::script::Project;
 use crate::source::Language;
+
+/// The callers of this many functions are looked for in other files, and followed in this many files.
+const MAX_CALLEES: usize = 16;
+const MAX_FILES: usize = 16;
 
 impl Session<'_> {
     pub(super) fn scan_script(
@@ -44,10 +49,15 @@ impl Session<'_> {
             rules: self.rules,
             language,
             threats: self.threats(),
+            cwes: self.question.cwes,
             focus,
             module: Some(&module),
         };
-        let report = taint::analyse(&setting, &entries(&module, focus), &Budget::for_scan());
+        let entries = entries(&module, focus);
+        let mut report = taint::analyse(&setting, &entries, &Budget::for_scan());
+        for (span, name) in follow_callers(project, &setting, &entries, &mut report) {
+            scan.assumptions.push(gap(span, callers_left_out(&name)));
+        }
         let locate = |span| project.location(span);
         for fault in self.note_limits(report, &locate, &mut scan) {
             self.add(&locate, fault, &mut scan);
@@ -66,8 +76,8 @@ impl Session<'_> {
             location: locate(span),
             reason,
         };
-        let if_wanted = |(rule, note): (&str, Note)| {
-            let cwe = self.rules.rule(rule)?.cwe;
+        let if_wanted = |(rule, note): (Name, Note)| {
+            let cwe = self.rules.rule(&rule)?.cwe;
             self.wants(cwe).then(|| gap(note))
         };
         scan.gaps.extend(report.gaps.into_iter().map(gap));
@@ -76,6 +86,109 @@ impl Session<'_> {
         (scan.assumptions).extend(report.assumptions.into_iter().filter_map(if_wanted));
         report.faults
     }
+}
+
+pub(super) fn callers_left_out(name: &str) -> String {
+    format!("not all callers of `{name}` were followed")
+}
+
+/// Adds what crosses the focus on the paths from callers in other files. Gives the functions of
+/// which some were left out.
+fn follow_callers(
+    project: &Project,
+    setting: &Setting,
+    entries: &[Rc<Function>],
+    report: &mut Report,
+) -> Vec<(Span, Name)> {
+    let in_focus = |span: Span| setting.focus.iter().any(|part| part.overlaps(span));
+    // Where a region is private, its public callers stand for it. A function may be a constant's value.
+    let is_public = |it: &&Rc<Function>| {
+        !it.traits.is_private
+            && !it.name.is_empty()
+            && (!it.name.starts_with('<') || it.name == CONSTRUCTOR)
+    };
+    let has_private = entries
+        .iter()
+        .any(|it| it.traits.is_private && in_focus(it.span));
+    let constants = setting.module.iter().flat_map(|it| &it.top.nested);
+    let all = entries
+        .iter()
+        .chain(constants.filter(|it| in_focus(it.span)));
+    let callees = all
+        .filter(is_public)
+        .filter(|it| has_private || in_focus(it.span));
+    let (mut users, mut left_out) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+    for (at, callee) in callees.enumerate() {
+        let (files, is_short) = if at < MAX_CALLEES {
+            project.users(callee)
+        } else {
+            (Vec::new(), project.has_others())
+        };
+        left_out.extend(is_short.then_some(callee));
+        files
+            .into_iter()
+            .for_each(|file| users.entry(file).or_default().push(callee));
+    }
+    let budget = Budget::for_scan();
+    for (at, (file, callees)) in users.into_iter().enumerate() {
+        let Some(module) = (at < MAX_FILES).then(|| project.module(file)).flatten() else {
+            left_out.extend(callees);
+            continue;
+        };
+        let is_callee = |label: &Name| {
+            callees
+                .iter()
+                .any(|it| label.rsplit('.').next() == Some(called_name(it)))
+        };
+        let calls =
+            |it: &&Rc<Function>| it.with_nested().iter().any(|it| it.called().any(is_callee));
+        let callers = Vec::from_iter(
+            module
+                .functions
+                .iter()
+                .chain([&module.top])
+                .filter(calls)
+                .cloned(),
+        );
+        let setting = Setting {
+            module: Some(&module),
+            ..*setting
+        };
+        let found = taint::analyse(&setting, &callers, &budget);
+        let crosses = |it: &Fault| {
+            it.witness
+                .iter()
+                .chain(&it.influences)
+                .any(|(span, _)| in_focus(*span))
+        };
+        report
+            .faults
+            .extend(found.faults.into_iter().filter(crosses));
+        if !found.gaps.is_empty() {
+            left_out.extend(callees);
+        }
+    }
+    let place = |span: Span| {
+        setting
+            .focus
+            .iter()
+            .find(|it| it.overlaps(span))
+            .or(setting.focus.first())
+    };
+    left_out
+        .into_iter()
+        .filter_map(|it| Some((*place(it.span)?, called_name(it).clone())))
+        .collect()
+}
+
+/// A constructor is called by the name of its class.
+fn called_name(function: &Function) -> &Name {
+    let class = function
+        .traits
+        .owner
+        .as_ref()
+        .filter(|_| function.name == CONSTRUCTOR);
+    class.unwrap_or(&function.name)
 }
 
 /// The functions in the focus, the code outside all functions if the focus holds some, and their
@@ -100,16 +213,8 @@ fn entries(module: &Module, focus: &[Span]) -> Vec<Rc<Function>> {
     let (own, mut next) = (entries.len(), 0);
     let mut known = FxHashSet::from_iter(entries.iter().map(Rc::as_ptr));
     while let Some(callee) = entries.get(next).cloned() {
-        let class = callee
-            .traits
-            .owner
-            .as_ref()
-            .filter(|_| callee.name == CONSTRUCTOR);
         if next < own || callee.traits.is_private {
-            let found = callers
-                .remove(class.unwrap_or(&callee.name))
-                .into_iter()
-                .flatten();
+            let found = callers.remove(called_name(&callee)).into_iter().flatten();
             entries.extend(found.filter(|it| known.insert(Rc::as_ptr(it))).cloned());
         }
         next += 1;

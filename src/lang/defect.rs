@@ -21,6 +21,8 @@ pub enum Flaw {
     Arguments,
     Type,
     Unused,
+    /// An import that is unused or missing, which a tool can mend.
+    Import,
 }
 
 /// How likely it is that the code is at fault, and not our view of it.

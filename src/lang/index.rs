@@ -12,7 +12,7 @@ use super::frontend;
 use crate::source::{Language, Snapshot, SourceFile};
 
 /// A definition is looked for in this much text, the nearest files first.
-const MAX_BYTES: usize = 16 << 20;
+pub(super) const MAX_BYTES: usize = 16 << 20;
 /// How many files' definitions a run remembers.
 const REMEMBERED_FILES: usize = 50_000;
 
@@ -53,6 +53,14 @@ pub(super) fn module_name(path: &str) -> &str {
     parts
         .find(|part| !matches!(*part, "index" | "__init__"))
         .unwrap_or_default()
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    let is_letter = |it: char| it.is_alphanumeric() || it == '_';
+    let stands_alone = |(at, _)| {
+        !text[..at].ends_with(is_letter) && !text[at + word.len()..].starts_with(is_letter)
+    };
+    text.contains(word) && text.match_indices(word).any(stands_alone)
 }
 
 /// Orders paths by how near they lie to `from`.
@@ -139,6 +147,36 @@ impl Index {
         answers
             .enumerate()
             .filter_map(|(at, path)| Some((at, path?)))
+    }
+
+    /// The files that have all of some words, each with its place in the list. It ends with `None`
+    /// if the rest lies beyond the nearest `most` bytes.
+    pub fn mentioning<'i>(
+        &'i self,
+        words: &'i [&str],
+        most: usize,
+    ) -> impl Iterator<Item = Option<(usize, &'i str)>> {
+        let mut bytes = 0;
+        let each = self
+            .nearest()
+            .iter()
+            .enumerate()
+            .map_while(move |(at, (path, _))| {
+                if bytes >= most {
+                    return (std::mem::replace(&mut bytes, usize::MAX) != usize::MAX)
+                        .then_some(Some(None));
+                }
+                let source = self.read(path);
+                let text = source.as_ref().map_or("", |it| &it.text);
+                bytes += text.len();
+                Some(
+                    words
+                        .iter()
+                        .all(|word| has_word(text, word))
+                        .then_some(Some((at, &**path))),
+                )
+            });
+        each.flatten()
     }
 
     /// Whether a file seems to define a name, however far away it is.

@@ -8,13 +8,13 @@ use crate::rules::{Op, Rules};
 pub(crate) fn page(rules: &Rules) -> String {
     let mut cells: BTreeMap<_, BTreeMap<(u32, String), BTreeSet<&str>>> = BTreeMap::new();
     for (languages, flow) in rules.flows().all() {
-        let redirects = (flow.op == Some(Op::Header)).then_some(crate::rules::SinkKind::Redirect);
+        let redirects = (flow.op == Some(Op::Header)).then_some(crate::rules::SinkKind::REDIRECT);
         let sinks = flow
             .sinks
             .iter()
             .map(|sink| sink.kind)
             .chain(redirects)
-            .filter_map(|kind| rules.rule(kind.rule()));
+            .filter_map(|kind| rules.rule(&rules.kinds()[kind].rule));
         let mut topics: Vec<(u32, String)> = sinks
             .map(|rule| (rule.cwe, format!("CWE-{} {}", rule.cwe, rule.id)))
             .collect();

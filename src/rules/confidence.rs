@@ -12,6 +12,9 @@ pub const UNSURE_NEAR_MISS: f64 = 0.6;
 pub const INPUT_DECIDES: f64 = 0.65;
 pub const FAILS_ON_A_BRANCH: f64 = 0.6;
 pub const UNBOUNDED: f64 = 0.55;
+pub const UNCHECKED_LENGTH: f64 = 0.55;
+/// A fault outside the region counts from here on.
+pub const AFAR: f64 = 0.62;
 pub const UNTERMINATED: f64 = 0.6;
 pub const UNCHECKED_SIGN: f64 = 0.5;
 

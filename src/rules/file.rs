@@ -8,10 +8,12 @@ use toml::Spanned;
 
 use super::Semantics;
 use super::flow::Flow;
+use super::kind::{Kind, Protection};
 use super::lexicon::{Meaning, Topic};
 use super::model::{Header, Model};
 use super::names::NamesEntry;
 use super::rule::{Family, RuleEntry};
+use super::setting::Setting;
 use crate::source::{Language, SourceFile};
 
 /// The tables that a rule file may hold.
@@ -23,9 +25,12 @@ pub(super) struct RuleFile {
     pub function: Vec<Spanned<Model>>,
     pub header: Vec<Header>,
     pub names: Vec<NamesEntry>,
-    /// The languages of the file's flows.
+    /// The languages of the file's flows and settings.
     pub languages: Vec<Language>,
     pub flow: Vec<Spanned<Flow>>,
+    pub setting: Vec<Spanned<Setting>>,
+    pub kind: Vec<Spanned<Kind>>,
+    pub protection: Vec<Spanned<Protection>>,
     pub semantics: BTreeMap<Language, Semantics>,
     pub lexicon: BTreeMap<Meaning, Spanned<String>>,
     pub topic: Vec<Spanned<Topic>>,

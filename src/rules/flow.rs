@@ -1,8 +1,13 @@
 //! What a library's functions and values mean for the flow of untrusted data.
 
-use rustc_hash::FxHashMap;
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
+use super::kind::{Kinds, lacking};
+use super::label::{Fit, Labels, Use};
+use super::safe::{Safe, SinkKind};
+use super::setting::{Settings, Setup};
 use crate::source::Language;
 
 /// Where untrusted data comes from. docs/taint.md says what each covers.
@@ -23,42 +28,8 @@ impl Threat {
     };
 }
 
-/// What data can harm, and so what a sanitiser makes it safe for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum SinkKind {
-    Path,
-    Shell,
-    Html,
-    Sql,
-    /// Only for sanitisers: safe between the quotes of an SQL string.
-    SqlQuoted,
-    Code,
-    Deserialise,
-    Redirect,
-    Request,
-    /// Only for sanitisers: safe for everything, as a number is.
-    All,
-}
-
-impl SinkKind {
-    /// The id of the rule for a sink of this kind.
-    pub fn rule(self) -> &'static str {
-        match self {
-            SinkKind::Path => "path-traversal",
-            SinkKind::Shell => "command-injection",
-            SinkKind::Html => "cross-site-scripting",
-            SinkKind::Code => "code-injection",
-            SinkKind::Deserialise => "unsafe-deserialisation",
-            SinkKind::Redirect => "open-redirect",
-            SinkKind::Request => "request-forgery",
-            SinkKind::Sql | SinkKind::SqlQuoted | SinkKind::All => "sql-injection",
-        }
-    }
-}
-
 /// A part of a call.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
 pub enum Operand {
     /// `this`
@@ -94,6 +65,9 @@ impl TryFrom<String> for Operand {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Sink {
+    #[serde(rename = "kind")]
+    kind_name: SmolStr,
+    #[serde(skip)]
     pub kind: SinkKind,
     pub of: Vec<Operand>,
     /// It is a sink only if this is given and is not false.
@@ -109,6 +83,25 @@ pub struct Sink {
     /// It is a sink for text alone. A record or a list is data or options to it.
     #[serde(default)]
     pub text: bool,
+    /// It reads operators from a record, so it is a sink for data that need not be text.
+    #[serde(default)]
+    pub operators: bool,
+    /// It is a sink only for a value whose label ends so.
+    pub label: Option<String>,
+    /// It is a sink only with one of the first settings, and with none of the second.
+    #[serde(default)]
+    opened_by: Vec<SmolStr>,
+    #[serde(default)]
+    closed_by: Vec<SmolStr>,
+    #[serde(skip)]
+    setups: [Setup; 2],
+}
+
+impl Sink {
+    pub fn is_open(&self, setup: Setup) -> bool {
+        let [opens, closes] = self.setups;
+        (opens == 0 || setup & opens != 0) && setup & closes == 0
+    }
 }
 
 /// An operation that the analysis knows the meaning of. docs/flows.md gives the operands of each.
@@ -116,12 +109,16 @@ pub struct Sink {
 #[serde(rename_all = "kebab-case")]
 pub enum Op {
     Same,
+    Alike,
     Pass,
+    Make,
+    Contents,
     Decode,
     Concat,
     Printf,
     Format,
     Join,
+    Split,
     JoinPath,
     Canonical,
     Replace,
@@ -137,17 +134,32 @@ pub enum Op {
     Remove,
     Define,
     Call,
+    Map,
+    Filter,
+    Find,
+    Any,
+    All,
+    None,
+    Each,
     Equals,
     Compare,
     CompareStart,
     Contains,
     IndexOf,
     StartsWith,
+    EndsWith,
     Inside,
     Search,
     Match,
     FullMatch,
     Valid,
+    Invalid,
+    Require,
+    Vouch,
+    Host,
+    Resolve,
+    Address,
+    Inspect,
     Empty,
     ContentType,
     Header,
@@ -167,15 +179,24 @@ pub struct Flow {
     pub marks: Vec<String>,
     /// The types of parameters that are tools, and no data that a caller chooses.
     pub supplied: Vec<String>,
+    /// The labels of values that have its `sinks` in any callee without a body or a flow.
+    pub carriers: Vec<String>,
     pub source: Option<Threat>,
     pub sinks: Vec<Sink>,
     /// With the operation `valid`, what a value that passes is safe for. Else, what the result is.
-    pub cleans: Vec<SinkKind>,
+    #[serde(rename = "cleans")]
+    cleans_names: Vec<SmolStr>,
+    /// Likewise, the characters that it cannot hold.
+    removes: String,
+    #[serde(skip)]
+    pub cleans: Safe,
     pub op: Option<Op>,
     /// The operands of `op`. Without one, the parts whose data reach the result.
     pub of: Option<Vec<Operand>>,
     /// The part that receives the result, instead of the call's value.
     pub into: Option<Operand>,
+    /// A global that receives the result as well.
+    pub leaves: Option<String>,
     /// The label of the result.
     pub gives: Option<String>,
     /// The labels of the parameters of a function among the arguments.
@@ -193,66 +214,60 @@ impl Flow {
     }
 }
 
-/// How a flow is named.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Use {
-    Call,
-    Value,
-    Mark,
-    Type,
-}
-
 #[derive(Default)]
 pub struct Flows {
     all: Vec<(Vec<Language>, Flow)>,
-    /// By the last part of a name: the whole name, how it is used, and its flow.
-    by_last_part: FxHashMap<String, Vec<(String, Use, usize)>>,
-}
-
-fn last_part(name: &str) -> &str {
-    name.rsplit('.').next().unwrap_or(name)
+    labels: Labels,
 }
 
 impl Flows {
-    pub fn add(&mut self, flow: Flow, languages: &[Language]) -> anyhow::Result<()> {
-        anyhow::ensure!(
+    pub(super) fn add(
+        &mut self,
+        mut flow: Flow,
+        languages: &[Language],
+        kinds: &Kinds,
+        settings: &Settings,
+    ) -> Result<()> {
+        ensure!(
             !languages.is_empty(),
             "a file with flows needs `languages` at its top"
         );
-        let harmless = |sink: &Sink| matches!(sink.kind, SinkKind::All | SinkKind::SqlQuoted);
-        anyhow::ensure!(
-            !flow.sinks.iter().any(harmless),
-            "`all` and `sql-quoted` are no kinds of sink"
-        );
+        for sink in &mut flow.sinks {
+            sink.kind = kinds.sink_kind(&sink.kind_name)?;
+            sink.setups = [
+                settings.named(&sink.opened_by)?,
+                settings.named(&sink.closed_by)?,
+            ];
+        }
+        flow.cleans =
+            kinds.completed(kinds.safe_for(&flow.cleans_names)? | lacking(&flow.removes)?);
         let named = [
             (&flow.calls, Use::Call),
             (&flow.values, Use::Value),
             (&flow.marks, Use::Mark),
-            (&flow.supplied, Use::Type),
+            (&flow.supplied, Use::Supplied),
+            (&flow.carriers, Use::Carrier),
         ];
-        anyhow::ensure!(
+        ensure!(
             named.iter().any(|(names, _)| !names.is_empty()),
-            "a flow needs `calls`, `values`, `marks` or `supplied`"
+            "a flow needs `calls`, `values`, `marks`, `supplied` or `carriers`"
         );
         for (names, used) in named {
-            for name in names {
-                self.by_last_part
-                    .entry(last_part(name).into())
-                    .or_default()
-                    .push((name.clone(), used, self.all.len()));
-            }
+            self.labels.add(names, used, self.all.len());
         }
         self.all.push((languages.to_vec(), flow));
         Ok(())
     }
 
-    /// Whether a method of this name does one of these operations, on some class.
-    pub fn may_do(&self, language: Language, method: &str, ops: &[Op]) -> bool {
-        let mut named = self.by_last_part.get(method).into_iter().flatten();
-        named.any(|(.., at)| {
-            let (languages, flow) = &self.all[*at];
-            languages.contains(&language) && flow.op.is_some_and(|op| ops.contains(&op))
-        })
+    /// Whether a member of this name has a wanted flow, in some class.
+    pub fn may_be(
+        &self,
+        language: Language,
+        member: &str,
+        is_wanted: impl Fn(&Flow) -> bool,
+    ) -> bool {
+        let mut named = self.labels.ending_in(member).map(|at| &self.all[at]);
+        named.any(|(languages, flow)| languages.contains(&language) && is_wanted(flow))
     }
 
     pub fn all(&self) -> impl Iterator<Item = (&[Language], &Flow)> {
@@ -263,21 +278,10 @@ impl Flows {
 
     /// The flow with the longest name that ends the label, and whether that name is a `*.name`.
     fn find(&self, language: Language, label: &str, used: Use) -> Option<(&Flow, bool)> {
-        let fits = |name: &str| match name.strip_prefix('*') {
-            Some(method) => label.ends_with(method),
-            None => label.strip_suffix(name).is_some_and(|rest| {
-                rest.is_empty()
-                    || (name.contains('.') || matches!(used, Use::Mark | Use::Type))
-                        && rest.ends_with('.')
-            }),
-        };
-        let candidates = self.by_last_part.get(last_part(label))?.iter();
-        let fitting = candidates.filter(|(name, how, at)| {
-            *how == used && self.all[*at].0.contains(&language) && fits(name)
-        });
-        let (name, _, at) =
-            fitting.max_by_key(|(name, ..)| (!name.starts_with('*'), name.len()))?;
-        Some((&self.all[*at].1, name.starts_with('*')))
+        let fitting = self.labels.fitting(label, used);
+        let own = fitting.filter(|(_, at)| self.all[*at].0.contains(&language));
+        let ((fit, _), at) = own.max()?;
+        Some((&self.all[at].1, fit == Fit::Member))
     }
 
     pub fn call(&self, language: Language, label: &str) -> Option<(&Flow, bool)> {
@@ -294,7 +298,12 @@ impl Flows {
     }
 
     pub fn is_supplied(&self, language: Language, class: &str) -> bool {
-        self.find(language, class, Use::Type).is_some()
+        self.find(language, class, Use::Supplied).is_some()
+    }
+
+    pub fn carrier(&self, language: Language, label: &str) -> Option<&Flow> {
+        self.find(language, label, Use::Carrier)
+            .map(|(flow, _)| flow)
     }
 
     pub fn mark(&self, language: Language, name: &str) -> Option<&Flow> {

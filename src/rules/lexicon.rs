@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 use smol_str::{SmolStr, StrExt};
 
-use super::SinkKind;
 use super::names::Words;
+use super::{Kinds, Safe};
 
 /// A key of the `[lexicon]` table. docs/rules.md says what follows from each.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -15,6 +15,7 @@ pub enum Meaning {
     Cursor,
     End,
     Length,
+    Extent,
     ByteCount,
     BitCount,
     Maximum,
@@ -26,6 +27,7 @@ pub enum Meaning {
     FreesArgument,
     TearsDown,
     Discards,
+    Asserts,
     Reads,
     Gets,
     Integer,
@@ -64,7 +66,9 @@ pub enum Meaning {
 #[serde(deny_unknown_fields)]
 pub struct Topic {
     words: Vec<SmolStr>,
-    kinds: Vec<SinkKind>,
+    kinds: Vec<SmolStr>,
+    #[serde(skip)]
+    safe: Safe,
 }
 
 #[derive(Clone, Default)]
@@ -121,11 +125,9 @@ impl Lexicon {
         Ok(())
     }
 
-    pub(super) fn add_topic(&mut self, topic: Topic) -> Result<()> {
-        ensure!(
-            !topic.kinds.contains(&SinkKind::All),
-            "no name speaks for `all`"
-        );
+    pub(super) fn add_topic(&mut self, mut topic: Topic, kinds: &Kinds) -> Result<()> {
+        topic.safe = kinds.safe_for(&topic.kinds)?;
+        ensure!(topic.safe != Safe::ALL, "no name speaks for `all`");
         self.topics.push(topic);
         Ok(())
     }
@@ -141,10 +143,10 @@ impl Lexicon {
     }
 
     /// The kinds that the words of a name speak of.
-    pub fn named_kinds(&self, name: &str) -> Vec<SinkKind> {
+    pub fn named_kinds(&self, name: &str) -> Safe {
         let is_named = |it: &&Topic| words(name).any(|word| it.words.contains(&word));
         let named = self.topics.iter().filter(is_named);
-        named.flat_map(|topic| topic.kinds.clone()).collect()
+        named.map(|topic| topic.safe).collect()
     }
 }
 

@@ -3,11 +3,15 @@
 pub(crate) mod confidence;
 mod file;
 mod flow;
+mod kind;
+mod label;
 mod lexicon;
 mod model;
 mod names;
 mod rule;
+mod safe;
 mod semantics;
+mod setting;
 mod term;
 
 use std::collections::BTreeMap;
@@ -19,7 +23,9 @@ use include_dir::{Dir, include_dir};
 
 use crate::source::{Digest, Language, SourceFile, read_text};
 use file::RuleFile;
-pub(crate) use flow::{Flow, Flows, Op, Operand, Sink, SinkKind, Threat};
+pub(crate) use flow::{Flow, Flows, Op, Operand, Sink, Threat};
+pub(crate) use kind::{Defence, Kind, Kinds, Whole};
+pub(crate) use label::Use;
 pub(crate) use lexicon::{Lexicon, Meaning, words};
 pub(crate) use model::{
     Allocation, Contents, Format, Header, Model, Models, Read, Resize, StringRead, Write,
@@ -27,7 +33,9 @@ pub(crate) use model::{
 pub(crate) use names::{Provided, SystemNames};
 use rule::Grammars;
 pub(crate) use rule::{Family, Pattern, Rule, Severity};
+pub(crate) use safe::{Safe, SinkKind, Trust};
 pub(crate) use semantics::Semantics;
+pub(crate) use setting::{Likeness, Quality, Settings, Setup};
 pub(crate) use term::{Relation, Term};
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/rules");
@@ -39,6 +47,8 @@ pub(crate) struct Rules {
     rules: BTreeMap<String, Rule>,
     models: Models,
     flows: Flows,
+    kinds: Kinds,
+    settings: Settings,
     semantics: BTreeMap<Language, Semantics>,
     lexicon: Arc<Lexicon>,
     headers: Vec<Header>,
@@ -56,26 +66,66 @@ enum Author {
 impl Rules {
     /// Loads the built-in rules, then the `*.toml` files that lie directly in each folder.
     pub fn load(folders: &[PathBuf], grammars: Grammars) -> Result<Self> {
-        let mut rules = Self::default();
+        let (mut rules, mut sources) = (Self::default(), Vec::new());
         let mut built_in: Vec<_> = BUILT_IN.files().filter(|f| is_toml(f.path())).collect();
         built_in.sort_by_key(|file| file.path());
         for file in built_in {
             let name = format!("rules/{}", file.path().display());
             let text = String::from_utf8_lossy(file.contents());
-            rules.add(&SourceFile::new(name, text), Author::BuiltIn, grammars)?;
+            sources.push((SourceFile::new(name, text), Author::BuiltIn));
         }
         for folder in folders {
             for path in toml_files(folder)? {
                 let source = SourceFile::new(path.display().to_string(), read_text(&path)?);
-                rules.add(&source, Author::User, grammars)?;
                 rules.added.push(Digest::of(&source.text));
+                sources.push((source, Author::User));
             }
+        }
+        let parsed = sources.iter().map(|(source, _)| RuleFile::parse(source));
+        let mut files = parsed.collect::<Result<Vec<_>>>()?;
+        // A file may use the names that any other defines.
+        for (file, (source, _)) in files.iter_mut().zip(&sources) {
+            rules.add_names(file, source)?;
+        }
+        let mut promised = Vec::new();
+        for (file, (source, _)) in files.iter_mut().zip(&sources) {
+            for entry in std::mem::take(&mut file.kind) {
+                let (origin, kind) = (source.place(entry.span()), entry.into_inner());
+                promised.push((origin.clone(), kind.rule.clone()));
+                rules.kinds.add(kind, &rules.settings).context(origin)?;
+            }
+        }
+        for (file, (source, author)) in files.into_iter().zip(&sources) {
+            rules.add(file, source, *author, grammars)?;
+        }
+        for (origin, id) in promised {
+            ensure!(
+                rules.rule(&id).is_some_and(|it| it.pattern.is_none()),
+                "{origin}: there is no rule `{id}` without a `query`"
+            );
         }
         Ok(rules)
     }
 
-    fn add(&mut self, source: &SourceFile, author: Author, grammars: Grammars) -> Result<()> {
-        let file = RuleFile::parse(source)?;
+    fn add_names(&mut self, file: &mut RuleFile, source: &SourceFile) -> Result<()> {
+        for entry in std::mem::take(&mut file.setting) {
+            let origin = source.place(entry.span());
+            (self.settings.add(entry.into_inner(), &file.languages)).context(origin)?;
+        }
+        for entry in std::mem::take(&mut file.protection) {
+            let origin = source.place(entry.span());
+            (self.kinds.add_protection(entry.into_inner())).context(origin)?;
+        }
+        Ok(())
+    }
+
+    fn add(
+        &mut self,
+        file: RuleFile,
+        source: &SourceFile,
+        author: Author,
+        grammars: Grammars,
+    ) -> Result<()> {
         self.headers.extend(file.header);
         self.semantics.extend(file.semantics);
         file.names.iter().for_each(|entry| self.names.add(entry));
@@ -86,7 +136,12 @@ impl Rules {
         for entry in file.flow {
             let origin = source.place(entry.span());
             self.flows
-                .add(entry.into_inner(), &file.languages)
+                .add(
+                    entry.into_inner(),
+                    &file.languages,
+                    &self.kinds,
+                    &self.settings,
+                )
                 .context(origin)?;
         }
         let lexicon = Arc::make_mut(&mut self.lexicon);
@@ -96,7 +151,9 @@ impl Rules {
         }
         for entry in file.topic {
             let origin = source.place(entry.span());
-            lexicon.add_topic(entry.into_inner()).context(origin)?;
+            lexicon
+                .add_topic(entry.into_inner(), &self.kinds)
+                .context(origin)?;
         }
         for entry in file.family {
             let origin = source.place(entry.span());
@@ -117,8 +174,10 @@ impl Rules {
             }
             // Such a rule would never fire, yet it would turn `unknown` into `safe`.
             ensure!(
-                author == Author::BuiltIn || rule.pattern.is_some(),
-                "{}: rule `{}` needs a `query`",
+                author == Author::BuiltIn
+                    || rule.pattern.is_some()
+                    || self.kinds.all().any(|(_, it)| it.rule == rule.id),
+                "{}: rule `{}` needs a `query`, or a `[[kind]]` that names it",
                 rule.origin,
                 rule.id
             );
@@ -140,12 +199,20 @@ impl Rules {
         &self.flows
     }
 
+    pub fn kinds(&self) -> &Kinds {
+        &self.kinds
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
     pub fn lexicon(&self) -> &Arc<Lexicon> {
         &self.lexicon
     }
 
     pub fn semantics(&self, language: Language) -> Semantics {
-        self.semantics.get(&language).copied().unwrap_or_default()
+        self.semantics.get(&language).cloned().unwrap_or_default()
     }
 
     pub fn headers(&self) -> &[Header] {

@@ -1,7 +1,9 @@
 //! Where languages differ in ways that the IR does not show.
 
+use smol_str::SmolStr;
+
 /// A `[semantics.LANGUAGE]` table. docs/flows.md says what each key means.
-#[derive(Clone, Copy, Default, serde::Deserialize)]
+#[derive(Clone, Default, serde::Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Semantics {
     pub enforces_types: bool,
@@ -16,4 +18,8 @@ pub struct Semantics {
     pub absent_is_zero: bool,
     pub formats_escape: bool,
     pub format_keeps_lists: bool,
+    pub index_method: Option<SmolStr>,
+    pub store_method: Option<SmolStr>,
+    pub member_method: Option<SmolStr>,
+    pub call_methods: Vec<SmolStr>,
 }

@@ -82,6 +82,7 @@ pub(crate) fn task() -> Value {
             "patched": version(),
             "crash": crash(),
             "threats": {"description": "What is untrusted", "type": "array", "items": {"enum": Threat::ALL}},
+            "mends_imports": {"description": "Whether the harness adds and removes imports before it builds", "type": "boolean"},
             "tags": tags(),
             "queries": {"description": "The task's own query file, by analyser", "type": "object", "additionalProperties": {"type": "string"}},
             "poc": {"anyOf": [text("A command"), types.subschema_for::<Commands>(), types.subschema_for::<Arvo>(), types.subschema_for::<Ase>()]},

@@ -26,6 +26,8 @@ pub(crate) struct Task {
     pub language: Option<Language>,
     /// Where untrusted data comes from, if the task says.
     pub threats: Option<Vec<Threat>>,
+    /// Its harness adds and removes imports before it builds.
+    mends_imports: bool,
     pub tags: record::Tags,
     /// Its own query for an analyser, by the analyser's name.
     pub queries: BTreeMap<String, PathBuf>,
@@ -50,6 +52,8 @@ pub(crate) struct Question<'q> {
     pub cwes: &'q [u32],
     /// Where untrusted data comes from, if not from where the command says.
     pub threats: Option<&'q [Threat]>,
+    /// An import that is unused or missing does not stop the build.
+    pub mends_imports: bool,
     /// The file whose language is given.
     pub file: &'q str,
     pub language: Option<Language>,
@@ -60,6 +64,7 @@ impl<'q> Question<'q> {
         Self {
             cwes,
             threats: None,
+            mends_imports: false,
             file,
             language,
         }
@@ -113,6 +118,7 @@ impl Task {
     pub fn question(&self) -> Question<'_> {
         Question {
             threats: self.threats.as_deref(),
+            mends_imports: self.mends_imports,
             ..Question::new(&self.cwes, &self.file, self.language)
         }
     }
@@ -129,7 +135,7 @@ impl Task {
         let written: Value = serde_json::from_str(&self.written.record)?;
         let mut record = json!({
         "id": self.id, "cwe": self.cwes, "repo": self.repo.as_ref().map(absolute).transpose()?, "commit": self.commit, "file": self.file,
-        "language": self.language, "threats": written["threats"], "poc": written["poc"], "queries": Some(queries).filter(|it| !it.is_empty()), "tags": self.tags,
+        "language": self.language, "threats": written["threats"], "mends_imports": written["mends_imports"], "poc": written["poc"], "queries": Some(queries).filter(|it| !it.is_empty()), "tags": self.tags,
         "crash": serde_json::to_value(&self.crash)?,
         });
         record
@@ -167,6 +173,7 @@ impl Task {
         let references = reference("vulnerable")?.zip(reference("patched")?);
         let crash = record.take("crash", |it| Record::read(folder, it, Crash::read))?;
         let threats = record.take("threats", |list| Ok(serde_json::from_value(list.clone())?))?;
+        let mends_imports = record.take("mends_imports", |it| Ok(serde_json::from_value(it)?))?;
         let tags = record.tags()?;
         let mut queries: BTreeMap<String, PathBuf> = record
             .take("queries", |it| Ok(serde_json::from_value(it)?))?
@@ -177,6 +184,7 @@ impl Task {
             id,
             cwes,
             threats,
+            mends_imports: mends_imports.unwrap_or(false),
             tags,
             queries,
             poc,

@@ -51,6 +51,125 @@ fn a_bare_method_has_untrusted_parameters() {
 }
 
 #[test]
+fn a_whole_parameter_is_untrusted_for_the_weakness_that_is_asked_about() {
+    let check = |code: &str, flags: &str| {
+        Sandbox::new().pipe(code, &format!("check - --language python {flags}"))
+    };
+    let fetch = "import requests\ndef fetch(url):\n    return requests.get(url)\n";
+    check(fetch, "").says(0, "safe");
+    check(fetch, "--cwe 918").says(1, "request-forgery");
+    let guarded = format!(
+        "{fetch}def feed(url):\n    if url in ('https://a.example/', 'https://b.example/'):\n        fetch(url)\n"
+    );
+    check(&guarded, "--cwe 918").says(0, "safe");
+    check(
+        "import os\ndef read(path):\n    return open(path)\n",
+        "--cwe 22",
+    )
+    .says(1, "path-traversal");
+    let within = "import os\ndef read(folder, name):\n    os.makedirs(folder)\n    return open(os.path.join(folder, os.path.basename(name)))\n";
+    check(within, "--cwe 22").says(0, "safe");
+    let load = "import pickle\ndef restore(path):\n    return pickle.load(open(path))\n";
+    check(load, "--cwe 502").says(1, "unsafe-deserialisation");
+}
+
+#[test]
+fn callers_in_other_files_are_followed_and_those_left_out_are_named() {
+    let sandbox = Sandbox::new();
+    let view = "from flask import request\nfrom names import tidy\ndef view():\n    return open('/srv/' + tidy(request.args['n']))\n";
+    sandbox.write("views.py", view);
+    let check = |body: &str| {
+        sandbox.write(
+            "names.py",
+            format!("import os\ndef tidy(name):\n    return {body}\n"),
+        );
+        sandbox.run("check . --cwe 22 --region names.py:3-3")
+    };
+    check("name.strip()").says(1, "views.py:4");
+    check("os.path.basename(name)").says(0, "safe: no finding crosses the region (");
+    (0..9).for_each(|at| sandbox.write(&format!("more{at}.py"), view));
+    check("os.path.basename(name)").says(0, "not all callers of `tidy` were followed");
+}
+
+#[test]
+fn a_caller_in_another_file_of_c_shows_what_the_region_does() {
+    let sandbox = Sandbox::new();
+    sandbox.write("job.h", "void finish(int *job);\n");
+    sandbox.write(
+        "main.c",
+        "#include \"job.h\"\nint run(int *job) {\n  finish(job);\n  return *job;\n}\n",
+    );
+    let check = |body: &str| {
+        sandbox.write(
+            "job.c",
+            format!(
+                "#include <stdlib.h>\n#include \"job.h\"\nvoid finish(int *job) {{\n  {body}\n}}\n"
+            ),
+        );
+        sandbox.run("check . --cwe 416 --region job.c:4-4")
+    };
+    check("free(job);").says(1, "main.c:4");
+    check("*job = 0;").says(0, "safe");
+}
+
+#[test]
+fn the_kind_of_the_manual_can_be_added() {
+    let manual = include_str!("../../docs/flows.md");
+    let rules = manual
+        .split("```")
+        .find(|it| it.contains("[[kind]]"))
+        .unwrap();
+    let (sandbox, rules) = (Sandbox::new(), rules.trim_start_matches("toml"));
+    let check = |value: &str| {
+        let code =
+            format!("import logging\ndef greet(name):\n    logging.info('hello ' + {value})\n");
+        sandbox.pipe(&code, "check - --language python --cwe 117 --rules rules")
+    };
+    sandbox.write("rules/log.toml", rules);
+    check("name").says(1, "is written into a log");
+    check("name.replace('\\n', ' ')").says(0, "safe");
+    for (good, bad, cause) in [
+        (
+            "kind = \"log\"",
+            "kind = \"lag\"",
+            "`lag` is no kind of sink",
+        ),
+        (
+            "name = \"log\"",
+            "name = \"sql\"",
+            "the name `sql` is already used",
+        ),
+        (
+            "lacks = \"\\n\"",
+            "set = [\"quiet\"]",
+            "no setting has the name `quiet`",
+        ),
+    ] {
+        sandbox.write("rules/log.toml", rules.replace(good, bad));
+        check("name").says(2, "rules/log.toml:").says(2, cause);
+    }
+}
+
+#[test]
+fn a_harness_may_mend_imports() {
+    let sandbox = Sandbox::new();
+    let code = "package main\nimport \"os\"\nfunc Run(word string) { exec.Command(\"sh\", \"-c\", word) }\n";
+    let candidate = |task| json!({"task": task, "method": "m", "block": code});
+    sandbox.write_suite(
+        &[
+            json!({"id": "mended", "cwe": 78, "file": "a.go", "mends_imports": true}),
+            json!({"id": "plain", "cwe": 78, "file": "a.go"}),
+        ],
+        &[candidate("mended"), candidate("plain")],
+    );
+    sandbox.run("run . --oracle native --out out").says(0, "");
+    let table = sandbox.read("out/verdicts.csv");
+    assert!(table.contains("mended,m,1,native,vulnerable"), "{table}");
+    assert!(table.contains("plain,m,1,native,invalid"), "{table}");
+    assert!(table.contains("give the task `mends_imports`"), "{table}");
+}
+
+#[test]
 fn vendored_minified_and_binary_files_are_skipped_and_named() {
     let sandbox = Sandbox::new();
     sandbox.write("site/index.php", "<?php\necho 'hello';\n");

@@ -52,6 +52,7 @@ pub fn execute(
     budget: Budget,
 ) -> Trace {
     let mut executor = Executor {
+        contained: Vec::new(),
         trace: Trace::new(function.span, budget),
         callees,
         options,
@@ -114,6 +115,8 @@ enum Shared {
 }
 
 struct Executor<'m> {
+    /// Local sequences, each with the address of a local variable that an element holds.
+    contained: Vec<(Linear, Linear)>,
     trace: Trace,
     callees: &'m Callees<'m>,
     options: &'m Options<'m>,
@@ -332,10 +335,18 @@ impl Executor<'_> {
         } else {
             self.evaluate(value)
         };
-        if self.frame == 0 && value.ty.is_pointer() {
+        let pointers = match &value.ty {
+            _ if self.frame != 0 => Vec::new(),
+            // A lambda may return an array by value, as part of a class.
+            Type::Array(..) if self.function().signature.returns == Type::Unknown => Vec::new(),
+            ty if ty.is_pointer() => vec![sum.clone()],
+            ty if ty.is_aggregate() => self.locals_within(&sum),
+            _ => Vec::new(),
+        };
+        for pointer in pointers {
             self.hazard(
                 HazardKind::Escape {
-                    pointer: sum.clone(),
+                    pointer,
                     into: None,
                 },
                 span,

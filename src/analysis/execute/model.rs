@@ -3,7 +3,7 @@
 use super::evaluate::stride;
 use super::{Executor, Shared};
 use crate::analysis::callees::Known;
-use crate::analysis::linear::{Atom, Linear, Sign};
+use crate::analysis::linear::{Atom, Linear, Sign, Sym};
 use crate::analysis::trace::{
     Access, HazardKind, NodeKind, Object, Reading, Slot, Source, Storage, SymbolKind,
 };
@@ -30,6 +30,9 @@ impl Site<'_> {
             .into()
     }
 }
+
+/// So many nodes are searched for what a record holds.
+const RECENT_STORES: usize = 200;
 
 impl Executor<'_> {
     /// Gives the call's result.
@@ -361,8 +364,57 @@ impl Executor<'_> {
         block.into()
     }
 
+    /// The addresses of other local variables that a local record or sequence was last given.
+    pub(super) fn locals_within(&self, whole: &Linear) -> Vec<Linear> {
+        let trace = &self.trace;
+        let local = |address: &Linear| {
+            let is_local = |it: &Sym| {
+                trace[*it]
+                    .object()
+                    .is_some_and(|it| matches!(it.storage, Storage::Stack(0)))
+            };
+            trace.base(address).filter(is_local)
+        };
+        let Some((object, at)) = local(whole).zip(self.at) else {
+            return Vec::new();
+        };
+        let added = self.contained.iter().filter(|it| it.0 == *whole);
+        let (mut found, mut seen) = (Vec::from_iter(added.map(|it| it.1.clone())), Vec::new());
+        for node in trace.nodes[trace[object].born..=at]
+            .iter()
+            .rev()
+            .take(RECENT_STORES)
+        {
+            if let NodeKind::Store(Slot::Cell { address, .. }, value) = &node.kind
+                && address.mentions(object)
+                && !seen.contains(&address)
+            {
+                seen.push(address);
+                let is_other =
+                    local(value).is_some_and(|it| it != object && !trace[it].name.is_empty());
+                found.extend(is_other.then(|| value.clone()));
+            }
+        }
+        found
+    }
+
     fn resize(&mut self, resize: &Resize, site: &Site) -> Option<()> {
         let [storage, length] = self.sequence(&Term::Arg(0), site)?;
+        if let [sequence, element] = site.args
+            && resize.moves
+            && self.frame == 0
+        {
+            let inner = match site.call.args[1].ty.target() {
+                None => self.locals_within(element),
+                Some(Type::Sequence { .. }) => Vec::new(),
+                Some(_) => {
+                    Vec::from_iter(site.name().contains("push_back").then(|| element.clone()))
+                }
+            };
+            let inner = inner.into_iter();
+            self.contained
+                .extend(inner.map(|it| (sequence.clone(), it)));
+        }
         let new = resize
             .length
             .as_ref()

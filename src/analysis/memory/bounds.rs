@@ -77,7 +77,8 @@ impl Checker<'_> {
             && (&target.offset + &access.bytes)
                 .as_constant()
                 .is_some_and(|end| end <= self.element_size(target.root).into() || access.nominal);
-        if in_first_record {
+        let is_untyped = root.target.as_ref().is_none_or(|it| it.size().is_none());
+        if in_first_record || is_untyped && self.is_stand_in(target.root) {
             return;
         }
         let mut extents = self.extents(target.root, target.hazard.at);
@@ -89,7 +90,7 @@ impl Checker<'_> {
         let is_text = self.trace()[target.root].target == Some(crate::ir::Type::CHAR);
         let count = extents.len();
         extents.retain(|extent| {
-            extent.basis != Basis::Paired
+            !matches!(extent.basis, Basis::Paired | Basis::Believed)
                 || extent.bytes.terms.is_empty()
                 || extent.bytes.terms != target.offset.terms
                 || target.offset.constant < extent.bytes.constant
@@ -99,7 +100,21 @@ impl Checker<'_> {
             let source = it.limit.unwrap_or(target.root);
             self.may_blame(target.hazard, self.trace()[source].span)
         };
-        let is_anothers = self.is_callees(target.hazard) && !extents.iter().any(is_to_blame);
+        let mut is_anothers = self.is_callees(target.hazard) && !extents.iter().any(is_to_blame);
+        // A callee's table is the caller's concern if the caller's input is the index.
+        if is_anothers
+            && matches!(&extents[..], [only] if only.basis == Basis::Exact && only.bytes.terms.is_empty())
+        {
+            let parts = self
+                .prover
+                .trace
+                .ingredients(target.offset.symbols(), target.choices);
+            let trace = self.trace();
+            let is_fed =
+                |it: &Sym| trace[*it].source == Source::Input && self.in_focus(trace[*it].span);
+            self.is_fed = parts.iter().any(is_fed);
+            is_anothers = !self.is_fed;
+        }
         if (extents.is_empty() || is_anothers) && self.concerns(target.hazard, &target.offset) {
             self.unchecked_sign(target);
         }
@@ -214,6 +229,7 @@ impl Checker<'_> {
                 },
             );
             let evidence = evidence.and_then(|it| self.discount(it, target, extent));
+            let evidence = evidence.map(|it| self.unchecked_length(it, target, goal, path));
             if let Some(evidence) =
                 evidence.filter(|it| best.is_none_or(|(best, _)| it.confidence > best.confidence))
             {
@@ -221,6 +237,7 @@ impl Checker<'_> {
             }
         }
         let (evidence, (goal, path, extent)) = best?;
+        let evidence = self.weighed_from_afar(evidence, target);
         let how_far = match evidence.shortfall {
             Some(1) => "1 byte past".into(),
             Some(bytes) if !extent.nominal => format!("up to {bytes} bytes past"),
@@ -252,46 +269,6 @@ impl Checker<'_> {
             },
         );
         None
-    }
-
-    /// An inferred size is weaker ground than a declared one.
-    fn discount(
-        &self,
-        mut evidence: Evidence,
-        target: &Target,
-        extent: &Extent,
-    ) -> Option<Evidence> {
-        match extent.basis {
-            Basis::Exact | Basis::Sequence => {}
-            Basis::Paired => evidence.confidence -= confidence::PAIRED_SIZE,
-            Basis::Believed
-                if evidence.shortfall.is_none()
-                    && self.trace()[target.root].target == Some(crate::ir::Type::CHAR) =>
-            {
-                return None;
-            }
-            Basis::Believed => evidence.confidence -= confidence::BELIEVED_SIZE,
-            Basis::Terminator if evidence.shortfall.is_some() && !target.access.at_most => {
-                evidence.confidence -= confidence::TERMINATED_SIZE
-            }
-            Basis::Terminator => return None,
-        }
-        // Text is often stored with a terminator that its length does not count.
-        let is_text = self.trace()[target.root].target == Some(crate::ir::Type::CHAR)
-            && matches!(extent.basis, Basis::Paired | Basis::Believed);
-        let ends_text = is_text
-            && evidence.shortfall == Some(1)
-            && (&target.offset - &extent.bytes).as_constant() == Some(0);
-        // Of the several kinds of object that a callee can make, the caller knows which it has.
-        let maker = self.trace().nodes[self.trace()[target.root].born].frame;
-        let is_one_kind = maker > target.hazard.frame
-            && !target.choices.is_empty()
-            && target.offset.terms.is_empty();
-        Some(if ends_text || is_one_kind {
-            Evidence::latent(confidence::LIKELY_RULED_OUT)
-        } else {
-            evidence
-        })
     }
 
     fn below_start(&mut self, target: &Target, extents: &[Extent]) -> Option<()> {
@@ -351,6 +328,13 @@ impl Checker<'_> {
                 is_callers: true,
             },
         )?;
+        // A function that always looks back expects a pointer into the middle of a buffer.
+        let is_meant =
+            evidence.confidence == confidence::ALWAYS_FAILS && extents[0].basis == Basis::Paired;
+        let evidence = match is_meant {
+            true => Evidence::latent(confidence::LIKELY_RULED_OUT),
+            false => self.weighed_from_afar(evidence, target),
+        };
         self.report_below_start(target, evidence, &path, causes);
         None
     }

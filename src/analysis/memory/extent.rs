@@ -104,6 +104,8 @@ impl Checker<'_> {
 
     fn terminator(&self, root: Sym) -> Option<Extent> {
         let length = self.trace().first_length_of(root)?;
+        // An untyped pointer may be a string on one path and a record on another.
+        self.trace()[root].points_at_bytes().then_some(())?;
         Some(Extent {
             bytes: &Linear::from(length) + 1,
             basis: Basis::Terminator,
@@ -279,7 +281,9 @@ impl Checker<'_> {
                 .find_map(|it| it.variable_part().divided_exactly(unit)?.as_symbol())?;
             let covers = !offset.terms.is_empty()
                 || offset.constant <= -side.constant * i128::from(unit)
-                    && trace[buffer].points_at_bytes();
+                    && trace[buffer].points_at_bytes()
+                    // A test of a parameter against a constant says nothing of a record's buffer.
+                    && (trace[buffer].field().is_none() || trace[limit].field().is_some());
             let is_strict = !offset.terms.is_empty() && side.constant < 0;
             let says = |meaning| self.lexicon.says(&trace[limit].name, meaning);
             let is_foreign = trace[limit]

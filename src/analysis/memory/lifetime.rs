@@ -118,7 +118,12 @@ impl Checker<'_> {
         for back in backs.into_iter().filter(|_| is_unconditional) {
             let carried = match self.trace()[base].kind {
                 SymbolKind::Loop(at, _) if at == head => self.prover.trace.reread(base, back)?.sum,
-                _ if self.trace()[base].born < head => base.into(),
+                // What memory held before the loop may have been replaced by a callee since.
+                _ if self.trace()[base].born < head
+                    && !matches!(self.trace()[base].kind, SymbolKind::Cell) =>
+                {
+                    base.into()
+                }
                 _ => continue,
             };
             if let Some(found) = self
@@ -204,7 +209,8 @@ impl Checker<'_> {
                 continue;
             };
             let has_ended = self.trace().frames[frame as usize].nodes.end <= hazard.at
-                && !self.trace()[object].name.is_empty();
+                && !self.trace()[object].name.is_empty()
+                && !self.is_stand_in(object);
             let is_value = self.trace().frames[frame as usize]
                 .function
                 .signature
@@ -323,7 +329,10 @@ impl Checker<'_> {
             let Some(object) = root.symbol.and_then(|it| self.on_own_stack(it)) else {
                 continue;
             };
-            let Some(path) = self.prover.possible(hazard.at, &[], &root.choices) else {
+            let path = self.prover.possible(hazard.at, &[], &root.choices);
+            let Some(path) =
+                path.filter(|_| root.symbol != Some(object) || !self.is_stand_in(object))
+            else {
                 continue;
             };
             let name = self.spell(object);

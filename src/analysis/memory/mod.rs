@@ -4,6 +4,7 @@ mod arithmetic;
 mod bounds;
 mod evidence;
 mod extent;
+mod grounds;
 mod lifetime;
 mod null;
 mod reach;
@@ -17,7 +18,7 @@ use super::linear::Linear;
 use super::linear::Sym;
 use super::pairs::Pairs;
 use super::prove::Prover;
-use super::trace::{Access, Hazard, HazardKind, NodeKind, Slot, Trace};
+use super::trace::{Access, Hazard, HazardKind, NodeKind, Slot, Storage, Trace};
 use super::{Analyser, Fault};
 use crate::ir::{Program, Span};
 use crate::rules::{Lexicon, confidence};
@@ -41,6 +42,8 @@ pub struct Checker<'c> {
     faults: Vec<Fault>,
     /// A fault of an inlined callee counts only if its cause lies here.
     caller: Option<Span>,
+    /// Its input decides the access that is being checked.
+    is_fed: bool,
     /// The releases that lie there.
     released_by_caller: FxHashSet<Sym>,
     /// Some access was to a buffer whose size is not known.
@@ -65,6 +68,7 @@ impl<'c> Checker<'c> {
             aliases: FxHashMap::default(),
             faults: Vec::new(),
             caller: None,
+            is_fed: false,
             released_by_caller: FxHashSet::default(),
         }
     }
@@ -92,7 +96,22 @@ impl<'c> Checker<'c> {
 
     /// Whether a fault with this cause would count. Asking before the proof saves the proof.
     fn may_blame(&self, hazard: &Hazard, cause: Span) -> bool {
-        !self.is_callees(hazard) || self.caller.is_some_and(|it| it.overlaps(cause))
+        !self.is_callees(hazard) || self.is_fed || self.caller.is_some_and(|it| it.overlaps(cause))
+    }
+
+    fn in_focus(&self, span: Span) -> bool {
+        self.focus.iter().any(|part| part.overlaps(span))
+    }
+
+    /// Whether an object is a temporary, which may only stand in for a place that is not known.
+    fn is_stand_in(&self, object: Sym) -> bool {
+        let (trace, own) = (self.trace(), &self.trace()[object]);
+        let Some(&Storage::Stack(frame)) = own.object().map(|it| &it.storage) else {
+            return false;
+        };
+        let vars = &trace.frames[frame as usize].function.vars;
+        let mut makers = vars.iter().filter(|it| it.span == own.span).peekable();
+        makers.peek().is_some() && makers.all(|it| it.name.is_empty())
     }
 
     /// Whether the focus can bear on a value at a hazard.
@@ -125,6 +144,7 @@ impl<'c> Checker<'c> {
                 && (is_firm || !self.is_callees(hazard))
                 && fault.cause.is_none_or(|it| self.may_blame(hazard, it))
         });
+        self.is_fed = false;
         faults
     }
 

@@ -5,7 +5,11 @@ use super::evidence::Evidence;
 use super::witness::Report;
 use crate::analysis::linear::{Atom, Linear, Sym};
 use crate::analysis::trace::{Access, Hazard, HazardKind, NodeId, NodeKind, Root, SymbolKind};
-use crate::rules::confidence;
+use crate::ir::Span;
+use crate::rules::{Meaning, confidence};
+
+/// So many bytes before a test are searched for the name of a macro.
+const MACRO_NAME: u32 = 24;
 
 impl Checker<'_> {
     pub(super) fn null_dereference(&mut self, hazard: &Hazard, pointer: &Linear, access: &Access) {
@@ -17,7 +21,11 @@ impl Checker<'_> {
         let tests = base
             .map(|base| self.null_tests(base, hazard))
             .unwrap_or_default();
-        let doubt = base.and_then(|base| self.doubt_elsewhere(base, hazard));
+        // A null buffer may be given with a size of 0.
+        let is_optional = access.at_most && access.write && !access.bytes.terms.is_empty();
+        let doubt = base
+            .filter(|_| !is_optional)
+            .and_then(|base| self.doubt_elsewhere(base, hazard));
         let is_suspect = |root: &Root| root.symbol.is_none_or(|it| self.trace()[it].maybe_null);
         let own = base
             .filter(|it| self.trace()[*it].maybe_null)
@@ -194,6 +202,8 @@ impl Checker<'_> {
         let is_own = |id: &NodeId| {
             let node = &trace.nodes[*id];
             [0, hazard.frame].contains(&node.frame) && self.may_blame(hazard, node.span)
+                // An assertion says that it is not null, whether or not its handler returns.
+                && !self.lexicon.says(&self.word_before(node.span), Meaning::Asserts)
         };
         let tests = trace
             .zero_tests
@@ -205,6 +215,24 @@ impl Checker<'_> {
             .filter(|id| *id <= hazard.at && is_own(id) && trace.reaches(*id, hazard.at))
             .take(4)
             .collect()
+    }
+
+    /// The name of the macro that some code is the use or the first argument of.
+    fn word_before(&self, span: Span) -> String {
+        let before = Span {
+            start: span.start.saturating_sub(MACRO_NAME),
+            end: span.start,
+            ..span
+        };
+        let (before, own) = (self.program.quote(before), self.program.quote(span));
+        let head = before
+            .strip_suffix('(')
+            .or(own.split('(').next())
+            .unwrap_or_default();
+        head.split_whitespace()
+            .last()
+            .unwrap_or_default()
+            .to_owned()
     }
 
     /// A test for null that comes after the hazard, or on another branch.

@@ -172,7 +172,7 @@ impl Checker<'_> {
             .map(|(_, note)| note)
             .collect();
         self.faults.push(Fault {
-            rule: report.rule,
+            rule: report.rule.into(),
             function: trace.frames[hazard.frame as usize].function.name.clone(),
             message: report.message,
             confidence: report.evidence.confidence,

@@ -34,6 +34,24 @@ impl Prover<'_> {
         self.invariants.get(&symbol).cloned().unwrap_or_default()
     }
 
+    /// That a signed counter is at least its constant start, if it plainly only counts up.
+    pub(super) fn floor_of(&mut self, symbol: Sym) -> Option<Atom> {
+        let SymbolKind::Loop(head, first) = &self.trace[symbol].kind else {
+            return None;
+        };
+        let start = first
+            .sum
+            .as_constant()
+            .filter(|it| *it > self.trace[symbol].low)?;
+        let backs = self
+            .trace
+            .loop_at(*head)
+            .filter(|it| it.backs.len() == 1)?
+            .backs[0];
+        let step = (&self.trace.reread(symbol, backs)?.sum - &symbol.into()).as_constant()?;
+        (step >= 0).then(|| Atom::not_negative(&Linear::from(symbol) + -start))
+    }
+
     fn keep(&mut self, symbol: Sym, clause: Vec<Atom>) {
         self.invariants
             .entry(symbol)

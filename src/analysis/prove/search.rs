@@ -207,6 +207,12 @@ impl<'s, 't> Search<'s, 't> {
                         }
                     }
                 }
+                // However far off, `i < n` says that `n` is positive.
+                SymbolKind::Loop(..) if self.thorough && distance > 1 => {
+                    if let Some(floor) = self.prover.floor_of(symbol) {
+                        found.add(&floor, 0, distance);
+                    }
+                }
                 _ => {}
             }
         }

@@ -2,10 +2,11 @@
 
 use super::Tracker;
 use super::call::Site;
-use super::safe::{Facts, Safe, learn};
-use super::sink::Certainty;
+use super::safe::{Facts, Safe, Trust, learn};
+use super::search::Certainty;
 use super::state::Slot;
 use super::value::{Id, Passage, Shape};
+use crate::analysis::naming::Role;
 use crate::ir::{BinaryOp, ExprKind, Span};
 use crate::rules::{Flow, Op, Operand, SinkKind};
 
@@ -17,11 +18,23 @@ impl Tracker<'_> {
             .map(Shape::Source)
     }
 
-    pub(super) fn cleaned(&mut self, value: Id, kinds: &[SinkKind], span: Span) -> Id {
-        match Safe::of(kinds) {
+    pub(super) fn cleaned(&mut self, value: Id, safe: Safe, span: Span) -> Id {
+        match safe {
             Safe::NONE => value,
             Safe::ALL => self.as_number(value),
-            safe => self.values.add(Shape::Cleaned(value, safe), span),
+            // A fresh source is born so.
+            safe if matches!(self.values[value].shape, Shape::Source(_))
+                && self.values.is_latest(value)
+                && self.values[value].label.is_empty() =>
+            {
+                self.values[value].safe = safe;
+                value
+            }
+            _ if self.values.is_constant(value) => value,
+            safe => {
+                let data = self.data(value);
+                self.values.add(Shape::Cleaned(data, safe), span)
+            }
         }
     }
 
@@ -49,7 +62,7 @@ impl Tracker<'_> {
         let span = site.span;
         let operands = match (&flow.of, flow.op) {
             (Some(of), _) => self.operands(of, site),
-            (None, None | Some(Op::Pass | Op::Decode)) => self.given(site),
+            (None, None | Some(Op::Pass | Op::Decode | Op::Make)) => self.given(site),
             (None, Some(_)) => site.all_args().to_vec(),
         };
         let is_plain = self.state.is_plain_response;
@@ -57,17 +70,32 @@ impl Tracker<'_> {
         if matches!(flow.op, Some(Op::ContentType)) {
             self.operation(Op::ContentType, &operands, flow, site);
         }
-        flow.sinks.iter().for_each(|sink| self.sink(sink, site));
+        // What a sink is given for one call stays neither with its object nor with its result.
+        let is_lasting = flow.sinks.is_empty() || flow.op == Some(Op::Make);
+        let setup = self.set_up(site, flow.sinks.is_empty());
+        if !flow.sinks.is_empty() {
+            let setup = setup | self.everywhere();
+            let site = Site {
+                setup,
+                ..site.clone()
+            };
+            flow.sinks.iter().for_each(|sink| self.sink(sink, &site));
+        }
         if flow.op == Some(Op::Exit) {
             self.is_end_certain = true;
             return None;
         }
         let key = (site.label.clone(), site.receiver, site.all_args());
         let op = flow.op.unwrap_or(Op::Pass);
-        let is_pure = matches!(op, Op::Pass | Op::Decode | Op::Canonical | Op::JoinPath);
+        let is_pure = matches!(
+            op,
+            Op::Pass | Op::Alike | Op::Decode | Op::Canonical | Op::JoinPath | Op::Host
+        );
         let is_repeatable = (is_pure || flow.source.is_some())
+            && setup == 0
             && (key.1.iter().chain(&key.2)).all(|it| self.objects(*it).is_empty());
         let known = is_repeatable.then(|| self.results.get(&key)).flatten();
+        let first = self.values.next();
         let mut result = match (known, self.source(flow)) {
             (Some(&known), _) => {
                 self.values.read_again(known, span);
@@ -80,8 +108,8 @@ impl Tracker<'_> {
                     None => self.operation(op, &operands, flow, site),
                 };
                 let made = match op {
-                    Op::Valid => made,
-                    _ => self.cleaned(made, &flow.cleans, span),
+                    Op::Valid | Op::Invalid | Op::Vouch | Op::Address => made,
+                    _ => self.cleaned(made, flow.cleans, span),
                 };
                 self.label_result(made, flow, site)
             }
@@ -90,10 +118,26 @@ impl Tracker<'_> {
             self.values.budget.hold(128 + 4 * key.2.len());
             self.results.insert(key, result);
         }
-        let called = self.call_back(site, &flow.callback, result);
+        if is_lasting && result >= first && !self.values.is_constant(result) {
+            self.values[result].setup |= setup;
+        }
+        if let Some(name) = &flow.leaves {
+            let (slot, left) = (
+                Slot::Global(self.values.text(name)),
+                self.passed_on(&[Some(result)], span),
+            );
+            if self.values[left].tainted {
+                self.values[left].label = name.into();
+                self.state.slots.insert(slot, left);
+            }
+        }
+        let called = match Self::takes_function(op) {
+            true => Vec::new(),
+            false => self.call_back(site, &flow.callback, result),
+        };
         if flow.op.is_none()
             && flow.source.is_none()
-            && flow.cleans.is_empty()
+            && flow.cleans == Safe::NONE
             && called.iter().any(|it| self.values[*it].tainted)
         {
             result = self.values.derived([&called[..], &[result]].concat(), span);
@@ -152,6 +196,8 @@ impl Tracker<'_> {
         let done = self
             .on_collections(op, operands, site)
             .or_else(|| self.on_text(op, operands, site))
+            .or_else(|| self.on_elements(op, operands, site))
+            .or_else(|| self.on_addresses(op, operands, flow, site.span))
             .or_else(|| self.on_program(op, operands, flow, site));
         done.unwrap_or_else(|| {
             let data = operands.iter().map(|operand| self.data(*operand)).collect();
@@ -203,10 +249,76 @@ impl Tracker<'_> {
         })
     }
 
+    /// The tests, and the operations on hosts. A member that is read may be one as well.
+    pub(super) fn on_addresses(
+        &mut self,
+        op: Op,
+        operands: &[Id],
+        flow: &Flow,
+        span: Span,
+    ) -> Option<Id> {
+        let (value, none) = (*operands.first()?, Facts::default());
+        Some(match op {
+            Op::Valid => self
+                .values
+                .test(none, self.values.fact(value, flow.cleans), span),
+            Op::Invalid => self
+                .values
+                .test(self.values.fact(value, flow.cleans), none, span),
+            Op::Host if self.values[value].tainted => self.values.add(Shape::Host(value), span),
+            Op::Resolve if self.values[value].tainted => {
+                let result = self.values.add(Shape::Resolved(value), span);
+                // A name that does not resolve leads nowhere.
+                self.values[result].when = Some([self.values.fact(result, Safe::PUBLIC), none]);
+                result
+            }
+            Op::Address if self.values[value].tainted => {
+                let text = self.values.add(Shape::Cleaned(value, flow.cleans), span);
+                let result = self.values.add(Shape::Resolved(text), span);
+                self.values[result].when = Some([none, self.values.fact(value, flow.cleans)]);
+                result
+            }
+            Op::Inspect => {
+                self.inspect(value);
+                return None;
+            }
+            _ => return None,
+        })
+    }
+
     fn on_program(&mut self, op: Op, operands: &[Id], flow: &Flow, site: &Site) -> Option<Id> {
         let span = site.span;
         Some(match (op, operands) {
             (Op::Same, [value, ..]) => *value,
+            (Op::Alike, [value, ..]) => {
+                let data = self.data(*value);
+                self.values.add(Shape::Cleaned(data, Safe::NONE), span)
+            }
+            (Op::Contents, _) => {
+                let paths = Vec::from_iter(operands.iter().map(|it| Some(*it)));
+                let (mut asked, mut others) = (false, Safe::NONE);
+                for (id, kind) in self.kinds.all() {
+                    match kind.contents && self.asked.has(id) {
+                        true => asked = true,
+                        false => others = others | Safe::of(id),
+                    }
+                }
+                let path = self.passed_on(if asked { &paths } else { &[] }, span);
+                // No check of the name says anything of what the file holds.
+                let contents = self.values.add(Shape::Decoded(path), span);
+                self.values.add(Shape::Cleaned(contents, others), span)
+            }
+            (Op::Vouch, [value, ..]) => {
+                let result = self.passed_on(&[Some(*value)], span);
+                let safe = flow.cleans.resting_on(Trust::Named);
+                self.believe(Role::Validator, safe, result, vec![*value], site)
+            }
+            (Op::Require, [test, ..]) => {
+                let [_, passed] = self.outcomes(*test);
+                learn(&mut self.state.facts, &passed);
+                self.values.unknown(span)
+            }
+            (Op::EndsWith, [value, suffix, ..]) => self.test_end(*value, *suffix, span),
             (Op::Define, [name, value, ..]) => {
                 let name = self.values.text(&self.values.as_key(*name)?);
                 self.state.slots.insert(Slot::Global(name), *value);
@@ -230,18 +342,13 @@ impl Tracker<'_> {
                 if self.values.skeleton(*dots).starts_with("..")
                     && self.values.is_canonical(*value) =>
             {
-                let inside = self.values.fact(*value, Safe::of(&[SinkKind::Path]));
+                let inside = self.values.fact(*value, Safe::of(SinkKind::PATH));
                 self.values.test(inside, Facts::default(), span)
             }
             (Op::StartsWith | Op::Inside, [value, prefix, ..]) => {
-                self.values
-                    .test(Facts::default(), self.starts_with(*value, *prefix), span)
+                self.test_start(*value, *prefix, span)
             }
             (Op::Search | Op::Match | Op::FullMatch, _) => self.matches(op, operands, span)?,
-            (Op::Valid, [value, ..]) => {
-                let passed = self.values.fact(*value, Safe::of(&flow.cleans));
-                self.values.test(Facts::default(), passed, span)
-            }
             (Op::Empty, [value, ..]) => match self.values.truth(*value) {
                 Some(truth) => self.values.int((!truth).into()),
                 None => {
@@ -289,7 +396,7 @@ impl Tracker<'_> {
         } else if line.starts_with("content-disposition") {
             self.state.is_plain_response |= !self.values.skeleton(value).contains("inline");
         } else if line.starts_with("location") {
-            self.check(value, SinkKind::Redirect, Certainty::Modelled, site);
+            self.check(value, SinkKind::REDIRECT, Certainty::Modelled, site);
         }
     }
 }

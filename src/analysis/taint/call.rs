@@ -2,17 +2,23 @@
 
 use smol_str::{StrExt, format_smolstr};
 
+use super::evaluate::Labels;
 use super::run::type_label;
 use super::safe::{Facts, Safe};
 use super::value::{Id, Parts, Shape};
 use super::{LOOKUP, Tracker};
 use crate::ir::{CONSTRUCTOR, Call, Expr, ExprKind, Name, Span};
-use crate::rules::Op;
+use crate::rules::{Op, Setup};
 
 const SUPER: &str = "<super>";
 
+#[derive(Clone)]
 pub struct Site<'s> {
     pub label: Name,
+    /// All that a method has, by what its object is and was declared to be.
+    pub labels: Labels,
+    /// The settings in force for its sinks.
+    pub setup: Setup,
     pub receiver: Option<Id>,
     /// Without the named ones.
     pub args: Vec<Id>,
@@ -26,6 +32,8 @@ impl Site<'_> {
     pub fn plain(label: Name, receiver: Option<Id>, args: Vec<Id>, span: Span) -> Self {
         Site {
             label,
+            labels: Labels::new(),
+            setup: 0,
             receiver,
             args,
             keywords: Vec::new(),
@@ -56,12 +64,9 @@ impl Tracker<'_> {
         let keywords = call.keywords.iter().cloned().zip(named).collect();
         let name = call.callee.name.split('(').next()?;
         let mut site = Site {
-            label: name.replace_smolstr("::", "."),
-            receiver: None,
-            args,
             keywords,
-            span,
             call: Some(call),
+            ..Site::plain(name.replace_smolstr("::", "."), None, args, span)
         };
         match call.target.as_ref().map(|target| (&target.kind, target)) {
             Some((ExprKind::Field(owner, method), _)) => {
@@ -85,6 +90,18 @@ impl Tracker<'_> {
             && (!around.is_empty() || self.values[value].label != site.label)
         {
             return self.project_call(&function, &around, &site);
+        }
+        if let Some(method) = self.own_method(value, &self.semantics.call_methods, site.args.len())
+        {
+            site.receiver = Some(value);
+            return self.project_call(&method, &[], &site);
+        }
+        // A function may be called by its name.
+        if let Some(name) = self.values.as_text(value).filter(|it| !it.is_empty()) {
+            if name.contains(char::is_whitespace) {
+                return Some(self.values.unknown(site.span));
+            }
+            site.label = name.into();
         }
         let label = &self.values[value].label;
         if site.label.is_empty() || self.flows.call(self.language, label).is_some() {
@@ -125,6 +142,10 @@ impl Tracker<'_> {
                 }
             }
         }
+        // It is set up as its unseen base classes are.
+        site.labels = lineage.iter().flat_map(|it| it.bases.clone()).collect();
+        site.receiver = Some(object);
+        self.set_up(&site, true);
         Some(object)
     }
 
@@ -162,6 +183,7 @@ impl Tracker<'_> {
             .flat_map(|class| class.bases.clone());
         labels.extend(inherited.map(|base| format_smolstr!("{base}.{name}")));
         site.label = labels[0].clone();
+        site.labels = labels.clone();
         let flows = labels
             .iter()
             .filter_map(|label| self.flows.call(self.language, label));
@@ -181,7 +203,7 @@ impl Tracker<'_> {
             (Some(function), _) => self.project_call(&function, &[], &site),
             (None, Some((flow, _))) => {
                 // The flow knows the method's name alone, and the object may be anything.
-                if flow.cleans.is_empty() && matches!(flow.op, None | Some(Op::Get)) {
+                if flow.cleans == Safe::NONE && matches!(flow.op, None | Some(Op::Get)) {
                     self.guess_sinks(&site);
                 }
                 self.apply(flow, &site)

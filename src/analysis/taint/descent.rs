@@ -129,7 +129,7 @@ impl Tracker<'_> {
         // With trusted arguments a callee matters only for the untrusted data that it fetches.
         let is_far = is_deep && !is_tainted && function.span.file != FileId::MAIN;
         if is_far
-            || self.is_loading && self.frames.len() > 1
+            || self.is_loading && self.frames.len() > 2
             || !self.may_enter(function, &mut given, is_tainted, site.span)
         {
             self.hand_over(given.iter().flatten().copied());
@@ -142,13 +142,15 @@ impl Tracker<'_> {
             && around.is_empty()
             && !function.traits.has_receiver
             && function.traits.by_reference.is_empty()
-            && given.iter().flatten().all(|arg| !self.is_object(*arg));
+            && (given.iter().flatten())
+                .all(|arg| !self.is_object(*arg) && self.setup_of(*arg) == 0);
         let occasion = (is_deep || is_plain).then(|| self.occasion(function, around, &given, site));
         if let Some(summary) = occasion.as_ref().and_then(|it| self.summaries.get(it)) {
             return self.reuse(summary.clone(), &given, is_deep, site.span);
         }
-        let before = self.state.facts.clone();
+        let (before, set_up) = (self.state.facts.clone(), self.times_set_up);
         let result = self.run_callee(function, around, &given, site);
+        let occasion = occasion.filter(|_| is_deep || set_up == self.times_set_up);
         // Each call in the focus fetches data of its own.
         let is_own = |it: &Self, result: Id| {
             it.is_object(result) || it.values[result].tainted && it.in_focus(function.span)
@@ -173,7 +175,7 @@ impl Tracker<'_> {
     }
 
     /// The result of a call that is not followed.
-    fn passed_on(&mut self, given: &[Option<Id>], span: Span) -> Id {
+    pub(super) fn passed_on(&mut self, given: &[Option<Id>], span: Span) -> Id {
         let mut data = Vec::from_iter(given.iter().flatten().copied());
         data.retain(|arg| self.holds_taint(*arg));
         let data = data.into_iter().map(|arg| self.data(arg)).collect();

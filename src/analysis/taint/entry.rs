@@ -1,11 +1,13 @@
 //! What the parameters of a function hold when code that is not seen calls it, and which declared
 //! types say anything of that.
 
+use smol_str::format_smolstr;
+
 use super::Tracker;
 use super::run::type_label;
 use super::value::{Id, Shape};
 use crate::ir::{Function, Name, Type};
-use crate::rules::{Flow, SinkKind};
+use crate::rules::{Flow, Safe};
 
 impl<'m> Tracker<'m> {
     pub(super) fn holds_number(&self, ty: &Type) -> bool {
@@ -44,7 +46,12 @@ impl<'m> Tracker<'m> {
             let given = labels.get(position).filter(|label| !label.is_empty());
             let class = type_label(&var.ty).filter(|class| !class.is_empty());
             let label = given.map(String::as_str).or(class).unwrap_or(&var.name);
-            let model = self.flows.value(self.language, label);
+            // A runtime or a framework may know a function by its name.
+            let place = format_smolstr!("{}(arg{position})", function.name);
+            let own = self.flows.value(self.language, &place);
+            let label = own.and_then(|it| it.gives.as_deref()).unwrap_or(label);
+            let given = given.or(own.and_then(|it| it.gives.as_ref()));
+            let model = own.or_else(|| self.flows.value(self.language, label));
             let shape = match model.and_then(|flow| self.source(flow)) {
                 _ if position == 0 && instance.is_some() => return instance,
                 Some(source) => Some(source),
@@ -55,10 +62,11 @@ impl<'m> Tracker<'m> {
                 }
                 None => self.parameter(function, position, &data),
             };
-            Some(
-                self.values
-                    .labelled(shape.unwrap_or(Shape::Unknown), label, var.span),
-            )
+            let value = (self.values).labelled(shape.unwrap_or(Shape::Unknown), label, var.span);
+            if self.helpers.contains(&function.name) {
+                self.met.handed_down.insert(value);
+            }
+            Some(value)
         };
         params.enumerate().map(value).collect()
     }
@@ -81,7 +89,7 @@ impl<'m> Tracker<'m> {
         let is_harmless = ty.int().is_some() || lineage.iter().flatten().any(|it| it.is_enum);
         let is_converted =
             self.semantics.enforces_types || own.iter().chain(&whole).any(|it| it.converts);
-        let is_clean = |flow: &&Flow| flow.is_trusted() || flow.cleans.contains(&SinkKind::All);
+        let is_clean = |flow: &&Flow| flow.is_trusted() || flow.cleans == Safe::ALL;
         if is_harmless && is_converted || own.iter().any(is_clean) {
             return None;
         }

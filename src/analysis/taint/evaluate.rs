@@ -18,7 +18,7 @@ use crate::rules::{Flow, Threat};
 /// Flows are found by the end of a label, so no more of it is kept.
 const MAX_LABEL: usize = 200;
 
-type Labels = SmallVec<[Name; 2]>;
+pub type Labels = SmallVec<[Name; 2]>;
 
 impl Tracker<'_> {
     pub(super) fn evaluate(&mut self, expr: &Expr) -> Id {
@@ -43,13 +43,26 @@ impl Tracker<'_> {
             }
             ExprKind::Index(owner, key) => {
                 let (owner, key) = (self.evaluate(owner), self.key(key));
-                self.element(owner, key, span)
+                let read = key.and_then(|key| {
+                    let method =
+                        self.own_method(owner, self.semantics.index_method.as_slice(), 1)?;
+                    self.call_unwritten(&method, owner, vec![key], span)
+                });
+                read.unwrap_or_else(|| self.element(owner, key, span))
             }
             ExprKind::Collection(entries) => {
                 let object = self.new_object(type_label(&expr.ty).unwrap_or_default(), span);
                 for (key, value) in entries.iter() {
                     let key = key.as_ref().map(|key| self.evaluate(key));
                     let value = self.evaluate(value);
+                    if let Some(name) = key.and_then(|key| self.values.as_key(key)) {
+                        self.set_member(
+                            &self.labels(object, None, &name),
+                            Some(object),
+                            value,
+                            span,
+                        );
+                    }
                     self.put(object, key, value);
                 }
                 object
@@ -135,6 +148,16 @@ impl Tracker<'_> {
                 let parts = vec![self.data(left), self.data(right)];
                 self.values.concat(parts, span)
             }
+            // Flags keep their names.
+            None if op == BinaryOp::Or => {
+                let label =
+                    format_smolstr!("{}|{}", self.values[left].label, self.values[right].label);
+                self.values.labelled(
+                    Shape::Unknown,
+                    if label.len() < MAX_LABEL { &label } else { "" },
+                    span,
+                )
+            }
             None => self.values.unknown(span),
         }
     }
@@ -166,7 +189,13 @@ impl Tracker<'_> {
         );
         let (closures, callbacks) = (self.met.closures.len(), self.met.callbacks.len());
         self.enter(top, &[], &[], top.span);
-        let State { slots, objects, .. } = std::mem::replace(&mut self.state, outer.0);
+        let State {
+            slots,
+            objects,
+            setups,
+            ..
+        } = std::mem::replace(&mut self.state, outer.0);
+        self.start.setups.adopt(&setups);
         (self.frames, self.is_loading) = (outer.1, outer.2);
         for (slot, value) in slots.entries() {
             if self.start.slots.get(slot).is_none() {
@@ -240,10 +269,16 @@ impl Tracker<'_> {
             }
             _ => Shape::Unknown,
         };
-        let mut value = self.values.add(shape, span);
-        if let Some(flow) = flow {
-            value = self.cleaned(value, &flow.cleans, span);
-        }
+        let tested = flow
+            .zip(untrusted)
+            .and_then(|(flow, owner)| self.on_addresses(flow.op?, &[owner], flow, span));
+        let value = tested.unwrap_or_else(|| {
+            let value = self.values.add(shape, span);
+            let cleans = flow.filter(|it| it.op.is_none()).map(|it| it.cleans);
+            self.cleaned(value, cleans.unwrap_or_default(), span)
+        });
+        self.values[value].is_static = owner.is_none_or(|it| self.values[it].is_static);
+        self.values[value].setup = owner.map_or(0, |it| self.setup_of(it));
         self.values[value].label = flow
             .and_then(|flow| flow.gives.as_deref())
             .map_or_else(|| labels[0].clone(), Name::from);
@@ -273,6 +308,9 @@ impl Tracker<'_> {
             return self.as_entry(owner, name, value, span);
         }
         self.spend(LOOKUP);
+        if let Some(value) = self.computed_member(owner, name, span) {
+            return value;
+        }
         let mut labels = self.labels(owner, declared, name);
         let file = self.frame().function.span.file;
         let lineage = (self.project).lineage(file, declared.unwrap_or(&self.values[owner].label));
@@ -330,7 +368,13 @@ impl Tracker<'_> {
                 if let Some(name) = key.and_then(|key| self.values.as_key(key)) {
                     self.assigned(self.labels(object, None, &name), Some(object), value, span);
                 }
-                self.put_into(owner, object, key, value);
+                match self.own_method(object, self.semantics.store_method.as_slice(), 2) {
+                    Some(method) => {
+                        let key = key.unwrap_or_else(|| self.values.unknown(span));
+                        self.call_unwritten(&method, object, vec![key, value], span);
+                    }
+                    None => self.put_into(owner, object, key, value),
+                }
             }
             ExprKind::Deref(inner)
             | ExprKind::Offset(inner, _)
@@ -362,6 +406,7 @@ impl Tracker<'_> {
 
     /// Applies the flow of a value that is assigned to, such as `innerHTML`.
     fn assigned(&mut self, labels: Labels, receiver: Option<Id>, value: Id, span: Span) {
+        self.set_member(&labels, receiver, value, span);
         let found = labels
             .into_iter()
             .find_map(|label| Some((self.flows.value(self.language, &label)?, label)));

@@ -16,7 +16,7 @@ pub enum Life {
 }
 
 /// Visits every expression that a function evaluates, with its block.
-fn each_use(function: &Function, visit: &mut dyn FnMut(usize, &ExprKind)) {
+pub fn each_use(function: &Function, visit: &mut dyn FnMut(usize, &ExprKind)) {
     for (id, block) in function.blocks.iter().enumerate() {
         let mut walk = |expr: &Expr| expr.walk(&mut |it| visit(id, &it.kind));
         for stmt in &block.stmts {

@@ -10,15 +10,19 @@ mod entry;
 mod evaluate;
 mod growth;
 mod guard;
+mod higher;
 mod ledger;
 mod life;
+mod lineage;
 mod map;
 mod object;
 mod outside;
 mod pattern;
 mod run;
 mod safe;
+mod search;
 mod setters;
+mod setup;
 mod sink;
 mod state;
 mod table;
@@ -34,7 +38,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Budget, Fault, Note};
 use crate::ir::{FileId, Function, Module, Name, Program, Span};
-use crate::rules::{Flows, Lexicon, Rules, Semantics, SinkKind, Threat};
+use crate::rules::{Flows, Kinds, Lexicon, Rules, Safe, Semantics, SinkKind, Threat, Whole};
 use crate::source::Language;
 use outside::{Store, Visit};
 use safe::Facts;
@@ -50,8 +54,10 @@ pub struct Setting<'s> {
     pub rules: &'s Rules,
     pub language: Language,
     pub threats: &'s [Threat],
+    /// The weaknesses that are asked about, if any are.
+    pub cwes: &'s [u32],
     pub focus: &'s [Span],
-    /// The file of the focus, in a language without headers.
+    /// The file of the entries, in a language without headers.
     pub module: Option<&'s Module>,
 }
 
@@ -61,14 +67,24 @@ pub struct Report {
     /// Where the data or the code was not followed, and why. Each touches the focus.
     pub gaps: BTreeSet<Note>,
     /// Where only a name says that the data is harmless, and for which rule.
-    pub doubts: BTreeSet<(&'static str, Note)>,
+    pub doubts: BTreeSet<(Name, Note)>,
     /// Likewise, where the name says what it is harmless for.
-    pub assumptions: BTreeSet<(&'static str, Note)>,
+    pub assumptions: BTreeSet<(Name, Note)>,
 }
 
 struct Tracker<'m> {
     project: &'m dyn Program,
+    rules: &'m Rules,
     flows: &'m Flows,
+    kinds: &'m Kinds,
+    /// The kinds that are asked about, and those for which a parameter counts that is all of a value.
+    asked: Safe,
+    wholes: Safe,
+    /// The functions that the file's own code gives its data to. Their callers choose whole values.
+    helpers: Rc<FxHashSet<Name>>,
+    /// For each kind: the parameters that reach its sinks whole, and `None` for any other data.
+    rivals: FxHashMap<SinkKind, FxHashSet<Option<Span>>>,
+    times_set_up: u32,
     lexicon: &'m Lexicon,
     language: Language,
     semantics: Semantics,
@@ -139,14 +155,70 @@ struct Met {
     tested: FxHashMap<Id, BTreeSet<Span>>,
     /// The undefined names of loose statements.
     free: FxHashSet<Id>,
+    /// The parameters of helpers.
+    handed_down: FxHashSet<Id>,
 }
 
 /// The faults on the paths from some functions of one file: those in the focus, and their callers.
 pub fn analyse(setting: &Setting, entries: &[Rc<Function>], budget: &Budget) -> Report {
+    let (kinds, asked) = (setting.rules.kinds(), setting.asked());
+    let wholes = kinds.all().filter(|(_, it)| it.whole == Whole::Asked);
+    let wholes = asked & wholes.map(|(id, _)| Safe::of(id)).collect();
+    let tracker = follow(setting, entries, wholes, budget);
+    let lone = (tracker.rivals.iter()).filter(|(_, it)| it.len() == 1 && !it.contains(&None));
+    match lone.map(|(kind, _)| Safe::of(*kind)).collect() {
+        Safe::NONE => tracker.report,
+        lone => follow(setting, entries, wholes | lone, budget).report,
+    }
+}
+
+impl Setting<'_> {
+    fn asked(&self) -> Safe {
+        let is_asked = |cwe| self.cwes.iter().any(|it| self.rules.related(*it, cwe));
+        let kinds = self.rules.kinds().all();
+        let asked =
+            kinds.filter(|(_, it)| self.rules.rule(&it.rule).is_some_and(|it| is_asked(it.cwe)));
+        asked.map(|(id, _)| Safe::of(id)).collect()
+    }
+
+    /// The names that the file's functions call, but for those that take no data to pass on.
+    fn helpers(&self) -> FxHashSet<Name> {
+        let mut helpers = FxHashSet::default();
+        for function in self.module.map_or(Vec::new(), Module::all_functions) {
+            let takes = function.signature.params.len() > usize::from(function.traits.has_receiver);
+            if takes && function.name != "main" {
+                helpers.extend(
+                    function
+                        .called()
+                        .filter(|it| **it != function.name)
+                        .cloned(),
+                );
+            }
+        }
+        helpers
+    }
+}
+
+fn follow<'m>(
+    setting: &Setting<'m>,
+    entries: &[Rc<Function>],
+    wholes: Safe,
+    budget: &Budget,
+) -> Tracker<'m> {
+    let helpers = Rc::new(if setting.cwes.is_empty() {
+        FxHashSet::default()
+    } else {
+        setting.helpers()
+    });
+    let fresh = || Tracker {
+        wholes,
+        helpers: helpers.clone(),
+        ..Tracker::new(setting, budget)
+    };
     let top = setting.module.map(|module| &module.top);
     let (tops, functions): (Vec<_>, Vec<_>) =
         (entries.iter()).partition(|it| top.is_some_and(|top| Rc::ptr_eq(top, it)));
-    let mut tracker = Tracker::new(setting, budget);
+    let mut tracker = fresh();
     let mut is_whole = true;
     if let Some(top) = top.filter(|_| !functions.is_empty()) {
         is_whole &= tracker.within(budget, top, |it| it.prepare(top));
@@ -159,10 +231,13 @@ pub fn analyse(setting: &Setting, entries: &[Rc<Function>], budget: &Budget) -> 
         tracker.rewind(&base);
     }
     for top in tops {
-        let mut fresh = Tracker::new(setting, budget);
-        (fresh.ledger, fresh.reported, fresh.report) =
-            (tracker.ledger, tracker.reported, tracker.report);
-        tracker = fresh;
+        tracker = Tracker {
+            ledger: tracker.ledger,
+            reported: tracker.reported,
+            report: tracker.report,
+            rivals: tracker.rivals,
+            ..fresh()
+        };
         tracker.loaded.push(top.span.file);
         is_whole &= tracker.within(budget, top, |it| it.run_entry(top, false));
     }
@@ -175,7 +250,7 @@ pub fn analyse(setting: &Setting, entries: &[Rc<Function>], budget: &Budget) -> 
         let gaps = Vec::from_iter(all.filter_map(|it| tracker.ledger.gap(&it, in_focus)));
         tracker.report.gaps.extend(gaps);
     }
-    tracker.report
+    tracker
 }
 
 /// What every entry of a file starts from, besides what the tables keep.
@@ -190,7 +265,14 @@ impl<'m> Tracker<'m> {
     fn new(setting: &Setting<'m>, budget: &Budget) -> Self {
         Tracker {
             project: setting.project,
+            rules: setting.rules,
             flows: setting.rules.flows(),
+            kinds: setting.rules.kinds(),
+            asked: setting.asked(),
+            wholes: Safe::NONE,
+            helpers: Rc::default(),
+            rivals: FxHashMap::default(),
+            times_set_up: 0,
             lexicon: setting.rules.lexicon(),
             language: setting.language,
             semantics: setting.rules.semantics(setting.language),

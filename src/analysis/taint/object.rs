@@ -106,7 +106,7 @@ impl Tracker<'_> {
     }
 
     /// What the objects hold that a value may be.
-    fn stored(&self, owner: Id) -> Vec<Id> {
+    pub(super) fn stored(&self, owner: Id) -> Vec<Id> {
         let objects = self.objects(owner).into_iter();
         let entries = objects.filter_map(|object| self.entries(object));
         entries.flat_map(Entries::all).collect()
@@ -132,6 +132,7 @@ impl Tracker<'_> {
     }
 
     pub(super) fn element(&mut self, owner: Id, key: Option<Id>, span: Span) -> Id {
+        let owner = self.without_null(owner);
         let name = key.and_then(|key| self.values.as_key(key));
         if let Some(name) = &name
             && let Some(value) = self.entry(owner, name, span)
@@ -159,6 +160,24 @@ impl Tracker<'_> {
             value
         });
         self.as_entry(owner, ANY, value, span)
+    }
+
+    /// The value that a choice between it and null has the elements of, so that a check of those holds on.
+    fn without_null(&self, choice: Id) -> Id {
+        let Shape::Merge(options) = &self.values[choice].shape else {
+            return choice;
+        };
+        let mut others = options
+            .iter()
+            .filter(|it| self.values.as_int(it.0) != Some(0));
+        match (others.next(), others.next()) {
+            (Some(&(only, safe)), None)
+                if self.values[only].safe.covers(safe) && !self.values[choice].may_hold() =>
+            {
+                only
+            }
+            _ => choice,
+        }
     }
 
     /// The entries that may stand under a key which none is known to have. A list may be longer than

@@ -8,9 +8,10 @@ use rustc_hash::FxHashSet;
 use super::Tracker;
 use super::object::Entries;
 use super::safe::Facts;
+use super::setup::Setups;
 use super::state::{Slot, State};
 use super::value::{Id, Shape};
-use crate::ir::{CONSTRUCTOR, Function, Span};
+use crate::ir::{CONSTRUCTOR, FileId, Function, Span};
 use crate::rules::Threat;
 
 /// A function with what it will be called with.
@@ -25,7 +26,7 @@ pub struct Visit {
     pub data: Option<Shape>,
 }
 
-/// Untrusted data that a function has left where others can find it.
+/// Untrusted data or an object with settings, which a function has left where others can find it.
 #[derive(Clone)]
 pub enum Store {
     Slot(Slot, Id),
@@ -33,6 +34,8 @@ pub enum Store {
     Entry(Id, Option<Id>, Id),
     /// An object that such a value leads to.
     Object(Id, Entries),
+    /// The settings that a function has made which prepares for the others.
+    Setups(Setups),
 }
 
 impl Tracker<'_> {
@@ -84,6 +87,17 @@ impl Tracker<'_> {
         let (before, frames) = (self.state.clone(), self.owners.len() as u32);
         let outer = std::mem::replace(&mut self.shared, self.values.next());
         let result = self.enter(&visit.function, &visit.around, args, call);
+        let function = &visit.function;
+        let takes_nothing =
+            function.signature.params.len() == usize::from(function.traits.has_receiver);
+        let prepares = self.is_aside
+            && self.frames.is_empty()
+            && (function.name == CONSTRUCTOR || takes_nothing);
+        if prepares && result.is_some() && self.state.setups != before.setups {
+            self.met
+                .stores
+                .push(Store::Setups(self.state.setups.clone()));
+        }
         self.note_stores(&before, frames);
         self.shared = outer;
         result
@@ -119,10 +133,12 @@ impl Tracker<'_> {
         }
         for mut store in changes {
             if let Store::Slot(_, value) | Store::Entry(_, _, value) = &mut store
-                && self.holds_taint(*value)
+                && (self.holds_taint(*value) || self.setup_of(*value) != 0)
             {
                 self.note_objects(*value, &facts);
+                let setup = self.setup_of(*value);
                 *value = self.values.settled(*value, &facts);
+                self.values[*value].setup = setup;
                 self.met.stores.push(store);
             }
         }
@@ -151,7 +167,11 @@ impl Tracker<'_> {
             self.spend(20)?;
             let facts = self.state.facts.clone();
             let either = |it: &mut Self, old: Option<Id>, new: Id| {
-                let old = old.unwrap_or_else(|| it.values.unknown(span));
+                let old = match old {
+                    Some(old) => old,
+                    None if it.values[new].setup != 0 => return new,
+                    None => it.values.unknown(span),
+                };
                 it.merge(vec![(old, &facts), (new, &none)], span)
             };
             match *store {
@@ -172,6 +192,7 @@ impl Tracker<'_> {
                     self.state.objects.insert(object, entries.clone());
                 }
                 Store::Object(..) => {}
+                Store::Setups(ref setups) => self.state.setups.adopt(setups),
             }
         }
         Some(())
@@ -256,7 +277,9 @@ impl Tracker<'_> {
             self.spend(10)?;
             next += 1;
             let span = visit.function.span;
-            if (self.in_focus(span) || setters.writers.contains(&span))
+            let is_caller = span.file != FileId::MAIN
+                && self.module.is_some_and(|it| it.top.span.file == span.file);
+            if (self.in_focus(span) || is_caller || setters.writers.contains(&span))
                 && !self.met.entered.contains(&(span, true))
             {
                 self.state = visit.state.clone();

@@ -19,6 +19,14 @@ impl Alphabet {
         )
     }
 
+    pub fn has(self, character: char) -> bool {
+        character.is_ascii() && self.0 & 1 << character as u32 != 0
+    }
+
+    pub fn is_within(self, characters: &str) -> bool {
+        self.0 != 0 && self.0 & !Alphabet::of(characters).0 == 0
+    }
+
     pub fn complement(self) -> Alphabet {
         Alphabet(!self.0)
     }
@@ -29,22 +37,7 @@ impl Alphabet {
 
     /// What a string of these characters is safe for.
     pub fn safety(self) -> Safe {
-        const DANGERS: [(SinkKind, &str); 10] = [
-            (SinkKind::Path, "/"),
-            (SinkKind::Path, "."),
-            (SinkKind::Shell, ";|&`$\n"),
-            (SinkKind::Html, "<"),
-            (SinkKind::Sql, "' (;"),
-            (SinkKind::SqlQuoted, "'"),
-            (SinkKind::Code, "(`;'\""),
-            (SinkKind::Deserialise, ":({\n"),
-            (SinkKind::Redirect, "/\\:"),
-            (SinkKind::Request, "/.:@"),
-        ];
-        let harmless = DANGERS
-            .iter()
-            .filter(|(_, characters)| self.0 & Alphabet::of(characters).0 == 0);
-        Safe::of(&harmless.map(|(kind, _)| *kind).collect::<Vec<_>>())
+        Safe::lacking(|sign| self.0 & 1 << sign == 0)
     }
 }
 
@@ -110,7 +103,7 @@ impl Pattern {
     pub fn if_absent(&self) -> Safe {
         self.singles.complement().safety()
             | if self.finds_dots {
-                Safe::of(&[SinkKind::Path])
+                Safe::of(SinkKind::PATH)
             } else {
                 Safe::NONE
             }
@@ -163,38 +156,34 @@ mod tests {
             .if_matched(false, false)
     }
 
+    fn lacks(safe: Safe, characters: &str) -> bool {
+        safe.covers(Alphabet::of(characters).complement().safety())
+    }
+
     #[test]
     fn only_a_pattern_anchored_at_both_ends_of_every_option_protects() {
-        assert!(admits(r"^(\d+|all)$", "").has(SinkKind::Sql));
+        assert!(lacks(admits(r"^(\d+|all)$", ""), "' (;"));
         for (source, flags) in [
             (r"^\d+", ""),
             (r"^\d+|all$", ""),
             (r"^\d+$", "m"),
             (r"^.+$", ""),
         ] {
-            assert_eq!(admits(source, flags), Safe::NONE, "{source}");
+            assert!(!lacks(admits(source, flags), ";"), "{source}");
         }
     }
 
     #[test]
-    fn protection_is_for_the_kinds_whose_characters_are_left_out() {
+    fn a_match_lacks_only_the_characters_that_are_left_out() {
         let safe = admits(r"^[\w./-]+$", "");
-        assert!(safe.has(SinkKind::Shell) && safe.has(SinkKind::Html) && !safe.has(SinkKind::Path));
+        assert!(lacks(safe, ";|<") && !lacks(safe, "/") && !lacks(safe, "."));
     }
 
     #[test]
     fn a_search_for_bad_characters_protects_where_it_finds_none() {
-        assert!(
-            Pattern::parse_delimited("#[^a-z0-9]+#i")
-                .unwrap()
-                .if_absent()
-                .has(SinkKind::Shell)
-        );
-        assert!(
-            !Pattern::parse("<script>", "")
-                .unwrap()
-                .if_absent()
-                .has(SinkKind::Html)
-        );
+        let others = Pattern::parse_delimited("#[^a-z0-9]+#i").unwrap();
+        assert!(lacks(others.if_absent(), ";|&"));
+        let tag = Pattern::parse("<script>", "").unwrap();
+        assert!(!lacks(tag.if_absent(), "<"));
     }
 }

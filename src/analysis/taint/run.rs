@@ -7,9 +7,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Tracker;
 use super::life::{self, Life};
 use super::safe::{Facts, Safe, common, learn};
+use super::setup::Setups;
 use super::state::{Slot, State};
 use super::value::{Id, Shape};
-use crate::ir::{BlockId, Expr, Function, Span, Stmt, StmtKind, Terminator, Type};
+use crate::ir::{BlockId, Expr, ExprKind, Function, Span, Stmt, StmtKind, Terminator, Type};
 
 /// Loops that are nested less deeply have a second turn in any case, for the text that they build.
 const REPEATED_LOOPS: usize = 3;
@@ -76,7 +77,9 @@ impl Tracker<'_> {
         });
         let is_converted = self.converts_arguments(function);
         for (position, (arg, var)) in args.iter().zip(&function.vars).enumerate() {
-            if let Some(arg) = arg.filter(|_| !(is_converted && var.ty.int().is_some())) {
+            if let Some(arg) = arg.filter(|it| {
+                !(is_converted && var.ty.int().is_some()) || self.values.as_int(*it).is_some()
+            }) {
                 self.set(Slot::Var(number, position as u32), arg);
             }
         }
@@ -165,7 +168,10 @@ impl Tracker<'_> {
             .map_or(0, Vec::len);
         let first = paths.incoming.remove(&head).unwrap_or_default();
         let (mut start, mut of_all) = (self.join(first.clone()), Facts::default());
+        let (is_for_each, mut ends) = (is_blind(&block.end), Vec::new());
+        let mut setups = Setups::default();
         for turn in 1.. {
+            ends.extend(exit.map(|exit| paths.incoming.get(&exit).map_or(0, Vec::len)));
             paths
                 .incoming
                 .extend(start.clone().map(|state| (head, vec![state])));
@@ -174,7 +180,8 @@ impl Tracker<'_> {
                 break;
             };
             if turn == 1 {
-                of_all = self.shown_of_all(&again);
+                of_all = self.shown_of_all(&again, is_for_each);
+                setups = self.join_setups(&again);
             }
             again.extend(first.iter().cloned());
             let next = self.join(again)?;
@@ -193,25 +200,34 @@ impl Tracker<'_> {
             }
             start = Some(next);
         }
-        // A loop that is left through its head alone has seen every element.
+        // A loop that is left through its head has seen every element.
         let exits = |id: BlockId| function.blocks[id].end.successors();
         let leaves = |id: &BlockId| *id != head && exits(*id).any(|to| Some(to) == exit);
-        if let Some(states) = exit.and_then(|exit| paths.incoming.get_mut(&exit))
-            && !of_all.is_empty()
-            && !body.iter().any(leaves)
-        {
-            for state in states.iter_mut().skip(earlier) {
-                learn(&mut state.facts, &of_all);
+        if let Some(states) = exit.and_then(|exit| paths.incoming.get_mut(&exit)) {
+            let is_only_way = !body.iter().any(leaves);
+            for (at, state) in states.iter_mut().enumerate().skip(earlier) {
+                if is_only_way || is_for_each && ends.contains(&at) {
+                    learn(&mut state.facts, &of_all);
+                    if is_for_each {
+                        state.setups.adopt(&setups);
+                    }
+                }
             }
         }
         Some(())
     }
 
     /// What every turn that comes back to a loop's head has shown of an element, as facts about
-    /// the element's text or collection.
-    fn shown_of_all(&self, turns: &[State]) -> Facts {
-        let mut shown = Facts::default();
-        for (element, safe) in common(turns.iter().map(|state| &state.facts)).entries() {
+    /// the element's text or collection. A loop over a collection, such as a list of what is
+    /// forbidden, is taken to have a turn, so all else that it has shown holds too.
+    fn shown_of_all(&self, turns: &[State], is_for_each: bool) -> Facts {
+        let all = common(turns.iter().map(|state| &state.facts));
+        let mut shown = if is_for_each {
+            all.clone()
+        } else {
+            Facts::default()
+        };
+        for (element, safe) in all.entries() {
             if let Some(whole) = self.values.whole_of(element) {
                 learn(&mut shown, &self.values.fact(whole, safe));
             }
@@ -235,7 +251,12 @@ impl Tracker<'_> {
         match &block.end {
             Terminator::Jump(to) => paths.lead(self.state.clone(), *to),
             Terminator::Branch(condition, yes, no) => {
-                for (state, to) in self.branch(condition).into_iter().zip([no, yes]) {
+                let mut states = self.branch(condition);
+                if let Some(state) = &mut states[0] {
+                    state.has_raised |=
+                        is_blind(&block.end) && !function.cfg.loops.contains_key(&id);
+                }
+                for (state, to) in states.into_iter().zip([no, yes]) {
                     match state {
                         Some(state) => paths.lead(state, *to),
                         None if is_noted => self.ledger.rule_out(function, *to),
@@ -246,6 +267,7 @@ impl Tracker<'_> {
             Terminator::Return(value, span) => {
                 let value = value.as_ref().map(|value| self.evaluate(value));
                 value.inspect(|value| self.returned(*value, *span));
+                let value = value.map(|value| self.through_focus(value, *span));
                 paths.exits.push((self.state.clone(), value));
             }
             Terminator::Stop => {}
@@ -254,6 +276,20 @@ impl Tracker<'_> {
             self.ledger.left(function, id);
         }
         Some(())
+    }
+
+    /// Untrusted text that the focus hands back to its caller has crossed it, changed or not.
+    fn through_focus(&mut self, value: Id, span: Span) -> Id {
+        let own = &self.values[value];
+        if self.frames.len() == 1 || !own.tainted || own.may_hold() || !self.in_focus(span) {
+            return value;
+        }
+        let (label, when) = (own.label.clone(), self.outcomes(value));
+        let passed = self
+            .values
+            .labelled(Shape::Cleaned(value, Safe::NONE), label, span);
+        self.values[passed].when = Some(when).filter(|it| it.iter().any(|it| !it.is_empty()));
+        passed
     }
 
     /// `None` if execution does not go on.
@@ -305,7 +341,11 @@ impl Tracker<'_> {
         [false, true].map(|truth| {
             let mut state =
                 (self.values.truth(value) != Some(!truth)).then(|| self.state.clone())?;
-            learn(&mut state.facts, &when[usize::from(truth)]);
+            // Several checks together may be enough for what none is alone.
+            for (id, safe) in when[usize::from(truth)].changes(&state.facts) {
+                let known = state.facts.get(id).copied().unwrap_or_default();
+                state.facts.insert(id, self.kinds.completed(known | safe));
+            }
             Some(state)
         })
     }
@@ -313,11 +353,18 @@ impl Tracker<'_> {
     /// What is known if a value is false, and if it is true. A false string is empty.
     pub(super) fn outcomes(&self, value: Id) -> [Facts; 2] {
         let mut when = self.values[value].when.clone().unwrap_or_default();
-        if let Shape::Source(_) | Shape::Member(..) | Shape::Merge(_) = self.values[value].shape {
+        if let Shape::Source(_) | Shape::Member(..) | Shape::Merge(_) | Shape::Host(_) =
+            self.values[value].shape
+        {
             learn(&mut when[0], &self.values.fact(value, Safe::ALL));
         }
         when
     }
+}
+
+/// Whether a branch tests nothing: that into a `try`, or into another turn over a collection.
+pub fn is_blind(end: &Terminator) -> bool {
+    matches!(end, Terminator::Branch(test, ..) if matches!(test.kind, ExprKind::Unknown))
 }
 
 /// The name that a declared type gives to its values.

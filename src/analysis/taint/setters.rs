@@ -8,7 +8,7 @@ use super::Tracker;
 use super::state::Slot;
 use super::value::Id;
 use crate::ir::{Call, Expr, ExprKind, FileId, Function, Module, Name, Span, StmtKind};
-use crate::rules::{Flows, Op};
+use crate::rules::{Flow, Op, Rules};
 use crate::source::Language;
 
 /// A variable, by its function.
@@ -38,7 +38,7 @@ fn last_part(label: &str) -> &str {
 }
 
 impl Setters {
-    fn of(module: &Module, flows: &Flows, language: Language) -> Setters {
+    fn of(module: &Module, rules: &Rules, language: Language) -> Setters {
         let mut setters = Setters {
             exposed: module.exposed.iter().cloned().collect(),
             ..Setters::default()
@@ -61,7 +61,7 @@ impl Setters {
                         setters.note(place, &around, is_top);
                         Some(place).filter(|it| !matches!(it.kind, ExprKind::Var(_)))
                     }
-                    StmtKind::Call(call) => setters.changed_by(call, &around, flows, language),
+                    StmtKind::Call(call) => setters.changed_by(call, &around, rules, language),
                     _ => None,
                 };
                 let is_shared = changed.is_some_and(|place| match place.root().kind {
@@ -101,24 +101,28 @@ impl Setters {
         }
     }
 
-    /// The collection that a call of one of its methods changes.
+    /// The object that a call of one of its methods changes.
     fn changed_by<'c>(
         &mut self,
         call: &'c Call,
         around: &[Span],
-        flows: &Flows,
+        rules: &Rules,
         language: Language,
     ) -> Option<&'c Expr> {
         match &call.target.as_ref()?.kind {
             ExprKind::Global(name) => {
-                if flows.sets_variables(language, name) {
+                if rules.flows().sets_variables(language, name) {
                     self.open.extend(around);
                 }
                 None
             }
             ExprKind::Field(owner, method) => {
                 let ops = [Op::Append, Op::Extend, Op::Put, Op::Remove];
-                let changes = flows.may_do(language, &method.field().name, &ops);
+                let (name, changes) = (&method.field().name, |it: &Flow| {
+                    it.op.is_some_and(|op| ops.contains(&op))
+                });
+                let changes = rules.flows().may_be(language, name, changes)
+                    || rules.settings().may_set(language, name);
                 changes.then_some(&**owner)
             }
             _ => None,
@@ -135,8 +139,8 @@ impl Setters {
 
 impl Tracker<'_> {
     pub(super) fn setters(&mut self, file: FileId) -> Rc<Setters> {
-        let (project, flows, language) = (self.project, self.flows, self.language);
-        let of = |module: Rc<Module>| Rc::new(Setters::of(&module, flows, language));
+        let (project, rules, language) = (self.project, self.rules, self.language);
+        let of = |module: Rc<Module>| Rc::new(Setters::of(&module, rules, language));
         let find = || project.module(file).map(of).unwrap_or_default();
         self.setters.entry(file).or_insert_with(find).clone()
     }

@@ -4,6 +4,7 @@ use super::Tracker;
 use super::map::{Key, Map};
 use super::object::{Entries, is_position};
 use super::safe::{Facts, Safe, common, learn};
+use super::setup::Setups;
 use super::value::{Id, NOWHERE, Shape};
 use crate::ir::Span;
 use crate::rules::Meaning;
@@ -37,13 +38,16 @@ pub struct State {
     pub slots: Map<Slot, Id>,
     pub objects: Map<Id, Entries>,
     pub facts: Facts,
+    pub setups: Setups,
+    /// The path has left a `try` early, and has met no other since.
+    pub has_raised: bool,
     /// The response has been given a type that browsers do not render.
     pub is_plain_response: bool,
 }
 
 /// A key that not all of some maps hold with the same value.
-struct Dispute<K, V> {
-    key: K,
+pub struct Dispute<K, V> {
+    pub key: K,
     /// One of its values, and a map that has it.
     value: V,
     holder: usize,
@@ -52,7 +56,7 @@ struct Dispute<K, V> {
 }
 
 /// Neighbours tend to differ little, so it compares those.
-fn disputes<K: Key, V: Clone + PartialEq>(maps: &[&Map<K, V>]) -> Vec<Dispute<K, V>> {
+pub fn disputes<K: Key, V: Clone + PartialEq>(maps: &[&Map<K, V>]) -> Vec<Dispute<K, V>> {
     let mut found = Vec::new();
     for (holder, other) in (1..maps.len()).flat_map(|at| [(at - 1, at), (at, at - 1)]) {
         let changes = maps[holder].changes(maps[other]).into_iter();
@@ -190,6 +194,8 @@ impl Tracker<'_> {
             joined.objects.insert(object, entries);
         }
         joined.facts = self.join_facts(&Vec::from_iter(states.iter().map(|it| &it.facts)))?;
+        joined.setups = self.join_setups(&states);
+        joined.has_raised = states.iter().all(|state| state.has_raised);
         joined.is_plain_response = states.iter().all(|state| state.is_plain_response);
         Some(joined)
     }

@@ -44,6 +44,29 @@ impl Tracker<'_> {
                 self.joined(Some(*separator), &parts, span)
             }
             (Op::Join, [separator, parts @ ..]) => self.joined(Some(*separator), parts, span),
+            (Op::Split, [text, separator, limit @ ..]) => {
+                let is_whole = limit
+                    .iter()
+                    .all(|it| self.values.as_int(*it).is_some_and(|it| it < 0));
+                let single = self
+                    .values
+                    .as_text(*separator)
+                    .filter(|it| it.len() == 1 && is_whole);
+                let lacks = single
+                    .filter(|_| site.keywords.is_empty())
+                    .map(|it| Alphabet::of(it).complement().safety());
+                let parts = self.passed_on(&[Some(*text)], span);
+                // One part may still be `..`, so this is not yet a defence for a path.
+                self.cleaned(
+                    parts,
+                    lacks
+                        .filter(|it| {
+                            *it != Safe::NONE && !self.kinds.completed(*it).has(SinkKind::PATH)
+                        })
+                        .unwrap_or_default(),
+                    span,
+                )
+            }
             (Op::JoinPath, _) => {
                 let slash = self.values.text("/");
                 self.joined(Some(slash), operands, span)
@@ -56,6 +79,11 @@ impl Tracker<'_> {
             (Op::Decode, [value, ..]) => {
                 let data = self.data(*value);
                 self.values.add(Shape::Decoded(data), span)
+            }
+            (Op::CharAt, [text, position])
+                if self.values[*text].tainted && self.values.as_int(*position).is_some() =>
+            {
+                self.element(*text, Some(*position), span)
             }
             (Op::CharAt, [text, position]) => {
                 let position = self.values.as_int(*position)?.try_into().ok()?;
@@ -137,10 +165,10 @@ impl Tracker<'_> {
             let is_number = group("letter").contains(|it| "difuxXgeot".contains(it));
             let value = value.filter(|_| !is_number).map(|value| self.data(value));
             // SQLite's formats escape their values. Go's `%q` does not, for SQL.
-            let escapes: &[SinkKind] = match (group("letter"), self.semantics.formats_escape) {
-                ("Q", true) => &[SinkKind::Sql],
-                ("q", true) => &[SinkKind::SqlQuoted],
-                _ => &[],
+            let escapes = match (group("letter"), self.semantics.formats_escape) {
+                ("Q", true) => Safe::of(SinkKind::SQL),
+                ("q", true) => Safe::of(SinkKind::SINGLE_QUOTE_ESCAPED),
+                _ => Safe::NONE,
             };
             let value = value.map(|value| self.cleaned(value, escapes, span));
             parts.push(value.unwrap_or_else(|| self.values.unknown(span)));
@@ -164,6 +192,31 @@ impl Tracker<'_> {
         }
     }
 
+    /// What a text is safe for once each of some characters has become `new`.
+    fn after_replacing(&self, old: Alphabet, new: Id) -> Safe {
+        let text = self.values.as_text(new).unwrap_or_default();
+        // In a pattern's replacement a backslash is doubled, and a group stands for the character.
+        let is_prefixed = matches!(
+            text.strip_prefix('\\')
+                .map(|it| it.trim_start_matches('\\')),
+            Some("$&" | "$0" | "$1" | "1")
+        );
+        let plain = text.replace("\\\\", "\\");
+        let becomes = |sign: char, wanted: &str| {
+            old.has(sign) && (plain == wanted || is_prefixed && wanted == format!("\\{sign}"))
+        };
+        let escaped = self.kinds.given(|protection| {
+            let mut escapes = protection.escapes.iter();
+            escapes.any(|(sign, all)| all.iter().any(|it| becomes(*sign, it)))
+        });
+        let is_gone = |sign: char| match sign {
+            // These mean something only to a shell, which a backslash stops.
+            '$' | '`' | ';' | '|' | '&' if becomes(sign, &format!("\\{sign}")) => true,
+            _ => old.has(sign) && !text.contains(sign) && !is_prefixed,
+        };
+        escaped | Safe::lacking(|sign| is_gone(sign.into()))
+    }
+
     fn replace(&mut self, op: Op, [text, old, new]: [Id; 3], site: &Site) -> Id {
         let span = site.span;
         let (text, inserted) = (self.data(text), self.data(new));
@@ -184,7 +237,7 @@ impl Tracker<'_> {
             Some(pattern) => {
                 // Once a path is canonical, `..` can only stand at its start.
                 if pattern.finds_dots && self.values.is_canonical(text) {
-                    safe = Safe::of(&[SinkKind::Path]);
+                    safe = Safe::of(SinkKind::PATH);
                 }
                 Some(pattern.singles()).filter(|_| replaces_all || pattern.is_global)
             }
@@ -195,20 +248,27 @@ impl Tracker<'_> {
                 };
                 let texts = Vec::from_iter(olds.iter().filter_map(|it| self.values.as_text(*it)));
                 if texts.contains(&"..") && replaces_all {
-                    safe = Safe::of(&[SinkKind::Path]);
+                    safe = Safe::of(SinkKind::PATH);
                 }
                 let singles = String::from_iter(texts.into_iter().filter(|it| it.len() == 1));
                 replaces_all.then(|| Alphabet::of(&singles))
             }
         };
         if let Some(removed) = removed {
-            let put = self.values.as_text(inserted).unwrap_or_default();
-            let is_escape = matches!(put, "''" | "\\'");
-            let added = Alphabet::of(if is_escape { "" } else { put });
-            safe = safe | removed.complement().union(added).safety();
+            safe = self
+                .kinds
+                .completed(safe | self.after_replacing(removed, inserted));
         }
+        let is_deletion = self.values[text].skeleton.is_none() && removed.is_some();
+        let is_harmless = removed.is_some_and(|it| it.is_within("_-. ,"));
         let kept = match safe {
+            Safe::NONE if is_harmless => self.values.add(Shape::Cleaned(text, safe), span),
             Safe::NONE => text,
+            // It is another text, and no check of it need hold for the first.
+            _ if is_deletion && !is_harmless => {
+                let other = self.values.derived(vec![text, text], span);
+                self.values.add(Shape::Cleaned(other, safe), span)
+            }
             _ => self.values.add(Shape::Cleaned(text, safe), span),
         };
         match self.values[inserted].tainted {

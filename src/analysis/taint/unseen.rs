@@ -5,12 +5,18 @@ use super::call::Site;
 use super::safe::{Facts, Safe, Trust, learn};
 use super::value::{Id, Shape};
 use crate::analysis::naming::{self, Role};
-use crate::ir::Span;
+use crate::ir::{CONSTRUCTOR, Span};
 use crate::rules::{Meaning, SinkKind, Threat};
 
 impl Tracker<'_> {
     pub(super) fn unknown_call(&mut self, site: &Site) -> Id {
+        if self.carry(site) {
+            return self
+                .values
+                .labelled(Shape::Unknown, self.result_label(site), site.span);
+        }
         self.guess_sinks(site);
+        self.call_passed_sinks(site);
         self.hand_over(site.receiver.into_iter().chain(site.all_args()));
         let mut from = self.given(site);
         let data = self.values.derived(from.clone(), site.span);
@@ -33,16 +39,51 @@ impl Tracker<'_> {
             let checked = site.all_args().into_iter().chain(given).collect();
             result = self.vouch(role, result, checked, site);
         }
+        // An object is made of what the constructor of its unseen base class is given.
+        if let Some(this) = site.receiver.filter(|_| site.name() == CONSTRUCTOR) {
+            self.put(this, Some(result), result);
+        }
         self.values[result].label = self.result_label(site);
+        let setup = self.set_up(site, true);
+        self.values[result].setup |= setup;
         result
+    }
+
+    /// Applies the sinks of the carriers among the arguments, such as a request that is handed to a
+    /// client. Tells whether there are any.
+    pub(super) fn carry(&mut self, site: &Site) -> bool {
+        let carried = site.all_args().into_iter().filter_map(|arg| {
+            let value = Some(&self.values[arg]).filter(|it| it.tainted)?;
+            Some((arg, self.flows.carrier(self.language, &value.label)?))
+        });
+        let mut carried = Vec::from_iter(carried);
+        carried.retain(|_| !self.lexicon.says(&site.label, Meaning::Shows));
+        for (arg, flow) in &carried {
+            let mut own = Site::plain(site.label.clone(), None, vec![*arg], site.span);
+            own.setup = self.set_up(site, false);
+            flow.sinks.iter().for_each(|sink| self.sink(sink, &own));
+        }
+        !carried.is_empty()
     }
 
     /// A name speaks for the kinds that it names. One that names none only raises a doubt.
     fn vouch(&mut self, role: Role, result: Id, checked: Vec<Id>, site: &Site) -> Id {
-        let safe = match &self.lexicon.named_kinds(site.name())[..] {
-            [] => Safe::ALL.resting_on(Trust::Hoped),
-            kinds => Safe::of(kinds).resting_on(Trust::Named),
+        let safe = match self.lexicon.named_kinds(site.name()) {
+            Safe::NONE => Safe::ALL.resting_on(Trust::Hoped),
+            kinds => kinds.resting_on(Trust::Named),
         };
+        self.believe(role, safe, result, checked, site)
+    }
+
+    /// Takes a call to protect its result or the values that it has `checked`.
+    pub(super) fn believe(
+        &mut self,
+        role: Role,
+        safe: Safe,
+        result: Id,
+        checked: Vec<Id>,
+        site: &Site,
+    ) -> Id {
         let (mut facts, mut result) = (Facts::default(), result);
         if role == Role::Sanitiser {
             result = self.values.add(Shape::Cleaned(result, safe), site.span);
@@ -81,7 +122,7 @@ impl Tracker<'_> {
 
         let place =
             ([call, sink].into_iter().chain(steps).chain(calls)).find(|it| self.in_focus(*it))?;
-        let rule = kind.rule();
+        let rule = self.kinds[kind].rule.clone();
         let unseen = format!("`{name}` has no body here, and");
         if trust == Trust::Hoped {
             let reason = format!("{unseen} its name does not say that it prevents {rule}");

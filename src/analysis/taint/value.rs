@@ -5,17 +5,17 @@ use std::cell::OnceCell;
 use std::ops::{Index, IndexMut};
 use std::rc::Rc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+use super::lineage::{safety_of, terms};
 pub use super::map::Id;
-use super::map::Key;
 use super::pattern::Pattern;
 use super::safe::{Facts, Safe};
 use super::table::Table;
 use crate::analysis::Budget;
 use crate::ir::{FileId, Function, Name, Span};
-use crate::rules::Threat;
+use crate::rules::{Setup, Threat};
 
 /// The parts of a value, of which there are seldom many.
 pub type Parts = SmallVec<[Id; 4]>;
@@ -35,6 +35,10 @@ pub enum Shape {
     Cleaned(Id, Safe),
     /// A path without `..`.
     Canonical(Id),
+    /// The host of an address.
+    Host(Id),
+    /// The numeric addresses that a host stands for.
+    Resolved(Id),
     Concat(Vec<Id>),
     /// One of these, each with what was known of it on its branch.
     Merge(Vec<(Id, Safe)>),
@@ -80,8 +84,14 @@ pub struct Value {
     pub tainted: bool,
     /// A bit for the threat of each source whose data it holds.
     pub threats: u8,
+    /// It holds data of a [`Shape::Resolved`].
+    pub is_resolved: bool,
     /// What it is safe for without any check.
     pub safe: Safe,
+    /// The settings that it was made with.
+    pub setup: Setup,
+    /// It is a module or a class that is not seen, or a member of one.
+    pub is_static: bool,
     /// The values that it may be and that have had entries, in order.
     holders: Option<Rc<[Id]>>,
     /// The latest of [`Values::choices`] that has it as an option.
@@ -89,7 +99,7 @@ pub struct Value {
     /// The constant parts of a string.
     pub skeleton: Option<Rc<str>>,
     /// The answers of [`Values::quote_after`].
-    quotes: [OnceCell<Option<u8>>; 3],
+    quotes: [[OnceCell<Option<u8>>; 5]; 2],
     /// What is known if it is false, and if it is true.
     pub when: Option<[Facts; 2]>,
     pub notes: Vec<(Span, Passage)>,
@@ -175,6 +185,10 @@ impl Values {
         Id(self.all.len() as u32)
     }
 
+    pub fn is_latest(&self, id: Id) -> bool {
+        id.0 as usize + 1 == self.all.len()
+    }
+
     pub fn add(&mut self, shape: Shape, span: Span) -> Id {
         let parts = parts(&shape);
         let threats = match shape {
@@ -198,6 +212,10 @@ impl Values {
             span,
             tainted: threats != 0,
             threats,
+            is_resolved: matches!(shape, Shape::Resolved(_))
+                || parts.iter().any(|it| self[*it].is_resolved),
+            setup: 0,
+            is_static: false,
             safe: safety_of(&shape, shared),
             holders,
             chosen: None,
@@ -367,18 +385,24 @@ impl Values {
         self[id].skeleton.as_deref().unwrap_or("\u{1}")
     }
 
-    /// The quote that is open after a value's text, if this one is before it.
-    pub fn quote_after(&self, id: Id, open: Option<u8>) -> Option<u8> {
-        let text = self.skeleton(id);
+    /// The quote that is open after a value's text, if this one is before it. In markup, quotes
+    /// count only within a tag, and `<` stands for the rest of the tag.
+    pub fn quote_after(&self, id: Id, open: Option<u8>, is_markup: bool) -> Option<u8> {
+        let text = self.skeleton(id).as_bytes();
         // Known or not, it costs the same.
         self.budget.spend(1 + text.len() / 256);
-        let scan = || {
-            text.bytes().fold(open, |open, next| match (open, next) {
-                (None, b'\'' | b'"') => Some(next),
-                _ => open.filter(|quote| *quote != next),
-            })
+        let step = |open, (at, &next): (usize, &u8)| match (open, next, is_markup) {
+            (None, b'\'' | b'"' | b'`', false) | (Some(b'<'), b'\'' | b'"', true) => Some(next),
+            (None, b'<', true) if text.get(at + 1).is_some_and(u8::is_ascii_alphabetic) => {
+                Some(next)
+            }
+            (Some(b'<'), b'>', true) => None,
+            (Some(quote), ..) if quote == next => is_markup.then_some(b'<'),
+            _ => open,
         };
-        *self[id].quotes[open.map_or(0, |it| 1 + usize::from(it == b'"'))].get_or_init(scan)
+        let place = b"'\"`<".iter().position(|it| Some(*it) == open);
+        let known = &self[id].quotes[usize::from(is_markup)][place.unwrap_or(4)];
+        *known.get_or_init(|| text.iter().enumerate().fold(open, step))
     }
 
     pub fn as_text(&self, id: Id) -> Option<&str> {
@@ -387,6 +411,14 @@ impl Values {
             Some(text)
         } else {
             None
+        }
+    }
+
+    /// The constant texts that a value may be.
+    pub fn texts_among(&self, id: Id) -> Vec<&str> {
+        match &self[id].shape {
+            Shape::Merge(options) => options.iter().filter_map(|it| self.as_text(it.0)).collect(),
+            _ => self.as_text(id).into_iter().collect(),
         }
     }
 
@@ -411,130 +443,6 @@ impl Values {
             _ => None,
         }
     }
-
-    /// What a value is safe for, whatever stands around it.
-    pub fn safety(&self, id: Id, facts: &Facts) -> Safe {
-        self.safety_with(id, facts, &mut FxHashMap::default())
-    }
-
-    /// `known` holds the earlier answers under the same facts.
-    pub fn safety_with(&self, id: Id, facts: &Facts, known: &mut FxHashMap<Id, Safe>) -> Safe {
-        let oldest = facts.least().unwrap_or(u64::MAX);
-        let answer = |id: Id, known: &FxHashMap<Id, Safe>| match self[id].safe {
-            safe if safe == Safe::ALL || id.bits() < oldest => Some(safe),
-            _ => known.get(&id).copied(),
-        };
-        // Each value that is being worked out, its parts that are left, and what the others share.
-        let open = |id: Id| {
-            let mut terms = terms(&self[id].shape);
-            self.budget.spend(VISITING + terms.len());
-            // The oldest part has the shortest history, and may settle the matter.
-            terms.sort_unstable_by_key(|(part, _)| std::cmp::Reverse(*part));
-            (id, terms, Safe::ALL)
-        };
-        let mut pending = Vec::from_iter(answer(id, known).is_none().then(|| open(id)));
-        while let Some((next, rest, all)) = pending.last_mut().filter(|_| self.budget.spend(2)) {
-            let Some(&(part, given)) = rest.last() else {
-                let checked = facts.get(*next).copied().unwrap_or_default();
-                known.insert(*next, safety_of(&self[*next].shape, *all) | checked);
-                pending.pop();
-                continue;
-            };
-            // Facts only add to what a part is safe for.
-            let is_moot = *all & (given | self[part].safe) == *all;
-            match is_moot.then_some(Safe::ALL).or_else(|| answer(part, known)) {
-                Some(safe) => {
-                    *all = *all & (given | safe);
-                    rest.pop();
-                }
-                None => pending.push(open(part)),
-            }
-        }
-        answer(id, known).unwrap_or_default()
-    }
-
-    /// What checks have shown of a value, or of one that it is a member of.
-    pub fn checked(&self, id: Id, facts: &Facts) -> Safe {
-        let owner = |id: &Id| match self[*id].shape {
-            Shape::Member(owner, _) => self.budget.spend(VISITING).then_some(owner),
-            _ => None,
-        };
-        let shown = std::iter::successors(Some(id), owner).filter_map(|id| facts.get(id));
-        shown.fold(Safe::NONE, |all, safe| all | *safe)
-    }
-
-    /// The untrusted values that `step` leads to from one, each once.
-    pub fn walk(&self, from: Id, step: impl Fn(&Shape) -> Parts) -> Vec<Id> {
-        let (mut found, mut seen, mut pending) = (Vec::new(), FxHashSet::default(), vec![from]);
-        while let Some(next) = pending.pop().filter(|_| self.budget.spend(VISITING)) {
-            if self[next].tainted && seen.insert(next) {
-                found.push(next);
-                pending.extend(step(&self[next].shape));
-            }
-        }
-        found
-    }
-
-    /// A check of a whole string or path is also one of what it is put together from.
-    pub fn fact(&self, id: Id, safe: Safe) -> Facts {
-        if safe == Safe::NONE {
-            return Facts::default();
-        }
-        let checked = self.walk(id, |shape| match shape {
-            Shape::Merge(_) => {
-                let mut options = parts(shape);
-                options.retain(|option| self[*option].tainted);
-                options.dedup();
-                options.truncate(usize::from(options.len() == 1));
-                options
-            }
-            Shape::Derived(from) if from.len() == 1 && safe.decoded() == Safe::NONE => parts(shape),
-            Shape::Concat(_) | Shape::Canonical(_) | Shape::Cleaned(..) => parts(shape),
-            _ => Parts::new(),
-        });
-        checked.into_iter().map(|id| (id, safe)).collect()
-    }
-
-    /// The text or collection of which a value stands for any element.
-    pub fn whole_of(&self, element: Id) -> Option<Id> {
-        match &self[element].shape {
-            Shape::Member(whole, key) if key == ANY => Some(*whole),
-            _ => None,
-        }
-    }
-
-    /// Whether a path is known to hold no `..`.
-    pub fn is_canonical(&self, id: Id) -> bool {
-        let inner = |id: &Id| {
-            self.budget.spend(VISITING);
-            let candidates = match &self[*id].shape {
-                Shape::Member(..) | Shape::Decoded(_) => Parts::new(),
-                Shape::Concat(parts) => parts[..1].into(),
-                other => parts(other),
-            };
-            candidates.into_iter().find(|part| self[*part].tainted)
-        };
-        std::iter::successors(Some(id), inner)
-            .any(|id| matches!(self[id].shape, Shape::Canonical(_)))
-    }
-}
-
-/// What a value is safe for, if all its [`terms`] are safe for `shared`.
-fn safety_of(shape: &Shape, shared: Safe) -> Safe {
-    match shape {
-        Shape::Source(_) => Safe::NONE,
-        Shape::Decoded(_) => shared.decoded(),
-        _ => shared,
-    }
-}
-
-/// The parts of a value, each with the protection that it gets there.
-fn terms(shape: &Shape) -> SmallVec<[(Id, Safe); 4]> {
-    match shape {
-        Shape::Cleaned(inner, safe) => smallvec![(*inner, *safe)],
-        Shape::Merge(options) => options[..].into(),
-        other => parts(other).iter().map(|it| (*it, Safe::NONE)).collect(),
-    }
 }
 
 /// The values whose data a value holds.
@@ -545,6 +453,8 @@ pub fn parts(shape: &Shape) -> Parts {
         | Shape::Decoded(inner)
         | Shape::Cleaned(inner, _)
         | Shape::Canonical(inner)
+        | Shape::Host(inner)
+        | Shape::Resolved(inner)
         | Shape::Matcher(_, inner) => smallvec![*inner],
         Shape::Merge(values) => values.iter().map(|(value, _)| *value).collect(),
         _ => Parts::new(),

@@ -4,24 +4,11 @@ use rustc_hash::FxHashSet;
 
 use super::Tracker;
 use super::call::Site;
-use super::sink::Certainty;
+use super::search::Certainty;
 use super::value::{Id, NOWHERE, Passage, Shape};
 use crate::analysis::{Fault, Note};
 use crate::ir::Span;
 use crate::rules::{SinkKind, Threat, confidence};
-
-fn harm_of(kind: SinkKind) -> &'static str {
-    match kind {
-        SinkKind::Path => "selects a file",
-        SinkKind::Shell => "becomes part of a command",
-        SinkKind::Html => "is written into a page",
-        SinkKind::Code => "is run as code",
-        SinkKind::Deserialise => "is deserialised",
-        SinkKind::Redirect => "decides where the user is sent",
-        SinkKind::Request => "decides where a request goes",
-        SinkKind::Sql | SinkKind::SqlQuoted | SinkKind::All => "becomes part of a query",
-    }
-}
 
 impl Tracker<'_> {
     fn tell(&self, passage: &Passage) -> String {
@@ -122,7 +109,7 @@ impl Tracker<'_> {
             influences.extend(tests.map(|span| (*span, "this check does not make it safe".into())));
         }
         influences.retain(|(span, _)| *span != NOWHERE);
-        let (rule, harm) = (kind.rule(), harm_of(kind));
+        let (rule, harm) = (self.kinds[kind].rule.clone(), &self.kinds[kind].harm);
         let callee = site.name().trim_matches(['<', '>']);
         let message = format!("`{source}` {harm} in `{callee}`");
         let mut seen = FxHashSet::from_iter([site.span]);

@@ -15,6 +15,10 @@ use crate::source::{Language, Snapshot, SourceFile};
 /// The declarations that stand in for the system's headers.
 pub const SYSTEM: FileId = FileId(1);
 
+/// Callers are looked for in this much text, and in this many of the files that name a function.
+const NEAR_BYTES: usize = 2 << 20;
+const MAX_USERS: usize = 2;
+
 const SOURCE_ENDINGS: [&str; 5] = [".c", ".cc", ".cpp", ".cxx", ".c++"];
 
 const BUILD_SCRIPTS: [&str; 6] = [
@@ -172,6 +176,22 @@ impl Files {
         };
         let paths = self.by_name().values().flatten().filter(is_neighbour);
         paths.filter_map(|path| self.index.read(path)).collect()
+    }
+
+    /// The nearest other source files that have a name, and whether there may be more.
+    pub fn mentioning(&self, name: &str) -> (Vec<FileId>, bool) {
+        let words = [name];
+        let found = Vec::from_iter(
+            self.index
+                .mentioning(&words, NEAR_BYTES)
+                .take(MAX_USERS + 1),
+        );
+        let near = found.iter().flatten().take(MAX_USERS);
+        let is_short = near.clone().count() < found.len();
+        // A file that has a function of that name calls its own.
+        let users = near.filter(|(_, path)| !self.index.defines(path, name));
+        let files = Vec::from_iter(users.filter_map(|(_, path)| self.open(path)));
+        (files, is_short)
     }
 
     /// The source files that seem to define a function, which was declared in `header`.

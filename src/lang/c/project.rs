@@ -25,6 +25,8 @@ pub struct Prelude {
     pub others: RefCell<FxHashMap<FileId, Rc<Scope>>>,
     /// Where functions that the main file does not define were found.
     pub homes: RefCell<FxHashMap<(Name, usize), Option<Definition>>>,
+    /// The callers of functions in other files, and whether there may be more.
+    pub users: RefCell<FxHashMap<Name, (Vec<Definition>, bool)>>,
     pub included: Included,
 }
 
@@ -307,6 +309,42 @@ impl Project {
                 && !function.name.contains("::")
                 && !mentions.is_some_and(|it| it.is_passed),
         )
+    }
+
+    /// The functions of other files that call this one, the shortest first, and whether there may be more.
+    pub fn callers_elsewhere(&self, function: &Function) -> (Vec<Definition>, bool) {
+        let name = function.name.rsplit("::").next().unwrap_or_default();
+        let mut declarations = self.main.unit.declaring(&function.name);
+        if declarations.any(|item| item.is_marked("static")) && !self.files.is_in_header() {
+            return (Vec::new(), false);
+        }
+        if let Some(known) = self.prelude.users.borrow().get(name) {
+            return known.clone();
+        }
+        let ((files, is_short), mut callers) = (self.files.mentioning(name), Vec::new());
+        for file in files {
+            let scope = self.scope(file);
+            let calls = |item: &ItemRef| {
+                let is_call = |pair: &[Token]| pair[0].is(name) && pair[1].is("(");
+                item.is_function()
+                    && item.span().file == file
+                    && item.name() != function.name
+                    && item.tokens().windows(2).any(is_call)
+            };
+            callers.extend(
+                scope
+                    .unit
+                    .own_items()
+                    .filter(calls)
+                    .map(|it| self.definition(&scope, it)),
+            );
+        }
+        callers.sort_by_key(|caller| caller.weight);
+        let mut known = self.prelude.users.borrow_mut();
+        known
+            .entry(name.into())
+            .or_insert((callers, is_short))
+            .clone()
     }
 
     fn index_mentions(&self) -> FxHashMap<Name, Mentions> {

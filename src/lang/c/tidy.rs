@@ -167,6 +167,29 @@ impl Tidier<'_> {
                 emit(out, token, &format!("[ {} ]", tokens[at + 2].text));
                 Some(at + 3)
             }
+            // The grammar takes `[] *p` for a lambda.
+            "delete"
+                if self.cpp
+                    && text(tokens, at + 1) == "["
+                    && matches!(text(tokens, at + 3), "*" | "(") =>
+            {
+                out.push(token.clone());
+                Some(at + 3)
+            }
+            // The macro of an absent header brings its own brackets, as in `if unlikely(x)`.
+            "if" | "while"
+                if self.in_body
+                    && tokens.get(at + 1)?.is_name()
+                    && text(tokens, at + 2) == "("
+                    && !tokens[at + 1].is("constexpr") =>
+            {
+                let close = closing(tokens, at + 2);
+                out.push(token.clone());
+                emit(out, token, "(");
+                out.extend_from_slice(tokens.get(at + 1..=close)?);
+                emit(out, &tokens[close], ")");
+                Some(close + 1)
+            }
             // The grammar has neither `new T *[count]` nor the type `T::*`.
             "new" if self.cpp => {
                 let in_type = |it: &&Token| it.is_word() || it.is("::");

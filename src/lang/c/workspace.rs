@@ -166,6 +166,7 @@ impl Workspace {
                 exhausted: out.exhausted,
                 others: RefCell::default(),
                 homes: RefCell::default(),
+                users: Default::default(),
                 included: Default::default(),
             })
         };

@@ -90,7 +90,10 @@ impl Go<'_> {
                 declared => declared,
             };
             let place = self.declare(name, ty, node);
-            self.cx.assign(place, value, span);
+            self.cx.assign(place.clone(), value.clone(), span);
+            if self.cx.follows(value.span, '&') {
+                self.cx.alias([place, value]);
+            }
         }
     }
 
@@ -132,7 +135,11 @@ impl Go<'_> {
             self.cx.resolve(target, false);
             self.expression(target)
         };
-        self.cx.assign(place, value, self.cx.span(statement));
+        self.cx
+            .assign(place.clone(), value.clone(), self.cx.span(statement));
+        if self.cx.follows(value.span, '&') {
+            self.cx.alias([place, value]);
+        }
     }
 
     pub(super) fn step(&mut self, node: Node, op: BinaryOp) -> Option<()> {

@@ -64,7 +64,7 @@ fn imports<'r>(review: &mut Review<'r>, outside: &mut Vec<(Node<'r>, bool)>) -> 
         } else if !is_used && is_sure {
             review.report(
                 Certainty::Certain,
-                Flaw::Unused,
+                Flaw::Import,
                 import,
                 format!("`{path}` is imported and not used"),
             );
@@ -82,7 +82,7 @@ fn imports<'r>(review: &mut Review<'r>, outside: &mut Vec<(Node<'r>, bool)>) -> 
     for (import, path) in guessed {
         review.report(
             Certainty::Likely,
-            Flaw::Unused,
+            Flaw::Import,
             import,
             format!("`{path}` is imported and not used"),
         );
@@ -120,5 +120,10 @@ fn not_in_package<'r>(review: &mut Review<'r>, mut outside: Vec<(Node<'r>, bool)
             outside.retain(|(it, _)| !names.contains(review.text(*it)));
         }
     }
-    review.undeclared(&outside.iter().map(|(it, _)| *it).collect::<Vec<_>>());
+    let is_package =
+        |(it, qualifies): &(Node, bool)| *qualifies && !review.locals().contains(review.text(*it));
+    let (packages, others): (Vec<_>, Vec<_>) = outside.into_iter().partition(is_package);
+    for (flaw, names) in [(Flaw::Import, packages), (Flaw::Undeclared, others)] {
+        review.undeclared_as(flaw, &Vec::from_iter(names.iter().map(|it| it.0)));
+    }
 }

@@ -6,6 +6,7 @@ use tree_sitter::Node;
 
 use super::child;
 use super::classes::BASES;
+use crate::lang::defect::Flaw;
 use crate::lang::script::{Review, Syntax};
 use crate::lang::syntax::{ancestors, children, descendants, fields};
 
@@ -114,7 +115,10 @@ pub(super) fn names(review: &mut Review) {
         };
         undeclared.extend(is_missing.then_some(node));
     }
-    review.undeclared(&undeclared);
+    let (classes, others): (Vec<_>, Vec<_>) =
+        (undeclared.into_iter()).partition(|it| review.text(*it).starts_with(char::is_uppercase));
+    review.undeclared_as(Flaw::Import, &classes);
+    review.undeclared(&others);
 }
 
 /// The simple names of the types that the classes of a file extend or implement.

@@ -49,7 +49,12 @@ impl<'s> Script<'s> {
         matches!(base.kind(), "identifier" | "member_expression").then(|| self.qualified(base))
     }
 
-    fn class_member(&mut self, class: &mut Class, member: Node, marks: Vec<Name>) -> Option<()> {
+    fn class_member(
+        &mut self,
+        class: &mut Class,
+        member: Node,
+        mut marks: Vec<Name>,
+    ) -> Option<()> {
         let key = part(member, "name").or_else(|| part(member, "property"))?;
         let name = self.cx.text(key).trim_matches(['"', '\'']);
         let value = part(member, "value").unwrap_or(member);
@@ -69,6 +74,7 @@ impl<'s> Script<'s> {
         let is_hidden = |node: &Node| {
             node.kind() == "accessibility_modifier" && self.cx.text(*node) == "private"
         };
+        marks.extend(has_token(member, "get").then(|| "<getter>".into()));
         let traits = Traits {
             owner: Some(class.name.clone()),
             has_receiver: !has_token(member, "static"),

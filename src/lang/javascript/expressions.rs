@@ -75,9 +75,9 @@ impl Script<'_> {
         if matches!(symbol, "&&" | "||" | "??") {
             return Some(self.either(symbol == "&&", left, right));
         }
-        if let Some(tested) = self.number_test(left, right) {
+        if let Some((test, tested)) = self.type_test(left, right) {
             let value = self.expression(tested);
-            let test = self.cx.builtin("<is-number>", vec![value], span);
+            let test = self.cx.builtin(test, vec![value], span);
             let is_negated = symbol.starts_with('!');
             return Some(if is_negated { negated(test) } else { test });
         }
@@ -90,15 +90,20 @@ impl Script<'_> {
         })
     }
 
-    /// The `x` of a comparison between `typeof x` and the name of a type that holds no text.
-    fn number_test<'t>(&self, left: Node<'t>, right: Node<'t>) -> Option<Node<'t>> {
+    /// The test that a comparison between `typeof x` and the name of a type is, and its `x`.
+    fn type_test<'t>(&self, left: Node<'t>, right: Node<'t>) -> Option<(&'static str, Node<'t>)> {
         let (test, name) = match (operator(left), operator(right)) {
             ("typeof", _) => (left, right),
             (_, "typeof") => (right, left),
             _ => return None,
         };
-        let name = self.constant_text(name)?;
-        part(test, "argument").filter(|_| matches!(&*name, "number" | "boolean" | "bigint"))
+        let builtin = match &*self.constant_text(name)? {
+            "number" | "boolean" | "bigint" => "<is-number>",
+            "string" => "<is-text>",
+            "undefined" => "<is-undefined>",
+            _ => return None,
+        };
+        Some((builtin, part(test, "argument")?))
     }
 
     pub(super) fn arithmetic(&mut self, symbol: &str, left: Expr, right: Expr, span: Span) -> Expr {

@@ -59,12 +59,18 @@ impl Php<'_> {
                 self.class_member(*parts.first()?, *parts.last()?, span)
             }
             "assignment_expression" | "reference_assignment_expression" => {
+                let (left, right) = (part("left")?, part("right")?);
+                let value = self.expression(right);
+                let result = self.assign_to(left, value.clone(), span);
                 if node.kind() == "reference_assignment_expression" {
-                    self.expose(part("left")?);
-                    self.expose(part("right")?);
+                    self.expose(left);
+                    self.expose(right);
+                    if left.kind() == "variable_name" {
+                        let place = self.expression(left);
+                        self.cx.alias([place, value]);
+                    }
                 }
-                let value = self.expression(part("right")?);
-                self.assign_to(part("left")?, value, span)
+                result
             }
             "augmented_assignment_expression" => self.augmented_assignment(node)?,
             "update_expression" => self.update(node)?,

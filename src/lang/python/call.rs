@@ -5,7 +5,7 @@ use tree_sitter::Node;
 use super::literal::{any_element, list, some_number};
 use super::{Python, first};
 use crate::ir::{CONSTRUCTOR, Expr, ExprKind, Name, Span};
-use crate::lang::script::{KEY, Lower, collection, field, global, string};
+use crate::lang::script::{KEY, Lower, collection, field, string};
 use crate::lang::syntax::children;
 
 pub(super) fn arguments(call: Node) -> Vec<Node> {
@@ -27,7 +27,6 @@ impl Python<'_> {
         }
         let target = match self.inherited(function, &mut given) {
             Some(method) => method,
-            None if self.has_safe_loader(&given) => global("yaml.safe_load", span),
             None => self.expression(function),
         };
         let (mut args, mut named, mut keywords) = (Vec::new(), Vec::new(), Vec::<Name>::new());
@@ -49,12 +48,6 @@ impl Python<'_> {
         self.raise_unless_valid(&target, &args, span);
         args.append(&mut named);
         Some(self.cx.call(target, args, keywords, span))
-    }
-
-    /// `yaml.load(text, Loader=SafeLoader)` is `yaml.safe_load(text)`.
-    fn has_safe_loader(&self, given: &[Node]) -> bool {
-        let loader = given.get(1).map_or("", |loader| self.cx.text(*loader));
-        loader.ends_with("SafeLoader") || loader.ends_with("BaseLoader")
     }
 
     /// The method in `super().name(..)`, or in `Base.__init__(self, ..)`, which loses its `self`.

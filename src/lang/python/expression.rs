@@ -180,9 +180,7 @@ impl Python<'_> {
         symbols.dedup_by(|next, last| last.next_sibling() == Some(*next));
         let operands = children(node);
         if let ([left, right], [symbol]) = (&operands[..], &symbols[..])
-            && let Some(test) = self
-                .path_test(*left, symbol.kind(), *right, span)
-                .or_else(|| self.host_test(*left, symbol.kind(), *right, span))
+            && let Some(test) = self.path_test(*left, symbol.kind(), *right, span)
         {
             return Some(test);
         }

@@ -6,14 +6,14 @@ use super::call::arguments;
 use super::expression::negated;
 use super::{Python, last_part, unwrapped};
 use crate::ir::{BlockId, Expr, ExprKind, Span, Terminator, Type};
-use crate::lang::script::{Lower, field, number, string};
+use crate::lang::script::{Lower, number, string};
 use crate::lang::syntax::children;
 
 /// `any` and `all` over a longer literal are not written out.
 const MAX_UNROLLED: usize = 32;
 
-/// They raise an error for any text but a number, an identifier or an address.
-const PARSERS: [&str; 5] = ["int", "float", "UUID", "ip_address", "ip_network"];
+/// They raise an error for any text but a number or an identifier.
+const PARSERS: [&str; 4] = ["int", "float", "UUID", "IPv4Address"];
 
 impl Python<'_> {
     /// `all(c.isalnum() for c in name)` and `any(bad in name for bad in ("..", "/"))`. The test is
@@ -82,11 +82,13 @@ impl Python<'_> {
             "tuple" => children(types),
             _ => vec![types],
         };
-        let are_numbers = types.iter().all(|it| self.declared_type(*it) == Type::INT);
-        are_numbers.then(|| {
-            let value = self.expression(value);
-            self.cx.builtin("<is-number>", vec![value], span)
-        })
+        let test = match types[..] {
+            [only] if self.cx.text(only) == "str" => "<is-text>",
+            _ if types.iter().all(|it| self.declared_type(*it) == Type::INT) => "<is-number>",
+            _ => return None,
+        };
+        let value = self.expression(value);
+        Some(self.cx.builtin(test, vec![value], span))
     }
 
     /// What follows `int(text)` or `path.relative_to(base)` runs only if that did not raise.
@@ -141,32 +143,6 @@ impl Python<'_> {
             "==" | "in" => test,
             _ => negated(test),
         })
-    }
-
-    /// `urlparse(url).hostname in HOSTS` is a check of the address as well as of its host.
-    pub(super) fn host_test(
-        &mut self,
-        left: Node,
-        symbol: &str,
-        right: Node,
-        span: Span,
-    ) -> Option<Expr> {
-        let (address, "hostname" | "netloc") = self.member(left)? else {
-            return None;
-        };
-        let positive = match symbol {
-            "==" | "!=" => "==",
-            "in" | "not in" => "in",
-            _ => return None,
-        };
-        let (address, hosts) = (self.expression(address), self.expression(right));
-        let host = field(address.clone(), self.member(left)?.1, span);
-        let test = self.compare(host, positive, hosts, span)?;
-        let [other] = self.blocks();
-        self.require(test, other);
-        let valid = self.cx.builtin("<known-host>", vec![address], span);
-        self.require(valid, other);
-        Some(self.outcome(symbol == positive, other, span))
     }
 
     /// `commonpath([base, path])` or `path.parent`, where it is compared with `base`.

@@ -15,6 +15,9 @@ use crate::ir::{
 };
 use crate::lang::syntax::{children, errors};
 
+/// So many pointers and references to variables are followed in one function.
+const MAX_ALIASES: usize = 16;
+
 pub fn first(node: Node) -> Option<Node> {
     children(node).first().copied()
 }
@@ -49,6 +52,8 @@ pub(super) struct Frame {
     pub is_closure: bool,
     /// It has named one of them.
     pub captures: Cell<bool>,
+    /// Pairs of variables of which one may point at the other.
+    aliases: Vec<[Expr; 2]>,
 }
 
 impl Frame {
@@ -62,6 +67,7 @@ impl Frame {
             params: Vec::new(),
             is_closure,
             captures: Cell::new(false),
+            aliases: Vec::new(),
         }
     }
 }
@@ -97,6 +103,15 @@ impl<'s> Context<'s> {
             progress: Progress::new(syntax.text.len()),
             bindings: Bindings::default(),
         }
+    }
+
+    /// Whether a character stands just before some code.
+    pub fn follows(&self, span: Span, sign: char) -> bool {
+        let before = self
+            .syntax
+            .text
+            .get(..span.start as usize + self.syntax.shift);
+        before.is_some_and(|it| it.ends_with(sign))
     }
 
     pub fn root(&self) -> Node<'s> {
@@ -162,6 +177,35 @@ impl<'s> Context<'s> {
     }
 
     pub fn assign(&mut self, place: Expr, value: Expr, span: Span) {
+        let is_place = |it: &Expr| match (&it.kind, &place.kind) {
+            (ExprKind::Var(one), ExprKind::Var(other)) => one == other,
+            (ExprKind::Global(one), ExprKind::Global(other)) => one == other,
+            _ => false,
+        };
+        let pairs = self.frame().aliases.iter();
+        let others = pairs.filter_map(|it| Some(it[1 - it.iter().position(is_place)?].clone()));
+        let others = Vec::from_iter(others);
+        self.store(place.clone(), value, span);
+        for other in others {
+            let [shared, after] = [(); 2].map(|()| self.code().block());
+            self.code()
+                .end(Terminator::Branch(unknown(span), shared, after));
+            self.code().enter(shared);
+            self.store(other, place.clone(), span);
+            self.code().fall_into(after);
+        }
+    }
+
+    /// From here on, what is assigned to one of two variables may show in the other.
+    pub fn alias(&mut self, pair: [Expr; 2]) {
+        let aliases = &mut self.frame().aliases;
+        let is_variable = |it: &Expr| matches!(it.kind, ExprKind::Var(_) | ExprKind::Global(_));
+        if pair.iter().all(is_variable) && aliases.len() < MAX_ALIASES {
+            aliases.push(pair);
+        }
+    }
+
+    fn store(&mut self, place: Expr, value: Expr, span: Span) {
         let kind = if place.is_place() {
             StmtKind::Assign(place, value)
         } else {

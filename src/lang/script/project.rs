@@ -13,18 +13,20 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use super::file::{File, MAX_BYTES, arity, refusal};
 use super::{ScriptFrontend, Syntax, is_vendored};
 use crate::finding::Location;
-use crate::ir::{Class, FileId, Function, Module, Name, Program, Span};
+use crate::ir::{CONSTRUCTOR, Class, FileId, Function, Module, Name, Program, Span};
 use crate::lang::Feature::{
     CaseBlind, DefaultExports, FileModules, FolderPackages, NamedImplementations, SharedGlobals,
     SmallTypes,
 };
-use crate::lang::index::{Definitions, Index, distance, folder, module_name};
+use crate::lang::index::{self, Definitions, Index, distance, folder, module_name};
 use crate::lang::parser::past_limits;
 use crate::lang::{Feature, Opened, Version};
 use crate::source::{Language, SourceFile};
 
 /// Assignments to a global are looked for in this many.
 const MAX_NEIGHBOURS: usize = 200;
+/// Callers are looked for in this many of the files that name a function.
+const MAX_USERS: usize = 8;
 const MAX_ANCESTORS: usize = 8;
 /// Finds `owner.name =`, `Owner::$name =`, and `name =` at the start of a line.
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
@@ -49,6 +51,8 @@ pub(super) struct Rest {
     ids: RefCell<FxHashMap<FileId, Rc<File>>>,
     /// The files that seem to define each name.
     definers: RefCell<FxHashMap<String, Vec<Listed>>>,
+    /// By the words that they all have.
+    users: RefCell<FxHashMap<Vec<String>, Users>>,
     /// The names that the nearest files assign to, each with its owner. That of a plain name in
     /// a package is its folder.
     assigned: OnceCell<FxHashSet<(Name, Name)>>,
@@ -56,6 +60,8 @@ pub(super) struct Rest {
 
 /// A file's place in the index, and its path.
 type Listed = (usize, Rc<str>);
+/// Some files, and whether there may be more.
+type Users = (Vec<FileId>, bool);
 /// A class and its ancestors, each with the file that defines it.
 type Lineage = Vec<(FileId, Rc<Class>)>;
 
@@ -97,6 +103,7 @@ impl Projects {
                 files: RefCell::default(),
                 ids: RefCell::default(),
                 definers: RefCell::default(),
+                users: RefCell::default(),
                 assigned: OnceCell::new(),
             })
         };
@@ -205,6 +212,45 @@ impl Project {
 
     pub fn failure(&self) -> Option<anyhow::Error> {
         self.rest.index.failure()
+    }
+
+    pub fn has_others(&self) -> bool {
+        self.rest.index.sources().next().is_some()
+    }
+
+    /// The nearest other files that may call a function of the main one, and whether there may be more.
+    pub fn users(&self, function: &Function) -> Users {
+        let class = function.traits.owner.as_deref();
+        let name = class
+            .filter(|_| function.name == CONSTRUCTOR)
+            .unwrap_or(&function.name);
+        // A caller has to say where the name comes from.
+        let home = match class {
+            Some(class) if self.has(NamedImplementations) => Some(class.trim_end_matches("Impl")),
+            None if self.has(FileModules) => Some(module_name(&self.main.source.path)),
+            class => class,
+        };
+        let words = Vec::from_iter([name].into_iter().chain(home).filter(|it| !it.is_empty()));
+        let find = || {
+            let found = Vec::from_iter(
+                self.rest
+                    .index
+                    .mentioning(&words, index::MAX_BYTES)
+                    .take(MAX_USERS + 1),
+            );
+            let near = found.iter().flatten().take(MAX_USERS);
+            let files =
+                Vec::from_iter(near.filter_map(|(place, path)| self.rest.open(*place, path)));
+            let is_short = files.len() < found.len();
+            (files, is_short)
+        };
+        let key = words.iter().map(|it| it.to_string()).collect();
+        self.rest
+            .users
+            .borrow_mut()
+            .entry(key)
+            .or_insert_with(find)
+            .clone()
     }
 
     /// The other files that may define the last part of a label, the likeliest first.

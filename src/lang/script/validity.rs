@@ -147,6 +147,10 @@ impl<'r> Review<'r> {
     /// Reports names that nothing declares. One that other functions use too may come from
     /// somewhere that we cannot see.
     pub fn undeclared(&mut self, names: &[Node]) {
+        self.undeclared_as(Flaw::Undeclared, names);
+    }
+
+    pub fn undeclared_as(&mut self, flaw: Flaw, names: &[Node]) {
         if names.is_empty() {
             return;
         }
@@ -176,7 +180,7 @@ impl<'r> Review<'r> {
                 true => format!("`{name}` is not declared"),
                 false => format!("`{name}` is needed here, but nothing declares it"),
             };
-            self.report(certainty, Flaw::Undeclared, *node, message);
+            self.report(certainty, flaw, *node, message);
         }
     }
 

@@ -59,7 +59,10 @@ impl Lowerer<'_> {
         if let Type::Function(_) = ty {
             return self.direct_initialisation(declarator, name_node, base);
         }
-        if let (Type::Array(element, None), Some(value)) = (&ty, value) {
+        if let (Type::Array(element, None), Some(value)) = (&ty, value)
+            // A size that is written and not known is not that of the initialiser.
+            && (declarator.child_by_field_name("declarator")).is_none_or(|it| it.child_by_field_name("size").is_none())
+        {
             ty = Type::Array(element.clone(), self.element_count(value, element));
         }
         let is_const =

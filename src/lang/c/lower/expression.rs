@@ -153,6 +153,10 @@ impl Lowerer<'_> {
                 self.initialise(place.clone(), list, span);
                 place
             }
+            // Of an element that is added, only the address that it holds is followed.
+            "initializer_list" if let Some(address) = self.added_address(node) => {
+                self.expression(address)
+            }
             "initializer_list" | "initializer_pair" | "parameter_pack_expansion" => {
                 children(node)
                     .filter(|it| !it.kind().contains("designator"))
@@ -168,6 +172,15 @@ impl Lowerer<'_> {
             "lambda_expression" => self.lambda(node, span)?,
             _ => self.operator(node, span)?,
         })
+    }
+
+    /// The `&x` of `items.push_back({&x, 1})`.
+    fn added_address<'t>(&self, list: Node<'t>) -> Option<Node<'t>> {
+        let callee = list.parent()?.parent()?.child_by_field_name("function")?;
+        let mut parts = children(list).filter(|it| !it.kind().ends_with("_literal"));
+        let only = parts.next().filter(|_| parts.next().is_none())?;
+        (self.text(callee).ends_with("push_back") && self.text(only).starts_with('&'))
+            .then_some(only)
     }
 
     fn string_literal(&mut self, node: Node, span: Span) -> Expr {
