@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, anyhow};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::frontend;
 use crate::source::{Language, Snapshot, SourceFile};
@@ -23,9 +23,15 @@ struct Defined {
     bytes: usize,
 }
 
-/// What each file defines, by its content. All threads of a run share it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Listing {
+    Definitions,
+    Words,
+}
+
+/// What each file defines or names, by its content. All threads of a run share it.
 #[derive(Default)]
-pub(crate) struct Definitions(Mutex<FxHashMap<(u64, Language), Defined>>);
+pub(crate) struct Definitions(Mutex<FxHashMap<(u64, Language, Listing), Defined>>);
 
 /// It outlasts the versions of the main file.
 pub(crate) struct Index {
@@ -55,12 +61,14 @@ pub(super) fn module_name(path: &str) -> &str {
         .unwrap_or_default()
 }
 
-fn has_word(text: &str, word: &str) -> bool {
-    let is_letter = |it: char| it.is_alphanumeric() || it == '_';
-    let stands_alone = |(at, _)| {
-        !text[..at].ends_with(is_letter) && !text[at + word.len()..].starts_with(is_letter)
-    };
-    text.contains(word) && text.match_indices(word).any(stands_alone)
+/// The keys of all the words of a file, in order.
+fn words_of(source: &SourceFile) -> Vec<u64> {
+    let words = source
+        .text
+        .split(|it: char| !it.is_alphanumeric() && it != '_');
+    let mut keys = Vec::from_iter(FxHashSet::from_iter(words.map(key)));
+    keys.sort_unstable();
+    keys
 }
 
 /// Orders paths by how near they lie to `from`.
@@ -166,15 +174,15 @@ impl Index {
                     return (std::mem::replace(&mut bytes, usize::MAX) != usize::MAX)
                         .then_some(Some(None));
                 }
-                let source = self.read(path);
-                let text = source.as_ref().map_or("", |it| &it.text);
-                bytes += text.len();
-                Some(
-                    words
-                        .iter()
-                        .all(|word| has_word(text, word))
-                        .then_some(Some((at, &**path))),
-                )
+                let own = self.remembered(path, Listing::Words, words_of);
+                bytes += own.bytes;
+                let has = |word: &str| own.keys.binary_search(&key(word)).is_ok();
+                // A module's name may be several words.
+                let has_word = |name: &&str| {
+                    name.split(['-', '.', '$'])
+                        .all(|it| it.is_empty() || has(it))
+                };
+                Some(words.iter().all(has_word).then_some(Some((at, &**path))))
             });
         each.flatten()
     }
@@ -189,10 +197,20 @@ impl Index {
             let keys = [key(&module_name(path).to_lowercase())].into();
             return Defined { keys, bytes: 0 };
         };
+        self.remembered(path, Listing::Definitions, find)
+    }
+
+    fn remembered(
+        &self,
+        path: &str,
+        listing: Listing,
+        find: fn(&SourceFile) -> Vec<u64>,
+    ) -> Defined {
         let content = self
             .snapshot
             .content_key(path)
             .zip(Language::from_path(path));
+        let content = content.map(|(key, language)| (key, language, listing));
         let known = || (self.definitions.0.lock()).unwrap_or_else(PoisonError::into_inner);
         if let Some(names) = content.and_then(|it| known().get(&it).cloned()) {
             return names;
