@@ -52,8 +52,14 @@ impl Known<'_> {
             .as_ref()
             .filter(|_| self.definition.is_some())
             .map_or(usize::MAX, |it| it.params.len());
-        let extra = (declared..call.args.len())
-            .filter(|at| matches!(call.args[*at].without_casts().kind, ExprKind::AddressOf(_)));
+        let extra = (declared..call.args.len()).filter(|at| {
+            let arg = call.args[*at].without_casts();
+            let is_numbers = arg
+                .ty
+                .target()
+                .is_some_and(|it| it.int().is_some() && !it.is_byte());
+            is_numbers || matches!(arg.kind, ExprKind::AddressOf(_))
+        });
         self.model
             .changes
             .iter()

@@ -113,9 +113,9 @@ fn allocation(lexicon: &Lexicon, call: &Call) -> Option<Allocation> {
         )),
         _ => None,
     };
-    let old = positions(call, Type::is_pointer)
-        .pop()
-        .filter(|_| says(Meaning::Reallocates));
+    let old =
+        block(lexicon, call, is_raw_memory).or_else(|| block(lexicon, call, Type::is_pointer));
+    let old = old.filter(|at| says(Meaning::Reallocates) && may_change(call, *at));
     let contents = if says(Meaning::Zeroes) {
         Contents::Zero
     } else {
@@ -129,6 +129,19 @@ fn allocation(lexicon: &Lexicon, call: &Call) -> Option<Allocation> {
     })
 }
 
+/// The argument that is a block to release. An allocator's own state usually comes before it, or
+/// else is passed by its address or called a context.
+fn block(lexicon: &Lexicon, call: &Call, test: impl Fn(&Type) -> bool) -> Option<usize> {
+    let is_state =
+        |at: usize| param(call, at).is_some_and(|it| lexicon.says(&it.name, Meaning::Context));
+    let is_text = |at: usize| matches!(call.args[at].without_casts().kind, ExprKind::Str(_));
+    let mut all = positions(call, test);
+    if all.len() > 1 {
+        all.retain(|at| !is_address(call, *at) && !is_state(*at) && !is_text(*at));
+    }
+    all.pop()
+}
+
 fn released(lexicon: &Lexicon, call: &Call) -> Option<usize> {
     let name = &call.callee.name;
     let is_hook = call.callee.indirect
@@ -137,7 +150,7 @@ fn released(lexicon: &Lexicon, call: &Call) -> Option<usize> {
         && naming::tears_down(lexicon, name);
     match (
         &positions(call, Type::is_pointer)[..],
-        positions(call, is_raw_memory).pop(),
+        block(lexicon, call, is_raw_memory),
     ) {
         (_, Some(last)) => (lexicon.says(name, Meaning::Frees) || is_hook).then_some(last),
         ([only], None) => {

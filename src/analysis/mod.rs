@@ -66,6 +66,12 @@ impl Fault {
         }
     }
 
+    /// Whether a step of it, or something that bears on it, lies in one of these spans.
+    pub fn touches(&self, spans: &[Span]) -> bool {
+        let mut notes = self.witness.iter().chain(&self.influences);
+        notes.any(|(span, _)| span.touches(spans))
+    }
+
     pub fn harm(&self) -> Span {
         self.witness
             .last()
@@ -131,7 +137,7 @@ impl<'a> Analyser<'a> {
     }
 
     fn in_focus(&self, span: Span) -> bool {
-        self.focus.iter().any(|part| part.overlaps(span))
+        span.touches(self.focus)
     }
 
     /// A wrong summary can make a branch seem dead. If that hides the focus, summaries are done without.

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::naming;
-use crate::ir::{FieldRef, Record, Type};
+use crate::ir::{Field, FieldRef, Record, Type};
 use crate::rules::{Lexicon, Meaning};
 
 /// For each field, the fields that may limit it.
@@ -80,11 +80,18 @@ fn limits(lexicon: &Lexicon, record: &Record, buffer: usize) -> Vec<usize> {
     let is_only = fields.iter().filter(|field| is_buffer(&field.ty)).count() == 1;
     // A cursor has moved on from where the length counts.
     let distance = match () {
-        _ if lexicon.says(&it.name, Meaning::Cursor) && !is_only => 0,
-        _ if is_only => usize::MAX,
+        _ if lexicon.says(&it.name, Meaning::Cursor) => 0,
         _ if naming::is_plain_buffer(lexicon, &it.name) => 3,
         _ => 1,
     };
+    // Any length beside the only buffer may be its capacity.
+    if is_only && fits.iter().any(|fit| *fit > 0) {
+        let is_length =
+            |it: &Field| it.ty.int().is_some() && lexicon.says(&it.name, Meaning::Length);
+        return (0..fields.len())
+            .filter(|at| fits[*at] > 0 || is_length(&fields[*at]))
+            .collect();
+    }
     let best = if fits.contains(&2) { 2 } else { 1 };
     (0..fields.len())
         .filter(|index| fits[*index] == best && (best == 2 || index.abs_diff(buffer) <= distance))

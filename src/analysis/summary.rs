@@ -309,7 +309,10 @@ impl Summariser<'_> {
 
     fn releases(&mut self) {
         for object in self.prover.trace.released.clone() {
-            let Some(term) = self.symbol_term(object) else {
+            // A sequence that has moved its elements has new ones in their place.
+            let field = self.prover.trace[object].field();
+            let is_moved = field.is_some_and(|(field, _)| field.in_sequence());
+            let Some(term) = self.symbol_term(object).filter(|_| !is_moved) else {
                 continue;
             };
             let owner = self.prover.trace[object]

@@ -232,7 +232,7 @@ impl Session<'_> {
                 return scan;
             }
         };
-        let in_focus = |span: Span| focus.iter().any(|part| part.overlaps(span));
+        let in_focus = |span: Span| span.touches(focus);
         let analyser = Analyser::new(*project, self.rules, known, focus);
         for function in outermost
             .with_nested()

@@ -26,7 +26,7 @@ fn has_code_in(function: &Function, focus: &[Span]) -> bool {
         .iter()
         .flat_map(|it| it.stmts.iter().map(|stmt| stmt.span).chain(it.end.span()));
     let is_own = |span: Span| !function.nested.iter().any(|it| it.span.overlaps(span));
-    code.any(|span| is_own(span) && focus.iter().any(|part| part.overlaps(span)))
+    code.any(|span| is_own(span) && span.touches(focus))
 }
 
 impl Session<'_> {

@@ -100,7 +100,7 @@ fn follow_callers(
     entries: &[Rc<Function>],
     report: &mut Report,
 ) -> Vec<(Span, Name)> {
-    let in_focus = |span: Span| setting.focus.iter().any(|part| part.overlaps(span));
+    let in_focus = |span: Span| span.touches(setting.focus);
     // Where a region is private, its public callers stand for it. A function may be a constant's value.
     let is_public = |it: &&Rc<Function>| {
         !it.traits.is_private
@@ -130,6 +130,10 @@ fn follow_callers(
             .for_each(|file| users.entry(file).or_default().push(callee));
     }
     let budget = Budget::for_scan();
+    let place = |span: Span| {
+        let own = setting.focus.iter().find(|it| it.overlaps(span));
+        own.or(setting.focus.first())
+    };
     for (at, (file, callees)) in users.into_iter().enumerate() {
         let Some(module) = (at < MAX_FILES).then(|| project.module(file)).flatten() else {
             left_out.extend(callees);
@@ -138,7 +142,7 @@ fn follow_callers(
         let is_callee = |label: &Name| {
             callees
                 .iter()
-                .any(|it| label.rsplit('.').next() == Some(called_name(it)))
+                .any(|it| label.rsplit('.').next() == Some(it.called_name()))
         };
         let calls =
             |it: &&Rc<Function>| it.with_nested().iter().any(|it| it.called().any(is_callee));
@@ -155,46 +159,31 @@ fn follow_callers(
             ..*setting
         };
         let found = taint::analyse(&setting, &callers, &budget);
-        let crosses = |it: &Fault| {
-            it.witness
-                .iter()
-                .chain(&it.influences)
-                .any(|(span, _)| in_focus(*span))
-        };
-        report
+        let crossing = found
             .faults
-            .extend(found.faults.into_iter().filter(crosses));
-        if !found.gaps.is_empty() {
+            .into_iter()
+            .filter(|it| it.touches(setting.focus));
+        report.faults.extend(crossing);
+        report.doubts.extend(found.doubts);
+        report.assumptions.extend(found.assumptions);
+        if budget.is_spent() {
+            let unpaid =
+                |it: &&Rc<Function>| Some((*place(it.span)?, Budget::reason(it.called_name())));
+            report.gaps.extend(callees.iter().filter_map(unpaid));
+        } else if !found.gaps.is_empty() {
             left_out.extend(callees);
         }
     }
-    let place = |span: Span| {
-        setting
-            .focus
-            .iter()
-            .find(|it| it.overlaps(span))
-            .or(setting.focus.first())
-    };
     left_out
         .into_iter()
-        .filter_map(|it| Some((*place(it.span)?, called_name(it).clone())))
+        .filter_map(|it| Some((*place(it.span)?, it.called_name().clone())))
         .collect()
-}
-
-/// A constructor is called by the name of its class.
-fn called_name(function: &Function) -> &Name {
-    let class = function
-        .traits
-        .owner
-        .as_ref()
-        .filter(|_| function.name == CONSTRUCTOR);
-    class.unwrap_or(&function.name)
 }
 
 /// The functions in the focus, the code outside all functions if the focus holds some, and their
 /// callers in the file. Only its callers tell what a private function is given, so those count too.
 fn entries(module: &Module, focus: &[Span]) -> Vec<Rc<Function>> {
-    let in_focus = |span: Span| focus.iter().any(|part| part.overlaps(span));
+    let in_focus = |span: Span| span.touches(focus);
     let named = module.functions.iter().filter(|it| in_focus(it.span));
     let mut entries = Vec::from_iter(named.cloned());
     let is_covered = |part: &Span| entries.iter().any(|it| it.span.covers(*part));
@@ -214,7 +203,7 @@ fn entries(module: &Module, focus: &[Span]) -> Vec<Rc<Function>> {
     let mut known = FxHashSet::from_iter(entries.iter().map(Rc::as_ptr));
     while let Some(callee) = entries.get(next).cloned() {
         if next < own || callee.traits.is_private {
-            let found = callers.remove(called_name(&callee)).into_iter().flatten();
+            let found = callers.remove(callee.called_name()).into_iter().flatten();
             entries.extend(found.filter(|it| known.insert(Rc::as_ptr(it))).cloned());
         }
         next += 1;

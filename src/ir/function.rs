@@ -44,6 +44,8 @@ pub struct Callee {
     pub indirect: bool,
     /// For the front end: the unit from which the name is looked up.
     pub unit: u32,
+    /// For the front end: which of several overloads fits the arguments.
+    pub overload: Option<u64>,
 }
 
 #[derive(Clone, Debug)]
@@ -185,6 +187,14 @@ impl Module {
 }
 
 impl Function {
+    /// A constructor is called by the name of its class.
+    pub fn called_name(&self) -> &Name {
+        let class = self.traits.owner.as_ref();
+        class
+            .filter(|_| self.name == CONSTRUCTOR)
+            .unwrap_or(&self.name)
+    }
+
     /// It and the closures within it, at any depth.
     pub fn with_nested(self: &Rc<Self>) -> Vec<Rc<Function>> {
         let (mut all, mut pending) = (Vec::new(), vec![self]);

@@ -45,6 +45,11 @@ impl Span {
         self.file == other.file && self.start < other.end && other.start < self.end
     }
 
+    /// Whether it overlaps any of these.
+    pub fn touches(self, others: &[Span]) -> bool {
+        others.iter().any(|other| other.overlaps(self))
+    }
+
     pub fn covers(self, other: Span) -> bool {
         self.file == other.file && self.start <= other.start && other.end <= self.end
     }

@@ -157,34 +157,32 @@ impl Index {
             .filter_map(|(at, path)| Some((at, path?)))
     }
 
-    /// The files that have all of some words, each with its place in the list. It ends with `None`
-    /// if the rest lies beyond the nearest `most` bytes.
-    pub fn mentioning<'i>(
-        &'i self,
-        words: &'i [&str],
-        most: usize,
-    ) -> impl Iterator<Item = Option<(usize, &'i str)>> {
-        let mut bytes = 0;
-        let each = self
-            .nearest()
-            .iter()
-            .enumerate()
-            .map_while(move |(at, (path, _))| {
-                if bytes >= most {
-                    return (std::mem::replace(&mut bytes, usize::MAX) != usize::MAX)
-                        .then_some(Some(None));
+    /// The nearest files that have all of some words, each with its place in the list, and whether
+    /// there may be more than `most_files` or beyond the nearest `most_bytes`.
+    pub fn mentioning(
+        &self,
+        words: &[&str],
+        most_files: usize,
+        most_bytes: usize,
+    ) -> (Vec<(usize, &str)>, bool) {
+        // A module's name may be several words.
+        let parts = words.iter().flat_map(|it| it.split(['-', '.', '$']));
+        let keys = Vec::from_iter(parts.filter(|it| !it.is_empty()).map(key));
+        let (mut found, mut bytes) = (Vec::new(), 0);
+        for (at, (path, _)) in self.nearest().iter().enumerate() {
+            if bytes >= most_bytes {
+                return (found, true);
+            }
+            let own = self.remembered(path, Listing::Words, words_of);
+            bytes += own.bytes;
+            if keys.iter().all(|it| own.keys.binary_search(it).is_ok()) {
+                if found.len() == most_files {
+                    return (found, true);
                 }
-                let own = self.remembered(path, Listing::Words, words_of);
-                bytes += own.bytes;
-                let has = |word: &str| own.keys.binary_search(&key(word)).is_ok();
-                // A module's name may be several words.
-                let has_word = |name: &&str| {
-                    name.split(['-', '.', '$'])
-                        .all(|it| it.is_empty() || has(it))
-                };
-                Some(words.iter().all(has_word).then_some(Some((at, &**path))))
-            });
-        each.flatten()
+                found.push((at, &**path));
+            }
+        }
+        (found, false)
     }
 
     /// Whether a file seems to define a name, however far away it is.

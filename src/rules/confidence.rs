@@ -6,6 +6,8 @@ pub const FIRM: f64 = 0.5;
 pub const DECISIVE: f64 = 0.7;
 
 // A bound that is not proved.
+/// With less than this left of its confidence, it is latent.
+pub const FAINT: f64 = 0.48;
 pub const ALWAYS_FAILS: f64 = 0.95;
 pub const NEAR_MISS: f64 = 0.75;
 pub const UNSURE_NEAR_MISS: f64 = 0.6;

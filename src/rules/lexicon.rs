@@ -13,6 +13,7 @@ use super::{Kinds, Safe};
 pub enum Meaning {
     Buffer,
     Cursor,
+    Start,
     End,
     Length,
     Extent,
@@ -23,6 +24,7 @@ pub enum Meaning {
     Allocates,
     Reallocates,
     Zeroes,
+    Context,
     Frees,
     FreesArgument,
     TearsDown,

@@ -8,6 +8,7 @@ mod format;
 mod loops;
 mod model;
 mod observe;
+mod results;
 
 use std::rc::Rc;
 
@@ -282,12 +283,8 @@ impl Executor<'_> {
             for stmt in &block.stmts {
                 self.log_step(last.replace(stmt.span), Some(stmt.span));
                 self.uses.clear();
-                self.trace.reached_focus |= self.at.is_some()
-                    && self
-                        .options
-                        .focus
-                        .iter()
-                        .any(|part| part.overlaps(stmt.span));
+                self.trace.reached_focus |=
+                    self.at.is_some() && stmt.span.touches(self.options.focus);
                 match &stmt.kind {
                     _ if self.at.is_none() || !self.trace.budget.spend(per_statement) => break,
                     StmtKind::Declare(var) => self.declare(*var),

@@ -7,7 +7,7 @@ use crate::analysis::linear::{Atom, Linear, Sign, Sym};
 use crate::analysis::trace::{
     Access, HazardKind, NodeKind, Object, Reading, Slot, Source, Storage, SymbolKind,
 };
-use crate::ir::{BinaryOp, Call, ExprKind, FieldRef, Name, Span, Type};
+use crate::ir::{BinaryOp, Call, ExprKind, FieldRef, Name, Param, Span, Type};
 use crate::rules::{Allocation, Contents, Model, Relation, Resize, Term};
 
 /// A call, as far as it has been worked out.
@@ -68,6 +68,11 @@ impl Executor<'_> {
             .filter_map(|it| self.term(it, &site))
             .collect();
         self.write(known, &site);
+        let is_typed = |param: &Param| param.ty.target() != Some(&Type::Void);
+        let params = call.signature.iter().flat_map(|it| &it.params);
+        if known.is_guess && !released.is_empty() && params.clone().all(is_typed) {
+            self.trace.guessed_releases.push(span);
+        }
         released
             .into_iter()
             .for_each(|pointer| self.release(pointer, span));
@@ -81,6 +86,9 @@ impl Executor<'_> {
             .and_then(|resize| self.resize(resize, &site));
         if !model.sets_fields.is_empty() {
             self.step(NodeKind::Sets(model.sets_fields.clone()), span);
+        }
+        if known.is_guess || known.definition.is_some() {
+            self.pair_results(&site, &result);
         }
         if model.never_returns {
             self.at = None;

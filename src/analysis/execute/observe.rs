@@ -48,7 +48,7 @@ impl Executor<'_> {
 
     /// Notes that control passes from one statement or test to the next.
     pub(super) fn log_step(&mut self, from: Option<Span>, to: Option<Span>) {
-        let is_inside = |span: Span| self.options.focus.iter().any(|part| part.overlaps(span));
+        let is_inside = |span: Span| span.touches(self.options.focus);
         if let (Some(at), Some(from), Some(to)) = (self.logged_node(), from, to)
             && is_inside(from)
             && !is_inside(to)

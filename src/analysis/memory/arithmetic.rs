@@ -81,7 +81,7 @@ impl Checker<'_> {
                     size: &minuend,
                     unit: 1,
                     is_open_ended: false,
-                    is_callers: true,
+                    is_raw: false,
                 },
             )?
         } else {
@@ -229,6 +229,7 @@ impl Checker<'_> {
         let parts = self.parts_on(divisor, &path);
         let deciders = self.deciders(&parts, &Linear::default());
         let evidence = match () {
+            _ if self.is_callees_choice(hazard, 2) => return,
             _ if self
                 .prover
                 .impossible(hazard.at, &[zero.negated()], &path.choices)

@@ -7,9 +7,10 @@ use super::witness::Report;
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
 use crate::analysis::prove::Path;
 use crate::analysis::trace::{
-    Access, ENTRY, HUGE, Hazard, NodeKind, Root, Slot, Source, Storage, SymbolKind,
+    Access, HUGE, Hazard, NodeKind, Root, Slot, Source, Storage, SymbolKind,
 };
-use crate::rules::confidence;
+use crate::ir::BinaryOp;
+use crate::rules::{Meaning, confidence};
 
 /// How far back tests of characters are looked for.
 const RECENT_NODES: usize = 200;
@@ -48,12 +49,13 @@ impl Checker<'_> {
     }
 
     /// A pointer that was read from a sequence is into that sequence, wherever it has moved.
+    /// One that came with a length of its own is held to that.
     pub(super) fn buffers(&mut self, address: &Linear) -> Vec<Root> {
         let base = self.trace().base(address);
         match base.filter(|it| {
-            self.trace()[*it]
-                .field()
-                .is_some_and(|(field, _)| field.in_sequence())
+            let field = self.trace()[*it].field();
+            self.trace().lengths.contains_key(it)
+                || field.is_some_and(|(field, _)| field.in_sequence())
         }) {
             Some(storage) => vec![Root {
                 symbol: Some(storage),
@@ -78,7 +80,8 @@ impl Checker<'_> {
                 .as_constant()
                 .is_some_and(|end| end <= self.element_size(target.root).into() || access.nominal);
         let is_untyped = root.target.as_ref().is_none_or(|it| it.size().is_none());
-        if in_first_record || is_untyped && self.is_stand_in(target.root) {
+        let is_callees_copy = matches!(root.object().map(|it| &it.storage), Some(Storage::Stack(frame)) if *frame > target.hazard.frame);
+        if in_first_record || is_callees_copy || is_untyped && self.is_stand_in(target.root) {
             return;
         }
         let mut extents = self.extents(target.root, target.hazard.at);
@@ -100,6 +103,7 @@ impl Checker<'_> {
             let source = it.limit.unwrap_or(target.root);
             self.may_blame(target.hazard, self.trace()[source].span)
         };
+        let (mut is_fed, earlier) = (false, self.faults.len());
         let mut is_anothers = self.is_callees(target.hazard) && !extents.iter().any(is_to_blame);
         // A callee's table is the caller's concern if the caller's input is the index.
         if is_anothers
@@ -110,10 +114,10 @@ impl Checker<'_> {
                 .trace
                 .ingredients(target.offset.symbols(), target.choices);
             let trace = self.trace();
-            let is_fed =
+            let is_input =
                 |it: &Sym| trace[*it].source == Source::Input && self.in_focus(trace[*it].span);
-            self.is_fed = parts.iter().any(is_fed);
-            is_anothers = !self.is_fed;
+            is_fed = parts.iter().any(is_input);
+            is_anothers = !is_fed;
         }
         if (extents.is_empty() || is_anothers) && self.concerns(target.hazard, &target.offset) {
             self.unchecked_sign(target);
@@ -134,6 +138,9 @@ impl Checker<'_> {
         self.saw_unsized |= extents.is_empty();
         self.lost += usize::from(extents.is_empty() && !target.offset.terms.is_empty());
         self.past_end(target, &extents);
+        for fault in self.faults[earlier..].iter_mut().filter(|_| is_fed) {
+            fault.cause = None;
+        }
     }
 
     /// What a failing access must satisfy besides failing.
@@ -172,6 +179,35 @@ impl Checker<'_> {
         ))
     }
 
+    /// What the code knows of a buffer without a check: a string that it measures ends inside, and
+    /// a caller who asks for output has room for some.
+    fn known_room(&mut self, target: &Target, extent: &Extent) -> Vec<Atom> {
+        let end = &target.offset + &target.access.bytes;
+        let mut facts = Vec::new();
+        for part in self.prover.trace.ingredients(end.symbols(), target.choices) {
+            let SymbolKind::StrLen(text) = self.trace()[part].kind.clone() else {
+                continue;
+            };
+            let roots = self.prover.trace.roots(&text);
+            let is_same = self.trace().base(&text) == self.trace().base(&target.access.address);
+            if roots.iter().any(|it| it.symbol == Some(target.root))
+                && (is_same || roots.len() == 1)
+            {
+                let is_counted = matches!(extent.basis, Basis::Paired | Basis::Believed);
+                let last = &(&text - &target.root.into()) + &part.into();
+                facts.push(Atom::at_most(
+                    &(&last + i128::from(!is_counted)),
+                    &extent.bytes,
+                ));
+            }
+        }
+        let is_output = target.access.write
+            && extent.basis == Basis::Paired
+            && matches!(self.trace()[target.root].kind, SymbolKind::Param(_));
+        facts.extend(is_output.then(|| Atom::not_negative(&extent.bytes + -1)));
+        facts
+    }
+
     fn past_end(&mut self, target: &Target, extents: &[Extent]) -> Option<()> {
         let end = &target.offset + &target.access.bytes;
         let mut given = self.premises(target);
@@ -190,6 +226,7 @@ impl Checker<'_> {
                 (extent.basis != Basis::Exact).then(|| Atom::not_negative(extent.bytes.clone())),
             );
             facts.extend(given.iter().cloned());
+            facts.extend(self.known_room(target, extent));
             failures.push((
                 goal,
                 self.prover
@@ -210,6 +247,7 @@ impl Checker<'_> {
                 return None;
             }
             let mut given = given.clone();
+            given.extend(self.known_room(target, extent));
             given.extend(
                 (extent.basis != Basis::Exact).then(|| Atom::not_negative(extent.bytes.clone())),
             );
@@ -225,10 +263,10 @@ impl Checker<'_> {
                     size: &extent.bytes,
                     unit,
                     is_open_ended,
-                    is_callers: self.trace()[target.root].born == ENTRY,
+                    is_raw: is_raw && !target.access.write,
                 },
             );
-            let evidence = evidence.and_then(|it| self.discount(it, target, extent));
+            let evidence = evidence.and_then(|it| self.discount(it, target, extent, path));
             let evidence = evidence.map(|it| self.unchecked_length(it, target, goal, path));
             if let Some(evidence) =
                 evidence.filter(|it| best.is_none_or(|(best, _)| it.confidence > best.confidence))
@@ -280,7 +318,14 @@ impl Checker<'_> {
         {
             return None;
         }
-        if self.unchecked_sign(target).is_some() {
+        let is_guess = !matches!(extents[0].basis, Basis::Exact | Basis::Sequence);
+        let name = &self.trace()[target.root].name;
+        let has_moved = [Meaning::Cursor, Meaning::End]
+            .iter()
+            .any(|it| self.lexicon.says(name, *it));
+        if is_guess && has_moved && self.trace()[target.root].field().is_some()
+            || self.unchecked_sign(target).is_some()
+        {
             return None;
         }
         let mut given = self.premises(target);
@@ -325,12 +370,14 @@ impl Checker<'_> {
                 size: &0.into(),
                 unit,
                 is_open_ended: self.trace().is_tainted(offset),
-                is_callers: true,
+                is_raw: false,
             },
         )?;
         // A function that always looks back expects a pointer into the middle of a buffer.
-        let is_meant =
-            evidence.confidence == confidence::ALWAYS_FAILS && extents[0].basis == Basis::Paired;
+        let is_meant = is_guess
+            && (evidence.confidence == confidence::ALWAYS_FAILS
+                || evidence.confidence <= confidence::UNBOUNDED
+                    && extents[0].basis != Basis::Terminator);
         let evidence = match is_meant {
             true => Evidence::latent(confidence::LIKELY_RULED_OUT),
             false => self.weighed_from_afar(evidence, target),
@@ -352,11 +399,22 @@ impl Checker<'_> {
                 && trace[it].low < 0
                 && trace[it].low > -HUGE
         };
-        let (index, _) = *target
-            .offset
-            .terms
-            .iter()
-            .find(|(it, factor)| *factor > 0 && is_signed(*it) && is_limited(*it))?;
+        // A sum with anything but a row's start may well be meant to have a negative part.
+        let is_row = |it: Sym| {
+            matches!(
+                trace[it].kind,
+                SymbolKind::Computed {
+                    op: Some(BinaryOp::Mul),
+                    ..
+                }
+            )
+        };
+        let mut own = target.offset.terms.iter().filter(|it| !is_row(it.0));
+        let (Some(&(index, 1..)), None) = (own.next(), own.next()) else {
+            return None;
+        };
+        let is_own = target.hazard.frame == 0 && target.offset.constant == 0;
+        (is_own && is_signed(index) && is_limited(index)).then_some(())?;
         let negative = [
             Atom::not_negative(index.into()).negated(),
             Atom::not_negative(target.offset.clone()).negated(),

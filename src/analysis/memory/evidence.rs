@@ -7,7 +7,8 @@
 use super::Checker;
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
 use crate::analysis::prove::{Path, plainly_impossible};
-use crate::analysis::trace::{ENTRY, Hazard, NodeId, NodeKind, Source, SymbolKind};
+use crate::analysis::trace::{ENTRY, Hazard, NodeId, NodeKind, Slot, Source, SymbolKind, Value};
+use crate::ir::Type;
 use crate::rules::confidence;
 
 /// A check that misses by more than this many elements is no near miss.
@@ -55,8 +56,8 @@ pub struct Failure<'f> {
     pub unit: i128,
     /// A loop that nothing but the data stops would be at fault, as it is not in a walk to a sentinel.
     pub is_open_ended: bool,
-    /// The buffer is the caller's, who may see to it that it is not empty.
-    pub is_callers: bool,
+    /// It is about a read of raw bytes, whose number input decides.
+    pub is_raw: bool,
 }
 
 /// Who decides some values.
@@ -113,7 +114,7 @@ impl Checker<'_> {
     }
 
     /// A sum with each merging symbol replaced by the value that it has on a path.
-    fn along(&self, sum: &Linear, path: &Path) -> Linear {
+    pub(super) fn along(&self, sum: &Linear, path: &Path) -> Linear {
         let chosen = |symbol: Sym| match &self.trace()[symbol].kind {
             SymbolKind::Merge(join, values) => path
                 .choices
@@ -304,11 +305,28 @@ impl Checker<'_> {
             failure.given,
         ]
         .concat();
-        let is_trivial = is_fixed
-            || plainly_impossible(self.prover.trace, ENTRY, &far)
-            || failure.size.terms.is_empty() && failure.size.constant == 0;
+        let is_narrow = plainly_impossible(self.prover.trace, ENTRY, &far);
+        // A mask or a small type gives a caller's value a range, but does not say that all of it occurs.
+        if is_narrow
+            && index.context
+            && !index.input
+            && failure.size.constant > 0
+            && !self.is_limited(goal, path)
+        {
+            return Some(Evidence::latent(confidence::CALLERS_INDEX));
+        }
+        let is_trivial =
+            is_fixed || is_narrow || failure.size.terms.is_empty() && failure.size.constant == 0;
         let guards = self.guards(goal, path);
         let is_guarded = !guards.is_empty();
+        if shortfall.is_some()
+            && !failure.is_raw
+            && !index.input
+            && self.takes_strides(&index_parts, shortfall, goal)
+            && size.context
+        {
+            return Some(Evidence::latent(confidence::PERHAPS_RULED_OUT));
+        }
         if shortfall.is_some() && (is_guarded || !is_trivial || resolved.terms.is_empty()) {
             return found(match is_unsure {
                 true => confidence::UNSURE_NEAR_MISS,
@@ -334,6 +352,14 @@ impl Checker<'_> {
         let is_heeded = !size.context || self.is_tested_anywhere(&size_parts);
         match () {
             _ if limits.unsure => None,
+            // One loop has counted what another fills in, or a loop ends at a terminator.
+            _ if size.looping
+                && index.looping
+                && size_parts.iter().all(|it| !loops.contains(it))
+                || loops.iter().any(|it| self.walks_string(*it)) =>
+            {
+                None
+            }
             _ if index.context || limits.context => Some(Evidence::latent(match index.input {
                 true => confidence::PERHAPS_RULED_OUT,
                 false => confidence::CALLERS_INDEX,
@@ -355,13 +381,96 @@ impl Checker<'_> {
                 })
             }
             _ if !is_heeded => Some(Evidence::latent(confidence::PERHAPS_RULED_OUT)),
-            _ if !index.looping
-                && shortfall.is_some_and(|by| by <= failure.unit)
-                && failure.is_callers =>
-            {
+            // Whoever chose the size may see to it that the buffer is not empty.
+            _ if !index.looping && shortfall.is_some_and(|by| by <= failure.unit) => {
                 Some(Evidence::latent(confidence::PERHAPS_RULED_OUT))
             }
             _ => found(confidence::UNBOUNDED),
+        }
+    }
+
+    /// Whether a test on a path is an inequality that works in the goal's favour, with a constant.
+    fn is_limited(&self, goal: &Linear, path: &Path) -> bool {
+        let goal = self.along(goal, path);
+        let limits = |sum: &Linear| sum.terms.len() == 1 && goal.mentions(sum.terms[0].0);
+        self.guards(&goal, path).iter().any(limits)
+    }
+
+    /// Whether a loop advances by whole groups, and the miss is less than one. The length that a
+    /// caller gives to such a loop is a multiple of the group.
+    fn takes_strides(&mut self, parts: &[Sym], shortfall: Option<i128>, goal: &Linear) -> bool {
+        parts.iter().any(|&part| {
+            let values = match self.trace()[part].kind {
+                SymbolKind::Loop(..) => self.prover.trace.values_of(part),
+                _ => return false,
+            };
+            let scale = i128::from(goal.coefficient(part).abs().max(1));
+            let step = |next: &Value| {
+                (&next.sum - &part.into())
+                    .as_constant()
+                    .map(|it| it * scale)
+            };
+            values.len() > 1 && values[1..].iter().all(|it| step(it) > shortfall)
+        })
+    }
+
+    /// Whether a loop goes on only while the `char` that its value points at is not zero.
+    fn walks_string(&self, symbol: Sym) -> bool {
+        let trace = self.trace();
+        let SymbolKind::Loop(head, _) = trace[symbol].kind else {
+            return false;
+        };
+        let is_current = |it: Sym| {
+            trace[it].reading.as_ref().is_some_and(|it| {
+                it.ty == Type::CHAR
+                    && matches!(&it.slot, Slot::Cell { address, .. } if address.as_symbol() == Some(symbol))
+            })
+        };
+        let goes_on = |atom: &Atom| {
+            atom.sign == Sign::NotZero && atom.sum.as_symbol().is_some_and(is_current)
+        };
+        let backs = trace.loop_at(head).map_or(&[][..], |it| &it.backs);
+        !backs.is_empty()
+            && backs.iter().all(|back| {
+                let tests = trace.facts_above(*back).take_while(|id| *id > head);
+                tests.filter_map(|id| trace.nodes[id].atom()).any(goes_on)
+            })
+    }
+
+    /// Whether a test after a node, other than those that were `weighed`, decides if a hazard is
+    /// reached. It may stand for the very case that was taken there, as a flag does.
+    pub(super) fn is_decided_after(
+        &self,
+        node: NodeId,
+        hazard: &Hazard,
+        weighed: &[NodeId],
+    ) -> bool {
+        let trace = self.trace();
+        let mut later = trace.facts_above(hazard.at).take_while(|id| *id > node);
+        later.any(|id| matches!(trace.nodes[id].kind, NodeKind::Test(_)) && !weighed.contains(&id))
+    }
+
+    /// Whether a hazard lies so many calls deep, and a test in those callees decides if it is reached.
+    pub(super) fn is_callees_choice(&self, hazard: &Hazard, depth: usize) -> bool {
+        let calls = Vec::from_iter(self.trace().calls_to(hazard.frame));
+        let start = |frame: u32| self.trace().frames[frame as usize].nodes.start;
+        calls.len() >= depth
+            && calls
+                .last()
+                .is_some_and(|(frame, _)| self.is_decided_after(start(*frame), hazard, &[]))
+    }
+
+    /// The evidence for a fault that needs these branches to be taken.
+    pub(super) fn on_some_paths(
+        &self,
+        hazard: &Hazard,
+        choices: &[(NodeId, usize)],
+        path: &Path,
+    ) -> Evidence {
+        let last = choices.iter().map(|(join, _)| *join).max();
+        match last.is_some_and(|join| self.is_decided_after(join, hazard, &path.tests)) {
+            true => Evidence::latent(confidence::PERHAPS_RULED_OUT),
+            false => Evidence::firm(confidence::ON_SOME_PATHS),
         }
     }
 

@@ -40,6 +40,8 @@ pub type Belief = Sym;
 
 /// How many of the tests before an access are searched for a belief.
 const NEAR_TESTS: usize = 12;
+/// How many of the lengths that a sequence has had may still be its own.
+const EARLIER_LENGTHS: usize = 6;
 
 impl Checker<'_> {
     pub(super) fn element_size(&self, pointer: Sym) -> i64 {
@@ -86,6 +88,9 @@ impl Checker<'_> {
                 return object.size.map(exact).into_iter().collect();
             }
             SymbolKind::Param(position) => self.paired_parameters(root, position),
+            _ if let Some(length) = self.trace().lengths.get(&root) => {
+                vec![self.limited_by_symbol(root, *length, Basis::Paired)]
+            }
             _ => self.paired_fields(root, at),
         };
         if extents.iter().any(|extent| extent.basis == Basis::Sequence) {
@@ -159,10 +164,24 @@ impl Checker<'_> {
                 continue;
             };
             // A pointer and its length may have moved on together since the pointer was read.
-            for node in [Some(at), (!field.in_sequence()).then_some(born)]
-                .into_iter()
-                .flatten()
-            {
+            let now = self.prover.trace.read(&reading, at).sum.as_symbol();
+            // Only a callee may have changed a sequence, and the code knows better whether it has.
+            let is_kept =
+                now.is_some_and(|it| self.trace()[it].born != ENTRY && !self.is_assigned(it));
+            let trace = self.trace();
+            let earlier = trace.symbols.iter().filter(|it| {
+                it.born <= at
+                    && it
+                        .reading
+                        .as_ref()
+                        .is_some_and(|it| it.slot == reading.slot)
+            });
+            let earlier = match field.in_sequence() {
+                true if is_kept => Vec::from_iter(earlier.map(|it| it.born).take(EARLIER_LENGTHS)),
+                true => Vec::new(),
+                false => vec![born],
+            };
+            for node in [at].into_iter().chain(earlier) {
                 let length =
                     &self.prover.trace.read(&reading, node).sum + i128::from(field.in_string());
                 let extent = self.limited_by(
@@ -268,9 +287,12 @@ impl Checker<'_> {
                 .as_symbol()
                 .filter(|it| trace[*it].is_pointer())
             {
+                let name = &trace[limit].name;
+                let is_end = name.is_empty() || self.lexicon.says(name, Meaning::End);
                 return (is_outside(limit)
+                    && !self.lexicon.says(name, Meaning::Start)
                     && (*sign == Sign::NotNegative
-                        || trace[limit].target == trace[buffer].target))
+                        || is_end && trace[limit].target == trace[buffer].target))
                     .then_some(limit);
             }
             // `length - index >= 0`, for the buffer itself or a cursor into it

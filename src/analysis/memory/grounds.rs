@@ -6,18 +6,19 @@ use super::evidence::Evidence;
 use super::extent::{Basis, Extent};
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
 use crate::analysis::prove::Path;
-use crate::analysis::trace::{Source, SymbolKind};
+use crate::analysis::trace::{Node, NodeKind, Source, SymbolKind};
 use crate::ir::Type;
 use crate::rules::{Meaning, confidence};
 
 impl Checker<'_> {
     /// Weak evidence about a read outside the focus is about code that was there before, and that
-    /// rests on what its authors knew.
+    /// rests on what its authors knew. So does a choice that a callee's callee makes.
     pub(super) fn weighed_from_afar(&self, evidence: Evidence, target: &Target) -> Evidence {
         let is_weak = !evidence.latent
             && evidence.confidence < confidence::AFAR
             && evidence.shortfall.is_none();
-        match is_weak && !target.access.write && !self.in_focus(target.hazard.span) {
+        let is_deep = !evidence.latent && self.is_callees_choice(target.hazard, 2);
+        match is_deep || is_weak && !target.access.write && !self.in_focus(target.hazard.span) {
             true => Evidence::latent(confidence::PERHAPS_RULED_OUT),
             false => evidence,
         }
@@ -92,13 +93,31 @@ impl Checker<'_> {
         }
     }
 
+    /// Whether the trace stores anything in the field that a symbol was read from.
+    pub(super) fn is_assigned(&self, symbol: Sym) -> bool {
+        let trace = self.trace();
+        let Some(reading) = trace[symbol]
+            .reading
+            .as_ref()
+            .filter(|it| it.field.is_some())
+        else {
+            return false;
+        };
+        trace.budget.spend(trace.nodes.len() / 4);
+        let stores =
+            |node: &Node| matches!(&node.kind, NodeKind::Store(slot, _) if *slot == reading.slot);
+        trace.nodes.iter().any(stores)
+    }
+
     /// An inferred size is weaker ground than a declared one.
     pub(super) fn discount(
         &self,
         mut evidence: Evidence,
         target: &Target,
         extent: &Extent,
+        path: &Path,
     ) -> Option<Evidence> {
+        let is_certain = evidence.confidence == confidence::ALWAYS_FAILS;
         match extent.basis {
             Basis::Exact | Basis::Sequence => {}
             Basis::Paired => evidence.confidence -= confidence::PAIRED_SIZE,
@@ -133,10 +152,31 @@ impl Checker<'_> {
             .target
             .as_ref()
             .is_some_and(|it| matches!(it, Type::Record(_)));
-        let is_far_guess = is_guess
-            && is_record
-            && (target.offset.terms.is_empty()
-                || evidence.shortfall.is_none_or(|by| by > 2 * unit));
+        let is_far = evidence.shortfall.is_none_or(|by| by > 2 * unit);
+        let is_fixed = self.along(&target.offset, path).terms.is_empty();
+        let is_far_guess = is_guess && is_record && (is_fixed || is_far);
+        // Two pointers into one array are a whole number of elements apart.
+        let is_end = extent.limit.is_some_and(|it| self.trace()[it].is_pointer());
+        if is_end && evidence.shortfall.is_some_and(|by| by < unit) && !is_certain {
+            return None;
+        }
+        // Code that always misses a guessed size by far shows that the guess is wrong.
+        let is_refuted =
+            is_guess && is_certain && !is_end && (is_far || extent.basis == Basis::Believed);
+        // A function that sets a record's buffer or its length keeps them in step in its own way.
+        let is_managed = is_guess
+            && target.access.write
+            && root.field().is_some()
+            && [Some(target.root), extent.limit]
+                .into_iter()
+                .flatten()
+                .any(|it| self.is_assigned(it));
+        // A callee's allocation has the size that it needs, by more than is seen of it here.
+        let is_grown = maker != 0
+            && maker != target.hazard.frame
+            && root.object().is_some()
+            && !extent.bytes.terms.is_empty()
+            && evidence.confidence <= confidence::UNSURE_NEAR_MISS;
         // A field that the function sets to a constant, and not its buffer, counts something else.
         let is_counter = is_guess && root.field().is_some() && extent.bytes.terms.is_empty();
         // Whoever made a record has given its buffer some least size. Only a test of that size shows doubt of it.
@@ -156,7 +196,14 @@ impl Checker<'_> {
         Some(
             if ends_text
                 || is_one_kind
-                || (is_far_guess || is_kept || is_counter) && !evidence.latent
+                || !evidence.latent
+                    && (is_far_guess
+                        || is_kept
+                        || is_counter
+                        || is_refuted
+                        || is_managed
+                        || is_grown
+                        || !is_end && evidence.confidence < confidence::FAINT)
             {
                 Evidence::latent(confidence::LIKELY_RULED_OUT)
             } else {

@@ -117,7 +117,10 @@ impl Checker<'_> {
             <= 1;
         for back in backs.into_iter().filter(|_| is_unconditional) {
             let carried = match self.trace()[base].kind {
-                SymbolKind::Loop(at, _) if at == head => self.prover.trace.reread(base, back)?.sum,
+                // A field may be changed through another pointer, as when a list is emptied.
+                SymbolKind::Loop(at, _) if at == head && self.trace()[base].field().is_none() => {
+                    self.prover.trace.reread(base, back)?.sum
+                }
                 // What memory held before the loop may have been replaced by a callee since.
                 _ if self.trace()[base].born < head
                     && !matches!(self.trace()[base].kind, SymbolKind::Cell) =>
@@ -139,6 +142,44 @@ impl Checker<'_> {
         None
     }
 
+    /// A callee may release only when a count or a kind says so, which its caller knows more of. And
+    /// a function that is only named like a releaser may just clear out what another then releases.
+    fn is_doubtful(&self, hazard: &Hazard, release: NodeId) -> bool {
+        let trace = self.trace();
+        let node = &trace.nodes[release];
+        let is_other =
+            || self.quote(node.span).split('(').next() != self.quote(hazard.span).split('(').next();
+        if matches!(hazard.kind, HazardKind::Release(_))
+            && trace.guessed_releases.contains(&node.span)
+            && is_other()
+        {
+            return true;
+        }
+        // A block that a callee may grow is not to be relied on.
+        if trace
+            .symbols
+            .iter()
+            .any(|it| it.span == node.span && it.object().is_some())
+        {
+            return false;
+        }
+        let is_shared = |frame: u32| trace.calls_to(hazard.frame).any(|(it, _)| it == frame);
+        let own = trace.calls_to(node.frame).filter(|(it, _)| !is_shared(*it));
+        let Some((callee, _)) = own.last().filter(|(it, _)| {
+            !self.in_focus(node.span)
+                || self.in_focus(trace.frames[*it as usize].caller.unwrap_or_default().1)
+        }) else {
+            return false;
+        };
+        let start = trace.frames[callee as usize].nodes.start;
+        let tests = trace.facts_above(release).take_while(|id| *id >= start);
+        tests.filter_map(|id| trace.nodes[id].atom()).any(|atom| {
+            atom.sum.symbols().any(|it| {
+                !trace[it].is_pointer() && !matches!(trace[it].kind, SymbolKind::Result(_))
+            })
+        })
+    }
+
     fn report_released(
         &mut self,
         hazard: &Hazard,
@@ -156,11 +197,16 @@ impl Checker<'_> {
             (_, true) => "it is released here, and the loop goes on",
             _ => "it is released here",
         };
-        let evidence = Evidence::firm(if is_moved || released.earlier_round {
-            confidence.min(confidence::PERHAPS_DEAD)
-        } else {
-            confidence
-        });
+        let evidence = match () {
+            _ if self.is_doubtful(hazard, released.at) => Evidence {
+                needs_caller: false,
+                ..Evidence::latent(confidence::PERHAPS_RULED_OUT)
+            },
+            _ if is_moved || released.earlier_round => {
+                Evidence::firm(confidence.min(confidence::PERHAPS_DEAD))
+            }
+            _ => Evidence::firm(confidence),
+        };
         let causes = vec![self.cause(released.at, note.into())];
         let value = self
             .trace()
@@ -248,6 +294,9 @@ impl Checker<'_> {
             else {
                 continue;
             };
+            if self.trace().guessed_releases.contains(&hazard.span) {
+                continue;
+            }
             let offset = pointer - &symbol.into();
             let (facts, fault) = match object.storage {
                 Storage::Heap if object.size.is_none() => continue,
@@ -378,6 +427,7 @@ impl Checker<'_> {
     pub(super) fn dangling_fields(&mut self, exit: &Hazard) {
         let trace = self.trace();
         if trace.released.is_empty()
+            || trace.frames[0].function.name == "main"
             || naming::tears_down(self.lexicon, &trace.frames[0].function.name)
         {
             return;
@@ -412,7 +462,7 @@ impl Checker<'_> {
             let Some(owner) = self.trace().base(&self.trace().outermost(address)) else {
                 continue;
             };
-            let is_callers = matches!(self.trace()[owner].kind, SymbolKind::Param(_))
+            let is_callers = matches!(self.trace()[owner].kind, SymbolKind::Param(at) if !self.trace().frames[0].function.signature.params[at].ty.is_aggregate())
                 || self.trace()[owner]
                     .object()
                     .is_some_and(|it| matches!(it.storage, Storage::Global));

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod bounds;
+mod escapes;
 mod evidence;
 mod extent;
 mod grounds;
@@ -42,8 +43,6 @@ pub struct Checker<'c> {
     faults: Vec<Fault>,
     /// A fault of an inlined callee counts only if its cause lies here.
     caller: Option<Span>,
-    /// Its input decides the access that is being checked.
-    is_fed: bool,
     /// The releases that lie there.
     released_by_caller: FxHashSet<Sym>,
     /// Some access was to a buffer whose size is not known.
@@ -66,9 +65,9 @@ impl<'c> Checker<'c> {
             saw_unsized: false,
             lost: 0,
             aliases: FxHashMap::default(),
+
             faults: Vec::new(),
             caller: None,
-            is_fed: false,
             released_by_caller: FxHashSet::default(),
         }
     }
@@ -96,11 +95,11 @@ impl<'c> Checker<'c> {
 
     /// Whether a fault with this cause would count. Asking before the proof saves the proof.
     fn may_blame(&self, hazard: &Hazard, cause: Span) -> bool {
-        !self.is_callees(hazard) || self.is_fed || self.caller.is_some_and(|it| it.overlaps(cause))
+        !self.is_callees(hazard) || self.caller.is_some_and(|it| it.overlaps(cause))
     }
 
     fn in_focus(&self, span: Span) -> bool {
-        self.focus.iter().any(|part| part.overlaps(span))
+        span.touches(self.focus)
     }
 
     /// Whether an object is a temporary, which may only stand in for a place that is not known.
@@ -144,7 +143,6 @@ impl<'c> Checker<'c> {
                 && (is_firm || !self.is_callees(hazard))
                 && fault.cause.is_none_or(|it| self.may_blame(hazard, it))
         });
-        self.is_fed = false;
         faults
     }
 
@@ -215,6 +213,9 @@ impl<'c> Checker<'c> {
         }
         if self.faults.iter().all(|fault| fault.latent) {
             self.bounds(hazard, access);
+        }
+        if self.faults.iter().all(|fault| fault.latent) {
+            self.skipped_terminator(hazard, access);
         }
     }
 

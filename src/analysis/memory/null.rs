@@ -4,6 +4,7 @@ use super::Checker;
 use super::evidence::Evidence;
 use super::witness::Report;
 use crate::analysis::linear::{Atom, Linear, Sym};
+use crate::analysis::prove::Path;
 use crate::analysis::trace::{Access, Hazard, HazardKind, NodeId, NodeKind, Root, SymbolKind};
 use crate::ir::Span;
 use crate::rules::{Meaning, confidence};
@@ -69,10 +70,10 @@ impl Checker<'_> {
         for test in tests {
             let choices = self.trace().choices_through(test, hazard.at);
             if let Some(path) = self.prover.possible(hazard.at, &facts, &choices) {
-                let evidence = Evidence::firm(match choices.is_empty() {
-                    true => confidence::PLAIN_FAULT,
-                    false => confidence::ON_SOME_PATHS,
-                });
+                let evidence = match choices.is_empty() {
+                    true => Evidence::firm(confidence::PLAIN_FAULT),
+                    false => self.on_some_paths(hazard, &choices, &path),
+                };
                 let causes = vec![self.cause(
                     test,
                     format!("{name} is found to be null, and the code goes on"),
@@ -139,7 +140,7 @@ impl Checker<'_> {
                 }
                 None => (
                     "null-dereference",
-                    self.null_constant(hazard, &root),
+                    self.null_constant(hazard, &root, &path),
                     root.from
                         .map(|from| self.cause(from, "null comes from here".into())),
                 ),
@@ -184,15 +185,19 @@ impl Checker<'_> {
         }
     }
 
-    fn null_constant(&self, hazard: &Hazard, root: &Root) -> Evidence {
+    fn null_constant(&self, hazard: &Hazard, root: &Root, path: &Path) -> Evidence {
         let Some(node) = root.from.map(|from| &self.trace().nodes[from]) else {
-            return Evidence::firm(confidence::PLAIN_FAULT);
+            // A callee may need an argument only in cases that this caller does not have.
+            return match self.is_callees_choice(hazard, 1) {
+                true => Evidence::latent(confidence::PERHAPS_RULED_OUT),
+                false => Evidence::firm(confidence::PLAIN_FAULT),
+            };
         };
         match node.kind {
             // A callee's null may be for a case that the caller has ruled out in another way.
             _ if node.frame > hazard.frame => Evidence::latent(confidence::PERHAPS_RULED_OUT),
             NodeKind::Fill(_) => Evidence::latent(confidence::LIKELY_RULED_OUT),
-            _ => Evidence::firm(confidence::ON_SOME_PATHS),
+            _ => self.on_some_paths(hazard, &root.choices, path),
         }
     }
 
@@ -246,7 +251,16 @@ impl Checker<'_> {
             .filter(|_| is_given)?
             .iter()
             .copied();
-        tests.find(|id| trace.nodes[*id].frame == 0 && !trace.reaches(*id, hazard.at))
+        tests.find(|id| {
+            let is_assertion = || {
+                self.lexicon
+                    .says(&self.word_before(trace.nodes[*id].span), Meaning::Asserts)
+            };
+            trace.nodes[*id].frame == 0
+                && !trace.reaches(*id, hazard.at)
+                && (*id > hazard.at || matches!(trace[pointer].kind, SymbolKind::Param(_)))
+                && !is_assertion()
+        })
     }
 
     /// Only the first dereference on a path can meet null.

@@ -23,7 +23,7 @@ pub struct Reach {
 
 impl Reach {
     pub fn of(trace: &Trace, focus: &[Span]) -> Reach {
-        let in_focus = |span: Span| focus.iter().any(|part| part.overlaps(span));
+        let in_focus = |span: Span| span.touches(focus);
         let entered = |frame: usize| trace.calls_to(frame as u32).any(|(_, call)| in_focus(call));
         let frames: Vec<bool> = (0..trace.frames.len()).map(entered).collect();
         let (mut dirty, mut handled) =
@@ -74,7 +74,7 @@ impl Reach {
     }
 
     pub fn holds(&self, hazard: &Hazard, focus: &[Span]) -> bool {
-        self.frames[hazard.frame as usize] || focus.iter().any(|part| part.overlaps(hazard.span))
+        self.frames[hazard.frame as usize] || hazard.span.touches(focus)
     }
 
     pub fn feeds(&self, hazard: &Hazard) -> bool {

@@ -80,7 +80,10 @@ impl Checker<'_> {
                 .iter_mut()
                 .filter(|_| is_text)
                 .for_each(|fault| fault.confidence -= confidence::COUNTED_TEXT);
-        } else if !self.has_tested_terminator(hazard.at, root) {
+        } else if !self.has_tested_terminator(hazard.at, root)
+            // A length of 0 or less often stands for "up to the terminator".
+            && !self.prover.proves(hazard.at, &Atom::not_negative(-&extent.bytes))
+        {
             let evidence = if is_text {
                 Evidence::latent(confidence::LIKELY_RULED_OUT)
             } else {

@@ -61,7 +61,7 @@ impl Checker<'_> {
                 _ if skips_cases || choices.len() > 2 => {
                     Evidence::latent(confidence::PERHAPS_RULED_OUT)
                 }
-                _ => Evidence::firm(confidence::ON_SOME_PATHS),
+                _ => self.on_some_paths(hazard, &choices, &path),
             };
             let made = object.unwrap_or(symbol);
             let causes =

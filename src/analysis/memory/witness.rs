@@ -115,7 +115,7 @@ impl Checker<'_> {
         let bears = |id: &NodeId| {
             let node = &trace.nodes[*id];
             matches!(&node.kind, NodeKind::Test(atom) if atom.sum.symbols().any(|it| parts.contains(&it)))
-                && self.focus.iter().any(|part| part.overlaps(node.span))
+                && node.span.touches(self.focus)
         };
         (0..=hazard.at)
             .rev()

@@ -139,7 +139,7 @@ impl Behaviour {
     }
 
     pub(super) fn in_focus(&self, span: Span) -> bool {
-        self.focus.iter().any(|part| part.overlaps(span))
+        span.touches(&self.focus)
     }
 
     pub(super) fn span_of(&self, node: NodeId) -> Span {

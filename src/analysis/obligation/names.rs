@@ -28,7 +28,7 @@ pub struct Variables {
 
 impl Variables {
     pub fn of(function: &Function, focus: &[Span]) -> Variables {
-        let is_outside = |span: Span| !focus.iter().any(|part| part.overlaps(span));
+        let is_outside = |span: Span| !span.touches(focus);
         let start = focus.iter().map(|part| part.start).min().unwrap_or(0);
         let named = |id: &u32| !function.vars[*id as usize].name.is_empty();
         let (mut shared, mut live) = (FxHashSet::default(), FxHashSet::default());
@@ -108,7 +108,7 @@ impl Names {
             if let (Slot::Var(_, id), Some(symbol)) = (&store.place.slot, store.value.as_symbol())
                 && variables.shared.contains(id)
             {
-                let is_outside = !focus.iter().any(|part| part.overlaps(store.span));
+                let is_outside = !store.span.touches(focus);
                 let is_best = is_outside || variables.live.contains(id);
                 holders
                     .entry(symbol)

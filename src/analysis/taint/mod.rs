@@ -374,7 +374,7 @@ impl<'m> Tracker<'m> {
 
     fn in_focus(&self, span: Span) -> bool {
         self.values.budget.spend(self.focus.len() / 8);
-        self.focus.iter().any(|part| part.overlaps(span))
+        span.touches(self.focus)
     }
 
     /// Where the focus has a part in what happens at a span, if it has one.

@@ -194,7 +194,9 @@ impl Tracker<'_> {
 
     /// What a text is safe for once each of some characters has become `new`.
     fn after_replacing(&self, old: Alphabet, new: Id) -> Safe {
-        let text = self.values.as_text(new).unwrap_or_default();
+        let Some(text) = self.values.as_text(new) else {
+            return Safe::NONE;
+        };
         // In a pattern's replacement a backslash is doubled, and a group stands for the character.
         let is_prefixed = matches!(
             text.strip_prefix('\\')

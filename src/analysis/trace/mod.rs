@@ -148,6 +148,10 @@ pub struct Trace {
     pub exits: Vec<(NodeId, Option<Linear>, Span)>,
     /// The symbols that are released somewhere.
     pub released: Vec<Sym>,
+    /// The releases that only a function's name suggests, of a pointer that has a type of its own.
+    pub guessed_releases: Vec<Span>,
+    /// Buffers that a call has given together with their lengths.
+    pub lengths: FxHashMap<Sym, Sym>,
     /// Some statement in the focus was executed.
     pub reached_focus: bool,
     /// The tests that find a symbol to be zero.
@@ -197,6 +201,8 @@ impl Trace {
             params: Vec::new(),
             exits: Vec::new(),
             released: Vec::new(),
+            guessed_releases: Vec::new(),
+            lengths: FxHashMap::default(),
             reached_focus: false,
             zero_tests: FxHashMap::default(),
             log: Log::default(),

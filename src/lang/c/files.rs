@@ -180,16 +180,11 @@ impl Files {
 
     /// The nearest other source files that have a name, and whether there may be more.
     pub fn mentioning(&self, name: &str) -> (Vec<FileId>, bool) {
-        let words = [name];
-        let found = Vec::from_iter(
-            self.index
-                .mentioning(&words, NEAR_BYTES)
-                .take(MAX_USERS + 1),
-        );
-        let near = found.iter().flatten().take(MAX_USERS);
-        let is_short = near.clone().count() < found.len();
+        let (near, is_short) = self.index.mentioning(&[name], MAX_USERS, NEAR_BYTES);
         // A file that has a function of that name calls its own.
-        let users = near.filter(|(_, path)| !self.index.defines(path, name));
+        let users = near
+            .iter()
+            .filter(|(_, path)| !self.index.defines(path, name));
         let files = Vec::from_iter(users.filter_map(|(_, path)| self.open(path)));
         (files, is_short)
     }

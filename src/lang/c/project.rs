@@ -24,7 +24,7 @@ pub struct Prelude {
     /// Other source files, each read on top of the prelude.
     pub others: RefCell<FxHashMap<FileId, Rc<Scope>>>,
     /// Where functions that the main file does not define were found.
-    pub homes: RefCell<FxHashMap<(Name, usize), Option<Definition>>>,
+    pub homes: RefCell<FxHashMap<Callee, Option<Definition>>>,
     /// The callers of functions in other files, and whether there may be more.
     pub users: RefCell<FxHashMap<Name, (Vec<Definition>, bool)>>,
     pub included: Included,
@@ -433,6 +433,11 @@ impl Project {
             .declaring(&callee.name)
             .filter(|item| item.get().body.is_some())
             .filter(takes)
+            .filter(|item| {
+                callee
+                    .overload
+                    .is_none_or(|it| it == scope.overload_key(*item))
+            })
             .collect()
     }
 
@@ -495,7 +500,10 @@ impl Program for Project {
                 return self.choose(&scope, &items);
             }
         }
-        let key = (callee.name.clone(), callee.arity);
+        let key = Callee {
+            unit: 0,
+            ..callee.clone()
+        };
         if let Some(known) = self.prelude.homes.borrow().get(&key) {
             return *known;
         }
@@ -544,6 +552,7 @@ impl Program for Project {
             name: label.replace('.', "::").into(),
             arity,
             indirect: !elsewhere,
+            overload: None,
             unit,
         };
         self.lower(self.find(&callee)?)

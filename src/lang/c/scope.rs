@@ -1,9 +1,10 @@
 //! Looks names up in a unit, parsing each declaration when it is first needed.
 
 use std::cell::{Cell, RefCell};
+use std::hash::BuildHasher;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::items::qualified;
 use super::lower;
@@ -250,6 +251,18 @@ impl Scope {
                 .as_ref()
                 .is_some_and(|head| !self.unit.cpp || head.arity.contains(&arity))
         })
+    }
+
+    /// Tells overloads apart. It is the same for a declaration and its definition, in any unit.
+    pub fn overload_key(&self, item: ItemRef) -> u64 {
+        let signature = self.signature(item, None);
+        let params = signature.params.iter().filter(|it| it.name != "this");
+        let outline = |ty: &Type| match ty {
+            Type::Record(record) => FxBuildHasher.hash_one(&record.name),
+            _ => FxBuildHasher.hash_one((std::mem::discriminant(ty), ty.int())),
+        };
+        let layers = params.flat_map(|it| std::iter::successors(Some(&it.ty), |ty| ty.target()));
+        FxBuildHasher.hash_one(Vec::from_iter(layers.map(outline))) | 1
     }
 
     /// The class that gives `ty` this method: itself or an ancestor.

@@ -228,6 +228,7 @@ impl<'s> Context<'s> {
         let value = self.code().temporary(Type::Unknown, span);
         if let ExprKind::Var(result) = value.kind {
             let callee = Callee {
+                overload: None,
                 name: Name::default(),
                 arity: args.len(),
                 indirect: true,

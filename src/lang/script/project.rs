@@ -13,7 +13,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use super::file::{File, MAX_BYTES, arity, refusal};
 use super::{ScriptFrontend, Syntax, is_vendored};
 use crate::finding::Location;
-use crate::ir::{CONSTRUCTOR, Class, FileId, Function, Module, Name, Program, Span};
+use crate::ir::{Class, FileId, Function, Module, Name, Program, Span};
 use crate::lang::Feature::{
     CaseBlind, DefaultExports, FileModules, FolderPackages, NamedImplementations, SharedGlobals,
     SmallTypes,
@@ -221,27 +221,28 @@ impl Project {
     /// The nearest other files that may call a function of the main one, and whether there may be more.
     pub fn users(&self, function: &Function) -> Users {
         let class = function.traits.owner.as_deref();
-        let name = class
-            .filter(|_| function.name == CONSTRUCTOR)
-            .unwrap_or(&function.name);
+        let (name, module) = (
+            function.called_name().as_str(),
+            module_name(&self.main.source.path),
+        );
         // A caller has to say where the name comes from.
         let home = match class {
-            Some(class) if self.has(NamedImplementations) => Some(class.trim_end_matches("Impl")),
-            None if self.has(FileModules) => Some(module_name(&self.main.source.path)),
+            // The name of a nested class says nothing without that of the outer one.
+            Some(_) if self.has(NamedImplementations) => Some(module.trim_end_matches("Impl")),
+            None if self.has(FileModules) => Some(module),
             class => class,
         };
         let words = Vec::from_iter([name].into_iter().chain(home).filter(|it| !it.is_empty()));
         let find = || {
-            let found = Vec::from_iter(
-                self.rest
-                    .index
-                    .mentioning(&words, index::MAX_BYTES)
-                    .take(MAX_USERS + 1),
+            let (near, is_short) = self
+                .rest
+                .index
+                .mentioning(&words, MAX_USERS, index::MAX_BYTES);
+            let files = Vec::from_iter(
+                near.iter()
+                    .filter_map(|(place, path)| self.rest.open(*place, path)),
             );
-            let near = found.iter().flatten().take(MAX_USERS);
-            let files =
-                Vec::from_iter(near.filter_map(|(place, path)| self.rest.open(*place, path)));
-            let is_short = files.len() < found.len();
+            let is_short = is_short || files.len() < near.len();
             (files, is_short)
         };
         let key = words.iter().map(|it| it.to_string()).collect();

@@ -1,5 +1,6 @@
 //! Calls of functions, methods and constructors, and lambdas.
 
+use std::cmp::Reverse;
 use std::rc::Rc;
 
 use super::{Lowerer, children};
@@ -10,6 +11,13 @@ use crate::lang::c::items::qualified;
 use crate::lang::c::scope::Binding;
 use crate::lang::c::token::INITIALISE;
 use crate::lang::c::tree::Node;
+
+/// How a call names its callee.
+pub(super) enum Way {
+    /// With the key of the overload, if there are several.
+    Named(Option<u64>),
+    Indirect,
+}
 
 impl Lowerer<'_> {
     pub(super) fn call(&mut self, node: Node, span: Span) -> Option<Expr> {
@@ -149,7 +157,7 @@ impl Lowerer<'_> {
             .collect();
         self.emit_call(
             qualified(&owner, name),
-            false,
+            Way::Named(None),
             None,
             args,
             Type::Unknown,
@@ -192,7 +200,7 @@ impl Lowerer<'_> {
         span: Span,
     ) -> Expr {
         let scope = self.scope;
-        let mut best: Option<(usize, Rc<Signature>)> = None;
+        let mut fits = Vec::new();
         for item in scope.overloads(&name, args.len()).take(8) {
             let signature = scope.signature(item, class);
             let params = signature.params.iter().filter(|param| param.name != "this");
@@ -211,11 +219,19 @@ impl Lowerer<'_> {
                 .map(|(param, arg)| alike(referred(&param.ty), arg))
                 .sum::<usize>()
                 + usize::from(signature.never_returns);
-            if best.as_ref().is_none_or(|(best, _)| fit > *best) {
-                best = Some((fit, signature));
-            }
+            fits.push((fit, item, signature));
         }
-        let signature = best.map(|(_, signature)| signature);
+        fits.sort_by_key(|(fit, ..)| Reverse(*fit));
+        let overload = (scope.unit.cpp && fits.len() > 1).then(|| {
+            let mut best = fits.iter().filter(|it| it.0 == fits[0].0);
+            let key = scope.overload_key(fits[0].1);
+            // No definition has this key, so a tie is resolved to none.
+            match best.all(|it| scope.overload_key(it.1) == key) {
+                true => key,
+                false => 0,
+            }
+        });
+        let signature = fits.into_iter().next().map(|(.., signature)| signature);
         if signature
             .as_ref()
             .is_some_and(|it| it.params.first().is_some_and(|first| first.name == "this"))
@@ -226,7 +242,14 @@ impl Lowerer<'_> {
                 receiver.unwrap_or(Expr::unknown(Type::Void.pointer(), span)),
             );
         }
-        self.emit_call(name.clone(), false, signature, args, Type::Unknown, span)
+        self.emit_call(
+            name.clone(),
+            Way::Named(overload),
+            signature,
+            args,
+            Type::Unknown,
+            span,
+        )
     }
 
     fn indirect_call(&mut self, target: Expr, name: &str, args: Vec<Expr>, span: Span) -> Expr {
@@ -244,7 +267,14 @@ impl Lowerer<'_> {
             target
         };
         self.code.push(StmtKind::Eval(used), span);
-        self.emit_call(name.into(), true, signature, args, Type::Unknown, span)
+        self.emit_call(
+            name.into(),
+            Way::Indirect,
+            signature,
+            args,
+            Type::Unknown,
+            span,
+        )
     }
 
     /// A call that the front end makes up, to a function that has a model.
@@ -255,13 +285,20 @@ impl Lowerer<'_> {
         returns: Type,
         span: Span,
     ) -> Expr {
-        self.emit_call(name.into(), false, Some(Rc::default()), args, returns, span)
+        self.emit_call(
+            name.into(),
+            Way::Named(None),
+            Some(Rc::default()),
+            args,
+            returns,
+            span,
+        )
     }
 
     pub(super) fn emit_call(
         &mut self,
         name: Name,
-        indirect: bool,
+        way: Way,
         signature: Option<Rc<Signature>>,
         args: Vec<Expr>,
         mut returns: Type,
@@ -288,7 +325,12 @@ impl Lowerer<'_> {
         let callee = Callee {
             name,
             arity: args.len(),
-            indirect,
+            indirect: matches!(way, Way::Indirect),
+            overload: if let Way::Named(overload) = way {
+                overload
+            } else {
+                None
+            },
             unit: self.scope.id,
         };
         self.code.push(

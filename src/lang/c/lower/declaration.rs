@@ -149,10 +149,10 @@ impl Lowerer<'_> {
             return self.code.push(StmtKind::Assign(place, value), span);
         }
         let place = self.variable(name, ty);
-        let written = declarator
-            .parent()
-            .and_then(|it| it.child_by_field_name("type"));
-        let is_smart = written.is_some_and(|it| self.text(it).contains("_ptr <"));
+        // A pointer that is declared without a star may be a smart one.
+        let is_smart = self.scope.unit.cpp
+            && matches!(place.ty, Type::Pointer(_))
+            && declarator.kind() == "identifier";
         match (value, &place.kind) {
             (Some(value), _) => self.initialise(place, value, span),
             (None, ExprKind::Var(id)) if self.starts_undefined(&place.ty) && !is_smart => {

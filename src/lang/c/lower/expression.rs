@@ -373,9 +373,15 @@ impl Lowerer<'_> {
             return self.element(first, index, span);
         }
         self.overloaded("[]", &base, vec![index.clone()], span)
-            .unwrap_or_else(|| match index.ty.is_pointer() {
-                true => self.element(index, base, span),
-                false => self.element(base, index, span),
+            .unwrap_or_else(|| match (&base.ty, &index.ty) {
+                (Type::Int(_), ty) if ty.is_pointer() => self.element(index, base, span),
+                // It is a map whose class was not found.
+                (ty, key) if !ty.is_pointer() && (key.is_pointer() || key.is_aggregate()) => {
+                    self.evaluate_all(vec![index], span);
+                    let anywhere = Expr::unknown(Type::Unknown.pointer(), span);
+                    self.deref(anywhere, span)
+                }
+                _ => self.element(base, index, span),
             })
     }
 

@@ -3,6 +3,7 @@
 
 use std::rc::Rc;
 
+use super::call::Way;
 use super::{Lowerer, children};
 use crate::ir::{BinaryOp, Expr, ExprKind, FieldRef, IntType, Span, Terminator, Type};
 use crate::lang::c::tree::Node;
@@ -21,7 +22,7 @@ pub fn standard_type(name: &str, arguments: &[Type]) -> Option<Type> {
             Type::Array(Rc::new(element.clone()), *count)
         }
         ("unique_ptr" | "shared_ptr", [Type::Array(to, _), ..]) => Type::Pointer(to.clone()),
-        ("unique_ptr" | "shared_ptr", [to, ..]) => to.clone().pointer(),
+        ("unique_ptr" | "shared_ptr" | "auto_ptr", [to, ..]) => to.clone().pointer(),
         _ => return None,
     })
 }
@@ -211,7 +212,7 @@ impl Lowerer<'_> {
                 } else {
                     format!("std::{name}").into()
                 };
-                self.emit_call(name, false, signature, args, Type::Unknown, span)
+                self.emit_call(name, Way::Named(None), signature, args, Type::Unknown, span)
             }
         }
     }
