@@ -205,3 +205,33 @@ fn the_page_of_coverage_is_current() {
         "write it anew: secoracle rules coverage > docs/coverage.md"
     );
 }
+
+#[test]
+fn a_doubt_in_a_caller_of_another_file_rules_out_safe() {
+    let sandbox = Sandbox::new();
+    sandbox.write("names.py", "def tidy(name):\n    return name.strip()\n");
+    let check = |cleaner: &str| {
+        let view = format!(
+            "from flask import request\nfrom names import tidy\nfrom absent import {cleaner}\n\
+            def view():\n    return open('/srv/' + {cleaner}(tidy(request.args['n'])))\n"
+        );
+        sandbox.write("views.py", view);
+        sandbox.run("check . --cwe 22 --region names.py:2-2")
+    };
+    check("sanitize").says(3, "`sanitize` has no body here");
+    check("sanitize_path").says(0, "this rests on a name");
+}
+
+#[test]
+fn a_replacement_that_is_not_known_removes_nothing() {
+    let sandbox = Sandbox::new();
+    let check = |new: &str| {
+        let code = format!(
+            "app.get('/', (req, res) => res.send('<p>' + req.query.q.replace(/[<>&\"']/g, {new})));\n"
+        );
+        sandbox.write("a.js", format!("const app = require('express')();\n{code}"));
+        sandbox.run("check a.js --cwe 79")
+    };
+    check("''").says(0, "safe");
+    check("c => c").says(1, "CWE-79");
+}
