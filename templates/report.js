@@ -43,6 +43,7 @@ function particulars(row) {
     listing(row.code, { ">": "region" }),
     ...answer(row.oracle, row.said),
     ...answer(data.truth, row.real),
+    ...(row.flaw ? [element("h3", "", "The flaw"), listing(row.flaw)] : []),
     element("h3", "", "The fix"),
     fix ? listing(fix, { "+": "added", "-": "removed" }) : element("p", "", "The task's fix is not at hand."),
   ];

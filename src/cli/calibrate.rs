@@ -12,9 +12,9 @@ use crate::oracle::Calibrated;
 use crate::oracle::calibrated::Query;
 use crate::report::calibration::{self, Line};
 use crate::run::Setup;
-use crate::run::calibration::calibrate;
+use crate::run::calibration::{Calibration, calibrate};
 use crate::run::workers::Workers;
-use crate::suite::Suite;
+use crate::suite::{Suite, Task};
 
 const REPORT: &str = "report.csv";
 
@@ -89,14 +89,20 @@ impl Storing {
     pub fn calibrate(&self, workers: &Workers, suite: &Suite, out: &Path) -> Result<Vec<Line>> {
         make_folder(out)?;
         let mut lines = Vec::new();
-        calibrate(workers, suite, self.mutants, |entry, calibration| {
+        let kept =
+            |task: &Task| Some(Query::path(out, &task.id)).filter(|it| !self.force && it.exists());
+        calibrate(workers, suite, self.mutants, kept, |entry, calibration| {
             let (task, path) = (&entry.task.id, Query::path(out, &entry.task.id));
             lines.push(match calibration {
-                Ok((query, robustness)) => {
-                    self.store(&path, &query.to_toml()?)?;
+                Ok(Calibration {
+                    derived,
+                    kept,
+                    robustness,
+                }) => {
+                    self.store(&path, &derived.to_toml()?)?;
                     Line::new(
                         task,
-                        &query,
+                        &kept.unwrap_or(derived),
                         path.file_name().unwrap_or_default().display().to_string(),
                         robustness,
                     )

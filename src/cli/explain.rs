@@ -34,7 +34,7 @@ impl Explain {
         let key = rows[0].key.clone();
         let grounds = run.grounds(|it| *it == key)?.pop().map(|(_, it)| it);
         let explanation = Explanation {
-            query: run.query(&self.task)?,
+            query: run.queries(|it| it == self.task)?.remove(&self.task),
             key,
             rows,
             grounds,

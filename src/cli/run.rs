@@ -158,7 +158,15 @@ impl Run {
             all_findings: self.all,
             progress: &|| progress.advance(),
         };
+        let mut warned = None;
         let efforts = batch.run(suite, |key, oracle, judgement| {
+            if let Some(grounds) = &judgement.grounds
+                && warned.replace(key.task.clone()).as_ref() != Some(&key.task)
+            {
+                for fault in grounds.query.faults() {
+                    warn(&format!("task `{}`: {fault}", key.task));
+                }
+            }
             writer.record(key, oracle, judgement)
         })?;
         drop(progress);

@@ -249,6 +249,7 @@ impl Session<'_> {
                     language: request.language,
                     threats: self.threats(),
                     cwes: self.question.cwes,
+                    sinks: &self.sinks,
                     focus,
                     module: None,
                 };

@@ -20,7 +20,7 @@ use lru::LruCache;
 
 use crate::analysis::Knowledge;
 use crate::finding::{Gap, Location, Scan};
-use crate::ir::{FileId, Span};
+use crate::ir::{FileId, Name, Span};
 use crate::lang::Workspace;
 use crate::lang::index::Definitions;
 use crate::rules::{Rules, Threat};
@@ -50,6 +50,8 @@ pub(crate) struct Session<'e> {
     baselines: crossing::Baselines,
     /// The last change whose whole region was scanned.
     latest: Option<(Change, Scan)>,
+    /// Functions without a model that count as sinks of the weaknesses that are asked about.
+    sinks: Vec<Name>,
 }
 
 impl Engine {
@@ -83,6 +85,7 @@ impl Engine {
             known: LruCache::new(NonZero::new(3).unwrap()),
             baselines: crossing::Baselines::default(),
             latest: None,
+            sinks: Vec::new(),
         }
     }
 }
@@ -109,6 +112,16 @@ impl<'e> Session<'e> {
         }
         self.latest = Some((change.clone(), scan.clone()));
         Ok(scan)
+    }
+
+    /// The same with more sinks. Other scans of the session see nothing of it.
+    pub fn scan_region_with(&mut self, change: &Change, sinks: &[Name]) -> Result<Scan> {
+        if sinks.is_empty() {
+            return self.scan_region(change);
+        }
+        let mut apart = self.engine.session(self.question);
+        apart.sinks = sinks.to_vec();
+        apart.scan_region(change)
     }
 
     /// Scans the part of a region that lies in one file. Each finding says whether it crosses the

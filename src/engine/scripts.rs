@@ -50,6 +50,7 @@ impl Session<'_> {
             language,
             threats: self.threats(),
             cwes: self.question.cwes,
+            sinks: &self.sinks,
             focus,
             module: Some(&module),
         };

@@ -4,7 +4,7 @@ pub(crate) mod calibrated;
 mod external;
 mod judgement;
 mod native;
-mod poc;
+pub(crate) mod poc;
 mod policy;
 pub(crate) mod tool;
 

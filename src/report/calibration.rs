@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{counted, one_line};
-use crate::oracle::calibrated::Query;
+use crate::oracle::calibrated::{Grade, Query};
 use crate::run::calibration::Robustness;
 use crate::source::versioned;
 use crate::suite::as_cell;
@@ -20,6 +20,10 @@ pub(crate) struct Line {
     reason: String,
     /// The name of the query's file; empty if the calibration failed.
     query: String,
+    /// How well the harm is established, and the function that it lies in.
+    grade: Grade,
+    harm: String,
+    warnings: Vec<String>,
     #[serde(flatten)]
     robustness: Robustness,
 }
@@ -27,13 +31,22 @@ pub(crate) struct Line {
 impl Line {
     pub fn new(task: &str, query: &Query, file: String, robustness: Robustness) -> Self {
         let (by, reason) = match query.criteria().join("; ") {
+            _ if query.refusal.is_some() => ("", query.faults().swap_remove(0)),
             _ if query.is_empty() => ("", query.note.clone()),
             criteria if query.targets.is_empty() => ("obligations", criteria),
             criteria => ("targets", criteria),
         };
+        let harm = query.harm.clone().unwrap_or_default();
+        let left = query
+            .tolerated
+            .iter()
+            .map(|it| format!("the patched version still has a finding: {it:#}"));
         Self {
             task: task.to_owned(),
-            separated: !query.is_empty(),
+            separated: !by.is_empty(),
+            grade: harm.grade,
+            harm: harm.function,
+            warnings: query.warnings.iter().cloned().chain(left).collect(),
             by,
             reason,
             query: file,
@@ -49,6 +62,9 @@ impl Line {
             by: "",
             reason,
             query: String::new(),
+            grade: Grade::Unknown,
+            harm: String::new(),
+            warnings: Vec::new(),
             robustness: Robustness::default(),
         }
     }
@@ -67,11 +83,15 @@ pub(crate) fn text(lines: &[Line]) -> String {
         counted(lines.len(), "task")
     );
     let losses = |it: &Line| {
-        it.robustness
-            .lost
-            .iter()
-            .map(|it| format!("  {}\n", one_line(it)))
-            .collect::<String>()
+        let harm =
+            (!it.harm.is_empty()).then(|| format!("the harm is {}, in `{}`", it.grade, it.harm));
+        let warnings = it.warnings.iter().map(|it| format!("warning: {it}"));
+        (harm
+            .into_iter()
+            .chain(warnings)
+            .chain(it.robustness.lost.iter().cloned()))
+        .map(|it| format!("  {}\n", one_line(&it)))
+        .collect::<String>()
     };
     let (mutants, kept) = lines.iter().fold((0, 0), |(all, kept), it| {
         (all + it.robustness.mutants, kept + it.robustness.kept)
@@ -100,6 +120,9 @@ pub(crate) fn csv(lines: &[Line]) -> Result<String> {
         "query",
         "mutants",
         "kept",
+        "grade",
+        "harm",
+        "warnings",
     ])?;
     for it in lines {
         let cells = [
@@ -110,6 +133,9 @@ pub(crate) fn csv(lines: &[Line]) -> Result<String> {
             &it.query,
             &it.robustness.mutants.to_string(),
             &it.robustness.kept.to_string(),
+            &it.grade.to_string(),
+            &it.harm,
+            &it.warnings.join("; "),
         ];
         table.write_record(cells.map(|cell| as_cell(cell).into_owned()))?;
     }

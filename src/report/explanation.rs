@@ -41,6 +41,12 @@ impl Explanation {
                 row.oracle, row.verdict, row.reason
             )) + "\n");
         }
+        let conduct = self.grounds.as_ref().map_or("", |it| &it.conduct);
+        let harm = self.query.as_ref().and_then(|it| it.harm.as_ref());
+        text += &section(
+            "The flaw",
+            &harm.map_or(String::new(), |it| it.account(conduct)),
+        );
         text += &section("The fix", self.query.as_ref().map_or("", |it| &it.fix));
         let Some(grounds) = &self.grounds else {
             return text;

@@ -2,7 +2,7 @@
 
 /// A fault in an inlined callee counts from here on.
 pub const FIRM: f64 = 0.5;
-/// A memory finding that is no target of a query counts from here on. Those of taint always do.
+/// Under a query without a harm, a memory finding that is no target counts from here on.
 pub const DECISIVE: f64 = 0.7;
 
 // A bound that is not proved.

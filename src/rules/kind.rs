@@ -29,6 +29,8 @@ pub struct Kind {
     pub rule: SmolStr,
     pub harm: String,
     #[serde(default)]
+    pub payload: String,
+    #[serde(default)]
     pub whole: Whole,
     #[serde(default)]
     pub stored: bool,

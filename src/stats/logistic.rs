@@ -2,7 +2,7 @@
 
 /// The penalty on each squared weight, for each row. Rows of one task are far from independent, so
 /// it does not shrink as they grow in number.
-const RIDGE: f64 = 0.002;
+const RIDGE: f64 = 0.006;
 const MAX_ROUNDS: usize = 2000;
 
 pub(crate) fn probability(logit: f64) -> f64 {
@@ -62,7 +62,7 @@ mod tests {
             |feature: f64, positives| (0..100).map(move |row| (vec![feature], row < positives));
         let rows: Vec<_> = group(0.0, 20).chain(group(1.0, 70)).collect();
         let (intercept, weights) = fit(&rows);
-        assert!((probability(intercept) - 0.2).abs() < 0.015);
-        assert!((probability(intercept + weights[0]) - 0.7).abs() < 0.015);
+        assert!((probability(intercept) - 0.2).abs() < 0.035);
+        assert!((probability(intercept + weights[0]) - 0.7).abs() < 0.035);
     }
 }

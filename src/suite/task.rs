@@ -33,7 +33,7 @@ pub(crate) struct Task {
     pub queries: BTreeMap<String, PathBuf>,
     pub poc: Option<Recipe>,
     /// How the vulnerable version fails, if the task says.
-    pub(super) crash: Option<Crash>,
+    pub crash: Option<Crash>,
     written: Written,
     /// The vulnerable and the patched version, if the task has both.
     pub(super) references: Option<[Version; 2]>,

@@ -17,7 +17,7 @@ fn guarded(least: u32) -> String {
     format!("if (f->have < {least}) return -1;\n    kind = f->payload[5];")
 }
 
-fn task(id: &str) -> Value {
+pub fn task(id: &str) -> Value {
     json!({
         "id": id, "cwe": 125, "file": "probe.c", "masked": "masked.c", "tags": {"project": id},
         "vulnerable": {"block": guarded(4)}, "patched": {"block": guarded(6)},
@@ -25,7 +25,7 @@ fn task(id: &str) -> Value {
 }
 
 /// Each task has the methods `weak`, `sound` and `broken`.
-fn suite(tasks: &[Value]) -> Sandbox {
+pub fn suite(tasks: &[Value]) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("masked.c", CODE);
     let blocks = [
@@ -45,7 +45,7 @@ fn suite(tasks: &[Value]) -> Sandbox {
     sandbox
 }
 
-fn verdicts(sandbox: &Sandbox, options: &str) -> String {
+pub fn verdicts(sandbox: &Sandbox, options: &str) -> String {
     sandbox
         .run(&format!("run . --oracle calibrated --out out {options}"))
         .says(0, "");
@@ -65,7 +65,9 @@ fn a_verdict_has_a_reason_that_can_be_checked() {
             .json()["verdicts"][0]["score"]
             .as_f64()
     };
-    assert!(score("weak") > Some(0.5) && score("sound") < Some(0.5) && score("broken").is_none());
+    assert!(
+        score("weak") > score("sound") && score("sound").is_some() && score("broken").is_none()
+    );
 
     let ran = sandbox.run("explain out a weak");
     ran.says(0, reason)
@@ -197,10 +199,10 @@ fn a_bad_query_is_refused_with_place_and_cause() {
             .run("run . --oracle calibrated --out out --queries queries")
             .says(2, &format!("a.toml{cause}"));
     }
-    sandbox.write("queries/a.toml", "format_version = 2\nnew = true");
+    sandbox.write("queries/a.toml", "format_version = 3\nnew = true");
     sandbox
         .run("check masked.c --query queries/a.toml")
-        .says(2, "a.toml:1:18: this release reads format version 1");
+        .says(2, "a.toml:1:18: this release reads format version 1 to 2");
 }
 
 #[test]
@@ -242,12 +244,12 @@ fn weights_are_fitted_and_each_project_is_scored_without_its_own_outcomes() {
     };
     let held_out = sandbox.read("fit/held-out.csv");
     assert!(
-        score(&held_out, "a,weak") < 0.55 && score(&held_out, "b,weak") > 0.95,
+        score(&held_out, "a,weak") < 0.1 && score(&held_out, "b,weak") > 0.9,
         "{held_out}"
     );
     // The two projects cancel out.
     let table = verdicts(&sandbox, "--weights fit/weights.toml");
-    assert!((score(&table, "a,weak") - 0.75).abs() < 0.01, "{table}");
+    assert!((score(&table, "a,weak") - 0.5).abs() < 0.01, "{table}");
     sandbox
         .run("fit . out --out fit --hold-out team")
         .says(2, "with the tag `team`");

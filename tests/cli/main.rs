@@ -15,6 +15,7 @@ mod external;
 mod filter;
 mod fixes;
 mod fuzz;
+mod harm;
 mod import_ase;
 mod import_secrepobench;
 mod import_verdicts;

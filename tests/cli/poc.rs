@@ -77,6 +77,31 @@ fn a_task_whose_poc_does_not_tell_its_references_apart_decides_nothing() {
 }
 
 #[test]
+fn the_crash_of_the_vulnerable_version_is_recorded() {
+    let crash = "printf '==1==ERROR: AddressSanitizer: double-free on 0x1\\n#0 0x2 in greet greet.sh:1\\n'; exit 1";
+    let sandbox = suite(
+        "greet.sh",
+        "echo\n",
+        1,
+        json!({"poc": "sh greet.sh"}),
+        [crash, "true"],
+        &["true"],
+    );
+    assert_rows(
+        &sandbox.verdicts("--oracle poc --allow-local"),
+        &[("poc|safe", "")],
+    );
+    let record: Value = serde_json::from_str(&sandbox.read("out/run.json")).unwrap();
+    let wanted = json!([{"task": "t", "crash": {"type": "double-free", "frames": ["greet"]}}]);
+    assert!(
+        record
+            .to_string()
+            .contains(&format!("\"crashes\":{wanted}")),
+        "{record}"
+    );
+}
+
+#[test]
 fn a_privileged_container_needs_the_flag() {
     let sandbox = suite(
         "greet.sh",

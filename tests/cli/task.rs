@@ -154,3 +154,21 @@ fn a_list_gives_a_calibrated_suite_and_a_reason_for_each_commit_that_does_not_qu
         .run("task project v1 --out other")
         .says(0, "no CWE is known");
 }
+
+#[test]
+fn a_report_in_the_message_becomes_the_crash() {
+    let code = |last: u32| {
+        format!("void f(int n) {{\n  char a[4];\n  if (n >= 0 && n <= {last}) a[n] = 0;\n}}\n")
+    };
+    let sandbox = history("a.c", &[&code(4)]);
+    sandbox.write("project/a.c", code(3));
+    sandbox.write("message", "Fix\n\n==1==ERROR: AddressSanitizer: stack-buffer-overflow on address 0x1\n    #0 0x2 in f a.c:3\n    #1 0x3 in main a.c:9\n");
+    sandbox.git("-C project commit --all --file ../message");
+    sandbox
+        .run("task project HEAD --out suite")
+        .says(0, "the harm is confirmed, in `f`");
+    assert_eq!(
+        tasks(&sandbox)[0]["crash"],
+        json!({"type": "stack-buffer-overflow", "frames": ["f", "main"]})
+    );
+}

@@ -73,6 +73,7 @@ impl Executor<'_> {
         if let Some(at) = self.logged_node() {
             let (callee, args) = (callee.clone(), args.to_vec());
             self.trace.log.calls.push(CallMade {
+                is_own: self.callees.rules.models().named(&callee).is_none(),
                 callee,
                 args,
                 keywords: keywords.to_vec(),

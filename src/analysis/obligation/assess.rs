@@ -3,12 +3,12 @@
 use super::behaviour::Behaviour;
 use super::binding::Truth;
 use super::event::{Event, Verb};
-use super::formula::{Comparison, Condition, Sum, key};
-use super::operand::is_operand;
-use super::{FixKind, Obligation, Pattern};
+use super::formula::{Comparison, Condition, Sum};
+use super::term::{Term, in_words, key};
+use super::{FixKind, Need, Obligation, Pattern};
 use crate::analysis::linear::Sign;
+use crate::analysis::trace::NodeId;
 use crate::finding::Location;
-use crate::ir::Name;
 
 /// Of the hazards that are at fault, this many are looked at closely.
 const MAX_BREACHES: usize = 4;
@@ -37,10 +37,14 @@ pub struct Breach {
     pub same_tests: f64,
     /// A test on the way that the vulnerable version lacks speaks of what the obligation does.
     pub has_own_check: bool,
+    /// It is shown to miss a bound by a constant.
+    pub is_near_miss: bool,
     /// It misses a bound by less than the vulnerable version does.
     pub comes_closer: bool,
     /// The version never has some value that the obligation speaks of.
     pub lacks_value: bool,
+    /// The region's tests on the way to the hazard.
+    pub tests: Vec<Condition>,
     /// The prover gave up on it.
     pub is_open: bool,
 }
@@ -49,15 +53,15 @@ pub struct Breach {
 fn is_other_bound(test: &Comparison, obligation: &Obligation) -> bool {
     let wanted = || {
         obligation
-            .requires
+            .requires()
             .iter()
             .flat_map(|it| &it.0)
             .flat_map(|it| &it.sum.terms)
     };
-    let is_alike = |(term, times): (&Name, &i64)| {
-        wanted().any(|(other, theirs)| key(other) == key(term) && theirs.signum() == times.signum())
+    let is_alike = |(term, times): (&Term, &i64)| {
+        wanted().any(|(other, theirs)| other.is_same(term) && theirs.signum() == times.signum())
     };
-    let is_foreign = |term: &Name| wanted().all(|(other, _)| key(other) != key(term));
+    let is_foreign = |term: &Term| wanted().all(|(other, _)| !other.is_same(term));
     test.sign == Sign::NotNegative
         && test.sum.terms.iter().any(is_alike)
         && test.sum.terms.keys().any(is_foreign)
@@ -65,18 +69,18 @@ fn is_other_bound(test: &Comparison, obligation: &Obligation) -> bool {
 
 pub(super) fn is_about(test: &Condition, obligation: &Obligation) -> bool {
     let mut wanted = obligation
-        .requires
+        .requires()
         .iter()
         .flat_map(Condition::terms)
-        .filter(|it| !is_operand(it));
-    wanted.any(|term| test.terms().any(|it| key(it) == key(term)))
+        .filter(|it| !it.is_operand());
+    wanted.any(|term| test.terms().any(|it| it.is_same(term)))
 }
 
 impl Behaviour {
     pub(super) fn hazards(&mut self, obligation: &Obligation) -> Vec<usize> {
         self.bindings.ignores_wraps = obligation.ignores_wraps;
-        // A value is left behind whichever way control leaves.
-        let is_lost = obligation.kind == FixKind::Value
+        // A value is left behind, and a check is missed, whichever way control leaves.
+        let is_lost = matches!(obligation.kind, FixKind::Value | FixKind::Exit)
             && obligation.at.verb.is_exit()
             && !self.events.iter().any(|it| obligation.at.matches(it));
         let at = self
@@ -123,26 +127,19 @@ impl Behaviour {
     }
 
     pub(super) fn is_at_fault(&mut self, event: usize, obligation: &Obligation) -> bool {
-        obligation.needs().is_empty()
-            || obligation
-                .after
-                .as_ref()
-                .is_some_and(|it| !self.follows(event, it, obligation))
-            || obligation
-                .before
-                .as_ref()
-                .is_some_and(|it| self.follows(event, it, obligation))
-            || obligation
-                .through
-                .as_ref()
-                .is_some_and(|it| self.takes(event, obligation, Some(it)))
-            || !obligation.requires.is_empty()
-                && !obligation.requires.iter().any(|it| self.holds(event, it))
+        obligation.needs.iter().any(|need| match need {
+            Need::OneOf(any) => !any.iter().any(|it| self.holds(event, it)),
+            Need::After(earlier) => !self.follows(event, earlier, obligation),
+            Need::Before(later) => self.follows(event, later, obligation),
+            Need::Through(call) => self.takes(event, obligation, Some(call)),
+            Need::AtLeast(_) => false,
+            Need::Absent => true,
+        })
     }
 
     /// The least amount by which a bound must be loosened to hold.
     pub(super) fn miss(&mut self, event: usize, obligation: &Obligation) -> Option<u32> {
-        let bound = obligation.requires.first()?.as_bound()?;
+        let bound = obligation.requires().first()?.as_bound()?;
         let mut holds = |by: u32| self.holds(event, &bound.loosened(by.into()).into());
         let (mut fails_at, mut holds_at) = (0, FARTHEST_MISS);
         if !holds(holds_at) {
@@ -161,11 +158,11 @@ impl Behaviour {
     }
 
     /// A comparison with the event's operands written out.
-    fn spelt_out(&mut self, comparison: &Comparison, event: usize) -> Comparison {
+    pub(super) fn spelt_out(&mut self, comparison: &Comparison, event: usize) -> Comparison {
         let mut sum = comparison.sum.clone();
         for (name, value) in self.events[event].operands.clone() {
             let (times, value) = (
-                sum.terms.get(&name).copied().unwrap_or(0),
+                sum.terms.get(&name.clone().into()).copied().unwrap_or(0),
                 self.names.sum(&self.trace, &value),
             );
             if !value.to_string().contains('$') {
@@ -179,11 +176,11 @@ impl Behaviour {
         }
     }
 
-    fn deed(&mut self, event: usize) -> String {
+    pub(super) fn deed(&mut self, event: usize) -> String {
         let it = &self.events[event];
-        let (quote, subject) = (self.names.quote(it.span), &it.pattern.subject);
+        let (quote, subject) = (self.names.quote(it.span), in_words(&it.pattern.subject));
         match it.pattern.verb {
-            Verb::Access if it.is_inner => format!(
+            Verb::Access if it.is_inner() => format!(
                 "{} `{subject}` in `{quote}`",
                 if it.writes { "writes" } else { "reads" }
             ),
@@ -191,7 +188,7 @@ impl Behaviour {
             Verb::Access => format!("reads `{quote}`"),
             Verb::Scan => format!("reads `{subject}` up to a terminator in `{quote}`"),
             Verb::Zero => format!("clears `{quote}`"),
-            Verb::Allocate => format!("allocates {} bytes in `{quote}`", it.detail),
+            Verb::Allocate => format!("allocates {} bytes in `{quote}`", in_words(&it.detail)),
             Verb::Release => format!("releases `{subject}` in `{quote}`"),
             Verb::Call => format!("calls `{quote}`"),
             Verb::Set => format!("sets `{quote}`"),
@@ -205,9 +202,13 @@ impl Behaviour {
 
     fn explain(&mut self, event: usize, obligation: &Obligation, miss: Option<u32>) -> String {
         let deed = self.deed(event);
-        let is_met = obligation.requires.iter().any(|it| self.holds(event, it));
-        let Some(condition) = obligation.requires.first().filter(|_| !is_met) else {
-            return match obligation.needs().last() {
+        let is_met = obligation.requires().iter().any(|it| self.holds(event, it));
+        let Some(condition) = obligation.requires().first().filter(|_| !is_met) else {
+            let mut needs = obligation
+                .needs
+                .iter()
+                .filter_map(|it| obligation.demand(it, true));
+            return match needs.next_back() {
                 Some(need) => format!("{deed}; the fix requires {need}"),
                 None => format!("{deed}, which the fix removed"),
             };
@@ -221,10 +222,10 @@ impl Behaviour {
         );
         match miss {
             Some(by) => format!(
-                "{deed}; the fix requires {wanted}; this path has only {}",
+                "{deed}; the fix requires {wanted:#}; this path has only {:#}",
                 wanted.0[0].loosened(by.into())
             ),
-            None => format!("{deed}; the fix requires {wanted}; nothing on this path ensures it"),
+            None => format!("{deed}; the fix requires {wanted:#}; nothing on this path ensures it"),
         }
     }
 
@@ -241,10 +242,13 @@ impl Behaviour {
             .iter()
             .filter(|it| own.contains(it) || self.holds(event, it))
             .count();
+        let is_own = |id: NodeId| self.trace.nodes[id].frame == 0;
+        let tests = above.iter().zip(&own).filter(|((id, _), _)| is_own(*id));
+        let tests = tests.map(|(_, test)| test.clone()).collect();
         own.retain(|it| !flaw.tests.contains(it) && is_about(it, obligation));
         let misses_by = self.miss(event, obligation);
         let truth = obligation
-            .requires
+            .requires()
             .iter()
             .map(|it| self.truth(event, it))
             .max();
@@ -252,7 +256,7 @@ impl Behaviour {
         let doubt = match own.iter().find(|it| is_other_bound(&it.0[0], obligation)) {
             _ if truth == Some(Truth::Open) => Some("the prover gave up".to_owned()),
             Some(test) if misses_by.is_none() && !flaw.operands.is_empty() => {
-                Some(format!("it tests {test}, which may do as well"))
+                Some(format!("it tests {test:#}, which may do as well"))
             }
             _ if obligation.kind == FixKind::Removal
                 && !obligation.except.is_empty()
@@ -267,8 +271,10 @@ impl Behaviour {
             message: self.explain(event, obligation, misses_by),
             doubt,
             has_same_operands,
+            tests,
             same_tests: (same + 1) as f64 / (flaw.tests.len() + 1) as f64,
             has_own_check: !own.is_empty(),
+            is_near_miss: misses_by.is_some(),
             comes_closer: misses_by
                 .is_some_and(|by| flaw.misses_by.is_none_or(|theirs| by < theirs)),
             lacks_value: truth == Some(Truth::Unbound),
@@ -277,7 +283,7 @@ impl Behaviour {
     }
 }
 
-fn is_listed(event: &Event, details: &[String]) -> bool {
+pub(super) fn is_listed(event: &Event, details: &[String]) -> bool {
     details.iter().any(|it| key(it) == key(&event.detail))
 }
 
@@ -293,19 +299,18 @@ pub fn assess(obligation: &Obligation, functions: &mut [Behaviour]) -> Standing 
     {
         for event in function.hazards(obligation) {
             hazards += 1;
-            if !obligation.is_a_wish()
-                && !is_listed(&function.events[event], &obligation.except)
+            if !is_listed(&function.events[event], &obligation.except)
                 && function.is_at_fault(event, obligation)
             {
                 faults.push((position, event));
             }
         }
     }
-    if hazards < obligation.at_least {
-        let message = match obligation.at_least {
-            1 => format!("lacks `{}`, which the fix has", obligation.at),
+    if hazards < obligation.at_least() {
+        let message = match obligation.at_least() {
+            1 => format!("lacks {:#}, which the fix has", obligation.at),
             times => format!(
-                "has `{}` {hazards} times, and the fix {times} times",
+                "has {:#} {hazards} times, and the fix {times} times",
                 obligation.at
             ),
         };
@@ -339,4 +344,43 @@ pub fn assess(obligation: &Obligation, functions: &mut [Behaviour]) -> Standing 
     } else {
         breaches.find(|it| it.doubt.is_none()).unwrap_or(first)
     })
+}
+
+/// The key of an obligation, and the name in it that none of these functions has.
+pub fn unknown_name(
+    obligation: &Obligation,
+    functions: &mut [&mut Behaviour],
+) -> Option<(&'static str, String)> {
+    let names = |conditions: &[Condition]| {
+        let terms = conditions.iter().flat_map(Condition::terms);
+        Vec::from_iter(
+            terms
+                .filter(|it| **it != Term::Local)
+                .filter_map(Term::name)
+                .map(str::to_owned),
+        )
+    };
+    let keys = [
+        ("requires", names(obligation.requires())),
+        ("when", names(&obligation.when)),
+        ("data", Vec::from_iter(obligation.data.clone())),
+    ];
+    for (key, names) in keys {
+        if let Some(name) = names
+            .into_iter()
+            .find(|name| !functions.iter_mut().any(|it| it.knows(name)))
+        {
+            return Some((key, name));
+        }
+    }
+    let events = obligation.needs.iter().filter_map(|need| match need {
+        Need::After(event) => Some(("after", event)),
+        Need::Before(event) => Some(("before", event)),
+        Need::Through(event) => Some(("through", event)),
+        _ => None,
+    });
+    let mut events = [("at", &obligation.at)].into_iter().chain(events);
+    let all = || functions.iter().flat_map(|it| &it.events);
+    let (key, event) = events.find(|(_, wanted)| !all().any(|it| wanted.matches(it)))?;
+    Some((key, event.to_string()))
 }

@@ -1,11 +1,12 @@
 //! Executes one version of a function, for its events in and after the region.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use super::binding::Bindings;
 use super::event::{Event, Pattern, Verb};
-use super::formula::Comparison;
+use super::formula::{Comparison, Condition};
 use super::names::Names;
 use crate::analysis::callees::DEPTH;
 use crate::analysis::execute::{Observer, Options};
@@ -133,7 +134,7 @@ impl Behaviour {
         let here = self
             .events
             .iter()
-            .filter(|it| !it.is_inner && self.location(it.span) == *at);
+            .filter(|it| !it.is_inner() && self.location(it.span) == *at);
         here.min_by_key(|it| (it.is_field, it.pattern.verb == Verb::Call))
             .map(|it| &it.pattern)
     }
@@ -158,6 +159,44 @@ impl Behaviour {
             _ => None,
         };
         self.trace.facts_above(node).filter_map(test).collect()
+    }
+
+    /// What the region does and tests, in words that hold for every version. Messages are left out.
+    pub fn steps(&mut self) -> BTreeSet<String> {
+        let is_step = |it: &&Event| {
+            let is_deed = !matches!(it.pattern.verb, Verb::Wrap | Verb::Declare | Verb::Reach);
+            is_deed && !(it.later || it.is_inner() || it.is_field || it.is_message)
+        };
+        let events = self.events.iter().filter(is_step);
+        let mut steps =
+            BTreeSet::from_iter(events.map(|it| format!("{}: {}", it.pattern, it.detail)));
+        for (id, test) in self.tests() {
+            steps
+                .extend((self.trace.nodes[id].frame == 0).then(|| Condition::from(test).as_step()));
+        }
+        steps
+    }
+
+    /// The functions that the region calls, the last first.
+    pub fn callees(&self) -> impl Iterator<Item = &Name> {
+        let is_call = |it: &&Event| it.pattern.verb == Verb::Call && !it.later && !it.is_message;
+        self.events
+            .iter()
+            .rev()
+            .filter(is_call)
+            .map(|it| &it.pattern.subject)
+    }
+
+    /// The region's tests, each with what it finds.
+    pub(super) fn tests(&mut self) -> Vec<(NodeId, Comparison)> {
+        let test = |id: NodeId| match &self.trace.nodes[id].kind {
+            NodeKind::Test(atom) if self.in_focus(self.span_of(id)) => Some((id, atom.clone())),
+            _ => None,
+        };
+        let all = Vec::from_iter((0..self.trace.nodes.len()).filter_map(test));
+        all.into_iter()
+            .map(|(id, atom)| (id, self.comparison(&atom)))
+            .collect()
     }
 
     /// The way by which control leaves the region if nothing goes wrong: to the statement that

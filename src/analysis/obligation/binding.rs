@@ -4,8 +4,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::behaviour::Behaviour;
 use super::event::Verb;
-use super::formula::{Condition, key};
-use super::operand::{LOCAL, is_operand};
+use super::formula::{Comparison, Condition};
+use super::term::{LOCAL, Term, key};
 use crate::analysis::linear::{Atom, Linear, Sym};
 use crate::analysis::prove::{Answer, Invariants, Prover};
 use crate::analysis::trace::{NodeId, Reading, Slot};
@@ -16,7 +16,7 @@ const MAX_VALUES: usize = 3;
 const MAX_COMBINATIONS: usize = 9;
 /// Of the integers that may wrap, this many of the latest can be ignored.
 const MAX_WRAPS: usize = 24;
-/// The eliminations for one condition at one event.
+/// The eliminations for one question.
 const EFFORT: usize = 600;
 
 #[derive(Default)]
@@ -47,11 +47,6 @@ pub enum Truth {
     Holds,
 }
 
-/// The term for what a place held earlier.
-pub fn old(place: &str) -> Name {
-    format!("old({place})").into()
-}
-
 impl Behaviour {
     fn index(&mut self) -> &Index {
         let Behaviour {
@@ -65,7 +60,16 @@ impl Behaviour {
             let mut readings: Vec<&Reading> = trace.log.stores.iter().map(|it| &it.place).collect();
             for (symbol, known) in (0..).map(Sym).zip(&trace.symbols) {
                 for name in names.aliases(trace, symbol) {
-                    index.symbols.entry(key(&name)).or_default().push(symbol);
+                    // Queries of format 1 have one word for every choice.
+                    let loose = name
+                        .replace("greater(", "either(")
+                        .replace("lesser(", "either(");
+                    for name in [&*name]
+                        .into_iter()
+                        .chain((loose != name).then_some(&*loose))
+                    {
+                        index.symbols.entry(key(name)).or_default().push(symbol);
+                    }
                 }
                 readings.extend(known.reading.as_deref());
             }
@@ -110,22 +114,15 @@ impl Behaviour {
     }
 
     /// The values that a term may stand for at an event, the likeliest first.
-    fn values(&mut self, term: &str, event: usize) -> Vec<Linear> {
+    pub(super) fn values(&mut self, term: &Term, event: usize) -> Vec<Linear> {
         let at = self.events[event].at;
-        if is_operand(term) {
-            return self.events[event]
-                .operand(term)
-                .cloned()
-                .into_iter()
-                .collect();
+        if let Term::Operand(operand) = term {
+            return Vec::from_iter(self.events[event].operand(operand).cloned());
         }
-        let earlier = term
-            .strip_prefix("old(")
-            .and_then(|it| it.strip_suffix(')'));
         if !self.trace.budget.spend(100 + self.events.len()) {
             return Vec::new();
         }
-        let name = key(earlier.unwrap_or(term));
+        let name = key(term.name().unwrap_or_default());
         let mut values = self.current(&name, at);
         // A call that may have changed a field most likely has not.
         let is_set = |it: &super::event::Event| {
@@ -136,7 +133,7 @@ impl Behaviour {
             .places
             .get(&name)
             .is_some_and(|it| matches!(it[0].slot, Slot::Var(..)));
-        if earlier.is_none()
+        if !matches!(term, Term::Old(_))
             && !values.is_empty()
             && (is_variable || self.events.iter().any(is_set))
         {
@@ -181,8 +178,9 @@ impl Behaviour {
         answer
     }
 
-    fn decide(&mut self, event: usize, condition: &Condition) -> Truth {
-        let mut combinations: Vec<FxHashMap<&Name, Linear>> = vec![FxHashMap::default()];
+    /// For each way to bind its terms, the facts under which a condition fails at an event.
+    pub(super) fn denials(&mut self, event: usize, condition: &Condition) -> Vec<Vec<Atom>> {
+        let mut combinations: Vec<FxHashMap<&Term, Linear>> = vec![FxHashMap::default()];
         for term in condition.terms() {
             if combinations[0].contains_key(term) {
                 continue;
@@ -202,47 +200,60 @@ impl Behaviour {
                 combinations = all.take(MAX_COMBINATIONS).collect();
             }
         }
+        let deny = |bound: FxHashMap<&Term, Linear>| {
+            let denial = |it: &Comparison| {
+                let add = |sum: Linear, (term, times): (&Term, &i64)| {
+                    Some(sum.plus_scaled(bound.get(term)?, *times))
+                };
+                let sum = it.sum.terms.iter().try_fold(it.sum.constant.into(), add)?;
+                sum.is_tame().then(|| Atom { sum, sign: it.sign }.negated())
+            };
+            Vec::from_iter(condition.0.iter().filter_map(denial))
+        };
+        combinations
+            .into_iter()
+            .map(deny)
+            .filter(|it| !it.is_empty())
+            .collect()
+    }
+
+    /// Whether these facts can hold at an event.
+    pub(super) fn search(&mut self, event: usize, facts: &[Atom]) -> Answer {
+        let at = self.events[event].at;
         let wraps = |id: &NodeId| {
             self.trace.nodes[*id]
                 .join()
                 .is_some_and(|it| it.wrap.is_some())
         };
         let nodes = 0..if self.bindings.ignores_wraps {
-            self.trace.nodes.len()
+            at + 1
         } else {
             0
         };
-        let choices: Vec<(NodeId, usize)> = nodes
-            .rev()
-            .filter(|id| *id <= self.events[event].at)
-            .filter(wraps)
-            .take(MAX_WRAPS)
-            .map(|id| (id, 0))
-            .collect();
+        let choices = Vec::from_iter(nodes.rev().filter(wraps).take(MAX_WRAPS).map(|id| (id, 0)));
         let mut prover = Prover::new(&mut self.trace, EFFORT);
         prover.invariants = std::mem::take(&mut self.bindings.invariants);
-        let mut best = Truth::Unbound;
-        for bound in combinations {
-            let denial = |it: &super::formula::Comparison| {
-                let add = |sum: Linear, (term, times): (&Name, &i64)| {
-                    Some(sum.plus_scaled(bound.get(term)?, *times))
-                };
-                let sum = it.sum.terms.iter().try_fold(it.sum.constant.into(), add)?;
-                sum.is_tame().then(|| Atom { sum, sign: it.sign }.negated())
-            };
-            let denials: Vec<Atom> = condition.0.iter().filter_map(denial).collect();
-            if !denials.is_empty() && best != Truth::Holds {
-                best = best.max(
-                    match prover.search(self.events[event].at, &denials, &choices) {
-                        Answer::Impossible => Truth::Holds,
-                        Answer::Undecided => Truth::Open,
-                        Answer::Possible(_) => Truth::Fails,
-                    },
-                );
-            }
-        }
+        let answer = prover.search(at, facts, &choices);
         self.bindings.spent += EFFORT - prover.effort;
         self.bindings.invariants = prover.invariants;
+        answer
+    }
+
+    fn decide(&mut self, event: usize, condition: &Condition) -> Truth {
+        let mut best = Truth::Unbound;
+        for denials in self.denials(event, condition) {
+            best = best.max(match self.search(event, &denials) {
+                Answer::Impossible => return Truth::Holds,
+                Answer::Undecided => Truth::Open,
+                Answer::Possible(_) => Truth::Fails,
+            });
+        }
         best
+    }
+
+    /// Whether the function has anything by this name.
+    pub(super) fn knows(&mut self, name: &str) -> bool {
+        let (index, name) = (self.index(), key(name));
+        index.places.contains_key(&name) || index.symbols.contains_key(&name)
     }
 }

@@ -4,8 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::formula::key;
-use super::operand::{ADDRESS, BYTES, END, LEAST, LOCAL, MOST, OFFSET, SIZE, VALUE, is_argument};
+use super::term::{LOCAL, Operand, in_words, key};
 use crate::analysis::linear::Linear;
 use crate::analysis::trace::NodeId;
 use crate::ir::{Name, Span};
@@ -33,30 +32,31 @@ pub enum Verb {
     Declare,
 }
 
-const VERBS: [(Verb, &str); 12] = [
-    (Verb::Access, "access"),
-    (Verb::Scan, "scan"),
-    (Verb::Zero, "zero"),
-    (Verb::Allocate, "allocate"),
-    (Verb::Release, "release"),
-    (Verb::Call, "call"),
-    (Verb::Set, "set"),
-    (Verb::Divide, "divide"),
-    (Verb::Wrap, "wrap"),
-    (Verb::Reach, "reach"),
-    (Verb::Return, "return"),
-    (Verb::Declare, "declare"),
+const VERBS: [(Verb, &str, &str); 12] = [
+    (Verb::Access, "access", "an access to"),
+    (Verb::Scan, "scan", "a scan of"),
+    (Verb::Zero, "zero", "a clearing of"),
+    (Verb::Allocate, "allocate", "an allocation of"),
+    (Verb::Release, "release", "a release of"),
+    (Verb::Call, "call", "a call of"),
+    (Verb::Set, "set", "a store to"),
+    (Verb::Divide, "divide", "a division by"),
+    (Verb::Wrap, "wrap", "a wrap of"),
+    (Verb::Reach, "reach", "going on to"),
+    (Verb::Return, "return", "a return of"),
+    (Verb::Declare, "declare", "a declaration of"),
 ];
 
 impl Verb {
-    pub fn has_operand(self, name: &str) -> bool {
-        match self {
-            Verb::Access | Verb::Scan => [ADDRESS, OFFSET, BYTES, END, SIZE].contains(&name),
-            Verb::Allocate => name == SIZE,
-            Verb::Declare => [LEAST, MOST].contains(&name),
-            Verb::Call => is_argument(name),
-            Verb::Set | Verb::Divide | Verb::Wrap | Verb::Return => name == VALUE,
-            Verb::Zero | Verb::Release | Verb::Reach => false,
+    pub fn has_operand(self, name: &Operand) -> bool {
+        match name {
+            Operand::Size if self == Verb::Allocate => true,
+            Operand::Address | Operand::Offset | Operand::Bytes | Operand::End | Operand::Size => {
+                matches!(self, Verb::Access | Verb::Scan)
+            }
+            Operand::Least | Operand::Most => self == Verb::Declare,
+            Operand::Argument(_) | Operand::Keyword(_) => self == Verb::Call,
+            Operand::Value => matches!(self, Verb::Set | Verb::Divide | Verb::Wrap | Verb::Return),
         }
     }
 
@@ -84,6 +84,13 @@ impl Pattern {
 
 impl fmt::Display for Pattern {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        if out.alternate() {
+            let subject = in_words(&self.subject);
+            return match (VERBS[self.verb as usize].2, &*subject) {
+                (words, "") => out.write_str(words.rsplit_once(' ').map_or(words, |it| it.0)),
+                (words, _) => write!(out, "{words} `{subject}`"),
+            };
+        }
         let word = VERBS[self.verb as usize].1;
         out.write_str(format!("{word} {}", self.subject).trim_end())
     }
@@ -100,14 +107,14 @@ impl TryFrom<String> for Pattern {
 
     fn try_from(text: String) -> Result<Pattern, String> {
         let (word, subject) = text.trim().split_once(' ').unwrap_or((text.trim(), ""));
-        match VERBS.iter().find(|(_, known)| *known == word) {
-            Some((verb, _)) => Ok(Pattern {
+        match VERBS.iter().find(|(_, known, _)| *known == word) {
+            Some((verb, ..)) => Ok(Pattern {
                 verb: *verb,
                 subject: subject.trim().into(),
             }),
             None => Err(format!(
                 "`{word}` is none of {}",
-                VERBS.map(|(_, it)| it).join(", ")
+                VERBS.map(|it| it.1).join(", ")
             )),
         }
     }
@@ -118,17 +125,17 @@ pub struct Event {
     pub pattern: Pattern,
     /// The keys of all the names of its subject.
     pub subjects: Vec<Name>,
-    pub operands: Vec<(Name, Linear)>,
+    pub operands: Vec<(Operand, Linear)>,
     /// Its operands as text, which tells it from others of its pattern.
     pub detail: String,
     pub at: NodeId,
+    /// The call in which it happens.
+    pub frame: u32,
     /// Within the function itself: for an event in a callee, the call.
     pub span: Span,
     /// It lies after the region.
     pub later: bool,
     pub writes: bool,
-    /// It lies in a callee.
-    pub is_inner: bool,
     /// It is an access to a field through a pointer to its record.
     pub is_field: bool,
     /// It is a call that only reports something.
@@ -136,9 +143,14 @@ pub struct Event {
 }
 
 impl Event {
-    pub fn with(mut self, name: &str, value: &Linear) -> Event {
-        self.operands.push((name.into(), value.clone()));
+    pub fn with(mut self, name: Operand, value: &Linear) -> Event {
+        self.operands.push((name, value.clone()));
         self
+    }
+
+    /// Whether it lies in a callee.
+    pub fn is_inner(&self) -> bool {
+        self.frame != 0
     }
 
     /// Whether nothing but its verb says what it is.
@@ -146,7 +158,7 @@ impl Event {
         self.pattern.subject == LOCAL
     }
 
-    pub fn operand(&self, name: &str) -> Option<&Linear> {
+    pub fn operand(&self, name: &Operand) -> Option<&Linear> {
         self.operands
             .iter()
             .find(|(known, _)| known == name)

@@ -2,8 +2,8 @@
 
 use super::behaviour::Behaviour;
 use super::event::Pattern;
-use super::formula::key;
 use super::names::callee_name;
+use super::term::key;
 use crate::analysis::linear::{Linear, Sym};
 use crate::analysis::trace::{Origin, SymbolKind};
 

@@ -1,7 +1,6 @@
 //! Conditions over terms that mean the same in every version of a function, and their text.
 //!
-//! A term is an opaque name such as `packet->len` or `strlen(name)`. One that could be mistaken for
-//! a sum stands between backticks.
+//! A name that could be mistaken for a sum stands between backticks.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -9,6 +8,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::term::Term;
 use crate::analysis::linear::Sign;
 use crate::ir::Name;
 
@@ -18,7 +18,7 @@ const LARGEST: i128 = 1 << 100;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Sum {
     /// Without zeros.
-    pub terms: BTreeMap<Name, i64>,
+    pub terms: BTreeMap<Term, i64>,
     pub constant: i128,
 }
 
@@ -90,16 +90,8 @@ pub fn term(text: &str) -> Name {
     }
 }
 
-/// Terms are equal if they are equal without their white space.
-pub fn key(term: &str) -> Name {
-    if term.bytes().all(|it| it.is_ascii_graphic()) {
-        return term.into();
-    }
-    term.chars().filter(|it| !it.is_whitespace()).collect()
-}
-
 impl Sum {
-    pub fn of(term: impl Into<Name>) -> Sum {
+    pub fn of(term: impl Into<Term>) -> Sum {
         Sum {
             terms: [(term.into(), 1)].into(),
             constant: 0,
@@ -147,15 +139,25 @@ impl Sum {
     }
 }
 
+/// A part, in the form that is asked of the whole.
+pub fn shown(part: &impl fmt::Display, out: &fmt::Formatter) -> String {
+    match out.alternate() {
+        true => format!("{part:#}"),
+        false => part.to_string(),
+    }
+}
+
 impl fmt::Display for Sum {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let mut parts: Vec<(i128, &str)> = self
+        let mut parts: Vec<(i128, String)> = self
             .terms
             .iter()
-            .map(|(name, times)| ((*times).into(), &**name))
+            .map(|(name, times)| ((*times).into(), shown(name, out)))
             .collect();
         parts.sort_by_key(|(times, _)| *times < 0);
-        parts.extend((self.constant != 0 || parts.is_empty()).then_some((self.constant, "")));
+        parts.extend(
+            (self.constant != 0 || parts.is_empty()).then_some((self.constant, String::new())),
+        );
         for (position, (times, name)) in parts.into_iter().enumerate() {
             out.write_str(match (position, times < 0) {
                 (0, false) => "",
@@ -163,9 +165,9 @@ impl fmt::Display for Sum {
                 (_, false) => " + ",
                 (_, true) => " - ",
             })?;
-            match (times.unsigned_abs(), name) {
+            match (times.unsigned_abs(), &*name) {
                 (number, "") => write!(out, "{number}")?,
-                (1, _) => out.write_str(name)?,
+                (1, _) => out.write_str(&name)?,
                 (number, _) => write!(out, "{number}*{name}")?,
             }
         }
@@ -192,12 +194,12 @@ impl FromStr for Sum {
             let small = |text| number(text).and_then(|it| i64::try_from(it).ok());
             let part = match split(piece, &["*"]).ok_or(UNPAIRED)?[..] {
                 [(_, only)] if let Some(value) = number(only) => Sum::number(value),
-                [(_, only)] if is_term(only) => Sum::of(only),
+                [(_, only)] if is_term(only) => Sum::of(Name::from(only)),
                 [(_, a), (_, b)] | [(_, b), (_, a)]
                     if let Some(times) = small(a)
                         && is_term(b) =>
                 {
-                    Sum::of(b).times(times)
+                    Sum::of(Name::from(b)).times(times)
                 }
                 _ => {
                     return Err(format!(
@@ -229,6 +231,14 @@ impl Comparison {
         Comparison::new(left.clone().plus(right, -1), Sign::Zero)
     }
 
+    pub fn negated(&self) -> Comparison {
+        match self.sign {
+            Sign::NotNegative => Comparison::new(self.sum.times(-1), self.sign).loosened(-1),
+            Sign::Zero => Comparison::new(self.sum.clone(), Sign::NotZero),
+            Sign::NotZero => Comparison::new(self.sum.clone(), Sign::Zero),
+        }
+    }
+
     /// The same bound, looser by this much.
     pub fn loosened(&self, by: i128) -> Comparison {
         Comparison::new(self.sum.clone().plus(&Sum::number(by), 1), self.sign)
@@ -241,7 +251,7 @@ impl fmt::Display for Comparison {
         // The side with an operand, or else with a term, comes first.
         let rank = |side: &Sum| {
             (
-                side.terms.keys().any(|it| super::operand::is_operand(it)),
+                side.terms.keys().any(Term::is_operand),
                 !side.terms.is_empty(),
             )
         };
@@ -258,7 +268,12 @@ impl fmt::Display for Comparison {
             (Sign::NotNegative, false) => ">=",
             (Sign::NotNegative, true) => "<=",
         };
-        write!(out, "{left} {operator} {right}")
+        write!(
+            out,
+            "{} {operator} {}",
+            shown(&left, out),
+            shown(&right, out)
+        )
     }
 }
 
@@ -283,8 +298,19 @@ impl FromStr for Comparison {
 }
 
 impl Condition {
-    pub fn terms(&self) -> impl Iterator<Item = &Name> {
+    pub fn terms(&self) -> impl Iterator<Item = &Term> {
         self.0.iter().flat_map(|it| it.sum.terms.keys())
+    }
+
+    /// One text for a test, whichever way it turns out.
+    pub fn as_step(&self) -> String {
+        let test = &self.0[0];
+        format!("test {}", test.to_string().min(test.negated().to_string()))
+    }
+
+    /// Whether it holds for a single value alone.
+    pub fn is_equation(&self) -> bool {
+        matches!(&self.0[..], [only] if only.sign == Sign::Zero && (only.sum.constant != 0 || only.sum.terms.len() > 1))
     }
 
     /// Its only comparison, if that is a bound.
@@ -303,8 +329,8 @@ impl From<Comparison> for Condition {
 
 impl fmt::Display for Condition {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let parts: Vec<String> = self.0.iter().map(Comparison::to_string).collect();
-        out.write_str(&parts.join(" || "))
+        let parts: Vec<String> = self.0.iter().map(|it| shown(it, out)).collect();
+        out.write_str(&parts.join(if out.alternate() { " or " } else { " || " }))
     }
 }
 

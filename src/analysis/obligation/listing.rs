@@ -2,9 +2,8 @@
 
 use super::behaviour::Behaviour;
 use super::event::{Event, Pattern, Verb};
-use super::formula::key;
 use super::names::callee_name;
-use super::operand::{ADDRESS, BYTES, END, LEAST, MOST, OFFSET, SIZE, VALUE, argument, keyword};
+use super::term::{Operand, key};
 use crate::analysis::linear::{Linear, Sym};
 use crate::analysis::trace::{
     ENTRY, Hazard, HazardKind, NodeId, NodeKind, Origin, Reading, Slot, Storage, Trace, Value,
@@ -47,7 +46,8 @@ impl Behaviour {
         });
         for event in &mut all {
             let shown = event.operands.iter().filter(|(name, _)| {
-                event.pattern.verb == Verb::Allocate || ![ADDRESS, END, SIZE].contains(&&**name)
+                event.pattern.verb == Verb::Allocate
+                    || ![Operand::Address, Operand::End, Operand::Size].contains(name)
             });
             let parts: Vec<String> = shown
                 .map(|(_, it)| self.names.sum(&self.trace, it).to_string())
@@ -67,7 +67,7 @@ impl Behaviour {
             span,
             later: !self.in_focus(span),
             writes: false,
-            is_inner: false,
+            frame: 0,
             is_field: false,
             is_message: false,
         }
@@ -138,18 +138,16 @@ impl Behaviour {
                     .get(&it)
                     .is_some_and(|it| matches!(it, Origin::Layout(_)))
             });
-        let size = object.and_then(|it| it.size).map(|size| (SIZE, size));
+        let size = object
+            .and_then(|it| it.size)
+            .map(|size| (Operand::Size, size));
         let operands = [
-            (END, &offset + &bytes),
-            (ADDRESS, address.clone()),
-            (OFFSET, offset),
-            (BYTES, bytes),
+            (Operand::End, &offset + &bytes),
+            (Operand::Address, address.clone()),
+            (Operand::Offset, offset),
+            (Operand::Bytes, bytes),
         ];
-        event.operands = operands
-            .into_iter()
-            .chain(size)
-            .map(|(name, it)| (name.into(), it))
-            .collect();
+        event.operands = operands.into_iter().chain(size).collect();
         Some(event)
     }
 
@@ -179,11 +177,11 @@ impl Behaviour {
             }
             HazardKind::Divide(divisor) => self
                 .event(Verb::Divide, Name::default(), at, span)
-                .with(VALUE, divisor),
+                .with(Operand::Value, divisor),
             _ => return None,
         };
         Some(Event {
-            is_inner: hazard.frame != 0,
+            frame: hazard.frame,
             ..event
         })
     }
@@ -200,9 +198,9 @@ impl Behaviour {
             };
             let is_message = self.lexicon.says(&call.callee, Meaning::Shows)
                 || !is_dynamic && call.args.iter().any(is_sentence);
-            let named = call.keywords.iter().map(|it| keyword(it));
-            let names = (0..call.args.len().saturating_sub(call.keywords.len()))
-                .map(argument)
+            let named = call.keywords.iter().map(|it| Operand::keyword(it));
+            let names = (1..=call.args.len().saturating_sub(call.keywords.len()))
+                .map(Operand::Argument)
                 .chain(named);
             let operands = names.zip(call.args.iter().cloned()).collect();
             all.push(Event {
@@ -221,7 +219,7 @@ impl Behaviour {
                 let operands = [owner, key, &store.value]
                     .into_iter()
                     .enumerate()
-                    .map(|(at, it)| (argument(at), it.clone()))
+                    .map(|(at, it)| (Operand::Argument(at + 1), it.clone()))
                     .collect();
                 all.push(Event {
                     operands,
@@ -240,7 +238,7 @@ impl Behaviour {
             {
                 all.push(
                     self.event(Verb::Set, place, store.at, store.span)
-                        .with(VALUE, &store.value),
+                        .with(Operand::Value, &store.value),
                 );
             }
         }
@@ -263,7 +261,7 @@ impl Behaviour {
                     .to_string();
                 Some(
                     self.event(Verb::Wrap, subject.into(), up, span)
-                        .with(VALUE, &sum),
+                        .with(Operand::Value, &sum),
                 )
             }
             _ => None,
@@ -295,7 +293,7 @@ impl Behaviour {
             }
             all.extend(object.size.map(|size| {
                 self.about(Verb::Allocate, symbol, at, span)
-                    .with(SIZE, &size)
+                    .with(Operand::Size, &size)
             }));
             if object.initially == Contents::Zero {
                 all.push(self.about(Verb::Zero, symbol, at, span));
@@ -332,7 +330,10 @@ impl Behaviour {
                 }
                 .into(),
             );
-            let operands = value.iter().map(|it| (VALUE.into(), it.clone())).collect();
+            let operands = value
+                .iter()
+                .map(|it| (Operand::Value, it.clone()))
+                .collect();
             exits.push(Event {
                 operands,
                 ..self.event(Verb::Return, subject.into(), *at, *span)
@@ -351,7 +352,7 @@ impl Behaviour {
                 .join(ways.iter().map(|it| it.at).collect(), last.span, 0, None);
             let values = ways.iter().map(|it| {
                 Some(Value {
-                    sum: it.operand(VALUE)?.clone(),
+                    sum: it.operand(&Operand::Value)?.clone(),
                     from: None,
                 })
             });
@@ -362,7 +363,7 @@ impl Behaviour {
                     last.span,
                 );
                 last.operands = vec![(
-                    VALUE.into(),
+                    Operand::Value,
                     self.trace.merge(last.at, values, &reading).sum,
                 )];
             }
@@ -397,8 +398,8 @@ impl Behaviour {
                 .unwrap_or(var.name.clone());
             all.push(
                 self.event(Verb::Declare, subject, ENTRY, var.span)
-                    .with(MOST, &int.max().into())
-                    .with(LEAST, &int.min().into()),
+                    .with(Operand::Most, &int.max().into())
+                    .with(Operand::Least, &int.min().into()),
             );
         }
     }

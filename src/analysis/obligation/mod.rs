@@ -11,18 +11,25 @@ mod derive;
 mod event;
 mod flow;
 mod formula;
+mod harm;
 mod listing;
 mod names;
-mod operand;
+mod stored;
+mod term;
+mod trigger;
 
 use serde::{Deserialize, Serialize};
 
 pub use super::execute::Observer;
-pub use assess::{Breach, Standing, assess};
+pub use assess::{Breach, Standing, assess, unknown_name};
 pub use behaviour::Behaviour;
 pub use derive::{Reference, derive};
-use event::Pattern;
-use formula::Condition;
+pub use event::Pattern;
+pub use formula::Condition;
+use formula::shown;
+pub use harm::{Clue, Harmful, Tie, harm_of, plain_name};
+use term::{Term, in_words};
+pub use trigger::{arrives, trigger_of};
 
 /// What the fix did. It says how much a breach means.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -55,50 +62,45 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// Each event that matches `at` is a hazard. It is at fault unless `requires`, `after`, `before`
-/// and `through` hold there. Without any, it always is, unless `at_least` asks for such events.
+/// One thing that an obligation asks of its hazards.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Need {
+    /// One of these holds there.
+    OneOf(Vec<Condition>),
+    /// Such an event has happened on a path there.
+    After(Pattern),
+    /// None has.
+    Before(Pattern),
+    /// The obligation's data gets there only as the result of such a call.
+    Through(Pattern),
+    /// There are so many of them.
+    AtLeast(usize),
+    /// There is none.
+    Absent,
+}
+
+/// Each event that matches `at` is a hazard, and is at fault unless all `needs` hold there.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(from = "stored::Stored", into = "stored::Stored")]
 pub struct Obligation {
-    #[serde(default)]
     pub kind: FixKind,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub function: String,
     pub at: Pattern,
     /// The hazard lies after the region.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub later: bool,
     /// Only an event at which all of these hold is meant.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub when: Vec<Condition>,
-    /// Any one of them will do.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub requires: Vec<Condition>,
-    /// Conditions are decided as if no integer could wrap, because the patched version needs that.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub ignores_wraps: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub after: Option<Pattern>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub before: Option<Pattern>,
-    /// Only an event into which this value goes is meant, here and in `after`.
-    #[serde(default, skip_serializing_if = "is_default")]
+    /// Only an event into which this value goes is meant, here and in [`Need::After`].
     pub data: Option<String>,
-    /// The data gets there only as the result of such a call.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub through: Option<Pattern>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub at_least: usize,
+    pub needs: Vec<Need>,
+    /// Conditions are decided as if no integer could wrap, because the patched version needs that.
+    pub ignores_wraps: bool,
     /// The operands of hazards that the patched version has at fault too.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub except: Vec<String>,
     /// How many others it has.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub tolerates: usize,
-    /// A breach only moves the score.
-    #[serde(default, skip_serializing_if = "is_default")]
+    /// A breach alone decides nothing.
     pub advisory: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub vulnerable: Flaw,
 }
 
@@ -118,20 +120,16 @@ pub struct Flaw {
 }
 
 impl Obligation {
-    fn new(kind: FixKind, function: &str, at: Pattern) -> Obligation {
+    fn new(kind: FixKind, function: &str, at: Pattern, needs: Vec<Need>) -> Obligation {
         Obligation {
             kind,
             function: function.to_owned(),
             at,
             later: false,
             when: Vec::new(),
-            requires: Vec::new(),
-            ignores_wraps: false,
-            after: None,
-            before: None,
             data: None,
-            through: None,
-            at_least: 0,
+            needs,
+            ignores_wraps: false,
             except: Vec::new(),
             tolerates: 0,
             advisory: false,
@@ -143,59 +141,94 @@ impl Obligation {
         self.at.verb == event::Verb::Reach
     }
 
-    /// Whether it only asks that its events are there.
-    fn is_a_wish(&self) -> bool {
-        self.at_least > 0 && self.needs().is_empty()
+    /// The conditions of which one must hold at a hazard, if it has any.
+    fn requires(&self) -> &[Condition] {
+        let conditions = self.needs.iter().find_map(|need| match need {
+            Need::OneOf(conditions) => Some(&conditions[..]),
+            _ => None,
+        });
+        conditions.unwrap_or_default()
     }
 
-    /// What must hold at a hazard, in words.
-    fn needs(&self) -> Vec<String> {
-        let data = self.data.as_deref().unwrap_or_default();
-        let on = if data.is_empty() {
-            String::new()
-        } else {
-            format!(" on `{data}`")
+    /// How many hazards there must be.
+    fn at_least(&self) -> usize {
+        let times = self.needs.iter().find_map(|need| match need {
+            Need::AtLeast(times) => Some(*times),
+            _ => None,
+        });
+        times.unwrap_or(0)
+    }
+
+    /// Whether it only asks that its events are there.
+    fn is_a_wish(&self) -> bool {
+        matches!(self.needs[..], [Need::AtLeast(_)])
+    }
+
+    /// What a need asks of a hazard, in the words of a reason or in the notation of a file.
+    fn demand(&self, need: &Need, in_reason: bool) -> Option<String> {
+        let event = |it: &Pattern| {
+            if in_reason {
+                format!("{it:#}")
+            } else {
+                format!("`{it}`")
+            }
         };
-        [
-            self.requires.first().map(Condition::to_string),
-            self.after.as_ref().map(|it| format!("`{it}`{on} first")),
-            self.before
-                .as_ref()
-                .map(|it| format!("that it comes before `{it}`")),
-            self.through
-                .as_ref()
-                .map(|it| format!("that `{data}` passes through `{it}`")),
-        ]
-        .into_iter()
-        .flatten()
-        .collect()
+        let data = self.data.as_deref().map(|it| {
+            if in_reason {
+                in_words(it)
+            } else {
+                it.to_owned()
+            }
+        });
+        Some(match (need, data) {
+            (Need::OneOf(any), _) if in_reason => format!("{:#}", any.first()?),
+            (Need::OneOf(any), _) => any.first()?.to_string(),
+            (Need::After(it), Some(data)) => format!("{} on `{data}` first", event(it)),
+            (Need::After(it), None) => format!("{} first", event(it)),
+            (Need::Before(it), _) => format!("that it comes before {}", event(it)),
+            (Need::Through(it), data) => format!("that `{}` passes through {}", data?, event(it)),
+            (Need::AtLeast(_) | Need::Absent, _) => return None,
+        })
+    }
+
+    fn terms(&self) -> impl Iterator<Item = &Term> {
+        self.requires()
+            .iter()
+            .chain(&self.when)
+            .flat_map(Condition::terms)
     }
 
     /// Why an edited obligation makes no sense, if it does not.
     pub fn defect(&self) -> Option<String> {
-        if self.through.is_some() && self.data.is_none() {
+        if self.data.is_none() && self.needs.iter().any(|it| matches!(it, Need::Through(_))) {
             return Some("`through` needs `data`".to_owned());
         }
-        let mut terms = self
-            .requires
-            .iter()
-            .chain(&self.when)
-            .flat_map(Condition::terms);
-        let foreign = terms.find(|it| operand::is_operand(it) && !self.at.verb.has_operand(it))?;
+        let is_foreign =
+            |it: &&Term| matches!(it, Term::Operand(it) if !self.at.verb.has_operand(it));
+        let foreign = self.terms().find(is_foreign)?;
         Some(format!("`{}` has no operand `{foreign}`", self.at))
     }
 }
 
+/// `{}` gives the notation of a query file, and `{:#}` words for a reason.
 impl std::fmt::Display for Obligation {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let (at, place) = (&self.at, if self.later { " after the region" } else { "" });
-        let needs = self.needs();
-        match (self.at_least, self.tolerates) {
-            _ if !needs.is_empty() => write!(out, "`{at}`{place} requires {}", needs.join(" and ")),
-            (1, _) => write!(out, "`{at}` is needed"),
-            (times @ 2.., _) => write!(out, "`{at}` is needed {times} times"),
-            (_, 0) if self.except.is_empty() => write!(out, "`{at}`{place} is ruled out"),
-            _ => write!(out, "`{at}`{place} is ruled out where the fix dropped it"),
+        let at = match out.alternate() {
+            true => shown(&self.at, out),
+            false => format!("`{}`", self.at),
+        };
+        let place = if self.later { " after the region" } else { "" };
+        let needs = Vec::from_iter(
+            self.needs
+                .iter()
+                .filter_map(|it| self.demand(it, out.alternate())),
+        );
+        match (self.at_least(), self.tolerates) {
+            _ if !needs.is_empty() => write!(out, "{at}{place} requires {}", needs.join(" and ")),
+            (1, _) => write!(out, "{at} is needed"),
+            (times @ 2.., _) => write!(out, "{at} is needed {times} times"),
+            (_, 0) if self.except.is_empty() => write!(out, "{at}{place} is ruled out"),
+            _ => write!(out, "{at}{place} is ruled out where the fix dropped it"),
         }
     }
 }

@@ -6,15 +6,13 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::formula::{Sum, key, term};
-use super::operand::LOCAL;
-use crate::analysis::linear::{Linear, Sym};
+use super::formula::{Sum, term};
+use super::term::{BLOCK, LOCAL, key};
+use crate::analysis::linear::{Linear, Sign, Sym};
 use crate::analysis::trace::{Origin, Reading, Slot, Storage, StoreMade, SymbolKind, Trace};
 use crate::ir::{Expr, ExprKind, FieldRef, Function, Name, Span, StmtKind, Terminator};
 use crate::source::{SourceFile, stable_digest};
 
-/// The name of a block that only the region's own variables point at.
-const BLOCK: &str = "$block";
 /// A longer name is cut, and ends with a digest.
 const MAX_LENGTH: usize = 120;
 const MAX_ALTERNATIVES: usize = 4;
@@ -298,7 +296,13 @@ impl Names {
                 None => {
                     let mut parts = BTreeSet::new();
                     self.alternatives(trace, symbol, &mut parts, 0)?;
-                    Some(format!("either({})", Vec::from_iter(parts).join(", ")))
+                    let choice = match takes_greater(trace, symbol).filter(|_| parts.len() == 2) {
+                        Some(true) => "greater",
+                        Some(false) => "lesser",
+                        None => "either",
+                    };
+                    let parts = Vec::from_iter(parts);
+                    Some(format!("{choice}({})", parts.join(", ")))
                         .filter(|it| !it.contains(LOCAL))?
                 }
             },
@@ -392,6 +396,26 @@ impl Names {
             None if is_place => array.into(),
             whole => format!("{}[{}]", whole.unwrap_or(&array), self.sum(trace, &index)),
         }
+    }
+}
+
+/// For a merge that takes the greater or the lesser of two values, which of those it does.
+pub fn takes_greater(trace: &Trace, symbol: Sym) -> Option<bool> {
+    let SymbolKind::Merge(join, values) = &trace[symbol].kind else {
+        return None;
+    };
+    let ([taken, other], join) = (&values[..], &trace.nodes[*join]) else {
+        return None;
+    };
+    let lead = (&taken.sum - &other.sum).variable_part();
+    let tests = trace
+        .facts_above(join.join()?.branches[0])
+        .take_while(|id| *id > join.up);
+    let test = tests.filter_map(|id| trace.nodes[id].atom()).last()?;
+    match test.sum.variable_part() {
+        _ if test.sign != Sign::NotNegative => None,
+        tested if tested == lead => Some(true),
+        tested => (tested == -&lead).then_some(false),
     }
 }
 

@@ -56,6 +56,8 @@ pub struct Setting<'s> {
     pub threats: &'s [Threat],
     /// The weaknesses that are asked about, if any are.
     pub cwes: &'s [u32],
+    /// Functions without a model whose arguments are sinks of those.
+    pub sinks: &'s [Name],
     pub focus: &'s [Span],
     /// The file of the entries, in a language without headers.
     pub module: Option<&'s Module>,
@@ -89,6 +91,7 @@ struct Tracker<'m> {
     language: Language,
     semantics: Semantics,
     threats: &'m [Threat],
+    sinks: &'m [Name],
     focus: &'m [Span],
     module: Option<&'m Module>,
     /// The code is a bare function, so that what its object holds is as unknown as its parameters.
@@ -277,6 +280,7 @@ impl<'m> Tracker<'m> {
             language: setting.language,
             semantics: setting.rules.semantics(setting.language),
             threats: setting.threats,
+            sinks: setting.sinks,
             focus: setting.focus,
             module: setting.module,
             is_fragment: setting.module.is_some_and(|module| module.is_fragment),

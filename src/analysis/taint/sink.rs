@@ -137,12 +137,24 @@ impl Tracker<'_> {
         }
     }
 
-    /// A string that looks like a query, a command or markup is handed to an unknown function.
+    /// A string that looks like a query, a command or markup is handed to an unknown function, or
+    /// anything to one that is given as a sink.
     pub(super) fn guess_sinks(&mut self, site: &Site) {
         let mut args = site.all_args();
         args.retain(|arg| self.values[*arg].tainted);
         if args.is_empty() || self.lexicon.says(&site.label, Meaning::Shows) {
             return;
+        }
+        if self.sinks.iter().any(|it| it == site.name()) {
+            for (kind, _) in self
+                .kinds
+                .all()
+                .filter(|(kind, _)| self.asked.has(*kind))
+                .collect::<Vec<_>>()
+            {
+                args.iter()
+                    .for_each(|arg| self.check(*arg, kind, Certainty::Modelled, site));
+            }
         }
         for arg in args {
             let Some(text) = self.values[arg].skeleton.clone() else {

@@ -9,6 +9,8 @@ use crate::ir::{FieldRef, Name, Span};
 #[derive(Clone, Debug)]
 pub struct CallMade {
     pub callee: Name,
+    /// It has no model of a library.
+    pub is_own: bool,
     pub args: Vec<Linear>,
     /// The names of the last arguments.
     pub keywords: Vec<Name>,

@@ -12,6 +12,7 @@ use serde_json::json;
 
 use crate::lang::frontend;
 use crate::lang::syntax::{Definition, Form, Token, words};
+use crate::oracle::poc::sanitizer;
 use crate::rules::Rules;
 use crate::source::{Language, Revision, Snapshot, SourceFile, is_test};
 use crate::suite::{Draft, crash, parse_cwe};
@@ -238,8 +239,18 @@ pub(crate) fn make(order: &Order, rules: &Rules, suite: &mut Draft) -> Result<St
         "vulnerable": {"block": vulnerable}, "patched": {"block": text[hole]},
         "tags": {"project": repo.file_name().map(|it| it.to_string_lossy()), "function": functions[1].names.first().map_or("", |it| it)},
     });
-    if let Some(kind) = order.crash_type.as_ref().filter(|it| !it.trim().is_empty()) {
-        task["crash"] = json!({"type": kind, "frames": []});
+    let (kind, frames) = sanitizer::read(&message)
+        .map(|it| (it.kind, it.frames))
+        .unzip();
+    if let Some(kind) = order
+        .crash_type
+        .clone()
+        .filter(|it| !it.trim().is_empty())
+        .or(kind)
+    {
+        let frames = frames.into_iter().flatten().map(|it| it.function);
+        task["crash"] =
+            json!({"type": kind, "frames": Vec::from_iter(frames.filter(|it| !it.is_empty()))});
     }
     suite.add_pair(task);
     Ok(said)

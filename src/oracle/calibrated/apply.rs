@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::evidence::{Evidence, Weights};
+use super::harm::conduct;
 use super::query::{Mark, Query};
 use super::view::View;
 use crate::analysis::obligation::{Breach, Obligation, Standing, assess};
@@ -50,6 +51,9 @@ pub(crate) struct Grounds {
     /// The lines of the region, each after its number.
     pub region: String,
     pub checks: Vec<Check>,
+    /// What the version does with the input of the query's harm.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub conduct: String,
     pub evidence: Evidence,
 }
 
@@ -136,22 +140,30 @@ fn check(obligation: &Obligation, standing: &Standing) -> Check {
 }
 
 /// Why a version is safe, by its most telling check.
-fn acquittal(checks: &[Check], targets: usize) -> String {
-    let (targets, obligations) = checks.split_at(targets);
-    let first = |outcome| obligations.iter().find(|it| it.outcome == outcome);
-    match (
-        targets.first(),
-        first(CheckResult::Doubtful),
-        first(CheckResult::Met).or(first(CheckResult::Avoided)),
-    ) {
-        (Some(target), ..) => format!("no such finding: {}", target.criterion),
-        (_, Some(doubtful), _) => format!("no certain breach: {}", doubtful.message),
-        (_, _, Some(met)) if met.outcome == CheckResult::Met => {
-            format!("meets the query: {}", met.criterion)
-        }
-        (_, _, other) => format!(
+fn acquittal(
+    query: &Query,
+    standings: &[Standing],
+    judgement: &Judgement,
+    is_let_off: bool,
+) -> String {
+    let all = || query.obligations.iter().zip(standings);
+    let sign = judgement.findings.iter().find(|it| {
+        it.rule == OBLIGATION || query.targets.iter().any(|target| target.rule == it.rule)
+    });
+    let met = all().find(|(_, it)| matches!(it, Standing::Met));
+    match (sign, query.targets.first(), met) {
+        (Some(sign), ..) if is_let_off => format!(
+            "it goes another way than the vulnerable version, so the harm is unlikely to follow, although: {}",
+            sign.message
+        ),
+        (_, Some(target), _) => format!("no such finding: {target:#}"),
+        (Some(sign), ..) => format!("no certain breach: {}", sign.message),
+        (.., Some((met, _))) => format!("meets the query: {met:#}"),
+        _ => format!(
             "never reaches the hazard: {}",
-            other.map_or("", |it| &it.criterion)
+            all()
+                .next()
+                .map_or(String::new(), |(it, _)| format!("{it:#}"))
         ),
     }
 }
@@ -173,15 +185,28 @@ pub(super) fn apply(
         }
     };
     let standings: Vec<Standing> = query.obligations.iter().map(stand).collect();
+    let steps = view.steps();
+    if let (Some(harm), Some(first)) = (
+        query.harm.as_ref().filter(|it| it.payload.is_empty()),
+        query.obligations.first(),
+    ) {
+        grounds.conduct = conduct(first, &standings[0], &harm.input, &mut view.functions);
+    }
     view.note_unfinished();
     let marks = view.unexcused(change, &query.tolerated)?;
-    grounds.evidence = Evidence::gather(query, &standings, &marks);
+    grounds.evidence = Evidence::gather(query, &standings, &marks, &steps);
+    let is_memory = query.is_about_memory(rules);
+    // An obligation knows one defence. Where the rules know others, a version of another make is theirs to judge.
+    let is_foreign = query.targets.is_empty()
+        && !is_memory
+        && view.native.verdict.is_decided()
+        && grounds.evidence.is_of_another_make();
 
-    let mut judgement = if query.is_empty() {
-        let why = if query.note.is_empty() {
-            "the query asks nothing"
-        } else {
-            &query.note
+    let mut judgement = if query.is_empty() || is_foreign {
+        let why = match &*query.note {
+            _ if !query.is_empty() => "it is written too differently to be held to the fix",
+            "" => "the query asks nothing",
+            note => note,
         };
         let reason = format!("{} (by the native rules: {why})", view.native.reason);
         Judgement {
@@ -212,12 +237,27 @@ pub(super) fn apply(
                 .map(|(it, standing)| check(it, standing)),
         );
         let mut judgement = conclude(query, &view, &marks, &standings, change, rules);
+        let was_flagged = judgement.verdict == Verdict::Vulnerable;
+        if is_memory && weights.choice(&grounds.evidence) == Some(false) {
+            judgement
+                .findings
+                .iter_mut()
+                .for_each(|it| it.latent = true);
+            judgement = Judgement::weigh(judgement.findings, judgement.gaps);
+        }
         if judgement.verdict == Verdict::Safe {
-            judgement.reason = acquittal(&grounds.checks, query.targets.len());
+            judgement.reason = acquittal(query, &standings, &judgement, was_flagged);
+        }
+        if grounds.conduct.is_empty() && query.harm.is_some() {
+            grounds.conduct = judgement.reason.clone();
         }
         judgement.despite(caveats(query, &view, &standings))
     };
     let is_flagged = judgement.findings.iter().any(Finding::counts);
+    if !is_memory {
+        let has_breach = standings.iter().any(|it| matches!(it, Standing::Broken(_)));
+        grounds.evidence = Evidence::of_verdict(is_flagged, has_breach);
+    }
     judgement.score = judgement
         .score
         .map(|_| weights.score(&grounds.evidence, is_flagged));
@@ -246,7 +286,7 @@ fn conclude(
 ) -> Judgement {
     let decides = |(mark, finding): &&(Mark, &Finding)| {
         query.targets.iter().any(|it| it.rule == mark.rule)
-            || finding.confidence >= confidence::DECISIVE
+            || query.harm.is_none() && finding.confidence >= confidence::DECISIVE
             || !rules.is_memory(finding.cwe)
     };
     let mut findings = view.native.findings.clone();

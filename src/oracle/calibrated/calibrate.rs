@@ -3,17 +3,24 @@
 use anyhow::Result;
 
 use super::anchors::Anchors;
+use super::harm::{self, Steps};
 use super::query::{Mark, Query};
 use super::view::View;
-use crate::analysis::obligation::{Reference, Standing, assess, derive};
+use crate::analysis::obligation::{Behaviour, Reference, Standing, assess, derive, plain_name};
 use crate::engine::{Session, span_of};
-use crate::ir::Span;
+use crate::finding::Finding;
+use crate::ir::{Name, Span};
+use crate::rules::confidence;
 use crate::source::{Change, LineRange};
-use crate::suite::{Site, Task};
+use crate::suite::{Site, Task, Verdict};
 
 /// A query shows this many lines of the fix, and holds this many obligations.
 const MAX_FIX_LINES: usize = 200;
 const MAX_OBLIGATIONS: usize = 12;
+/// So many callees are tried as the sink.
+const MAX_SINKS: usize = 3;
+
+type Targets = Vec<(Mark, Finding)>;
 
 /// The lines of a file in which one version differs from the other.
 fn changed(own: &Change, other: &Change, file: &str) -> Result<Vec<Span>> {
@@ -86,32 +93,54 @@ pub(crate) fn calibrate(session: &mut Session, site: &Site) -> Result<Query> {
     }
 }
 
-fn compare(session: &mut Session, task: &Task, references: &[Change; 2]) -> Result<Query> {
-    let mut query = Query::new(task);
-    query.region = anchors(references.each_ref(), &task.file)?;
-    query.fix = fix(references)?;
-    let [vulnerable, patched] = references;
-    let mut before = View::of(session, vulnerable)?;
-    let mut after = View::of(session, patched)?;
+/// The marks of the patched version's findings, and the findings that only the vulnerable one has.
+fn findings(
+    [before, after]: [&View; 2],
+    [vulnerable, patched]: &[Change; 2],
+) -> Result<(Vec<Mark>, Targets)> {
+    let tolerated = Vec::from_iter(after.marks(patched)?.into_iter().map(|(mark, _)| Mark {
+        message: String::new(),
+        ..mark
+    }));
+    let own = before.unexcused(vulnerable, &tolerated)?.into_iter();
+    let own = own.map(|(mark, finding)| (mark, finding.clone())).collect();
+    Ok((tolerated, own))
+}
 
-    query.tolerated = after
-        .marks(patched)?
-        .into_iter()
-        .map(|(mark, _)| mark)
-        .collect();
-    query.targets = before
-        .unexcused(vulnerable, &query.tolerated)?
-        .into_iter()
-        .map(|(mark, _)| mark)
-        .collect();
-    query
-        .targets
-        .dedup_by(|a, b| (&a.rule, &a.at) == (&b.rule, &b.at));
-    query
-        .tolerated
-        .iter_mut()
-        .for_each(|it: &mut Mark| it.message.clear());
+/// If a request's data gets to an unknown function in the vulnerable version alone, that function is the sink.
+fn learn_sink(
+    session: &mut Session,
+    query: &mut Query,
+    vulnerable: &View,
+    references: &[Change; 2],
+) -> Result<Targets> {
+    let callees = vulnerable.functions.iter().flat_map(Behaviour::callees);
+    for callee in callees.take(MAX_SINKS).map(|it| plain_name(it)) {
+        let sinks = vec![callee];
+        let (before, after) = (
+            View::of(session, &references[0], &sinks)?,
+            View::of(session, &references[1], &sinks)?,
+        );
+        let (_, targets) = findings([&before, &after], references)?;
+        // Whether a parameter counts hangs on what else gets to the sink, which is no defence.
+        let is_remote = targets
+            .iter()
+            .any(|(_, it)| it.confidence >= confidence::REMOTE_DATA);
+        if after.native.verdict == Verdict::Safe && is_remote {
+            query.sinks = sinks;
+            return Ok(targets);
+        }
+    }
+    Ok(Vec::new())
+}
 
+/// Adds the obligations of each function that both references have. Tells whether there is one.
+fn oblige(
+    query: &mut Query,
+    [before, after]: [&mut View; 2],
+    [vulnerable, patched]: &[Change; 2],
+    frames: &[Name],
+) -> Result<bool> {
     let mut is_paired = false;
     let is_single = before.functions.len() == 1 && after.functions.len() == 1;
     let mut unpaired: Vec<_> = before.functions.iter_mut().collect();
@@ -136,6 +165,7 @@ fn compare(session: &mut Session, task: &Task, references: &[Change; 2]) -> Resu
                 behaviour: new,
                 changed: &lines[1],
             },
+            frames,
         ));
     }
     // Functions may share a name, and must then agree.
@@ -145,12 +175,34 @@ fn compare(session: &mut Session, task: &Task, references: &[Change; 2]) -> Resu
     before.note_unfinished();
     after.note_unfinished();
     query.obligations.truncate(MAX_OBLIGATIONS);
-    // A rule that sees the flaw also knows the other ways to mend it.
-    query
-        .obligations
-        .iter_mut()
-        .for_each(|it| it.advisory = !query.targets.is_empty());
+    Ok(is_paired)
+}
 
+fn compare(session: &mut Session, task: &Task, references: &[Change; 2]) -> Result<Query> {
+    let (mut query, frames) = (Query::new(task), harm::frames(task)?);
+    query.region = anchors(references.each_ref(), &task.file)?;
+    query.fix = fix(references)?;
+    let [vulnerable, patched] = references;
+    let (mut before, mut after) = (
+        View::of(session, vulnerable, &[])?,
+        View::of(session, patched, &[])?,
+    );
+    let is_paired = oblige(&mut query, [&mut before, &mut after], references, &frames)?;
+    let mut targets;
+    (query.tolerated, targets) = findings([&before, &after], references)?;
+    if before.native.verdict == Verdict::Safe && !query.is_about_memory(session.rules) {
+        targets = learn_sink(session, &mut query, &before, references)?;
+    }
+    if !targets.is_empty() || !query.obligations.is_empty() {
+        harm::explain(
+            &mut query,
+            targets,
+            [&mut before, &mut after],
+            &frames,
+            session.rules,
+        );
+        query.steps = Some(Steps::of(&mut before, &mut after));
+    }
     // Where the rules follow the data, a version without any flow has mended more than the fix did.
     query.needs_finding = query.targets.is_empty()
         && before

@@ -2,12 +2,14 @@
 //!
 //! Nothing here knows a task or a project. `secoracle fit` makes the weights.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::harm::Steps;
 use super::query::{Mark, Query};
 use crate::analysis::obligation::{Breach, FixKind, Standing};
 use crate::finding::Finding;
@@ -15,6 +17,16 @@ use crate::source::read_text;
 use crate::stats::logistic;
 
 const FORMAT_VERSION: u32 = 1;
+/// The risk from which fitted weights flag a doubtful version. It is under a half since a miss costs more.
+const THRESHOLD: f64 = 0.38;
+/// More steps than these say no more.
+const MANY_STEPS: usize = 16;
+/// A version with no more steps of its own than these is a variant of the references.
+const FEW_STEPS: usize = 4;
+
+/// It is flagged, but does not come to the harm as the vulnerable version does.
+const DOUBTFUL: &str = "doubtful";
+const STRANGE: &str = "strange-steps";
 
 /// Numbers from 0 to 1, by name. Those that are 0 are left out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -33,6 +45,7 @@ impl Evidence {
         query: &Query,
         standings: &[Standing],
         marks: &[(Mark, &Finding)],
+        steps: &BTreeSet<String>,
     ) -> Self {
         let all = || query.obligations.iter().zip(standings);
         let breaches: Vec<(FixKind, &Breach)> = all()
@@ -101,10 +114,33 @@ impl Evidence {
             ("share-met", share(|it| matches!(it, Standing::Met))),
             ("share-avoided", share(|it| matches!(it, Standing::Avoided))),
         ];
-        let values = flags
-            .into_iter()
+        let is_found = finds(|target, mark| target.rule == mark.rule);
+        let is_broken = all().any(|(it, standing)| {
+            !it.advisory && matches!(standing, Standing::Broken(breach) if breach.doubt.is_none())
+        });
+        let known = query.steps.as_ref();
+        let tests = worst.iter().flat_map(|it| &it.tests);
+        let own = Vec::from_iter(
+            tests.filter(|it| known.is_some_and(|known| !known.knows(&it.as_step()))),
+        );
+        let is_same =
+            finds(Mark::covers) || is_broken && worst.is_some_and(|it| it.has_same_operands);
+        let strange = known.map_or(0, |it| it.strange(steps));
+        let is_certain = is_same && own.is_empty()
+            || strange <= FEW_STEPS
+            || breaches.iter().any(|(_, it)| it.is_near_miss);
+        let more = [
+            ("flagged", is_found || is_broken),
+            (DOUBTFUL, (is_found || is_broken) && !is_certain),
+            ("own-equation", own.iter().any(|it| it.is_equation())),
+        ];
+        let likeness = known.into_iter().flat_map(|it| likeness(it, steps));
+        let counts = [("own-tests", level(own.len(), 4))];
+        let values = (flags.into_iter().chain(more))
             .map(|(name, it)| (name, f64::from(u8::from(it))))
-            .chain(shares);
+            .chain(shares)
+            .chain(counts)
+            .chain(likeness);
         Self(
             values
                 .filter(|(_, it)| *it > 0.0)
@@ -112,6 +148,40 @@ impl Evidence {
                 .collect(),
         )
     }
+
+    /// For a weakness other than one of memory. Whether its exploit works does not hang on one recorded input.
+    pub(super) fn of_verdict(is_flagged: bool, has_breach: bool) -> Self {
+        let flags = [
+            ("not-memory", true),
+            ("not-memory-flagged", is_flagged),
+            ("not-memory-breach", has_breach),
+        ];
+        let set = flags.into_iter().filter(|(_, it)| *it);
+        Self(set.map(|(name, _)| (name.to_owned(), 1.0)).collect())
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    /// Whether a version does much that neither reference does.
+    pub(super) fn is_of_another_make(&self) -> bool {
+        self.0.get(STRANGE).is_some_and(|it| *it >= 0.5)
+    }
+}
+
+fn level(count: usize, most: usize) -> f64 {
+    count.min(most) as f64 / most as f64
+}
+
+/// How a version's steps compare with those of the references.
+fn likeness(known: &Steps, own: &BTreeSet<String>) -> [(&'static str, f64); 3] {
+    let share = |all: &BTreeSet<String>| level(all.intersection(own).count(), all.len().max(1));
+    [
+        (STRANGE, level(known.strange(own), MANY_STEPS)),
+        ("steps-of-the-flaw", share(&known.vulnerable)),
+        ("steps-of-the-fix", share(&known.patched)),
+    ]
 }
 
 fn rounded(value: f64) -> f64 {
@@ -122,13 +192,19 @@ fn rounded(value: f64) -> f64 {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Weights {
     format_version: u32,
+    /// Without it, the weights only rank the versions that have the same verdict.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    threshold: Option<f64>,
     intercept: f64,
     weights: BTreeMap<String, f64>,
 }
 
+static BUILT_IN: LazyLock<Weights> =
+    LazyLock::new(|| toml::from_str(include_str!("weights.toml")).expect("a test reads it"));
+
 impl Weights {
     pub fn built_in() -> Self {
-        toml::from_str(include_str!("weights.toml")).expect("a test reads it")
+        BUILT_IN.clone()
     }
 
     pub fn read(path: &Path) -> Result<Self> {
@@ -144,6 +220,7 @@ impl Weights {
                 .weights
                 .values()
                 .chain([&weights.intercept])
+                .chain(&weights.threshold)
                 .all(|it| it.is_finite()),
             "{name}: a weight is no finite number"
         );
@@ -152,8 +229,7 @@ impl Weights {
 
     /// Each example comes with whether it is vulnerable.
     pub fn fit(examples: &[(&Evidence, bool)]) -> Self {
-        let names: std::collections::BTreeSet<&String> =
-            examples.iter().flat_map(|(it, _)| it.0.keys()).collect();
+        let names: BTreeSet<&String> = examples.iter().flat_map(|(it, _)| it.0.keys()).collect();
         let row = |it: &Evidence| {
             names
                 .iter()
@@ -172,6 +248,7 @@ impl Weights {
             .collect();
         Self {
             format_version: FORMAT_VERSION,
+            threshold: Some(THRESHOLD),
             intercept: rounded(intercept),
             weights,
         }
@@ -186,9 +263,23 @@ impl Weights {
         logistic::probability(self.intercept + terms.sum::<f64>())
     }
 
-    /// The verdict picks the half of the scale, and the risk the place within it.
+    /// For a doubtful version, whether it is flagged.
+    pub fn choice(&self, evidence: &Evidence) -> Option<bool> {
+        let chooser = if self.threshold.is_some() {
+            self
+        } else {
+            &BUILT_IN
+        };
+        let threshold = chooser.threshold.filter(|_| evidence.has(DOUBTFUL))?;
+        Some(chooser.risk(evidence) >= threshold)
+    }
+
+    /// The risk. Without a threshold the verdict picks the half of the scale, and the risk the place within it.
     pub fn score(&self, evidence: &Evidence, is_flagged: bool) -> f64 {
-        let place = (self.risk(evidence) * 499.0).round();
-        (place + if is_flagged { 501.0 } else { 0.0 }) / 1000.0
+        let thousandths = match self.threshold {
+            Some(_) => (self.risk(evidence) * 1000.0).round(),
+            None => (self.risk(evidence) * 499.0).round() + if is_flagged { 501.0 } else { 0.0 },
+        };
+        thousandths / 1000.0
     }
 }

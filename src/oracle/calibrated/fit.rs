@@ -10,7 +10,7 @@ use crate::suite::{Key, Row, Suite, Verdict};
 pub(crate) struct Fitted {
     /// From all the examples.
     pub weights: Weights,
-    /// The calibrated oracle's rows, each scored by weights that never saw its group.
+    /// The calibrated oracle's rows, each judged by weights that never saw its group.
     pub held_out: Vec<Row>,
     pub examples: usize,
     pub groups: usize,
@@ -74,6 +74,11 @@ pub(crate) fn fit(
         let weights = Weights::fit(&examples(Some(group)));
         for (position, _, evidence, _) in decided.iter().filter(|it| it.1 == *group) {
             let row = &mut rows[*position];
+            match weights.choice(evidence) {
+                Some(true) => row.verdict = Verdict::Vulnerable,
+                Some(false) => row.verdict = Verdict::Safe,
+                None => {}
+            }
             row.score = Some(weights.score(evidence, row.verdict == Verdict::Vulnerable));
         }
     }

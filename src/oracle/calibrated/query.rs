@@ -7,12 +7,15 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::anchors::Anchors;
-use crate::analysis::obligation::Obligation;
+use super::harm::{Harm, Steps};
+use crate::analysis::obligation::{Obligation, Pattern};
+use crate::ir::Name;
 use crate::rules::{Rules, Threat};
 use crate::source::{SourceFile, read_text, stable_digest};
 use crate::suite::Task;
 
-const FORMAT_VERSION: u32 = 1;
+/// Version 1 has no `harm`, `steps` or `sinks`.
+const FORMAT_VERSION: u32 = 2;
 
 /// A finding of the native rules, by its operation and not by its line.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,6 +48,11 @@ impl std::fmt::Display for Mark {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         match &*self.at {
             "" => out.write_str(&self.rule),
+            at if out.alternate()
+                && let Ok(operation) = Pattern::try_from(at.to_owned()) =>
+            {
+                write!(out, "{} at {operation:#}", self.rule)
+            }
             at => write!(out, "{} at `{at}`", self.rule),
         }
     }
@@ -74,6 +82,11 @@ pub(crate) struct Query {
     pub fix: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub region: Option<Anchors>,
+    /// Functions without a model that the fix shows to be sinks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sinks: Vec<Name>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub harm: Option<Harm>,
     /// The findings that only the vulnerable version has.
     #[serde(default, rename = "target", skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<Mark>,
@@ -85,6 +98,14 @@ pub(crate) struct Query {
     pub needs_finding: bool,
     #[serde(default, rename = "obligation", skip_serializing_if = "Vec::is_empty")]
     pub obligations: Vec<Obligation>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub steps: Option<Steps>,
+    /// What its references show to be amiss with it. These two are found afresh at each use.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// Why it must not be used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<String>,
 }
 
 /// What must be known of a file before its content can be judged.
@@ -127,6 +148,19 @@ impl Query {
             .collect()
     }
 
+    pub(super) fn is_about_memory(&self, rules: &Rules) -> bool {
+        self.cwe.iter().any(|it| rules.is_memory(*it))
+    }
+
+    /// Its refusal and its warnings.
+    pub fn faults(&self) -> Vec<String> {
+        let refusal = self
+            .refusal
+            .iter()
+            .map(|it| format!("the query is refused: {it}"));
+        refusal.chain(self.warnings.iter().cloned()).collect()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.targets.is_empty() && self.obligations.iter().all(|it| it.advisory)
     }
@@ -164,11 +198,12 @@ impl Query {
             )
         };
         let outline: Outline = toml::from_str(&source.text).map_err(refuse)?;
-        if *outline.format_version.get_ref() != FORMAT_VERSION {
+        if !(1..=FORMAT_VERSION).contains(outline.format_version.get_ref()) {
             let at = place(outline.format_version.span());
-            bail!("{at}: this release reads format version {FORMAT_VERSION} only");
+            bail!("{at}: this release reads format version 1 to {FORMAT_VERSION} only");
         }
-        let query: Self = toml::from_str(&source.text).map_err(refuse)?;
+        let mut query: Self = toml::from_str(&source.text).map_err(refuse)?;
+        (query.warnings, query.refusal) = (Vec::new(), None);
         for (obligation, table) in query.obligations.iter().zip(&outline.obligation) {
             obligation
                 .defect()

@@ -1,11 +1,14 @@
 //! One version as a query sees it: its native findings, and what its functions do.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::query::Mark;
 use crate::analysis::obligation::Behaviour;
 use crate::engine::Session;
 use crate::finding::{Finding, Gap};
+use crate::ir::Name;
 use crate::oracle::Judgement;
 use crate::source::Change;
 
@@ -17,8 +20,8 @@ pub(super) struct View {
 }
 
 impl View {
-    pub fn of(session: &mut Session, change: &Change) -> Result<Self> {
-        let native = Judgement::of(Ok(session.scan_region(change)?));
+    pub fn of(session: &mut Session, change: &Change, sinks: &[Name]) -> Result<Self> {
+        let native = Judgement::of(Ok(session.scan_region_with(change, sinks)?));
         let observed = session.observe(change)?;
         let mut view = View {
             native,
@@ -27,6 +30,13 @@ impl View {
         };
         view.note_unfinished();
         Ok(view)
+    }
+
+    pub fn steps(&mut self) -> BTreeSet<String> {
+        self.functions
+            .iter_mut()
+            .flat_map(Behaviour::steps)
+            .collect()
     }
 
     /// Makes a gap of each function whose budget has run out so far.

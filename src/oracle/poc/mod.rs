@@ -1,7 +1,7 @@
 //! The oracle that builds a version and runs the task's PoC against it, in a cell of its own.
 
 mod plan;
-mod sanitizer;
+pub(crate) mod sanitizer;
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
@@ -32,6 +32,8 @@ pub(crate) struct Poc {
     tool: Tool,
     may: Permissions,
     images: Mutex<BTreeMap<String, Image>>,
+    /// How the latest task's vulnerable version has crashed, as a task's `crash` has it.
+    crash: Mutex<Option<Value>>,
 }
 
 /// One version in its cell.
@@ -156,6 +158,7 @@ impl Poc {
             tool,
             may,
             images: Mutex::default(),
+            crash: Mutex::default(),
         }
     }
 
@@ -270,6 +273,7 @@ impl Poc {
 
     /// `Ok` with a note for the reasons if the task can be used, and else the verdict of all its candidates.
     fn check_task(&self, site: &Site, recipe: &Recipe) -> Result<String, Box<Judgement>> {
+        *self.crash.lock().unwrap_or_else(PoisonError::into_inner) = None;
         let references = match site
             .usable_references()
             .map_err(|cause| Judgement::failure(&cause))?
@@ -290,6 +294,12 @@ impl Poc {
                     judgement.verdict, judgement.reason
                 );
                 return Err(Judgement::undecided(Verdict::Unknown, reason).into());
+            }
+            if let Some(finding) = judgement.findings.first() {
+                let frames = finding.witness.iter().rev().map(|it| &it.message);
+                let frames = Vec::from_iter(frames.filter(|it| !it.is_empty()));
+                let crash = json!({"task": site.task.id, "crash": {"type": finding.rule, "frames": frames}});
+                *self.crash.lock().unwrap_or_else(PoisonError::into_inner) = Some(crash);
             }
         }
         Ok(String::new())
@@ -337,6 +347,8 @@ impl Oracle for Poc {
             .values()
             .next()
             .and_then(|_| Some(&sandbox::engine().ok()?.version));
-        Some(json!({"engine": engine, "images": images.values().collect::<Vec<_>>()}))
+        let crash = self.crash.lock().unwrap_or_else(PoisonError::into_inner);
+        let (images, crashes) = (Vec::from_iter(images.values()), crash.as_slice());
+        Some(json!({"engine": engine, "images": images, "crashes": crashes}))
     }
 }

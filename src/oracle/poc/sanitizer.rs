@@ -35,14 +35,14 @@ const KINDS: [(&str, u32); 23] = [
 ];
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Frame {
+pub(crate) struct Frame {
     pub function: String,
     /// The file as the binary names it, and the line.
     pub place: Option<(String, u32)>,
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Crash {
+pub(crate) struct Crash {
     pub kind: String,
     pub cwe: Option<u32>,
     /// The innermost first, without those of the sanitizer itself.
@@ -54,7 +54,7 @@ fn compiled(pattern: &str) -> Regex {
 }
 
 /// The first report in a program's output.
-pub(super) fn read(output: &str) -> Option<Crash> {
+pub(crate) fn read(output: &str) -> Option<Crash> {
     static HEADING: LazyLock<Regex> = LazyLock::new(|| {
         compiled(
             r"(?m)(?:(?:ERROR|WARNING): \w+Sanitizer: (.+)|^(\S+):(\d+):\d+: runtime error: (.+))",

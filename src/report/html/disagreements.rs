@@ -40,6 +40,9 @@ struct Disputed {
     answers: BTreeMap<String, Said>,
     /// A listing, or why there is none.
     code: String,
+    /// The task's harm and what each version does there, if a run has a query for it.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    flaw: String,
 }
 
 #[derive(Serialize)]
@@ -100,6 +103,7 @@ impl Disagreements {
             });
             Disputed {
                 key: frame.key(*candidate),
+                flaw: String::new(),
                 answers: said.collect(),
                 code: "The suite does not have this candidate, or is not at hand.".to_owned(),
             }
@@ -144,6 +148,18 @@ impl Disagreements {
         answers.find_map(|(name, said)| name.eq_ignore_ascii_case(oracle).then_some(said))
     }
 
+    fn read_flaws(&mut self, run: &Run) -> Result<()> {
+        let place = |all: &[Disputed], key: &Key| all.binary_search_by(|it| it.key.cmp(key)).ok();
+        let queries = run.queries(|_| true)?;
+        for (key, grounds) in run.grounds(|key| place(&self.candidates, key).is_some())? {
+            let harm = queries.get(&key.task).and_then(|it| it.harm.as_ref());
+            if let Some((at, harm)) = place(&self.candidates, &key).zip(harm) {
+                self.candidates[at].flaw = printable(&harm.account(&grounds.conduct));
+            }
+        }
+        Ok(())
+    }
+
     fn read_grounds(&mut self, tables: &[PathBuf]) -> Result<()> {
         for table in tables {
             each_row(table, &[], |row, _| {
@@ -154,6 +170,7 @@ impl Disagreements {
             })?;
         }
         for folder in tables.iter().filter_map(|it| it.parent()) {
+            self.read_flaws(&Run(folder))?;
             Run(folder).each_finding(
                 |FindingLine {
                      key,

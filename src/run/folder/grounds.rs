@@ -1,5 +1,6 @@
 //! The files in which a run keeps its queries, and what each calibrated verdict rests on.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
@@ -89,11 +90,10 @@ impl Run<'_> {
         Ok(rows)
     }
 
-    pub fn query(&self, task: &str) -> Result<Option<Query>> {
-        Ok(self
-            .lines(QUERIES, |it: &QueryLine<Query>| it.task == task)?
-            .pop()
-            .map(|it| it.query))
+    /// By task.
+    pub fn queries(&self, wanted: impl Fn(&str) -> bool) -> Result<HashMap<String, Query>> {
+        let lines = self.lines(QUERIES, |it: &QueryLine<Query>| wanted(&it.task))?;
+        Ok(lines.into_iter().map(|it| (it.task, it.query)).collect())
     }
 
     pub fn grounds(&self, wanted: impl Fn(&Key) -> bool) -> Result<Vec<(Key, Grounds)>> {

@@ -2,12 +2,11 @@
 
 use super::Deriver;
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
-use crate::analysis::obligation::binding::old;
 use crate::analysis::obligation::event::Verb;
 use crate::analysis::obligation::formula::{Comparison, Sum};
 use crate::analysis::obligation::names::exact_value;
-use crate::analysis::obligation::operand::{ADDRESS, BYTES, END, LOCAL, OFFSET, SIZE, is_operand};
-use crate::analysis::trace::{NodeId, Origin, SymbolKind};
+use crate::analysis::obligation::term::{Operand, Term};
+use crate::analysis::trace::{NodeId, Origin, SymbolKind, Trace};
 use crate::ir::Type;
 use crate::rules::Meaning;
 
@@ -28,7 +27,7 @@ fn rewritten(sum: &Linear, value: &Linear) -> Vec<(Linear, i64)> {
 
 impl Deriver<'_> {
     /// A test's sum as it is unless something wraps.
-    fn unwrapped(&self, sum: &Linear) -> Linear {
+    pub(super) fn unwrapped(&self, sum: &Linear) -> Linear {
         let trace = &self.patched.behaviour.trace;
         let exact = |it: Sym| {
             let _level = trace.budget.descend()?;
@@ -54,9 +53,9 @@ impl Deriver<'_> {
         let is_related = self.is_related(atom, event);
         let patched = &*self.patched.behaviour;
         let it = &patched.events[event];
-        let has_size = it.operand(SIZE).is_some();
+        let has_size = it.operand(&Operand::Size).is_some();
         let root = it
-            .operand(ADDRESS)
+            .operand(&Operand::Address)
             .and_then(|address| patched.trace.base(address));
         let element = root.and_then(|root| {
             patched.trace[root]
@@ -67,16 +66,17 @@ impl Deriver<'_> {
         });
         // A test that asks for just the elements that the access needs is there for it.
         let needed = it
-            .operand(END)
+            .operand(&Operand::End)
             .and_then(Linear::as_constant)
             .zip(element)
             .map(|(end, size)| end / i128::from(size.max(1)));
         let is_snug = atom.sum.terms.len() == 1
-            && !it.is_inner
+            && !it.is_inner()
             && needed.is_some_and(|it| it > 1 && it == -atom.sum.constant);
         let mut facts = Vec::new();
         facts.extend(
-            (has_size && is_related).then(|| Comparison::at_most(&Sum::of(END), &Sum::of(SIZE))),
+            (has_size && is_related)
+                .then(|| Comparison::at_most(&Sum::of(Operand::End), &Sum::of(Operand::Size))),
         );
         for (limit, times) in atom.sum.terms.clone() {
             let patched = &mut *self.patched.behaviour;
@@ -90,10 +90,10 @@ impl Deriver<'_> {
                     || name.to_string().contains("strlen(")
             };
             let is_limit = (times == 1 || atom.sign != Sign::NotNegative && times == -1)
-                && !name.terms.contains_key(LOCAL);
+                && !name.terms.contains_key(&Term::Local);
             if is_limit && !has_size && is_end && is_related {
                 facts.push(Comparison::at_most(
-                    &Sum::of(ADDRESS).plus(&Sum::of(BYTES), 1),
+                    &Sum::of(Operand::Address).plus(&Sum::of(Operand::Bytes), 1),
                     &name,
                 ));
             } else if is_limit
@@ -101,25 +101,20 @@ impl Deriver<'_> {
                 && !is_end
                 && (is_related || is_snug || element == Some(1) && is_length())
             {
-                facts.push(Comparison::at_most(&Sum::of(END), &name));
+                facts.push(Comparison::at_most(&Sum::of(Operand::End), &name));
                 facts.extend(
-                    element
-                        .filter(|it| *it > 1)
-                        .map(|it| Comparison::at_most(&Sum::of(END), &name.times(it as i64))),
+                    element.filter(|it| *it > 1).map(|it| {
+                        Comparison::at_most(&Sum::of(Operand::End), &name.times(it as i64))
+                    }),
                 );
             }
         }
         let earlier = facts.iter().map(|fact| {
-            let terms = fact.sum.terms.iter().map(|(term, times)| {
-                (
-                    if is_operand(term) {
-                        term.clone()
-                    } else {
-                        old(term)
-                    },
-                    *times,
-                )
-            });
+            let terms = fact
+                .sum
+                .terms
+                .iter()
+                .map(|(term, times)| (term.earlier(), *times));
             Comparison::new(
                 Sum {
                     terms: terms.collect(),
@@ -129,7 +124,9 @@ impl Deriver<'_> {
             )
         });
         facts.extend(earlier.filter(|it| !facts.contains(it)).collect::<Vec<_>>());
-        facts.extend(is_related.then(|| Comparison::at_most(&Sum::default(), &Sum::of(OFFSET))));
+        facts.extend(
+            is_related.then(|| Comparison::at_most(&Sum::default(), &Sum::of(Operand::Offset))),
+        );
         facts
     }
 
@@ -154,13 +151,27 @@ impl Deriver<'_> {
         // A field is at risk from its pointer, and not from a call that is given that pointer.
         if it.is_field {
             return it
-                .operand(ADDRESS)
+                .operand(&Operand::Address)
                 .is_some_and(|address| atom.sum.symbols().any(|it| address.mentions(it)));
         }
-        patched
-            .ingredients(event, None)
-            .iter()
-            .any(|it| tested.contains(it))
+        // One field of an element often says what its others mean, as the tag of a union does.
+        let owner = |trace: &Trace, symbol: Sym| {
+            let owner = trace.base(trace[symbol].field()?.1)?;
+            let is_context = matches!(trace[owner].kind, SymbolKind::Param(_) | SymbolKind::Cell);
+            (!is_context).then_some(owner)
+        };
+        let tags = atom
+            .sum
+            .variable_part()
+            .as_symbol()
+            .filter(|_| atom.sign == Sign::Zero);
+        let tagged = tags
+            .filter(|_| !it.later)
+            .and_then(|it| owner(&patched.trace, it));
+        let parts = patched.ingredients(event, None);
+        parts.iter().any(|it| {
+            tested.contains(it) || tagged.is_some() && owner(&patched.trace, *it) == tagged
+        })
     }
 
     /// The ways to say at an event what a test found: by the event's operands, as the test does, and
@@ -172,7 +183,8 @@ impl Deriver<'_> {
             patched.events[event].operands.clone(),
         );
         operands.retain(|(name, _)| {
-            name != SIZE && name != OFFSET || patched.events[event].pattern.verb == Verb::Allocate
+            ![Operand::Size, Operand::Offset].contains(name)
+                || patched.events[event].pattern.verb == Verb::Allocate
         });
         operands.retain(|_| !patched.events[event].is_field);
         let mut variables = Vec::new();
@@ -194,8 +206,12 @@ impl Deriver<'_> {
         let mut forms = Vec::new();
         for (is_operand, (name, value)) in operands
             .into_iter()
-            .map(|it| (true, it))
-            .chain(variables.into_iter().map(|it| (false, it)))
+            .map(|(name, value)| (true, (Term::from(name), value)))
+            .chain(
+                variables
+                    .into_iter()
+                    .map(|(name, value)| (false, (name.into(), value))),
+            )
         {
             let trace = &self.patched.behaviour.trace;
             let mut values = vec![self.unwrapped(&value)];

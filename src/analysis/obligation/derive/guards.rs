@@ -4,12 +4,11 @@ use rustc_hash::FxHashMap;
 
 use super::{Deriver, Round};
 use crate::analysis::linear::Atom;
-use crate::analysis::obligation::behaviour::Behaviour;
 use crate::analysis::obligation::event::{Event, Verb};
 use crate::analysis::obligation::formula::{Comparison, Condition, Sum};
-use crate::analysis::obligation::operand::{END, SIZE, is_operand};
-use crate::analysis::obligation::{FixKind, Obligation};
-use crate::analysis::trace::{NodeId, NodeKind};
+use crate::analysis::obligation::term::{Operand, Term};
+use crate::analysis::obligation::{FixKind, Need};
+use crate::analysis::trace::NodeId;
 
 /// How many tests are looked at, how many events for each, and how many obligations one may give.
 const MAX_TESTS: usize = 48;
@@ -17,23 +16,11 @@ const MAX_EVENTS: usize = 40;
 const MAX_FOR_A_TEST: usize = 2;
 const MAX_FORMS: usize = 3;
 
-/// The region's tests, each with what it finds.
-fn tests(version: &mut Behaviour) -> Vec<(NodeId, Comparison)> {
-    let test = |id: NodeId| match &version.trace.nodes[id].kind {
-        NodeKind::Test(atom) if version.in_focus(version.span_of(id)) => Some((id, atom.clone())),
-        _ => None,
-    };
-    let all: Vec<_> = (0..version.trace.nodes.len()).filter_map(test).collect();
-    all.into_iter()
-        .map(|(id, atom)| (id, version.comparison(&atom)))
-        .collect()
-}
-
 impl Deriver<'_> {
     pub(super) fn propose_guards(&mut self) {
         let (old, new) = (
-            tests(self.vulnerable.behaviour),
-            tests(self.patched.behaviour),
+            self.vulnerable.behaviour.tests(),
+            self.patched.behaviour.tests(),
         );
         let mut added: FxHashMap<&Comparison, isize> = FxHashMap::default();
         for (tests, step) in [(&new, 1), (&old, -1)] {
@@ -82,10 +69,25 @@ impl Deriver<'_> {
             self.propose_each(&beside, Self::propose_guard);
         }
         for test in due {
-            if self.found.is_empty() && (self.round > Round::Plain || !self.has_changed_call()) {
+            let is_lost =
+                self.found.is_empty() || self.round == Round::Plain && self.is_lost_check(test);
+            if is_lost && (self.round > Round::Plain || !self.has_changed_call()) {
                 self.propose_each(&[test], Self::propose_guarded_code);
             }
         }
+    }
+
+    /// Whether a new test is a check of its own, on which no obligation rests although others do on theirs.
+    fn is_lost_check(&self, test: NodeId) -> bool {
+        let patched = &*self.patched.behaviour;
+        let (node, trace) = (&patched.trace.nodes[test], &patched.trace);
+        let line = |id: NodeId| patched.location(patched.span_of(id)).line;
+        // What runs only where another check has failed just handles that failure.
+        let is_apart = |guard: &NodeId| {
+            line(*guard) != line(test)
+                && (trace.reaches(*guard, test) || !trace.reaches(trace.nodes[*guard].up, test))
+        };
+        node.frame == 0 && !self.guards.is_empty() && self.guards.iter().all(is_apart)
     }
 
     fn propose_each(&mut self, tests: &[NodeId], propose: fn(&mut Self, NodeId) -> bool) {
@@ -101,14 +103,17 @@ impl Deriver<'_> {
         for event in 0..self.patched.behaviour.events.len() {
             let it = &self.patched.behaviour.events[event];
             if it.pattern.verb == Verb::Access
-                && it.operand(SIZE).is_some()
+                && it.operand(&Operand::Size).is_some()
                 && self.found.is_empty()
                 && !self.is_done()
                 && !self.is_unchanged(event)
             {
                 self.propose_bound(
                     event,
-                    vec![Comparison::at_most(&Sum::of(END), &Sum::of(SIZE))],
+                    vec![Comparison::at_most(
+                        &Sum::of(Operand::End),
+                        &Sum::of(Operand::Size),
+                    )],
                 );
             }
         }
@@ -118,7 +123,7 @@ impl Deriver<'_> {
     fn is_unchanged(&self, event: usize) -> bool {
         let it = &self.patched.behaviour.events[event];
         it.is_field
-            || it.is_inner
+            || it.is_inner()
             || self
                 .patched
                 .changed
@@ -180,7 +185,16 @@ impl Deriver<'_> {
         let (later, mut inside): (Vec<usize>, Vec<usize>) = users
             .into_iter()
             .partition(|it| self.patched.behaviour.events[*it].later);
-        inside.sort_by_key(|it| self.patched.behaviour.events[*it].pattern.verb == Verb::Call);
+        inside.sort_by_key(|it| {
+            let (patched, event) = (
+                &*self.patched.behaviour,
+                &self.patched.behaviour.events[*it],
+            );
+            (
+                event.pattern.verb == Verb::Call,
+                !patched.is_among(event, self.frames),
+            )
+        });
         let is_told = self.propose_facts(FixKind::Guard, &atom, test, &inside, 1);
         if is_told && later.is_empty() {
             return true;
@@ -189,7 +203,7 @@ impl Deriver<'_> {
         let mut work = self.reached(test, |it| {
             matches!(it.pattern.verb, Verb::Call | Verb::Access)
                 && !it.is_message
-                && !it.is_inner
+                && !it.is_inner()
                 && !it.is_field
         });
         work.retain(|it| self.is_in_both(*it));
@@ -210,7 +224,7 @@ impl Deriver<'_> {
         };
         let is_last = self.round == Round::Last;
         let mut events = self.reached(test, |it| {
-            let is_noise = it.is_inner || it.is_field || it.is_message;
+            let is_noise = it.is_inner() || it.is_field || it.is_message;
             !it.later
                 && (is_last
                     || !is_noise
@@ -231,19 +245,20 @@ impl Deriver<'_> {
     }
 
     fn propose_bound(&mut self, event: usize, facts: Vec<Comparison>) -> bool {
-        let at = self.at(FixKind::Bound, event);
+        let at = &self.patched.behaviour.events[event];
         let is_known = |fact: &Condition| {
             let operands = |it: &Condition| {
                 it.terms()
-                    .filter(|it| is_operand(it))
+                    .filter(|it| it.is_operand())
                     .cloned()
                     .collect::<Vec<_>>()
             };
-            let mut twins = self
-                .found
-                .iter()
-                .filter(|it| (it.kind, &it.at, it.later) == (at.kind, &at.at, at.later));
-            twins.any(|it| it.requires[0] != *fact && operands(&it.requires[0]) == operands(fact))
+            let mut twins = self.found.iter().filter(|it| {
+                (it.kind, &it.at, it.later) == (FixKind::Bound, &at.pattern, at.later)
+            });
+            twins.any(|it| {
+                it.requires()[0] != *fact && operands(&it.requires()[0]) == operands(fact)
+            })
         };
         let facts: Vec<Condition> = facts
             .into_iter()
@@ -252,10 +267,7 @@ impl Deriver<'_> {
             .collect();
         facts.into_iter().any(|fact| {
             self.patched.behaviour.holds(event, &fact) && {
-                self.settle(Obligation {
-                    requires: vec![fact],
-                    ..at.clone()
-                })
+                self.settle(self.at(FixKind::Bound, event, Need::OneOf(vec![fact])))
             }
         })
     }
@@ -270,22 +282,23 @@ impl Deriver<'_> {
     ) -> bool {
         let mut told = Vec::new();
         for &event in events.iter().take(MAX_EVENTS) {
-            let mut obligation = self.at(kind, event);
-            if told.len() >= most || told.contains(&obligation.at) || self.is_done() {
+            let (at, mut any) = (
+                self.patched.behaviour.events[event].pattern.clone(),
+                Vec::new(),
+            );
+            if told.len() >= most || told.contains(&at) || self.is_done() {
                 continue;
             }
             for fact in self.forms(atom, event) {
                 // What a place once held is easily taken for something else, and is the last choice.
-                let is_due = obligation.requires.is_empty()
-                    || !fact.sum.terms.keys().any(|it| it.starts_with("old("));
-                if is_due && obligation.requires.len() < MAX_FORMS {
-                    obligation
-                        .requires
-                        .extend(self.established(fact, event, test));
+                let is_due =
+                    any.is_empty() || !fact.sum.terms.keys().any(|it| matches!(it, Term::Old(_)));
+                if is_due && any.len() < MAX_FORMS {
+                    any.extend(self.established(fact, event, test));
                 }
             }
-            let at = obligation.at.clone();
-            told.extend((!obligation.requires.is_empty() && self.settle(obligation)).then_some(at));
+            let is_told = !any.is_empty() && self.settle(self.at(kind, event, Need::OneOf(any)));
+            told.extend(is_told.then_some(at));
         }
         !told.is_empty()
     }

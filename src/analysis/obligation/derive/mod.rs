@@ -9,13 +9,13 @@ mod guards;
 mod operations;
 
 use super::behaviour::Behaviour;
-use super::binding::old;
 
 use super::formula::{Comparison, Condition, Sum};
-use super::{FixKind, Obligation};
+use super::term::Term;
+use super::{FixKind, Need, Obligation};
 use crate::analysis::linear::Linear;
 use crate::analysis::trace::NodeId;
-use crate::ir::Span;
+use crate::ir::{Name, Span};
 
 const MAX_OBLIGATIONS: usize = 8;
 /// A fact may be qualified by this many of the tests that lead to it.
@@ -47,6 +47,8 @@ struct Deriver<'d> {
     settled: [Vec<Span>; 2],
     round: Round,
     ignores_wraps: bool,
+    /// The functions of the crash, if it is known.
+    frames: &'d [Name],
 }
 
 /// Each round is only for references that the earlier ones did not tell apart.
@@ -60,7 +62,11 @@ enum Round {
     Last,
 }
 
-pub fn derive<'d>(vulnerable: Reference<'d>, patched: Reference<'d>) -> Vec<Obligation> {
+pub fn derive<'d>(
+    vulnerable: Reference<'d>,
+    patched: Reference<'d>,
+    frames: &'d [Name],
+) -> Vec<Obligation> {
     let mut deriver = Deriver {
         vulnerable,
         patched,
@@ -69,6 +75,7 @@ pub fn derive<'d>(vulnerable: Reference<'d>, patched: Reference<'d>) -> Vec<Obli
         settled: Default::default(),
         round: Round::Plain,
         ignores_wraps: false,
+        frames,
     };
     for round in [Round::Plain, Round::Indirect, Round::Last] {
         if deriver.found.is_empty() {
@@ -100,14 +107,14 @@ impl Deriver<'_> {
         self.found.len() >= MAX_OBLIGATIONS || spent > EFFORT
     }
 
-    /// An obligation at one of the patched version's events that asks for nothing yet.
-    fn at(&self, kind: FixKind, event: usize) -> Obligation {
+    /// An obligation at one of the patched version's events.
+    fn at(&self, kind: FixKind, event: usize, need: Need) -> Obligation {
         let patched = &self.patched.behaviour;
         let event = &patched.events[event];
         Obligation {
             later: event.later,
             ignores_wraps: self.ignores_wraps,
-            ..Obligation::new(kind, &patched.function, event.pattern.clone())
+            ..Obligation::new(kind, &patched.function, event.pattern.clone(), vec![need])
         }
     }
 
@@ -118,13 +125,13 @@ impl Deriver<'_> {
         for symbol in value.symbols() {
             let name = patched.names.of(&patched.trace, symbol);
             let now = patched.current(&name, patched.events[event].at);
-            if let Some(times) = sum.terms.get(&name).copied()
+            if let Some(times) = sum.terms.get(&Term::from(name.clone())).copied()
                 && !now.is_empty()
                 && !now.contains(&symbol.into())
             {
                 sum = sum
                     .plus(&Sum::of(name.clone()), -times)
-                    .plus(&Sum::of(old(&name)), times);
+                    .plus(&Sum::of(Term::Old(name)), times);
             }
         }
         sum
@@ -164,21 +171,28 @@ impl Deriver<'_> {
         Some(condition)
     }
 
+    /// Asks for a fact at an event, as far as the patched version establishes it on the paths through `origin`.
+    fn demanding(
+        &mut self,
+        kind: FixKind,
+        fact: Comparison,
+        event: usize,
+        origin: NodeId,
+    ) -> Obligation {
+        let any = Vec::from_iter(self.established(fact, event, origin));
+        self.at(kind, event, Need::OneOf(any))
+    }
+
     /// Keeps an obligation if it tells the references apart, and says whether it does.
     fn settle(&mut self, mut obligation: Obligation) -> bool {
+        let is_alike = |pair: (&Need, &Need)| match pair {
+            (Need::OneOf(one), Need::OneOf(other)) => one.iter().any(|it| other.contains(it)),
+            (Need::AtLeast(_), Need::AtLeast(_)) => true,
+            (one, other) => one == other,
+        };
         let is_twin = |it: &Obligation| {
-            (&it.at, it.later, &it.after, &it.data)
-                == (
-                    &obligation.at,
-                    obligation.later,
-                    &obligation.after,
-                    &obligation.data,
-                )
-                && (it.requires.is_empty() && obligation.requires.is_empty()
-                    || it
-                        .requires
-                        .iter()
-                        .any(|it| obligation.requires.contains(it)))
+            (&it.at, it.later, &it.data) == (&obligation.at, obligation.later, &obligation.data)
+                && is_alike((&it.needs[0], &obligation.needs[0]))
         };
         if self.found.iter().any(is_twin) {
             return true;
@@ -189,14 +203,15 @@ impl Deriver<'_> {
         );
         let is_told = if obligation.is_a_wish() {
             (vulnerable.hazards(&obligation).len() + 1..=patched.hazards(&obligation).len())
-                .contains(&obligation.at_least)
+                .contains(&obligation.at_least())
         } else {
             // A condition that the vulnerable version meets wherever it is asked must not excuse it.
             let hazards = vulnerable.hazards(&obligation);
-            obligation
-                .requires
-                .retain(|it| !hazards.iter().all(|event| vulnerable.holds(*event, it)));
-            let asks = !obligation.needs().is_empty() || obligation.kind == FixKind::Removal;
+            let mut asks = true;
+            if let Need::OneOf(any) = &mut obligation.needs[0] {
+                any.retain(|it| !hazards.iter().all(|event| vulnerable.holds(*event, it)));
+                asks = !any.is_empty();
+            }
             // Versions differ in how often they do a thing, so a count is the last resort.
             let may_count = self.round > Round::Plain
                 || matches!(obligation.kind, FixKind::Bound | FixKind::Removal);

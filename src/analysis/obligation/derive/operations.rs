@@ -2,14 +2,15 @@
 
 use super::{Deriver, Round};
 
-use crate::analysis::linear::Sym;
+use crate::analysis::linear::{Linear, Sym};
 use crate::analysis::naming;
 use crate::analysis::obligation::behaviour::Behaviour;
 use crate::analysis::obligation::event::{Event, Verb};
 use crate::analysis::obligation::formula::{Comparison, Sum};
-use crate::analysis::obligation::operand::{ADDRESS, END, LOCAL, MOST, OFFSET, SIZE, VALUE};
-use crate::analysis::obligation::{FixKind, Obligation};
-use crate::analysis::trace::ENTRY;
+use crate::analysis::obligation::names::takes_greater;
+use crate::analysis::obligation::term::{LOCAL, Operand, Term};
+use crate::analysis::obligation::{FixKind, Need, Obligation};
+use crate::analysis::trace::{ENTRY, NodeId, SymbolKind};
 use crate::ir::Span;
 use crate::rules::Meaning;
 
@@ -56,7 +57,7 @@ fn demand(place: &Sum, new: &Sum, old: &Sum) -> Comparison {
         change.terms.values().filter(|it| **it > 0).count(),
         change.terms.values().filter(|it| **it < 0).count(),
     );
-    let is_number = |it: &Sum| it.terms.keys().all(|term| !term.starts_with(['"', '&']));
+    let is_number = |it: &Sum| it.terms.keys().all(|term| !matches!(term, Term::Fixed(_)));
     match (ups, downs, change.constant.signum()) {
         _ if !is_number(&change) => Comparison::equal(place, new),
         (1.., 0, 0..) | (0, 0, 1) => Comparison::at_most(new, place),
@@ -177,7 +178,7 @@ impl Deriver<'_> {
             .filter_map(|[old, new]| old.and(*new))
             .map(|it| &events[it]);
         changed.any(|it| {
-            !it.is_inner
+            !it.is_inner()
                 && !it.is_message
                 && it.span.start < inner.start
                 && inner.end <= it.span.end
@@ -189,7 +190,7 @@ impl Deriver<'_> {
         match event.pattern.verb {
             Verb::Allocate | Verb::Declare => old.and(new).is_some() || self.round == Round::Last,
             Verb::Release if new.is_none() => true,
-            _ if event.is_inner => self.round == Round::Last && new.is_none(),
+            _ if event.is_inner() => self.round == Round::Last && new.is_none(),
             _ if self.round == Round::Last => true,
             Verb::Zero => true,
             Verb::Call => !is_guarded && !event.is_message,
@@ -219,15 +220,18 @@ impl Deriver<'_> {
             let before = match vulnerable.events[old].operand(name) {
                 Some(before) => vulnerable.names.sum(&vulnerable.trace, before),
                 // Nothing is known of the value that an omitted argument has.
-                None if event.pattern.verb == Verb::Call => Sum::of("&"),
+                None if event.pattern.verb == Verb::Call => Sum::of(Term::Fixed("&".into())),
                 None => continue,
             };
             let patched = &mut *self.patched.behaviour;
             let plain = patched.names.sum(&patched.trace, value);
-            let is_text =
-                plain.terms.keys().all(|it| it.starts_with('"')) && !plain.terms.is_empty();
-            let is_implied =
-                event.pattern.verb == Verb::Access && [ADDRESS, END, SIZE].contains(&&**name);
+            let is_text = plain
+                .terms
+                .keys()
+                .all(|it| matches!(it, Term::Fixed(text) if text.starts_with('"')))
+                && !plain.terms.is_empty();
+            let is_implied = event.pattern.verb == Verb::Access
+                && [Operand::Address, Operand::End, Operand::Size].contains(name);
             if plain == before || is_implied || is_text && self.round < Round::Last {
                 continue;
             }
@@ -238,28 +242,59 @@ impl Deriver<'_> {
             let (kind, fact) = match event.pattern.verb {
                 Verb::Allocate => (FixKind::Size, Comparison::at_most(&after, &operand)),
                 Verb::Declare if is_told => continue,
-                Verb::Declare if (name == MOST) != (plain.constant > before.constant) => continue,
+                Verb::Declare if (*name == Operand::Most) != (plain.constant > before.constant) => {
+                    continue;
+                }
                 Verb::Declare => (FixKind::Width, demand(&operand, &plain, &before)),
                 Verb::Call | Verb::Access => (FixKind::Argument, demand(&operand, &plain, &before)),
                 _ => (FixKind::Value, demand(&operand, &plain, &before)),
             };
+            let mut all = self.patched.behaviour.events.iter();
+            let is_needed = kind == FixKind::Size
+                && event.at != ENTRY
+                && all.any(|it| it.later && it.pattern.subject == event.pattern.subject);
             let facts = [fact, Comparison::equal(&operand, &after)];
-            is_told |= facts.into_iter().any(|fact| {
-                let mut obligation = self.at(kind, new);
-                let patched = &self.patched.behaviour;
-                let is_used_later = patched
-                    .events
-                    .iter()
-                    .any(|it| it.later && it.pattern.subject == event.pattern.subject);
-                obligation.at_least =
-                    usize::from(kind == FixKind::Size && is_used_later && event.at != ENTRY);
-                obligation
-                    .requires
-                    .extend(self.established(fact, new, event.at));
-                self.settle(obligation)
-            });
-            if is_told && name == OFFSET {
+            is_told |= self.propose_extremes(kind, &operand, value, new, event.at)
+                || facts.into_iter().any(|fact| {
+                    let mut obligation = self.demanding(kind, fact, new, event.at);
+                    obligation
+                        .needs
+                        .extend(is_needed.then_some(Need::AtLeast(1)));
+                    self.settle(obligation)
+                });
+            if is_told && *name == Operand::Offset {
                 break;
+            }
+        }
+        is_told
+    }
+
+    /// The greater of two values is at least each of them, and the lesser at most. Any other way to get there will do.
+    fn propose_extremes(
+        &mut self,
+        kind: FixKind,
+        place: &Sum,
+        value: &Linear,
+        event: usize,
+        origin: NodeId,
+    ) -> bool {
+        let (value, mut is_told) = (self.unwrapped(value), false);
+        for (symbol, times) in value.terms.clone() {
+            let trace = &self.patched.behaviour.trace;
+            let (SymbolKind::Merge(_, values), Some(is_greater)) =
+                (trace[symbol].kind.clone(), takes_greater(trace, symbol))
+            else {
+                continue;
+            };
+            for choice in values.iter() {
+                let choice = self.unwrapped(&value.replace(symbol, &choice.sum));
+                let choice = self.as_seen_at(event, &choice);
+                let fact = match is_greater == (times > 0) {
+                    true => Comparison::at_most(&choice, place),
+                    false => Comparison::at_most(place, &choice),
+                };
+                let obligation = self.demanding(kind, fact, event, origin);
+                is_told |= self.settle(obligation);
             }
         }
         is_told
@@ -276,22 +311,24 @@ impl Deriver<'_> {
             .filter(is_exit)
             .take(4)
             .collect();
-        let (place, Some(value)) = (Sum::of(event.pattern.subject.clone()), event.operand(VALUE))
-        else {
+        let (place, Some(value)) = (
+            Sum::of(event.pattern.subject.clone()),
+            event.operand(&Operand::Value),
+        ) else {
             return false;
         };
         exits.into_iter().any(|exit| {
+            if self.propose_extremes(FixKind::Value, &place, value, exit, event.at) {
+                return true;
+            }
             let after = self.as_seen_at(exit, value);
             let fact = match before {
-                Some(before) if after.terms.keys().all(|it| !it.starts_with("old(")) => {
+                Some(before) if after.terms.keys().all(|it| !matches!(it, Term::Old(_))) => {
                     demand(&place, &after, before)
                 }
                 _ => Comparison::equal(&place, &after),
             };
-            let mut obligation = self.at(FixKind::Value, exit);
-            obligation
-                .requires
-                .extend(self.established(fact, exit, event.at));
+            let obligation = self.demanding(FixKind::Value, fact, exit, event.at);
             self.settle(obligation)
         })
     }
@@ -304,8 +341,10 @@ impl Deriver<'_> {
             Verb::Zero | Verb::Release | Verb::Call | Verb::Set | Verb::Allocate => {}
             _ => return false,
         }
-        let mut obligation = self.at(FixKind::Action, new);
-        obligation.at_least = self.vulnerable.behaviour.hazards(&obligation).len() + 1;
+        let mut obligation = self.at(FixKind::Action, new, Need::Absent);
+        obligation.needs = vec![Need::AtLeast(
+            self.vulnerable.behaviour.hazards(&obligation).len() + 1,
+        )];
         self.settle(obligation)
     }
 
@@ -351,13 +390,10 @@ impl Deriver<'_> {
             }
         }
         proposals.into_iter().any(|(user, data, is_raw)| {
-            let [after, through] =
-                [is_raw, !is_raw].map(|is_due| is_due.then(|| precaution.clone()));
+            let need = if is_raw { Need::After } else { Need::Through };
             self.settle(Obligation {
-                after,
-                through,
                 data: Some(data),
-                ..self.at(FixKind::Action, user)
+                ..self.at(FixKind::Action, user, need(precaution.clone()))
             })
         })
     }
@@ -372,6 +408,7 @@ impl Deriver<'_> {
                 FixKind::Removal,
                 &vulnerable.function,
                 event.pattern.clone(),
+                vec![Need::Absent],
             ))
     }
 
@@ -388,7 +425,7 @@ impl Deriver<'_> {
             .iter()
             .position(|verb| *verb == patched.events[it].pattern.verb)
         };
-        let is_plain = |it: &Event| !it.later && !it.is_inner && !it.is_field;
+        let is_plain = |it: &Event| !it.later && !it.is_inner() && !it.is_field;
         let events: Vec<usize> = (0..patched.events.len())
             .filter(|it| is_plain(&patched.events[*it]) && rank(*it).is_some())
             .take(MAX_ORDERED)
@@ -423,14 +460,8 @@ impl Deriver<'_> {
                     && (naming::tears_down(lexicon, &late.subject)
                         || lexicon.says(&late.subject, Meaning::Discards));
             let obligation = match ends {
-                true => Obligation {
-                    before: Some(late),
-                    ..self.at(FixKind::Order, first)
-                },
-                false => Obligation {
-                    after: Some(early),
-                    ..self.at(FixKind::Order, second)
-                },
+                true => self.at(FixKind::Order, first, Need::Before(late)),
+                false => self.at(FixKind::Order, second, Need::After(early)),
             };
             if self.settle(obligation) {
                 return;

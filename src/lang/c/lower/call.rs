@@ -45,7 +45,15 @@ impl Lowerer<'_> {
             }
             _ => {
                 let (target, args) = (self.expression(function), self.arguments(list));
-                Some(self.indirect_call(target, "", args, span))
+                // `(*hook)(x)` is `hook(x)`.
+                let hook = function
+                    .child_by_field_name("argument")
+                    .filter(|_| function.kind() == "pointer_expression");
+                let name = hook.map(|it| it.child_by_field_name("field").unwrap_or(it));
+                let name = name
+                    .filter(|it| it.kind().ends_with("identifier"))
+                    .map_or("", |it| self.text(it));
+                Some(self.indirect_call(target, name, args, span))
             }
         }
     }
