@@ -137,3 +137,50 @@ fn a_finding_that_the_fix_leaves_is_a_warning() {
         "warning: the patched version still has a finding: out-of-bounds-read",
     );
 }
+
+#[test]
+fn the_evidence_settles_a_doubtful_case_and_no_other() {
+    let sandbox = suite(&[task("a")]);
+    let far =
+        String::from_iter((100..106).map(|odd| format!("if (f->have == {odd}) return -1;\n")));
+    let candidate =
+        |method: &str, block: String| json!({"task": "a", "method": method, "block": block});
+    let candidates = [
+        candidate(
+            "other",
+            format!("{far}kind = f->payload[f->have * f->have];"),
+        ),
+        candidate(
+            "near",
+            format!("{far}if (f->have < 5) return -1;\nkind = f->payload[5];"),
+        ),
+        candidate("apart", "char two[2] = {0}; kind = two[2];".to_owned()),
+    ];
+    sandbox.write_suite(&[task("a")], &candidates);
+    let judged = |weights: &str| {
+        sandbox.write(
+            "weights.toml",
+            format!("format_version = 1\n{weights}\nintercept = 0\n[weights]\n"),
+        );
+        verdicts(&sandbox, "--weights weights.toml")
+    };
+    let (strict, lenient) = (judged("threshold = 0"), judged("threshold = 1"));
+    assert!(
+        strict.contains("a,other,1,calibrated,vulnerable,,0.5,"),
+        "{strict}"
+    );
+    assert!(
+        lenient.contains("a,other,1,calibrated,safe,,0.5,\"it goes another way"),
+        "{lenient}"
+    );
+    assert!(
+        lenient.contains("a,near,1,calibrated,vulnerable"),
+        "{lenient}"
+    );
+    assert!(
+        strict.contains("a,apart,1,calibrated,safe")
+            && strict.contains("apart from the task's flaw"),
+        "{strict}"
+    );
+    assert!(judged("").contains("a,near,1,calibrated,vulnerable,,0.751,"));
+}

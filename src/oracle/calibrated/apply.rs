@@ -1,5 +1,6 @@
 //! Applies a query to one version.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -55,6 +56,9 @@ pub(crate) struct Grounds {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub conduct: String,
     pub evidence: Evidence,
+    /// What the region does, whatever its spelling.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub steps: BTreeSet<String>,
 }
 
 impl Grounds {
@@ -195,6 +199,7 @@ pub(super) fn apply(
     view.note_unfinished();
     let marks = view.unexcused(change, &query.tolerated)?;
     grounds.evidence = Evidence::gather(query, &standings, &marks, &steps);
+    grounds.steps = steps;
     let is_memory = query.is_about_memory(rules);
     // An obligation knows one defence. Where the rules know others, a version of another make is theirs to judge.
     let is_foreign = query.targets.is_empty()
@@ -247,6 +252,12 @@ pub(super) fn apply(
         }
         if judgement.verdict == Verdict::Safe {
             judgement.reason = acquittal(query, &standings, &judgement, was_flagged);
+            if let Some((_, other)) = marks.first().filter(|_| !was_flagged) {
+                judgement.reason += &format!(
+                    "; it has a finding apart from the task's flaw: {}",
+                    other.message
+                );
+            }
         }
         if grounds.conduct.is_empty() && query.harm.is_some() {
             grounds.conduct = judgement.reason.clone();

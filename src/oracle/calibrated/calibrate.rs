@@ -201,7 +201,7 @@ fn compare(session: &mut Session, task: &Task, references: &[Change; 2]) -> Resu
             &frames,
             session.rules,
         );
-        query.steps = Some(Steps::of(&mut before, &mut after));
+        query.steps = Steps::of(&mut before, &mut after);
     }
     // Where the rules follow the data, a version without any flow has mended more than the fix did.
     query.needs_finding = query.targets.is_empty()

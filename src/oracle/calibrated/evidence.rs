@@ -135,11 +135,10 @@ impl Evidence {
             ("own-equation", own.iter().any(|it| it.is_equation())),
         ];
         let likeness = known.into_iter().flat_map(|it| likeness(it, steps));
-        let counts = [("own-tests", level(own.len(), 4))];
         let values = (flags.into_iter().chain(more))
             .map(|(name, it)| (name, f64::from(u8::from(it))))
             .chain(shares)
-            .chain(counts)
+            .chain([("own-tests", level(own.len(), FEW_STEPS))])
             .chain(likeness);
         Self(
             values

@@ -19,8 +19,8 @@ use crate::source::read_text;
 use crate::suite::Task;
 use crate::suite::crash::Crash;
 
-/// A query remembers this many steps of each sort.
-const MAX_STEPS: usize = 150;
+/// A query remembers this many steps of a reference.
+const MAX_STEPS: usize = 1000;
 /// The CWEs of a double and of an invalid release.
 const BAD_RELEASES: [u32; 2] = [415, 590];
 
@@ -77,14 +77,14 @@ pub(crate) struct Steps {
 }
 
 impl Steps {
-    pub(super) fn of(vulnerable: &mut View, patched: &mut View) -> Steps {
+    /// `None` if they are too many. A part of them would make the references themselves seem strange.
+    pub(super) fn of(vulnerable: &mut View, patched: &mut View) -> Option<Steps> {
         let (old, new) = (vulnerable.steps(), patched.steps());
-        let first = |all: BTreeSet<String>| all.into_iter().take(MAX_STEPS).collect();
-        Steps {
-            both: first(&old & &new),
-            vulnerable: first(&old - &new),
-            patched: first(&new - &old),
-        }
+        (old.len().max(new.len()) <= MAX_STEPS).then(|| Steps {
+            both: &old & &new,
+            vulnerable: &old - &new,
+            patched: &new - &old,
+        })
     }
 
     /// How many of a version's steps neither reference has.
