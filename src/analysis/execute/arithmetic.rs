@@ -130,6 +130,15 @@ impl Executor<'_> {
             {
                 return self.operation(BinaryOp::Rem, left, (mask + 1).into(), ty, span);
             }
+            (BinaryOp::And, _, Some(mask))
+                if let Some(by @ (2 | 4 | 8 | 16)) = ty
+                    .int()
+                    .filter(|it| !it.signed)
+                    .map(|it| it.max() - it.wrap(mask) + 1)
+                    && self.lies_within(&left, 0, HUGE) =>
+            {
+                return &self.operation(BinaryOp::Div, left, by.into(), ty, span) * by as i64;
+            }
             (BinaryOp::And, _, None) if left.terms.is_empty() => {
                 return self.operation(op, right, left, ty, span);
             }
@@ -375,6 +384,15 @@ impl Executor<'_> {
             }
             _ => self.evaluate(inner),
         }
+    }
+
+    /// A parameter that is compared as unsigned is not negative where it is the lesser, as in `(unsigned)i < n`.
+    /// Other values are taken not to be negative anyway, or are given a wrapped form.
+    pub(super) fn sign_if_lesser(&self, operand: &Expr, value: &Linear) -> Option<Atom> {
+        let symbol = &self.trace[value.as_symbol()?];
+        let is_converted = matches!(operand.kind, ExprKind::Cast(_)) && !operand.ty.int()?.signed;
+        (is_converted && symbol.low < 0 && matches!(symbol.kind, SymbolKind::Param(_)))
+            .then(|| Atom::not_negative(value.clone()))
     }
 
     fn is_wrapped(&self, symbol: Sym) -> bool {

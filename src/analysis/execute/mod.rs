@@ -356,22 +356,31 @@ impl Executor<'_> {
         sum
     }
 
-    fn condition(&mut self, condition: &Expr) -> Atom {
+    /// What a condition says, and what else is known where it holds and where it does not.
+    fn condition(&mut self, condition: &Expr) -> (Atom, [Option<Atom>; 2]) {
         match &condition.kind {
             ExprKind::Binary(op, left, right)
                 if op.is_comparison() && !self.is_inexact(&left.ty) =>
             {
-                Atom::comparing(&self.used(left), *op, &self.used(right))
+                let (first, second) = (self.used(left), self.used(right));
+                let [a, b] =
+                    [(left, &first), (right, &second)].map(|it| self.sign_if_lesser(it.0, it.1));
+                let signs = match op {
+                    BinaryOp::Lt | BinaryOp::Le => [a, b],
+                    BinaryOp::Gt | BinaryOp::Ge => [b, a],
+                    _ => [None, None],
+                };
+                (Atom::comparing(&first, *op, &second), signs)
             }
-            _ => Atom::not_zero(self.used(condition)),
+            _ => (Atom::not_zero(self.used(condition)), [None, None]),
         }
     }
 
     /// The nodes where the condition holds and where it does not.
     fn branch(&mut self, condition: &Expr) -> [Option<NodeId>; 2] {
-        let atom = self.condition(condition);
+        let (atom, [if_true, if_false]) = self.condition(condition);
         let (start, negation) = (self.at, atom.negated());
-        [atom, negation].map(|atom| {
+        [(atom, if_true), (negation, if_false)].map(|(atom, sign)| {
             self.at = start;
             match self.trace.decide(&atom) {
                 Some(false) => self.at = None,
@@ -381,6 +390,8 @@ impl Executor<'_> {
                     self.bound_product(&atom, condition.span);
                 }
             }
+            sign.into_iter()
+                .for_each(|it| self.assume(it, condition.span));
             self.at
         })
     }

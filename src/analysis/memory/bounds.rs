@@ -184,7 +184,18 @@ impl Checker<'_> {
     fn known_room(&mut self, target: &Target, extent: &Extent) -> Vec<Atom> {
         let end = &target.offset + &target.access.bytes;
         let mut facts = Vec::new();
-        for part in self.prover.trace.ingredients(end.symbols(), target.choices) {
+        let mut parts = self.prover.trace.ingredients(end.symbols(), target.choices);
+        if extent.basis == Basis::Terminator {
+            // A test may have measured the rest of the string.
+            let trace = self.trace();
+            let tests = trace
+                .facts_above(target.hazard.at)
+                .take(RECENT_NODES)
+                .filter_map(|it| trace.nodes[it].atom());
+            let is_of_rest = |it: &Sym| matches!(&trace[*it].kind, SymbolKind::StrLen(text) if text.as_symbol() != Some(target.root));
+            parts.extend(tests.flat_map(|it| it.sum.symbols()).filter(is_of_rest));
+        }
+        for part in parts {
             let SymbolKind::StrLen(text) = self.trace()[part].kind.clone() else {
                 continue;
             };

@@ -310,7 +310,7 @@ pub fn assess(obligation: &Obligation, functions: &mut [Behaviour]) -> Standing 
         let message = match obligation.at_least() {
             1 => format!("lacks {:#}, which the fix has", obligation.at),
             times => format!(
-                "has {:#} {hazards} times, and the fix {times} times",
+                "has {:#} less often than the fix: {hazards} against {times}",
                 obligation.at
             ),
         };

@@ -155,7 +155,11 @@ impl fmt::Display for Term {
                 out.write_str(if in_words { words } else { mark })
             }
             (Term::Old(_), false) => write!(out, "old({name})"),
-            (Term::Old(_), true) => write!(out, "the earlier {}", in_words(name)),
+            (Term::Old(_), true) => write!(
+                out,
+                "the earlier {}",
+                in_words(name).trim_start_matches("a ")
+            ),
             (_, false) => out.write_str(name),
             (_, true) => out.write_str(&in_words(name)),
         }

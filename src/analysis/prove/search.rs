@@ -10,6 +10,7 @@ use super::relevant::Relevant;
 use super::{Answer, Clause, Path, Prover};
 use crate::analysis::linear::{Atom, Linear, Sign, Sym};
 use crate::analysis::trace::{Choices, ENTRY, NodeId, NodeKind, SymbolKind, Trace};
+use crate::ir::BinaryOp;
 
 /// A path is accepted after this many splits.
 const MAX_SPLITS: usize = 40;
@@ -74,6 +75,18 @@ pub struct Search<'s, 't> {
     /// How many facts hold on every path.
     common: usize,
     steps: usize,
+}
+
+/// What a symbol is a quotient or a remainder of, by a constant. A test of it tells about that too.
+fn dividend(trace: &Trace, symbol: Sym) -> Option<&Linear> {
+    match &trace[symbol].kind {
+        SymbolKind::Computed {
+            op: Some(BinaryOp::Div | BinaryOp::Rem | BinaryOp::Shr),
+            operands,
+            exact: true,
+        } => operands.first(),
+        _ => None,
+    }
 }
 
 impl<'s, 't> Search<'s, 't> {
@@ -151,7 +164,13 @@ impl<'s, 't> Search<'s, 't> {
             unused.retain(|position| {
                 let fact = &self.facts[*position];
                 let atom = fact.atom(self.prover.trace);
-                let is_near = atom.sum.symbols().any(|it| found.has_met(it, known));
+                let is_met = |it: Sym| found.has_met(it, known);
+                let is_part = |it: Sym| {
+                    distance == 0
+                        && dividend(self.prover.trace, it)
+                            .is_some_and(|it| it.symbols().any(is_met))
+                };
+                let is_near = atom.sum.symbols().any(|it| is_met(it) || is_part(it));
                 let is_due = distance == 1
                     && (*position >= self.common || atom.sum.symbols().any(is_tested_merge));
                 if !(is_near || is_due) || found.rows.len() >= MAX_FACTS {
