@@ -20,7 +20,8 @@ pub fn ends(lexicon: &Lexicon, buffer: &str, end: &str) -> bool {
 /// How well the name of a length fits that of a buffer: 2 if it names the buffer, as `key_len` does
 /// for `key`; 1 if it names no buffer at all, as `len`; else 0.
 pub fn length_fit(lexicon: &Lexicon, buffer: &str, length: &str) -> u8 {
-    if !lexicon.says(length, Length) {
+    let counts_sharers = lexicon.says(length, Sharers) && !lexicon.says(buffer, Sharers);
+    if !lexicon.says(length, Length) || counts_sharers {
         return 0;
     }
     let subject = |word: &str| {

@@ -19,6 +19,7 @@ pub enum Meaning {
     Extent,
     ByteCount,
     BitCount,
+    Sharers,
     Maximum,
     Filler,
     Allocates,
