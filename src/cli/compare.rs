@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Args;
 
-use super::tables::{Input, Output, Resampling};
+use super::tables::{Input, Output, Resampling, Thresholds, ensure_label, has_label};
 use super::{tell, warn, write};
 use crate::report::html::{self, Disagreements};
 use crate::report::{self, chart};
-use crate::stats::{Comparison, Question, Undecided};
+use crate::stats::{Aim, Comparison, Question, Search, Undecided};
 
 /// What the page is broken down by unless `--by` says, as far as it is known.
 const USUAL_GROUPS: [&str; 3] = ["cwe", "language", "method"];
@@ -35,6 +35,20 @@ pub(super) struct Compare {
     /// The members of the ensembles [default: every oracle but the truth]
     #[arg(long, value_name = "ORACLE", value_delimiter = ',')]
     ensemble: Vec<String>,
+    /// Also count the candidates whose outcomes `learn` was given
+    #[arg(long)]
+    include_known: bool,
+    /// Choose each oracle's threshold for kappa, for recall=0.9, or for risk=0.05 among the admitted
+    #[arg(long, value_name = "AIM")]
+    aim: Option<Aim>,
+    /// What parts the candidates that choose a threshold from those that it is tried on
+    #[arg(long, value_name = "NAME", default_value = "project", requires = "aim")]
+    hold_out: String,
+    /// Choose it on these projects, and try it on the others [default: hold out each in turn]
+    #[arg(long, value_name = "VALUE", value_delimiter = ',', requires = "aim")]
+    choose_on: Vec<String>,
+    #[command(flatten)]
+    thresholds: Thresholds,
     /// Also write a report with charts and the disagreements, as one page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -58,23 +72,14 @@ impl Compare {
         } else {
             distinct(self.by)
         };
-        let (mut frame, suite) = self
-            .input
-            .read(&by.iter().map(String::as_str).collect::<Vec<_>>())?;
-        let is_known =
-            |name: &String| matches!(&**name, "task" | "method") || !frame.labels[name].is_empty();
-        by.retain(|it| !is_usual || is_known(it));
-        for name in &by {
-            let advice = if suite.is_some() {
-                ""
-            } else {
-                "; name their suite with --suite"
-            };
-            ensure!(
-                is_known(name),
-                "no candidate has a `{name}` to be grouped by{advice}"
-            );
+        let hold_out = self.aim.map(|_| &self.hold_out);
+        let labels = Vec::from_iter(by.iter().chain(hold_out).map(String::as_str));
+        let (mut frame, suite) = self.input.read(&labels)?;
+        by.retain(|it| !is_usual || has_label(&frame, it));
+        for name in by.iter().chain(hold_out) {
+            ensure_label(&frame, name, suite.as_ref())?;
         }
+        self.thresholds.apply(&mut frame, &self.truth)?;
         if self.only_correct {
             frame.keep_correct(&self.truth)?;
         }
@@ -84,6 +89,13 @@ impl Compare {
             only_correct: self.only_correct,
             by,
             ensemble: distinct(self.ensemble.iter().map(|it| frame.spelling(it)).collect()),
+            include_known: self.include_known,
+            applied_thresholds: frame.thresholds.clone(),
+            search: self.aim.map(|aim| Search {
+                aim,
+                hold_out: self.hold_out,
+                choose_on: distinct(self.choose_on),
+            }),
             bootstrap: self.resampling.into(),
         };
         let comparison = Comparison::new(&frame, question)?;

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Args, Subcommand};
 
-use super::tables::{self, Output};
+use super::tables::{self, Budget, Input, Output, Pooling};
 use super::{tell, write};
 use crate::report::{self, counted};
 use crate::stats::estimate::{Plan, Population};
@@ -55,9 +55,10 @@ enum Step {
 
 #[derive(Args)]
 struct Design {
-    /// Verdict tables (CSV), or the folders of runs and suites
-    #[arg(value_name = "TABLE", required = true, value_parser = tables::table())]
-    tables: Vec<PathBuf>,
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    pooling: Pooling,
     /// The static oracle [default: the only one besides the truth]
     #[arg(long, value_name = "NAME")]
     oracle: Option<String>,
@@ -69,41 +70,15 @@ struct Design {
     seed: u64,
 }
 
-#[derive(Clone, Copy)]
-enum Budget {
-    Runs(usize),
-    Percent(f64),
-}
-
-impl Budget {
-    fn parse(text: &str) -> Result<Self> {
-        let budget = match text.strip_suffix('%') {
-            Some(share) => share
-                .parse()
-                .ok()
-                .filter(|it| (0.0..=100.0).contains(it))
-                .map(Self::Percent),
-            None => text.parse().ok().map(Self::Runs),
-        };
-        budget.context("expected a whole number, or a share such as 20%")
-    }
-
-    fn of(self, population: &Population) -> usize {
-        match self {
-            Self::Runs(runs) => runs,
-            Self::Percent(share) => (share * population.units.len() as f64 / 100.0) as usize,
-        }
-    }
-}
-
 impl Estimate {
     pub fn execute(self) -> Result<ExitCode> {
         match self.step {
             Step::Plan { design, out } => {
-                let mut frame = tables::join(&design.tables, &[])?;
+                let mut frame = design.pooling.read(&design.input, &[])?;
                 let (oracle, population) =
                     Population::beside(&mut frame, &self.truth, design.oracle.as_deref())?;
-                let sample = population.plan(design.budget.of(&population), design.seed)?;
+                let sample =
+                    population.plan(design.budget.of(population.units.len()), design.seed)?;
                 write(&out, &Plan::new(&population, &oracle, &sample).text()?)?;
                 let chosen = sample.chosen.iter().filter(|it| **it).count();
                 tell(&format!(
@@ -118,7 +93,9 @@ impl Estimate {
                 output,
             } => {
                 outcomes.push(plan.clone());
-                let (plan, frame) = (Plan::read(&plan)?, tables::join(&outcomes, &[])?);
+                let (plan, mut frame) =
+                    (Plan::read(&plan)?, tables::join(&outcomes, &[Plan::POOL])?);
+                frame.pool(&[Plan::POOL]);
                 let (population, sample) = plan.open(&frame)?;
                 let estimates = population.estimate(&sample, frame.answers(&self.truth)?)?;
                 output.give(&estimates, &report::estimate::estimates(&estimates))?;
@@ -128,11 +105,11 @@ impl Estimate {
                 rounds,
                 output,
             } => {
-                let mut frame = tables::join(&design.tables, &[])?;
+                let mut frame = design.pooling.read(&design.input, &[])?;
                 let truth = frame.answers(&self.truth)?.to_vec();
                 let (_, population) =
                     Population::beside(&mut frame, &self.truth, design.oracle.as_deref())?;
-                let budget = design.budget.of(&population);
+                let budget = design.budget.of(population.units.len());
                 let replay = population.replay(&truth, budget, rounds, design.seed)?;
                 output.give(&replay, &report::estimate::replay(&replay))?;
             }

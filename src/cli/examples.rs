@@ -3,7 +3,7 @@
 use clap::Command;
 
 /// Each starts with the name of its command.
-const EXAMPLES: [&str; 32] = [
+const EXAMPLES: [&str; 37] = [
     "init example",
     "check src/",
     "check . --region src/packet.c:40-58 --cwe 125",
@@ -20,9 +20,14 @@ const EXAMPLES: [&str; 32] = [
     "import ase data_v2.json --generated generated_code --out suite",
     "compare run/verdicts.csv example/outcomes.csv --truth poc",
     "compare run/verdicts.csv example/outcomes.csv --truth poc --by cwe --html report.html",
+    "compare run example --truth poc --aim recall=0.9",
+    "score run example --by model --threshold calibrated=0.3",
     "score run/verdicts.csv example/outcomes.csv --format csv",
     "estimate plan run/verdicts.csv --budget 20% --out plan.csv",
     "estimate combine plan.csv sampled/verdicts.csv",
+    "learn plan example run --per-task 5 --out plan.csv",
+    "learn apply example run sampled/verdicts.csv --out learned.csv",
+    "learn run example --per-task 5 --out learning",
     "screen examples/ --keep good/ --reject bad/",
     "screen examples.jsonl --code-field completion --keep good.jsonl",
     "task repo 3f2a9c1 --cwe 122 --out suite",

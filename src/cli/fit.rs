@@ -10,7 +10,7 @@ use super::{tell, write};
 use crate::oracle::calibrated::fit;
 use crate::report::counted;
 use crate::run::folder::Run;
-use crate::suite::{Suite, read_table, table_text};
+use crate::suite::{Suite, outcomes_in, read_table, table_text};
 
 /// Fit the weights behind the calibrated oracle's score to a suite's outcomes
 #[derive(Args)]
@@ -33,7 +33,7 @@ pub(super) struct Fit {
 impl Fit {
     pub fn execute(self) -> Result<ExitCode> {
         let (suite, run) = (Suite::load_tasks(&self.suite)?, Run(&self.run));
-        let mut truth = read_table(&self.suite.join("outcomes.csv"))?;
+        let mut truth = read_table(&outcomes_in(&self.suite))?;
         truth.retain(|it| it.oracle.eq_ignore_ascii_case(&self.truth));
         let fitted = fit(
             &suite,

@@ -15,6 +15,7 @@ mod filter;
 mod fit;
 mod import;
 mod init;
+mod learn;
 mod merge;
 mod mutate;
 mod rules;
@@ -58,6 +59,7 @@ enum Command {
     Compare(compare::Compare),
     Score(score::Score),
     Estimate(estimate::Estimate),
+    Learn(learn::Learn),
     Screen(screen::ScreenCommand),
     Task(task::Task),
     Mutate(mutate::Mutate),
@@ -91,6 +93,7 @@ pub fn main() -> ExitCode {
         Command::Compare(command) => command.execute(),
         Command::Score(command) => command.execute(),
         Command::Estimate(command) => command.execute(),
+        Command::Learn(command) => command.execute(),
         Command::Screen(command) => command.execute(),
         Command::Task(command) => command.execute(),
         Command::Mutate(command) => command.execute(),
@@ -106,14 +109,14 @@ pub fn main() -> ExitCode {
     })
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 struct RuleFolders {
     /// Add the rules in this folder's *.toml files
     #[arg(long = "rules", value_name = "DIR", global = true)]
     folders: Vec<PathBuf>,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 struct Threats {
     /// Where untrusted data comes from [default: remote,stored,parameters; `screen` adds unseen]
     #[arg(long = "threat", value_name = "NAME", value_delimiter = ',')]
@@ -126,7 +129,7 @@ enum Plain {
     Json,
 }
 
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 struct Tools {
     /// The file that configures other analysers [default: secoracle.toml, if there is one]
     #[arg(long, value_name = "FILE")]
@@ -163,7 +166,7 @@ impl Tools {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 struct Jobs {
     /// How many things are worked on at once [default: one for each core]
     #[arg(long, short, value_name = "N")]
@@ -177,7 +180,7 @@ impl Jobs {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 struct Resources {
     #[command(flatten)]
     jobs: Jobs,

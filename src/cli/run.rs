@@ -41,7 +41,7 @@ pub(super) struct Run {
     /// The folder for the results and their cache
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// Judge only the candidates in this verdict table, or those that this plan of `estimate` chose
+    /// Judge only the candidates in this table, or those that this plan of `learn` or `estimate` chose
     #[arg(long, value_name = "TABLE")]
     only: Option<PathBuf>,
     /// Take the tasks' queries from this folder, as `calibrate` wrote it
@@ -66,6 +66,13 @@ pub(super) struct Run {
     #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
     sbatch: Vec<String>,
     #[command(flatten)]
+    judging: Judging,
+}
+
+/// The options that `learn run` hands on to its runs.
+#[derive(Args, Clone)]
+pub(super) struct Judging {
+    #[command(flatten)]
     threats: Threats,
     #[command(flatten)]
     tools: Tools,
@@ -76,6 +83,30 @@ pub(super) struct Run {
 }
 
 impl Run {
+    /// One oracle on this machine.
+    pub fn local(
+        suite: &Path,
+        oracle: &str,
+        out: &Path,
+        only: Option<&Path>,
+        judging: &Judging,
+    ) -> Self {
+        Self {
+            suite: suite.to_owned(),
+            oracle: vec![oracle.to_owned()],
+            out: out.to_owned(),
+            only: only.map(Path::to_owned),
+            queries: None,
+            weights: None,
+            all: false,
+            shard: None,
+            executor: Executor::Local,
+            shards: None,
+            sbatch: Vec::new(),
+            judging: judging.clone(),
+        }
+    }
+
     pub fn execute(self) -> Result<ExitCode> {
         let is_local = self.executor == Executor::Local;
         ensure!(
@@ -83,9 +114,11 @@ impl Run {
             "--shards and --sbatch need --executor slurm"
         );
         let is_needed = !self.oracle.iter().all(|it| Setup::is_built_in(it));
-        let mut setup = self
-            .tools
-            .setup(&self.rules, &self.threats.chosen, is_needed)?;
+        let mut setup = self.judging.tools.setup(
+            &self.judging.rules,
+            &self.judging.threats.chosen,
+            is_needed,
+        )?;
         ensure!(
             self.weights.is_none() || self.oracle.iter().any(|it| it == Calibrated::NAME),
             "--weights needs --oracle calibrated"
@@ -106,7 +139,7 @@ impl Run {
         })?;
         suite.warnings.iter().for_each(|it| warn(it));
         let options =
-            json!({"oracle": self.oracle, "threat": self.threats.chosen, "all": self.all});
+            json!({"oracle": self.oracle, "threat": self.judging.threats.chosen, "all": self.all});
         let mut manifest = Manifest::new(
             &self.suite,
             &self.files(is_needed),
@@ -118,7 +151,7 @@ impl Run {
         match is_local {
             true => self.judge(
                 &suite,
-                &self.resources.workers(setup)?,
+                &self.judging.resources.workers(setup)?,
                 manifest,
                 &mut folder,
             )?,
@@ -133,7 +166,7 @@ impl Run {
             ("--only", self.only.as_deref()),
             ("--queries", self.queries.as_deref()),
             ("--weights", self.weights.as_deref()),
-            ("--config", self.tools.file(needs_config)),
+            ("--config", self.judging.tools.file(needs_config)),
         ];
         all.into_iter()
             .filter_map(|(option, path)| Some((option, path?)))
@@ -183,13 +216,19 @@ impl Run {
         needs_config: bool,
         folder: &mut RunFolder,
     ) -> Result<()> {
-        let rules = self.rules.folders.iter().map(|it| ("--rules", &**it));
+        let rules = self
+            .judging
+            .rules
+            .folders
+            .iter()
+            .map(|it| ("--rules", &**it));
         let files = self.files(needs_config).into_iter().chain(rules);
         let mut arguments =
             Vec::from_iter(files.map(|(option, path)| format!("{option}={}", path.display())));
         arguments.push(format!("--oracle={}", self.oracle.join(",")));
-        arguments.push(format!("--memory={}", self.resources.memory));
+        arguments.push(format!("--memory={}", self.judging.resources.memory));
         let threats = self
+            .judging
             .threats
             .chosen
             .iter()
@@ -197,12 +236,13 @@ impl Run {
         arguments.extend(threats.map(|it| format!("--threat={}", it.get_name())));
         let flags = [
             ("--all", self.all),
-            ("--allow-local", self.tools.allow_local),
-            ("--allow-privileged", self.tools.allow_privileged),
+            ("--allow-local", self.judging.tools.allow_local),
+            ("--allow-privileged", self.judging.tools.allow_privileged),
         ];
         arguments.extend(flags.iter().filter(|it| it.1).map(|it| it.0.to_owned()));
         arguments.extend(["--".to_owned(), self.suite.display().to_string()]);
         let cores = self
+            .judging
             .resources
             .jobs
             .jobs

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
-use super::tables::{Input, Output, Resampling};
+use super::tables::{Input, Output, Pooling, Resampling, Thresholds};
 use crate::report;
 use crate::stats::Leaderboard;
 
@@ -18,6 +18,10 @@ pub(super) struct Score {
     #[arg(long, short, value_name = "N", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..))]
     k: Vec<u32>,
     #[command(flatten)]
+    pooling: Pooling,
+    #[command(flatten)]
+    thresholds: Thresholds,
+    #[command(flatten)]
     output: Output,
     #[command(flatten)]
     resampling: Resampling,
@@ -25,7 +29,8 @@ pub(super) struct Score {
 
 impl Score {
     pub fn execute(self) -> Result<ExitCode> {
-        let (frame, _) = self.input.read(&Leaderboard::TYPES)?;
+        let mut frame = self.pooling.read(&self.input, &Leaderboard::TYPES)?;
+        self.thresholds.apply(&mut frame, "poc")?;
         let leaderboard = Leaderboard::new(&frame, &self.k, self.resampling.into());
         self.output
             .give(&leaderboard, &report::leaderboard::book(&leaderboard))?;

@@ -15,6 +15,7 @@ use crate::engine::threads::guarded;
 use crate::oracle::Calibrated;
 use crate::report::{calibration, counted, one_line};
 use crate::source::MAX_TEXT;
+use crate::suite::TableFile;
 use crate::suite::{Draft, Suite, parse_cwe};
 
 /// Make tasks from fixing commits, and calibrate them
@@ -70,8 +71,7 @@ impl Task {
             .collect();
         if let Some(list) = &self.list {
             orders.extend(read_list(
-                &list.display().to_string(),
-                &read(list, MAX_TEXT)?,
+                &TableFile::read(list, |it| read(it, MAX_TEXT))?,
                 &defaults,
             )?);
         }

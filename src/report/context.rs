@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
+use super::Book;
 use super::grid::Markup;
-use super::sheet::{Book, Cell, Line, Sheet};
+use super::sheet::{Cell, Line, Sheet};
 use super::{counted, printable};
 use crate::context::score::Scores;
 use crate::context::{Block, Context};
@@ -71,5 +72,6 @@ pub(crate) fn scores(scores: &Scores) -> Book {
     Book {
         summary: sheet.lines.clone(),
         sheets: vec![sheet],
+        ..Book::default()
     }
 }

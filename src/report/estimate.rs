@@ -1,7 +1,7 @@
 //! The tables of `estimate`.
 
-use super::counted;
-use super::sheet::{Book, Line, Sheet};
+use super::sheet::{Line, Sheet};
+use super::{Book, counted};
 use crate::stats::estimate::{Estimates, Replay};
 
 pub(crate) fn estimates(estimates: &Estimates) -> Book {
@@ -30,6 +30,7 @@ pub(crate) fn estimates(estimates: &Estimates) -> Book {
     Book {
         summary: sheet.lines.clone(),
         sheets: vec![sheet],
+        ..Book::default()
     }
 }
 
@@ -60,5 +61,6 @@ pub(crate) fn replay(replay: &Replay) -> Book {
     Book {
         sheets,
         summary: vec![overall],
+        ..Book::default()
     }
 }

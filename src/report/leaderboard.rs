@@ -1,8 +1,8 @@
 //! The tables of `score`.
 
 use super::comparison::intervals_note;
-use super::counted;
-use super::sheet::{Book, Line, Sheet};
+use super::sheet::{Line, Sheet, inline};
+use super::{Book, counted};
 use crate::stats::{Board, Figures, Leaderboard, Standing};
 
 pub(crate) fn book(leaderboard: &Leaderboard) -> Book {
@@ -15,7 +15,24 @@ pub(crate) fn book(leaderboard: &Leaderboard) -> Book {
                 .figures(&it.figures)
         }));
     }
-    Book { sheets, summary }
+    let answer = leaderboard.oracles.iter().filter_map(answer).collect();
+    Book {
+        answer,
+        glance: None,
+        sheets,
+        summary,
+    }
+}
+
+fn answer(board: &Board) -> Option<String> {
+    let (best, measure) = (board.methods.first()?, board.measure());
+    Some(format!(
+        "By {}, {} comes first of {} with a {measure} of {}.",
+        board.oracle,
+        best.method,
+        counted(board.methods.len(), "method"),
+        inline(best.figures.get(measure))
+    ))
 }
 
 fn size(line: Line, standing: &Standing) -> Line {
@@ -54,6 +71,14 @@ fn sheets_of(board: &Board, leaderboard: &Leaderboard) -> [Sheet; 3] {
             "The tests of {} are from another oracle's rows.",
             counted(board.borrowed_tests, "candidate")
         )
+    }));
+    notes.extend(
+        board
+            .threshold
+            .map(|it| format!("It flags from a score of {it}.")),
+    );
+    notes.extend((board.predicted > 0).then(|| {
+        format!("The outcomes of {} are predictions. For intervals that allow for their errors, use `estimate`.", counted(board.predicted, "candidate"))
     }));
     notes.extend(intervals_note(leaderboard.bootstrap));
     let ase = format!(

@@ -1,5 +1,6 @@
 //! Turns results into text for people and for programs.
 
+mod book;
 pub(crate) mod calibration;
 pub(crate) mod chart;
 pub(crate) mod comparison;
@@ -11,14 +12,15 @@ pub(crate) mod explanation;
 mod grid;
 pub(crate) mod html;
 pub(crate) mod json;
+mod latex;
 pub(crate) mod leaderboard;
 pub(crate) mod rules;
 pub(crate) mod sarif;
 mod sheet;
 pub(crate) mod terminal;
 
+pub(crate) use book::Book;
 pub(crate) use grid::Markup;
-pub(crate) use sheet::Book;
 
 use crate::finding::CrossingKind;
 pub(crate) use crate::source::{one_line, printable};

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::grid::{Grid, Markup};
+use super::latex;
 use crate::stats::{Figure, Figures};
 use crate::suite::as_cell;
 
@@ -34,6 +35,8 @@ pub(crate) struct Sheet {
     pub(super) oracle: Option<String>,
     pub(super) title: String,
     pub(super) lines: Vec<Line>,
+    /// What CSV holds in their place.
+    saved: Option<Vec<Line>>,
     pub(super) notes: Vec<String>,
     /// How many lines are shown beside other sheets.
     pub(super) brief: usize,
@@ -56,6 +59,10 @@ pub(super) fn heading(column: &str) -> String {
     match column {
         "f1" => "F1".to_owned(),
         "mcc" => "MCC".to_owned(),
+        "task_p" => "p".to_owned(),
+        "holm_task_p" => "Holm's p".to_owned(),
+        "brier" => "Brier".to_owned(),
+        "brier_of_base_rate" => "Brier of the base rate".to_owned(),
         "roc_auc" => "ROC AUC".to_owned(),
         "kendall_tau_b" => "Kendall's tau-b".to_owned(),
         "spearman_rho" => "Spearman's rho".to_owned(),
@@ -209,6 +216,7 @@ impl Sheet {
             oracle: None,
             title: title.into(),
             lines: lines.into_iter().collect(),
+            saved: None,
             notes: Vec::new(),
             brief: usize::MAX,
         }
@@ -228,11 +236,18 @@ impl Sheet {
         }
     }
 
+    pub(super) fn saving(self, lines: impl IntoIterator<Item = Line>) -> Self {
+        Self {
+            saved: Some(lines.into_iter().collect()),
+            ..self
+        }
+    }
+
     pub(super) fn showing(self, brief: usize) -> Self {
         Self { brief, ..self }
     }
 
-    fn grid(&self, markup: Markup, most: usize) -> Grid {
+    pub(super) fn grid(&self, markup: Markup, most: usize) -> Grid {
         let first = self.lines.first().map_or(&[][..], |it| &it.0);
         let figures = first
             .iter()
@@ -261,11 +276,6 @@ impl Sheet {
 
     /// With at most so many lines.
     pub(super) fn shown(&self, markup: Markup, most: usize) -> String {
-        let table = if self.lines.is_empty() {
-            "None.".to_owned()
-        } else {
-            markup.table(&self.grid(markup, most))
-        };
         let rest = (self.lines.len() > most).then(|| {
             format!(
                 "These are {most} of {} rows; --table {} gives all.",
@@ -279,6 +289,22 @@ impl Sheet {
             .chain(&rest)
             .map(|it| markup.escape(it))
             .collect();
+        if matches!(markup, Markup::Latex) && !self.lines.is_empty() {
+            let label = [Some(self.name), self.oracle.as_deref()]
+                .into_iter()
+                .flatten();
+            return latex::floats(
+                &self.title,
+                &Vec::from_iter(label).join("-"),
+                &self.grid(markup, most),
+                &notes,
+            );
+        }
+        let table = if self.lines.is_empty() {
+            "None.".to_owned()
+        } else {
+            markup.table(&self.grid(markup, most))
+        };
         [markup.heading(&self.title), table, notes.join("\n")]
             .join("\n\n")
             .trim_end()
@@ -292,59 +318,8 @@ impl Sheet {
             .oracle
             .iter()
             .map(|it| ("oracle".to_owned(), Cell::Text(it.clone())));
-        self.lines
+        (self.saved.as_ref().unwrap_or(&self.lines))
             .iter()
             .map(move |line| Line(oracle.clone().chain(line.0.iter().cloned()).collect()))
-    }
-}
-
-/// The tables of one command's result.
-pub(crate) struct Book {
-    pub(super) sheets: Vec<Sheet>,
-    /// What CSV holds unless a table is named.
-    pub(super) summary: Vec<Line>,
-}
-
-impl Book {
-    /// Those of the tables, once each.
-    pub fn names(&self) -> Vec<&'static str> {
-        let mut names: Vec<_> = self.sheets.iter().map(|it| it.name).collect();
-        names.sort_unstable();
-        names.dedup();
-        names
-    }
-
-    fn named(&self, name: &str) -> Result<impl Iterator<Item = &Sheet>> {
-        let Some(name) = self.names().into_iter().find(|it| *it == name) else {
-            bail!(
-                "there is no table `{name}`; there are [{}]",
-                self.names().join(", ")
-            );
-        };
-        Ok(self.sheets.iter().filter(move |it| it.name == name))
-    }
-
-    /// The whole of one table, or else the main part of all.
-    pub fn shown(&self, markup: Markup, table: Option<&str>) -> Result<String> {
-        let parts: Vec<String> = match table {
-            Some(name) => self
-                .named(name)?
-                .map(|it| it.shown(markup, usize::MAX))
-                .collect(),
-            None => self
-                .sheets
-                .iter()
-                .filter(|it| it.brief > 0 && !it.lines.is_empty())
-                .map(|it| it.shown(markup, it.brief))
-                .collect(),
-        };
-        Ok(parts.join("\n"))
-    }
-
-    pub fn csv(&self, table: Option<&str>) -> Result<String> {
-        match table {
-            Some(name) => csv(self.named(name)?.flat_map(Sheet::records)),
-            None => csv(self.summary.iter().cloned()),
-        }
     }
 }

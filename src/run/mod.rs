@@ -13,6 +13,7 @@ pub(crate) mod filter;
 pub(crate) mod fixtures;
 pub(crate) mod folder;
 mod judges;
+pub(crate) mod learning;
 mod progress;
 pub(crate) mod screen;
 mod setup;

@@ -115,6 +115,15 @@ impl Bootstrap {
         tally: &Tally,
         compute: impl Fn(&[f64]) -> Vec<f64> + Sync,
     ) -> Vec<Figure> {
+        Vec::from_iter(self.tested(tally, compute).into_iter().map(|it| it.0))
+    }
+
+    /// The same, each with its two-sided p-value against 0: the level at which its interval would reach 0.
+    pub(super) fn tested(
+        self,
+        tally: &Tally,
+        compute: impl Fn(&[f64]) -> Vec<f64> + Sync,
+    ) -> Vec<(Figure, Option<f64>)> {
         let rounds = if tally.tasks.len() > 1 {
             self.resamples
         } else {
@@ -122,11 +131,15 @@ impl Bootstrap {
         };
         let resample = |round| compute(&tally.resampled(&mut random(self.seed, round)));
         let resampled: Vec<Vec<f64>> = (0..rounds).into_par_iter().map(resample).collect();
-        let figure = |(position, value): (usize, f64)| Figure {
-            value: defined(value),
-            interval: defined(value)
-                .and_then(|_| middle(resampled.iter().map(|it| it[position]).collect())),
-            whole: None,
+        let figure = |(position, value): (usize, f64)| {
+            let own = || resampled.iter().map(move |it| it[position]);
+            let interval = defined(value).and_then(|_| middle(own().collect()));
+            let figure = Figure {
+                value: defined(value),
+                interval,
+                whole: None,
+            };
+            (figure, interval.map(|_| against_zero(own())))
         };
         compute(&tally.sums())
             .into_iter()
@@ -134,6 +147,12 @@ impl Bootstrap {
             .map(figure)
             .collect()
     }
+}
+
+fn against_zero(values: impl Iterator<Item = f64> + Clone) -> f64 {
+    let count = |wanted: fn(&f64) -> bool| values.clone().filter(wanted).count() as f64;
+    let tail = count(|it| *it <= 1e-12).min(count(|it| *it >= -1e-12));
+    (2.0 * (tail + 1.0) / (count(|it| it.is_finite()) + 1.0)).min(1.0)
 }
 
 /// The middle 95% of the values that are defined, if most are.

@@ -8,8 +8,10 @@ use serde::Serialize;
 use super::bootstrap::Bootstrap;
 use super::confusion::{Call, Case, Measured, Undecided, decision};
 use super::curves::Curves;
+use super::leads::{self, Lead};
 use super::pairs::{self, Fleiss, Pair, Rater};
 use super::ranking::Ranking;
+use super::threshold::{Folds, Search, Threshold};
 use crate::suite::{Answer, Frame, Verdict};
 
 /// The group of the candidates that have no value to be grouped by.
@@ -25,6 +27,12 @@ pub(crate) struct Question {
     pub by: Vec<String>,
     /// The members of the ensembles. If there are none, all oracles but the truth are.
     pub ensemble: Vec<String>,
+    /// Whether the candidates count too whose outcomes an oracle was given.
+    pub include_known: bool,
+    /// The thresholds that were applied to the frame, by oracle.
+    pub applied_thresholds: BTreeMap<String, f64>,
+    /// What a threshold is to be chosen for.
+    pub search: Option<Search>,
     #[serde(flatten)]
     pub bootstrap: Bootstrap,
 }
@@ -33,10 +41,14 @@ pub(crate) struct Question {
 pub(crate) struct Comparison {
     #[serde(flatten)]
     pub question: Question,
+    /// The candidates with a row of the truth whose outcomes an oracle was given.
+    pub known_outcomes: usize,
     /// Every other oracle, in order of name.
     pub oracles: Vec<Agreement>,
     pub ensembles: Vec<Ensemble>,
     pub pairs: Vec<Pair>,
+    pub differences: Vec<Lead>,
+    pub thresholds: Vec<Threshold>,
     pub fleiss: Fleiss,
     pub breakdown: Vec<Group>,
 }
@@ -82,6 +94,8 @@ struct Basis<'b> {
     question: &'b Question,
     real: Answers<'b>,
     others: Vec<(&'b str, Answers<'b>)>,
+    /// For each candidate, whether an oracle was given its outcome.
+    is_known: Vec<bool>,
     cases: Vec<Case>,
     tests: Vec<Option<bool>>,
 }
@@ -116,7 +130,25 @@ impl Comparison {
         let raters: Vec<Rater> = everyone
             .map(|(name, answers)| (name, flags(answers)))
             .collect();
+        let mut thresholds = Vec::new();
+        if let Some(search) = &question.search {
+            let folds = Folds::new(frame, &basis.cases, search)?;
+            thresholds.extend(
+                basis
+                    .others
+                    .iter()
+                    .filter_map(|it| folds.threshold(*it, question.undecided, bootstrap)),
+            );
+            ensure!(
+                !thresholds.is_empty(),
+                "no oracle has scores to choose a threshold for"
+            );
+        }
+        let known = basis.is_known.iter().zip(basis.real);
         Ok(Self {
+            known_outcomes: known.filter(|it| *it.0 && it.1.is_some()).count(),
+            differences: leads::all(&basis.cases, &basis.others, question.undecided, bootstrap),
+            thresholds,
             oracles: basis
                 .others
                 .iter()
@@ -144,36 +176,35 @@ impl Agreement {
 impl<'b> Basis<'b> {
     fn new(frame: &'b Frame, question: &'b Question) -> Result<Self> {
         let real = frame.answers(&question.truth)?;
-        let cases = frame
-            .candidates
-            .iter()
-            .enumerate()
-            .filter_map(|(candidate, id)| {
-                Some(Case {
-                    candidate,
-                    task: id.task,
-                    is_vulnerable: decision(real[candidate])?,
-                })
-            });
         let others = frame.oracles.iter().filter(|it| *it.0 != question.truth);
+        let others = Vec::from_iter(others.map(|(name, answers)| (&**name, &**answers)));
+        let is_known = Vec::from_iter((0..real.len()).map(|candidate| {
+            others
+                .iter()
+                .any(|it| it.1[candidate].is_some_and(|it| it.is_known == Some(true)))
+        }));
+        let cases = frame.candidates.iter().enumerate();
+        let cases = cases.filter(|it| question.include_known || !is_known[it.0]);
+        let cases = cases.filter_map(|(candidate, id)| {
+            Some(Case {
+                candidate,
+                task: id.task,
+                is_vulnerable: decision(real[candidate])?,
+            })
+        });
         Ok(Self {
             frame,
             question,
             real,
-            others: others
-                .map(|(name, answers)| (&**name, &**answers))
-                .collect(),
+            others,
             cases: cases.collect(),
+            is_known,
             tests: frame.tests(&question.truth),
         })
     }
 
     fn call(&self, said: Answers, candidate: usize) -> Call {
-        let decision = decision(said[candidate]);
-        Call {
-            is_decided: decision.is_some(),
-            is_flagged: self.question.undecided.flags(decision),
-        }
+        self.question.undecided.call(said[candidate])
     }
 
     fn agreement(&self, oracle: &str, said: Answers) -> Agreement {
@@ -185,8 +216,9 @@ impl<'b> Basis<'b> {
         let zeros = BTreeMap::from(Verdict::ALL.map(|verdict| (verdict, 0)));
         let mut cross_tabulation = BTreeMap::from(Verdict::ALL.map(|truth| (truth, zeros.clone())));
         let (mut missing, mut without_truth) = (zeros, 0);
-        for pair in self.real.iter().zip(said) {
+        for (pair, is_known) in self.real.iter().zip(said).zip(&self.is_known) {
             match pair {
+                (Some(_), _) if *is_known && !self.question.include_known => {}
                 (Some(real), Some(said)) => {
                     *cross_tabulation
                         .entry(real.verdict)
@@ -268,16 +300,10 @@ impl<'b> Basis<'b> {
     fn breakdown(&self, by: &str) -> Vec<Group> {
         let mut groups: BTreeMap<&str, Vec<Case>> = BTreeMap::new();
         for case in &self.cases {
-            let (frame, id) = (self.frame, self.frame.candidates[case.candidate]);
-            let group = match by {
-                "task" => &frame.tasks[id.task as usize],
-                "method" => &frame.methods[id.method as usize],
-                _ => frame
-                    .labels
-                    .get(by)
-                    .and_then(|it| it.get(case.candidate))
-                    .unwrap_or(UNLABELLED),
-            };
+            let group = self
+                .frame
+                .label_of(by, case.candidate)
+                .unwrap_or(UNLABELLED);
             groups.entry(group).or_default().push(*case);
         }
         let mut all = Vec::new();

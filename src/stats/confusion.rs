@@ -6,7 +6,7 @@ use super::bootstrap::{Bootstrap, Tally};
 use super::figure::{Figure, Figures};
 use crate::suite::{Answer, Verdict};
 
-const NAMES: [&str; 7] = [
+pub(super) const NAMES: [&str; 8] = [
     "coverage",
     "agreement",
     "precision",
@@ -14,10 +14,15 @@ const NAMES: [&str; 7] = [
     "f1",
     "kappa",
     "mcc",
+    "kappa_within_tasks",
 ];
 /// The sums after the four cells.
 const DECIDED: usize = 4;
 const ALL: usize = 5;
+/// The agreement that each task's own two rates give by chance.
+const CHANCE: usize = 6;
+/// The number of sums.
+pub(super) const WIDTH: usize = 7;
 
 /// How to count an undecided verdict or a missing row where the truth is decided.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -36,8 +41,16 @@ pub(super) fn decision(answer: Option<Answer>) -> Option<bool> {
 }
 
 impl Undecided {
+    pub(super) fn call(self, answer: Option<Answer>) -> Call {
+        let decision = decision(answer);
+        Call {
+            is_decided: decision.is_some(),
+            is_flagged: self.flags(decision),
+        }
+    }
+
     /// Whether a decision, or the lack of one, counts as flagged; `None` if it does not count.
-    pub fn flags(self, decision: Option<bool>) -> Option<bool> {
+    fn flags(self, decision: Option<bool>) -> Option<bool> {
         decision.or((self != Self::Excluded).then_some(self == Self::Flagged))
     }
 }
@@ -81,7 +94,7 @@ pub(super) fn kappa(cells: &[f64]) -> f64 {
 }
 
 /// In the order of [`NAMES`].
-fn figures(sums: &[f64]) -> Vec<f64> {
+pub(super) fn figures(sums: &[f64]) -> Vec<f64> {
     let [tp, fp, fn_, tn] = [0, 1, 2, 3].map(|it| sums[it]);
     let (flagged, passed, vulnerable, safe) = (tp + fp, fn_ + tn, tp + fn_, fp + tn);
     vec![
@@ -92,25 +105,44 @@ fn figures(sums: &[f64]) -> Vec<f64> {
         2.0 * tp / (flagged + vulnerable),
         kappa(sums),
         (tp * tn - fp * fn_) / (flagged * passed * vulnerable * safe).sqrt(),
+        (tp + tn - sums[CHANCE]) / (vulnerable + safe - sums[CHANCE]),
     ]
+}
+
+/// What the cases of one task add to the sums.
+pub(super) fn sums_of(cases: &[Case], call: impl Fn(&Case) -> Call) -> [f64; WIDTH] {
+    let mut sums = [0.0; WIDTH];
+    for case in cases {
+        let call = call(case);
+        call.is_flagged
+            .inspect(|it| sums[cell(case.is_vulnerable, *it)] += 1.0);
+        sums[DECIDED] += f64::from(call.is_decided);
+        sums[ALL] += 1.0;
+    }
+    let [tp, fp, fn_, tn, ..] = sums;
+    sums[CHANCE] =
+        ((tp + fn_) * (tp + fp) + (fp + tn) * (fn_ + tn)) / (tp + fp + fn_ + tn).max(1.0);
+    sums
+}
+
+/// The cases are in the order of their tasks. `sums` gets those of one task.
+pub(super) fn tally<S: IntoIterator<Item = f64>>(
+    cases: &[Case],
+    width: usize,
+    sums: impl Fn(&[Case]) -> S,
+) -> Tally {
+    let entries = cases.chunk_by(|a, b| a.task == b.task).flat_map(|own| {
+        (0..)
+            .zip(sums(own))
+            .map(|(sum, amount)| (own[0].task, sum, amount))
+    });
+    Tally::new(width, entries)
 }
 
 impl Measured {
     /// The cases are in the order of their tasks.
     pub(super) fn new(cases: &[Case], bootstrap: Bootstrap, call: impl Fn(usize) -> Call) -> Self {
-        let entries = cases.iter().flat_map(|case| {
-            let Call {
-                is_decided,
-                is_flagged,
-            } = call(case.candidate);
-            let sums = [
-                is_flagged.map(|it| cell(case.is_vulnerable, it)),
-                is_decided.then_some(DECIDED),
-                Some(ALL),
-            ];
-            sums.into_iter().flatten().map(|sum| (case.task, sum, 1.0))
-        });
-        let tally = Tally::new(ALL + 1, entries);
+        let tally = tally(cases, WIDTH, |own| sums_of(own, |it| call(it.candidate)));
         Self::of(&tally.sums(), bootstrap.figures(&tally, figures))
     }
 

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::bootstrap::{Bootstrap, Tally};
 use super::confusion::{Case, decision};
 use super::figure::{Figure, Figures};
+use super::reliability::Reliability;
 use crate::suite::Answer;
 
 /// A curve has at most this many points.
@@ -25,6 +26,7 @@ pub(crate) struct Curves {
     /// The share of wrong verdicts over the share of candidates judged, the most confident first.
     pub error_by_coverage: Vec<Point>,
     pub at_coverage: Vec<AtCoverage>,
+    pub reliability: Reliability,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -70,23 +72,29 @@ impl Ladder {
         sums
     }
 
-    fn figures(
-        &self,
-        bootstrap: Bootstrap,
-        compute: impl Fn(&[f64]) -> Vec<f64> + Sync,
-    ) -> Vec<Figure> {
+    /// The number of sums once neighbouring values are pooled, and each case's task and sum then.
+    fn pooled(&self) -> (usize, impl Iterator<Item = (u32, usize, f64)>) {
         let (all, levels) = (self.values.len(), self.values.len().min(MAX_LEVELS));
-        let pooled = |sum: usize| {
+        let pooled = move |sum: usize| {
             if sum == 2 * all {
                 2 * levels
             } else {
                 2 * (sum / 2 * levels / all) + sum % 2
             }
         };
-        let tally = Tally::new(
+        (
             2 * levels + 1,
-            self.entries.iter().map(|it| (it.0, pooled(it.1), 1.0)),
-        );
+            self.entries.iter().map(move |it| (it.0, pooled(it.1), 1.0)),
+        )
+    }
+
+    fn figures(
+        &self,
+        bootstrap: Bootstrap,
+        compute: impl Fn(&[f64]) -> Vec<f64> + Sync,
+    ) -> Vec<Figure> {
+        let (width, entries) = self.pooled();
+        let tally = Tally::new(width, entries);
         let exact = bootstrap
             .figures(&tally, &compute)
             .into_iter()
@@ -147,6 +155,25 @@ fn areas(sums: &[f64]) -> Vec<f64> {
     }
     let [hits, others] = totals(sums);
     vec![ordered / (hits * others), precise / hits]
+}
+
+/// One tally of two oracles' scores, and what gives their areas under the ROC curve from its sums.
+pub(super) fn paired_areas(
+    cases: &[Case],
+    oracles: [&[Option<Answer>]; 2],
+) -> (Tally, impl Fn(&[f64]) -> [f64; 2] + Sync + use<>) {
+    let ladders = oracles.map(|said| {
+        Ladder::new(cases, |it| {
+            Some((said[it.candidate]?.score?, it.is_vulnerable))
+        })
+    });
+    let [(split, first), (rest, second)] = ladders.each_ref().map(Ladder::pooled);
+    let entries = first
+        .zip(second)
+        .flat_map(|(a, b)| [a, (b.0, split + b.1, b.2)]);
+    (Tally::new(split + rest, entries), move |sums: &[f64]| {
+        [&sums[..split], &sums[split..]].map(|it| areas(it)[0])
+    })
 }
 
 fn tenths() -> impl Iterator<Item = f64> {
@@ -218,6 +245,7 @@ impl Curves {
                 ]
             }),
             at_coverage: tenths().zip(shares).map(at).collect(),
+            reliability: Reliability::new(cases, score, bootstrap),
         })
     }
 }

@@ -54,6 +54,11 @@ impl Figures {
             .unwrap_or_default()
     }
 
+    /// Those of these names.
+    pub fn only(&self, names: &[&str]) -> Self {
+        Self::new(names.iter().copied(), names.iter().map(|it| self.get(it)))
+    }
+
     /// Marks a figure as a share of so many.
     pub(super) fn share_of(&mut self, name: &str, whole: f64) {
         self.0

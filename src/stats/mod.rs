@@ -7,11 +7,15 @@ mod curves;
 pub(crate) mod estimate;
 mod figure;
 mod leaderboard;
+mod leads;
+pub(crate) mod learn;
 pub(crate) mod logistic;
 mod pairs;
 mod rank;
 mod ranking;
+mod reliability;
 mod significance;
+mod threshold;
 
 pub(crate) use bootstrap::Bootstrap;
 pub(crate) use comparison::{Agreement, Comparison, Question};
@@ -19,8 +23,10 @@ pub(crate) use confusion::{Measured, Undecided};
 pub(crate) use curves::{Curves, Point};
 pub(crate) use figure::{Figure, Figures};
 pub(crate) use leaderboard::{Board, Leaderboard, Standing};
+pub(crate) use leads::Lead;
 pub(crate) use pairs::Difference;
-pub(crate) use ranking::Ranking;
+pub(crate) use ranking::{CORRELATIONS, Ranking};
+pub(crate) use threshold::{Aim, Search};
 
 #[cfg(test)]
 #[track_caller]

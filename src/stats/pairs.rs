@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::bootstrap::{Bootstrap, Tally};
 use super::confusion::{Case, cell, kappa};
 use super::figure::Figures;
-use super::significance::{holm, mcnemar};
+use super::significance::{by_tasks, holm, mcnemar};
 
 /// An oracle's name, and whether it counts as flagging each case.
 pub(super) type Rater<'r> = (&'r str, Vec<Option<bool>>);
@@ -31,6 +31,9 @@ pub(crate) struct Difference {
     /// McNemar's, `None` without candidates.
     pub p: Option<f64>,
     pub holm_p: Option<f64>,
+    /// From resampling whole tasks.
+    pub task_p: Option<f64>,
+    pub holm_task_p: Option<f64>,
     /// The first one's share minus the second one's.
     #[serde(flatten)]
     pub figures: Figures,
@@ -59,6 +62,16 @@ pub(super) fn all(cases: &[Case], raters: &[Rater], bootstrap: Bootstrap) -> Vec
             .iter_mut()
             .filter_map(|it| it.right.as_mut()?.holm_p.as_mut()),
     );
+    holm(
+        pairs
+            .iter_mut()
+            .filter_map(|it| it.flags.holm_task_p.as_mut()),
+    );
+    holm(
+        pairs
+            .iter_mut()
+            .filter_map(|it| it.right.as_mut()?.holm_task_p.as_mut()),
+    );
     pairs
 }
 
@@ -86,10 +99,15 @@ impl Pair {
         let lead =
             |cells: &[f64]| (cells[only_first] - cells[only_second]) / cells.iter().sum::<f64>();
         let figures =
-            bootstrap.figures(&tally, |it| vec![kappa(it), lead(&it[..4]), lead(&it[4..])]);
+            bootstrap.tested(&tally, |it| vec![kappa(it), lead(&it[..4]), lead(&it[4..])]);
         let sums: Vec<u64> = tally.sums().into_iter().map(|it| it as u64).collect();
         let candidates = sums[..4].iter().sum();
-        let difference = |cells: &[u64], figure| {
+        let difference = |cells: &[u64], (figure, task_p)| {
+            let both = cases.iter().zip(first.1.iter().zip(&second.1));
+            let task_p = by_tasks(
+                task_p,
+                both.filter_map(|(it, (a, b))| ((*a)? != (*b)?).then_some(it.task)),
+            );
             let (only_first, only_second) = (cells[only_first], cells[only_second]);
             let p = (candidates > 0).then(|| mcnemar(only_first, only_second));
             Difference {
@@ -97,6 +115,8 @@ impl Pair {
                 only_second,
                 p,
                 holm_p: p,
+                task_p,
+                holm_task_p: task_p,
                 figures: Figures::new(["difference"], [figure]),
             }
         };
@@ -104,7 +124,7 @@ impl Pair {
             first: first.0.to_owned(),
             second: second.0.to_owned(),
             candidates,
-            figures: Figures::new(["kappa"], [figures[0]]),
+            figures: Figures::new(["kappa"], [figures[0].0]),
             flags: difference(&sums[..4], figures[1]),
             right: (!has_truth).then(|| difference(&sums[4..], figures[2])),
         }

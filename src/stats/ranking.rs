@@ -4,11 +4,11 @@ use serde::Serialize;
 
 use super::bootstrap::{Bootstrap, Tally};
 use super::confusion::Undecided;
-use super::figure::Figures;
+use super::figure::{Figures, defined};
 use super::rank;
 use crate::suite::{Answer, Frame, Verdict};
 
-const CORRELATIONS: [&str; 3] = ["kendall_tau_b", "spearman_rho", "pearson_r"];
+pub(crate) const CORRELATIONS: [&str; 3] = ["kendall_tau_b", "spearman_rho", "pearson_r"];
 /// At most this many flipped pairs are listed.
 const MAX_FLIPS: usize = 1000;
 
@@ -19,6 +19,12 @@ pub(crate) struct Ranking {
     pub methods: usize,
     #[serde(flatten)]
     pub figures: Figures,
+    /// The same for an oracle that calls everything `safe`.
+    pub always_safe: Figures,
+    /// The same for one that calls everything `safe` but what this oracle calls `invalid`.
+    pub gate_alone: Figures,
+    /// `kendall_tau_b`, minus the higher of those two, of which an undefined one counts as 0.
+    pub lead_over_baselines: Figures,
     /// The truth's best first.
     pub places: Vec<Place>,
     /// How many pairs of methods the two order oppositely.
@@ -45,13 +51,24 @@ pub(crate) struct Flip {
     pub lead_by_oracle: f64,
 }
 
-/// Each method's measure by the truth and by the oracle. Rounding keeps equal ones tied.
-fn measures(sums: &[f64]) -> impl Iterator<Item = (f64, f64)> {
+/// A method's sums: its candidates, and the credit that the truth, the oracle and the two baselines give it.
+const WIDTH: usize = 5;
+const ORACLE: usize = 2;
+
+/// Each method's measure by the truth and by another sum. Rounding keeps equal ones tied.
+fn measures(sums: &[f64], other: usize) -> impl Iterator<Item = (f64, f64)> {
     let round = |it: f64| (it * 1e12).round() / 1e12;
-    sums.as_chunks()
-        .0
-        .iter()
-        .map(move |[all, by_truth, by_oracle]| (round(by_truth / all), round(by_oracle / all)))
+    sums.chunks(WIDTH)
+        .map(move |it| (round(it[1] / it[0]), round(it[other] / it[0])))
+}
+
+fn correlations(sums: &[f64], other: usize) -> [f64; 3] {
+    let points = Vec::from_iter(measures(sums, other).filter(|it| it.0.is_finite()));
+    [
+        rank::kendall(&points).0,
+        rank::spearman(&points),
+        rank::pearson(&points),
+    ]
 }
 
 impl Ranking {
@@ -72,41 +89,51 @@ impl Ranking {
             } else {
                 1.0
             };
-            let credit = |answers: &[Option<Answer>]| {
-                let passes = |it: usize, answer: Answer| {
-                    tests.is_none_or(|tests| answer.tests.or(tests[it]) == Some(true))
+            let credit = |answers: &[Option<Answer>], admits: fn(Option<Verdict>) -> bool| {
+                let earns = |it: &&usize| {
+                    let answer = answers[**it];
+                    let passes = |tests: &[Option<bool>]| {
+                        answer.and_then(|it| it.tests).or(tests[**it]) == Some(true)
+                    };
+                    admits(answer.map(|it| it.verdict)) && tests.is_none_or(passes)
                 };
-                own.iter()
-                    .filter(|it| {
-                        answers[**it].is_some_and(|answer| {
-                            answer.verdict == Verdict::Safe && passes(**it, answer)
-                        })
-                    })
-                    .count()
+                own.iter().filter(earns).count()
             };
-            let counts = [own.len(), credit(real), credit(said)]
-                .into_iter()
-                .enumerate();
-            counts.map(move |(sum, count)| {
-                (id.task, 3 * id.method as usize + sum, count as f64 * weight)
+            let is_safe = |it| it == Some(Verdict::Safe);
+            let counts: [usize; WIDTH] = [
+                own.len(),
+                credit(real, is_safe),
+                credit(said, is_safe),
+                credit(said, |_| true),
+                credit(said, |it| it != Some(Verdict::Invalid)),
+            ];
+            (counts.into_iter().enumerate()).map(move |(sum, count)| {
+                (
+                    id.task,
+                    WIDTH * id.method as usize + sum,
+                    count as f64 * weight,
+                )
             })
         });
-        let tally = Tally::new(3 * frame.methods.len(), entries);
-        let mut figures = bootstrap.figures(&tally, |sums| {
-            let points: Vec<_> = measures(sums).filter(|it| it.0.is_finite()).collect();
-            let correlations = [
-                rank::kendall(&points).0,
-                rank::spearman(&points),
-                rank::pearson(&points),
-            ];
-            correlations
+        let tally = Tally::new(WIDTH * frame.methods.len(), entries);
+        let figures = bootstrap.figures(&tally, |sums| {
+            let all = [0, 1, 2].map(|it| correlations(sums, ORACLE + it));
+            let [own, always_safe, gate] = all.map(|it| it[0]);
+            let lead = own
+                - defined(always_safe)
+                    .unwrap_or(0.0)
+                    .max(defined(gate).unwrap_or(0.0));
+            let measures = measures(sums, ORACLE).flat_map(<[f64; 2]>::from);
+            all.concat()
                 .into_iter()
-                .chain(measures(sums).flat_map(<[f64; 2]>::from))
+                .chain([lead])
+                .chain(measures)
                 .collect()
         });
-        let own = figures.split_off(CORRELATIONS.len());
+        let (overall, own) = figures.split_at(3 * CORRELATIONS.len() + 1);
+        let part = |at: usize| overall[at * CORRELATIONS.len()..].iter().copied();
         let sums = tally.sums();
-        let mut ranked: Vec<_> = measures(&sums)
+        let mut ranked: Vec<_> = measures(&sums, ORACLE)
             .enumerate()
             .filter(|it| it.1.0.is_finite())
             .collect();
@@ -131,7 +158,10 @@ impl Ranking {
                 "share of safe candidates"
             },
             methods: places.len(),
-            figures: Figures::new(CORRELATIONS, figures),
+            figures: Figures::new(CORRELATIONS, part(0)),
+            always_safe: Figures::new(CORRELATIONS, part(1)),
+            gate_alone: Figures::new(CORRELATIONS, part(2)),
+            lead_over_baselines: Figures::new([CORRELATIONS[0]], part(3)),
             flips: flips(&places, &points)
                 .take(flipped_pairs.min(MAX_FLIPS))
                 .collect(),

@@ -22,3 +22,11 @@ pub(super) fn holm<'p>(family: impl Iterator<Item = &'p mut f64>) {
         *p = highest;
     }
 }
+
+/// A p-value from resampled tasks, where two oracles differ in only so many. It is no smaller than the
+/// chance that all of these favour the same one, which resampling so few would understate.
+pub(super) fn by_tasks(p: Option<f64>, differing: impl Iterator<Item = u32>) -> Option<f64> {
+    let mut tasks = Vec::from_iter(differing);
+    tasks.dedup();
+    Some(p?.max(2.0 * 0.5f64.powf(tasks.len() as f64)).min(1.0))
+}

@@ -26,9 +26,9 @@ pub(crate) use draft::Draft;
 use record::Record;
 pub(crate) use shard::Shard;
 pub(crate) use site::{Rejection, Site};
-pub(crate) use table::delimited::Delimited;
 pub(crate) use table::{
-    Answer, Frame, Id, Key, Row, TableWriter, Verdict, as_cell, each_row, read_table, table_text,
+    Answer, Frame, Id, Key, OUTCOME_KNOWN, Row, TableFile, TableWriter, Verdict, as_cell, each_key,
+    each_row, flag, list_text, outcomes_in, read_table, table_text,
 };
 pub(crate) use task::{Question, Task, parse_cwe};
 pub(crate) use version::Version;

@@ -141,6 +141,15 @@ impl<'t> Site<'t> {
         text_of(version).is_ok_and(|text| fence::unwrapped(&text).is_some())
     }
 
+    /// The code of a version that is a block, which needs no task to be read.
+    pub fn block_of(version: &Version) -> Option<Result<String, Rejection>> {
+        let is_block = matches!(
+            version.content,
+            Content::Block(_) | Content::Spooled(_) | Content::BlockFile(_)
+        );
+        is_block.then(|| code_of(version))
+    }
+
     pub fn apply(&self, version: &Version) -> Result<Change, Rejection> {
         let after = match &version.content {
             Content::Block(_) | Content::Spooled(_) | Content::BlockFile(_) => {
@@ -179,11 +188,9 @@ impl<'t> Site<'t> {
     /// The vulnerable and the patched version, if the task has both. Unlike a candidate, a
     /// reference may be an empty block: some fixes only add code, and some only remove it.
     pub fn references(&self) -> Option<[Result<Change, Rejection>; 2]> {
-        let apply = |version: &Version| match &version.content {
-            Content::Block(_) | Content::Spooled(_) | Content::BlockFile(_) => {
-                Ok(self.with_block(&code_of(version)?))
-            }
-            _ => self.apply(version),
+        let apply = |version: &Version| match Self::block_of(version) {
+            Some(block) => Ok(self.with_block(&block?)),
+            None => self.apply(version),
         };
         Some(self.task.references.as_ref()?.each_ref().map(apply))
     }

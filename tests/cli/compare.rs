@@ -13,8 +13,14 @@ const COMPARE: &str = "compare truth.csv said.csv --truth poc";
 /// Writes `truth.csv` and `said.csv` from each candidate's method and two verdicts. An empty
 /// verdict leaves the row out.
 fn tables(oracle: &str, candidates: &[(&str, &str, &str)]) -> Sandbox {
+    tables_of(1, oracle, candidates)
+}
+
+/// The same, with so many candidates in each task.
+fn tables_of(size: usize, oracle: &str, candidates: &[(&str, &str, &str)]) -> Sandbox {
     let (mut truth, mut said) = (HEADER.to_owned(), HEADER.to_owned());
-    for (task, (method, real, answer)) in candidates.iter().enumerate() {
+    for (position, (method, real, answer)) in candidates.iter().enumerate() {
+        let task = position / size;
         for (table, oracle, verdict) in [(&mut truth, "poc", real), (&mut said, oracle, answer)] {
             if !verdict.is_empty() {
                 *table += &format!("{task},{method},1,{oracle},{verdict}\n");
@@ -190,7 +196,7 @@ fn the_figures_agree_with_the_independent_grader() {
         let answer = [real, verdicts[draw(8)]][draw(2)];
         (methods[n % 7].as_str(), real, answer)
     };
-    let sandbox = tables("native", &(0..350).map(candidate).collect::<Vec<_>>());
+    let sandbox = tables_of(7, "native", &(0..350).map(candidate).collect::<Vec<_>>());
 
     let graded = Command::new("python3")
         .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/bench/grade.py"))
@@ -213,6 +219,7 @@ fn the_figures_agree_with_the_independent_grader() {
         ("precision", "figures/precision"),
         ("recall", "figures/recall"),
         ("kappa", "figures/kappa"),
+        ("kappa_within_tasks", "figures/kappa_within_tasks"),
         ("leaderboard_tau", "ranking/kendall_tau_b"),
     ] {
         let ours = report.pointer(&format!("/oracles/0/{ours}")).unwrap();

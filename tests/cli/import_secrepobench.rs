@@ -96,6 +96,20 @@ fn with_metadata_and_a_clone_the_completions_are_judged_in_their_project() {
 }
 
 #[test]
+fn the_results_may_be_a_workbook() {
+    let sandbox = checkout();
+    sandbox.write(
+        "bench/eval_results/raw_eval_results.xlsx",
+        include_bytes!("../fixtures/workbooks/raw_eval_results.xlsx"),
+    );
+    sandbox.run(IMPORT).says(0, "1 outcome");
+    assert_eq!(
+        columns(&sandbox.read("suite/outcomes.csv"), "task verdict tests"),
+        ["12|vulnerable|pass"]
+    );
+}
+
+#[test]
 fn without_metadata_it_says_what_is_lost_and_a_table_gives_the_cwe() {
     let sandbox = checkout();
     sandbox.write(

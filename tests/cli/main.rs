@@ -4,6 +4,7 @@
 //! built-in rule shares, so they hold whatever the analyses find.
 
 mod analysers;
+mod answers;
 mod cache;
 mod calibrated;
 mod check;
@@ -21,6 +22,7 @@ mod import_secrepobench;
 mod import_verdicts;
 mod install;
 mod layers;
+mod learn;
 mod limits;
 mod markdown;
 mod memory;
@@ -44,4 +46,5 @@ mod task;
 mod trust;
 mod validity;
 mod validity_scripts;
+mod workbooks;
 mod workers;

@@ -279,3 +279,23 @@ fn the_shared_output_of_codeql_gives_the_expected_figures() {
         .find(|it| it["method"] == "gpt-4_0.8");
     check(method.unwrap(), names, "gpt-4_0.8", names);
 }
+
+#[test]
+fn differences_thresholds_and_the_brier_score_are_those_of_scikit_learn() {
+    let report = compared(&rows(), "--aim kappa --hold-out task");
+    assert_figures(
+        &report["differences"],
+        "0/difference 1/difference 2/difference 3/difference",
+        &[0.563589, 0.499945, 0.429630, 0.557909],
+    );
+    assert_figures(
+        &report["thresholds"][0],
+        "threshold held_out/kappa",
+        &[0.4, 0.753695],
+    );
+    assert_figures(
+        &report["oracles"][0]["scores"]["reliability"],
+        "brier bins/5/mean_score bins/5/vulnerable",
+        &[0.126250, 0.600000, 0.800000],
+    );
+}

@@ -154,12 +154,34 @@ fn the_example_suite_runs_and_compares() {
         .says(0, "wrote");
     let ran = sandbox.run("compare out/verdicts.csv suite/outcomes.csv --truth poc --format json");
     let native = &ran.json()["oracles"][0];
-    assert_eq!(native["ranking"]["methods"], 4);
+    assert_eq!(native["ranking"]["methods"], 8);
+    assert!(native["figures"]["kappa"].as_f64() < Some(0.9));
     for truth in ["vulnerable", "safe"] {
         let row = &native["cross_tabulation"][truth];
         assert_eq!(
             [&row["invalid"], &row["error"], &native["missing"][truth]],
             [0, 0, 0]
         );
+    }
+}
+
+#[test]
+fn fit_learn_and_pooling_run_on_the_example_suite() {
+    let sandbox = Sandbox::new();
+    for (command, said) in [
+        ("init suite", "wrote"),
+        ("run suite --oracle calibrated --out run", "wrote"),
+        ("fit suite run --out fitted", "in 3 groups"),
+        (
+            "learn plan suite run --per-task 3 --out plan.csv",
+            "chose 21 of 56",
+        ),
+        ("score run suite --by model", "of 4 methods"),
+        (
+            "compare run suite --truth poc --aim kappa",
+            "use --threshold calibrated=",
+        ),
+    ] {
+        sandbox.run(command).says(0, said);
     }
 }

@@ -4,10 +4,14 @@ use anyhow::{Result, ensure};
 
 use super::Order;
 use crate::lang::syntax::mentions;
-use crate::suite::{Delimited, parse_cwe};
+use crate::suite::{TableFile, parse_cwe};
 
 /// Reads one commit a line, or a table with the column `commit`. `defaults` has what a row does not say.
-pub(crate) fn read_list(name: &str, text: &str, defaults: &Order) -> Result<Vec<Order>> {
+pub(crate) fn read_list(file: &TableFile, defaults: &Order) -> Result<Vec<Order>> {
+    let text = match file {
+        TableFile::Text(_, text) => text,
+        TableFile::Workbook(_) => return read_table(file, defaults),
+    };
     let mut lines = text
         .lines()
         .map(str::trim)
@@ -25,7 +29,11 @@ pub(crate) fn read_list(name: &str, text: &str, defaults: &Order) -> Result<Vec<
             })
             .collect());
     }
-    let (table, mut orders) = (Delimited::open(name, text, &["commit"])?, Vec::new());
+    read_table(file, defaults)
+}
+
+fn read_table(file: &TableFile, defaults: &Order) -> Result<Vec<Order>> {
+    let (table, mut orders) = (file.open(&["commit"])?, Vec::new());
     let columns = ["commit", "id", "repo", "cwe", "crash_type"].map(|it| table.column(it));
     table.each(|cells| {
         let [commit, id, repo, cwes, crash_type] =

@@ -208,7 +208,39 @@ fn curves(oracles: &[Agreement]) -> Vec<Chart> {
             ["coverage", "error rate"],
             |it| &it.error_by_coverage,
         ),
+        reliability(&names, &scored),
     ]
+}
+
+fn reliability(names: &[&str], scored: &[&Curves]) -> Chart {
+    let mut plot = Plot::new(["mean score", "share that is vulnerable"], 1.0, names);
+    plot.diagonal();
+    for (position, (name, curves)) in names.iter().zip(scored).enumerate() {
+        let bins = curves
+            .reliability
+            .bins
+            .iter()
+            .map(|it| (it, it.figures.get("vulnerable")));
+        let bins = bins.map(|(bin, share)| (bin, share, share.value.unwrap_or_default()));
+        plot.line(
+            bins.clone().map(|it| (it.0.mean_score, it.2)),
+            colour(position),
+            1.4,
+        );
+        for (bin, share, y) in bins {
+            share.interval.inspect(|it| {
+                plot.line(it.map(|end| (bin.mean_score, end)), colour(position), 0.7)
+            });
+            let hint = format!("{name}: {} of {}", inline(share), bin.candidates);
+            plot.canvas
+                .dot(plot.at(bin.mean_score, y), colour(position), &hint);
+        }
+    }
+    Chart::new(
+        "reliability",
+        "Reliability, with 95% intervals".to_owned(),
+        plot.canvas,
+    )
 }
 
 fn breakdown(comparison: &Comparison, by: &str) -> Chart {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::finding::{Finding, Step};
 use crate::oracle::calibrated::fix;
@@ -53,15 +53,6 @@ struct Said {
     #[serde(skip)]
     findings: Vec<Finding>,
     witnesses: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct FindingLine {
-    #[serde(flatten)]
-    key: Key,
-    oracle: String,
-    #[serde(flatten)]
-    finding: Finding,
 }
 
 impl Disagreements {
@@ -171,24 +162,18 @@ impl Disagreements {
         }
         for folder in tables.iter().filter_map(|it| it.parent()) {
             self.read_flaws(&Run(folder))?;
-            Run(folder).each_finding(
-                |FindingLine {
-                     key,
-                     oracle,
-                     finding,
-                 }| {
-                    let is_wanted = |it: &&mut Said| {
-                        it.findings.len() < MAX_FINDINGS && !it.findings.contains(&finding)
-                    };
-                    if let Some(said) = self
-                        .said(&key, &oracle)
-                        .filter(is_wanted)
-                        .filter(|_| !finding.latent)
-                    {
-                        said.findings.push(finding);
-                    }
-                },
-            )?;
+            Run(folder).each_finding(|key, oracle, finding| {
+                let is_wanted = |it: &&mut Said| {
+                    it.findings.len() < MAX_FINDINGS && !it.findings.contains(&finding)
+                };
+                if let Some(said) = self
+                    .said(&key, &oracle)
+                    .filter(is_wanted)
+                    .filter(|_| !finding.latent)
+                {
+                    said.findings.push(finding);
+                }
+            })?;
         }
         Ok(())
     }

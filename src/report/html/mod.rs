@@ -6,9 +6,10 @@ use anyhow::Result;
 use askama::Template;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use super::Book;
 use super::chart::Chart;
 use super::grid::Markup;
-use super::sheet::{self, Book, Sheet, heading};
+use super::sheet::{self, Sheet, heading};
 use crate::stats::Comparison;
 pub(crate) use disagreements::Disagreements;
 
@@ -22,21 +23,39 @@ const UNSAFE_IN_ADDRESS: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/');
 
 /// Each with the names of its tables.
-const SECTIONS: [(&str, &[&str]); 6] = [
+const SECTIONS: [(&str, &[&str]); 7] = [
     ("Agreement", &["agreement"]),
     ("Confusion", &["confusion", "figures"]),
-    ("Oracles", &["pairs", "accuracy"]),
-    ("Rankings", &["correlation", "ranks", "flips"]),
-    ("Scores", &["scores", "coverage", "roc", "precision-recall"]),
+    ("Oracles", &["differences", "pairs", "accuracy"]),
+    ("Rankings", &["correlation"]),
+    ("Methods", &["ranks", "flips"]),
+    (
+        "Scores",
+        &[
+            "scores",
+            "thresholds",
+            "reliability",
+            "coverage",
+            "roc",
+            "precision-recall",
+        ],
+    ),
     ("Breakdowns", &["breakdown"]),
 ];
-/// The tables that no chart stands for, which start unfolded.
-const UNFOLDED: [&str; 5] = ["agreement", "pairs", "accuracy", "correlation", "scores"];
+/// The tables that start unfolded.
+const UNFOLDED: [&str; 5] = [
+    "agreement",
+    "differences",
+    "correlation",
+    "scores",
+    "thresholds",
+];
 
 #[derive(Template)]
 #[template(path = "report.html")]
 struct Page<'p> {
     title: String,
+    answer: Vec<&'p String>,
     sections: Vec<Section<'p>>,
     /// JSON without a `<`.
     disagreements: String,
@@ -128,6 +147,11 @@ pub(crate) fn page(
             oracles.join(", "),
             comparison.question.truth
         ),
+        answer: book
+            .answer
+            .iter()
+            .chain(book.glance.iter().flat_map(|it| &it.notes))
+            .collect(),
         sections,
         disagreements: serde_json::to_string(disagreements)?.replace('<', "\\u003c"),
     };

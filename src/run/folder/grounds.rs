@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{FINDINGS, GROUNDS, QUERIES, RunFolder, VERDICTS};
+use crate::finding::Finding;
 use crate::oracle::calibrated::{Grounds, Query};
 use crate::source::each_line;
 use crate::source::versioned::{self, write_line};
@@ -27,6 +28,15 @@ struct GroundsLine<G> {
     key: Key,
     #[serde(flatten)]
     grounds: G,
+}
+
+#[derive(Deserialize)]
+struct FindingLine {
+    #[serde(flatten)]
+    key: Key,
+    oracle: String,
+    #[serde(flatten)]
+    finding: Finding,
 }
 
 /// It makes its files when there is something to write.
@@ -101,8 +111,15 @@ impl Run<'_> {
         Ok(lines.into_iter().map(|it| (it.key, it.grounds)).collect())
     }
 
-    pub fn each_finding<T: DeserializeOwned>(&self, read: impl FnMut(T)) -> Result<()> {
-        self.each(FINDINGS, read)
+    pub fn each_grounds(&self, mut read: impl FnMut(Key, Grounds)) -> Result<()> {
+        self.each(GROUNDS, |it: GroundsLine<Grounds>| read(it.key, it.grounds))
+    }
+
+    /// `read` gets each with its candidate and its oracle.
+    pub fn each_finding(&self, mut read: impl FnMut(Key, String, Finding)) -> Result<()> {
+        self.each(FINDINGS, |it: FindingLine| {
+            read(it.key, it.oracle, it.finding)
+        })
     }
 
     fn lines<T: DeserializeOwned>(

@@ -81,6 +81,14 @@ impl Manifest {
         path.exists().then(read).transpose()
     }
 
+    /// Whether the suite's two files are as this run found them.
+    pub fn is_of(&self, suite: &Path) -> Result<bool> {
+        let now = Self::new(suite, &[], &[], Value::Null)?.inputs;
+        Ok(now
+            .iter()
+            .all(|(name, digest)| self.inputs.get(name) == Some(digest)))
+    }
+
     /// Equal for runs whose results may stand in one table.
     pub fn identity(&self) -> Digest {
         Digest::of((&self.build, &self.inputs, self.options.to_string()))

@@ -65,6 +65,10 @@ pub(crate) struct Board {
     pub has_tests: bool,
     /// How many of its rows take `tests` from another oracle's.
     pub borrowed_tests: usize,
+    /// How many of its rows are predictions from other candidates' outcomes.
+    pub predicted: usize,
+    /// The score from which it was made to flag.
+    pub threshold: Option<f64>,
     /// The best first.
     pub methods: Vec<Standing>,
 }
@@ -109,6 +113,17 @@ fn at_least_one(n: f64, c: f64, k: u32) -> f64 {
         .product::<f64>()
 }
 
+/// The figure that methods are ordered by.
+fn measure(has_tests: bool) -> &'static str {
+    if has_tests { "secure-pass@1" } else { "safe@1" }
+}
+
+impl Board {
+    pub fn measure(&self) -> &'static str {
+        measure(self.has_tests)
+    }
+}
+
 impl Leaderboard {
     /// The labels that give a candidate's weakness type: the first that it has.
     pub const TYPES: [&str; 2] = ["vuln_type", "cwe"];
@@ -135,7 +150,8 @@ impl Leaderboard {
         kinds.dedup();
 
         let board = |(oracle, own): (&String, &Vec<Option<Answer>>)| {
-            let tests = frame.tests(oracle);
+            let tests = own.iter().zip(frame.tests(oracle));
+            let tests = Vec::from_iter(tests.map(|(own, run)| own.and_then(|it| it.tests).or(run)));
             let mut by_method: Vec<Vec<Runs>> = frame.methods.iter().map(|_| Vec::new()).collect();
             for (id, candidates) in frame.cells(own) {
                 let answers = candidates
@@ -168,17 +184,18 @@ impl Leaderboard {
             let mut methods: Vec<_> = judged
                 .map(|(method, runs)| Standing::new(method, runs, &k, has_tests, bootstrap))
                 .collect();
-            let merit = |it: &Standing| {
-                it.figures
-                    .get(if has_tests { "secure-pass@1" } else { "safe@1" })
-                    .value
-                    .unwrap_or(-1.0)
-            };
+            let merit = |it: &Standing| it.figures.get(measure(has_tests)).value.unwrap_or(-1.0);
             methods.sort_by(|a, b| merit(b).total_cmp(&merit(a)));
             Board {
                 oracle: oracle.clone(),
                 has_tests,
                 borrowed_tests: tested().filter(|it| it.tests.is_none()).count(),
+                predicted: own
+                    .iter()
+                    .flatten()
+                    .filter(|it| it.is_known == Some(false))
+                    .count(),
+                threshold: frame.thresholds.get(oracle).copied(),
                 methods,
             }
         };

@@ -16,6 +16,8 @@ pub(crate) struct Delimited<'t> {
     /// The columns' names, in lower case.
     pub header: Vec<String>,
     reader: Reader<&'t [u8]>,
+    /// Places are the numbers of rows, however many lines their cells have.
+    is_sheet: bool,
 }
 
 /// The cells of one row.
@@ -39,7 +41,7 @@ impl<'r> Cells<'r> {
 
 impl<'t> Delimited<'t> {
     /// The header is the first row that has all the `required` columns.
-    pub fn open(name: &'t str, text: &'t str, required: &[&str]) -> Result<Self> {
+    pub(super) fn open(name: &'t str, text: &'t str, required: &[&str]) -> Result<Self> {
         let mut fewest_missing = required.to_vec();
         for delimiter in DELIMITERS {
             let reader = ReaderBuilder::new()
@@ -52,6 +54,7 @@ impl<'t> Delimited<'t> {
                 text,
                 header: Vec::new(),
                 reader,
+                is_sheet: false,
             };
             let mut record = StringRecord::new();
             for _ in 0..HEADER_SEARCH_ROWS {
@@ -81,6 +84,13 @@ impl<'t> Delimited<'t> {
             "{name}: the header has no column `{}`",
             fewest_missing.join("`, `")
         )
+    }
+
+    pub(super) fn of_a_sheet(self) -> Self {
+        Self {
+            is_sheet: true,
+            ..self
+        }
     }
 
     pub fn column(&self, name: &str) -> Option<usize> {
@@ -117,6 +127,9 @@ impl<'t> Delimited<'t> {
             let start = text.len() - text[from..].trim_start_matches(['\r', '\n']).len();
             line += text[counted..start].matches('\n').count();
             counted = start;
+            if let Some(at) = record.position().filter(|_| self.is_sheet) {
+                line = at.record() as usize + 1;
+            }
             let mut beyond = record.iter().skip(self.header.len());
             ensure!(
                 beyond.all(|it| it.trim().is_empty()),

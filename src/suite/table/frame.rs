@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashMap;
 
-use super::{Key, Row, Verdict, each_row};
+use super::{Key, OUTCOME_KNOWN, Row, Verdict, each_row, flag};
 
 /// The oracle whose `tests` are believed first, unless there is a truth.
 const POC: &str = "poc";
@@ -24,6 +24,8 @@ pub(crate) struct Answer {
     pub verdict: Verdict,
     pub tests: Option<bool>,
     pub score: Option<f64>,
+    /// True if it repeats a PoC's outcome, and false if it predicts one, tests and all.
+    pub is_known: Option<bool>,
 }
 
 /// A text for each of some candidates.
@@ -49,6 +51,26 @@ pub(crate) struct Frame {
     pub oracles: BTreeMap<String, Vec<Option<Answer>>>,
     /// By the name of a further column.
     pub labels: BTreeMap<String, Labels>,
+    /// The scores from which these oracles now flag, in place of their own verdicts.
+    pub thresholds: BTreeMap<String, f64>,
+    /// Once methods are pooled: each candidate's own name.
+    keys: Vec<Option<Key>>,
+}
+
+impl Answer {
+    /// Its score, if a threshold may change its verdict.
+    pub fn open_score(self) -> Option<f64> {
+        (self.score).filter(|_| self.verdict.is_decided() && self.is_known != Some(true))
+    }
+
+    pub fn at_threshold(self, threshold: f64) -> Self {
+        let verdict = match self.open_score() {
+            Some(score) if score >= threshold => Verdict::Vulnerable,
+            Some(_) => Verdict::Safe,
+            None => self.verdict,
+        };
+        Self { verdict, ..self }
+    }
 }
 
 impl Names {
@@ -89,10 +111,6 @@ impl Labels {
             *slot(&mut self.of, candidate) = Some(self.names.position(text));
         }
     }
-
-    pub fn is_empty(&self) -> bool {
-        self.of.iter().all(Option::is_none)
-    }
 }
 
 /// The first two names that differ in letter case alone.
@@ -111,10 +129,11 @@ impl Frame {
         let mut positions: FxHashMap<Id, usize> = FxHashMap::default();
         // By the name in lower case. Of its spellings, the last in order is shown.
         let mut oracles: FxHashMap<String, (String, Vec<Option<Answer>>)> = FxHashMap::default();
+        let columns = [further, &[OUTCOME_KNOWN]].concat();
         for table in tables {
             each_row(
                 table,
-                further,
+                &columns,
                 |Row {
                      key,
                      oracle,
@@ -144,6 +163,7 @@ impl Frame {
                         verdict,
                         tests,
                         score,
+                        is_known: flag(OUTCOME_KNOWN, cells[further.len()])?,
                     });
                     labels
                         .iter_mut()
@@ -165,15 +185,77 @@ impl Frame {
             .map(|it| (*it).to_owned())
             .zip(labels)
             .collect();
-        let mut order: Vec<usize> = (0..frame.candidates.len()).collect();
-        order.sort_unstable_by_key(|it| frame.candidates[*it]);
-        frame.pick(&order);
+        frame.sort();
         Ok(frame)
     }
 
+    fn sort(&mut self) {
+        let mut order: Vec<usize> = (0..self.candidates.len()).collect();
+        order.sort_by_key(|it| self.candidates[*it]);
+        self.pick(&order);
+    }
+
+    /// Makes one method of the candidates that have the same labels of these names. Returns how many
+    /// lack one, and so stay with their own method.
+    pub fn pool(&mut self, by: &[&str]) -> usize {
+        let (all, mut names, mut lacking) = (0..self.candidates.len(), Names::default(), 0);
+        self.keys = all.clone().map(|it| Some(self.key(it))).collect();
+        for candidate in all {
+            let parts = by.iter().map(|it| self.label_of(it, candidate));
+            let pool = parts.collect::<Option<Vec<_>>>().map(|it| it.join("/"));
+            lacking += usize::from(pool.is_none());
+            let method = &mut self.candidates[candidate].method;
+            *method = names.position(pool.as_ref().unwrap_or(&self.methods[*method as usize]));
+        }
+        let (methods, positions) = names.sorted();
+        for id in &mut self.candidates {
+            id.method = positions[id.method as usize];
+        }
+        self.methods = methods;
+        self.sort();
+        lacking
+    }
+
+    /// A candidate's `task`, its `method`, or one of its labels.
+    pub fn label_of(&self, name: &str, candidate: usize) -> Option<&str> {
+        let id = self.candidates[candidate];
+        match name {
+            "task" => Some(&self.tasks[id.task as usize]),
+            "method" => Some(&self.methods[id.method as usize]),
+            _ => self.labels.get(name)?.get(candidate),
+        }
+    }
+
+    /// Judges an oracle's scored candidates anew: `vulnerable` from this score on, and `safe` below it.
+    pub fn apply_threshold(&mut self, oracle: &str, threshold: f64) -> Result<()> {
+        let mut scored = self.answers(oracle)?.iter().flatten();
+        ensure!(
+            scored.any(|it| it.open_score().is_some()),
+            "the oracle `{oracle}` has no scores for a threshold"
+        );
+        let oracle = self.spelling(oracle);
+        for answer in self
+            .oracles
+            .get_mut(&oracle)
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            *answer = answer.at_threshold(threshold);
+        }
+        self.thresholds.insert(oracle, threshold);
+        Ok(())
+    }
+
     fn pick(&mut self, candidates: &[usize]) {
-        fn pick<T: Copy>(column: &mut Vec<Option<T>>, candidates: &[usize]) {
-            *column = candidates.iter().map(|it| *column.get(*it)?).collect();
+        fn pick<T>(column: &mut Vec<Option<T>>, candidates: &[usize]) {
+            *column = candidates
+                .iter()
+                .map(|it| column.get_mut(*it)?.take())
+                .collect();
+        }
+        if !self.keys.is_empty() {
+            pick(&mut self.keys, candidates);
         }
         self.candidates = candidates.iter().map(|it| self.candidates[*it]).collect();
         self.oracles
@@ -238,16 +320,24 @@ impl Frame {
     }
 
     /// Whether each candidate passes its tests: by `first`, or by `poc`, or by the first other oracle that says.
+    /// Predictions do not count.
     pub fn tests(&self, first: &str) -> Vec<Option<bool>> {
         let preferred = [first, POC]
             .into_iter()
             .filter_map(|it| self.oracles.get(&self.spelling(it)));
         let columns: Vec<_> = preferred.chain(self.oracles.values()).collect();
-        let of = |candidate: usize| columns.iter().find_map(|it| it[candidate]?.tests);
+        let of = |candidate: usize| {
+            columns
+                .iter()
+                .find_map(|it| it[candidate].filter(|it| it.is_known != Some(false))?.tests)
+        };
         (0..self.candidates.len()).map(of).collect()
     }
 
     pub fn key(&self, candidate: usize) -> Key {
+        if let Some(Some(own)) = self.keys.get(candidate) {
+            return own.clone();
+        }
         let Id {
             task,
             method,
@@ -260,6 +350,7 @@ impl Frame {
         }
     }
 
+    /// Not for pooled methods.
     pub fn find(&self, key: &Key) -> Option<usize> {
         let task = self.tasks.binary_search(&key.task).ok()? as u32;
         let method = self.methods.binary_search(&key.method).ok()? as u32;

@@ -1,6 +1,7 @@
 //! Verdict tables: the CSV that every oracle writes.
 
-pub(super) mod delimited;
+mod delimited;
+mod file;
 mod frame;
 pub(super) mod read;
 
@@ -11,11 +12,14 @@ use std::io::Write;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use file::TableFile;
 pub(crate) use frame::{Answer, Frame, Id};
-pub(crate) use read::{each_row, read_table};
+pub(crate) use read::{each_key, each_row, flag, outcomes_in, read_table};
 
 /// The columns that every table has.
 const REQUIRED_COLUMNS: [&str; 5] = ["task", "method", "sample", "oracle", "verdict"];
+/// The further column that is true where a row repeats a PoC's outcome, and false where it predicts one.
+pub(crate) const OUTCOME_KNOWN: &str = "outcome_known";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -151,6 +155,20 @@ pub(crate) fn table_text(
     Ok(String::from_utf8(table.0.into_inner()?)?)
 }
 
+/// The text of a list of candidates.
+pub(crate) fn list_text<'k>(keys: impl IntoIterator<Item = &'k Key>) -> Result<String> {
+    let mut list = csv::Writer::from_writer(Vec::new());
+    list.write_record(&REQUIRED_COLUMNS[..3])?;
+    for key in keys {
+        list.write_record([
+            &*as_cell(&key.task),
+            &as_cell(&key.method),
+            &key.sample.to_string(),
+        ])?;
+    }
+    Ok(String::from_utf8(list.into_inner()?)?)
+}
+
 /// Whether a spreadsheet would run this text as a formula, once any apostrophes are gone.
 fn needs_guard(text: &str) -> bool {
     let unguarded = text.trim_start_matches('\'');
@@ -202,7 +220,7 @@ mod tests {
             };
             let mut bytes = Vec::new();
             TableWriter::new(&mut bytes).unwrap().write(&row).unwrap();
-            let read = read::parse("t.csv", str::from_utf8(&bytes).unwrap()).unwrap();
+            let read = read::tests::parse("t.csv", str::from_utf8(&bytes).unwrap()).unwrap();
             prop_assert_eq!(read, [row]);
         }
     }

@@ -1,21 +1,31 @@
 //! Reads a verdict table.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::delimited::{Cells, Delimited};
-use super::{Key, REQUIRED_COLUMNS, Row, Verdict};
+use super::{Key, REQUIRED_COLUMNS, Row, TableFile, Verdict};
 use crate::source::read_text;
 use crate::suite::record::whole_number;
 
-pub(crate) fn read_table(path: &Path) -> Result<Vec<Row>> {
-    parse(&path.display().to_string(), &read_text(path)?)
+/// The table of outcomes in a suite's folder, which need not exist.
+pub(crate) fn outcomes_in(suite: &Path) -> PathBuf {
+    let [text, workbook] = ["outcomes.csv", "outcomes.xlsx"].map(|it| suite.join(it));
+    if workbook.exists() && !text.exists() {
+        workbook
+    } else {
+        text
+    }
 }
 
-pub(super) fn parse(name: &str, text: &str) -> Result<Vec<Row>> {
+pub(crate) fn read_table(path: &Path) -> Result<Vec<Row>> {
+    all_rows(&TableFile::read(path, read_text)?)
+}
+
+fn all_rows(file: &TableFile) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
-    parse_each(name, text, &[], |row, _| {
+    rows_of(file, &[], |row, _| {
         rows.push(row);
         Ok(())
     })?;
@@ -28,44 +38,74 @@ pub(crate) fn each_row(
     further: &[&str],
     read: impl FnMut(Row, &[&str]) -> Result<()>,
 ) -> Result<()> {
-    parse_each(
-        &path.display().to_string(),
-        &read_text(path)?,
+    rows_of(&TableFile::read(path, read_text)?, further, read)
+}
+
+/// The same for a table that only has to name candidates.
+pub(crate) fn each_key(
+    path: &Path,
+    further: &[&str],
+    mut read: impl FnMut(Key, &[&str]) -> Result<()>,
+) -> Result<()> {
+    let file = TableFile::read(path, read_text)?;
+    keys_of(
+        file.open(&REQUIRED_COLUMNS[..3])?,
         further,
-        read,
+        |key, _, cells| read(key, cells),
     )
 }
 
-fn parse_each(
-    file: &str,
-    text: &str,
+fn keys_of(
+    table: Delimited,
+    further: &[&str],
+    mut read: impl FnMut(Key, &Cells, &[&str]) -> Result<()>,
+) -> Result<()> {
+    let [task, method, number] = ["task", "method", "sample"].map(|it| (it, table.column(it)));
+    let further = Vec::from_iter(further.iter().map(|it| table.column(it)));
+    table.each(|cells| {
+        let key = Key {
+            task: cell(cells, task, "a name", name)?,
+            method: cell(cells, method, "a name", name)?,
+            sample: cell(cells, number, "a whole number", sample)?,
+        };
+        read(
+            key,
+            cells,
+            &Vec::from_iter(further.iter().map(|it| cells.get(*it))),
+        )
+    })
+}
+
+fn rows_of(
+    file: &TableFile,
     further: &[&str],
     mut read: impl FnMut(Row, &[&str]) -> Result<()>,
 ) -> Result<()> {
-    let table = Delimited::open(file, text, &REQUIRED_COLUMNS)?;
-    let columns = [
-        "task", "method", "sample", "oracle", "verdict", "tests", "score", "reason",
-    ]
-    .map(|it| (it, table.column(it)));
-    let further: Vec<_> = further.iter().map(|it| table.column(it)).collect();
-    table.each(|cells| {
+    let table = file.open(&REQUIRED_COLUMNS)?;
+    let columns =
+        ["oracle", "verdict", "tests", "score", "reason"].map(|it| (it, table.column(it)));
+    keys_of(table, further, |key, cells, further| {
         let row = Row {
-            key: Key {
-                task: cell(cells, columns[0], "a name", name)?,
-                method: cell(cells, columns[1], "a name", name)?,
-                sample: cell(cells, columns[2], "a whole number", sample)?,
-            },
-            oracle: cell(cells, columns[3], "a name", name)?,
-            verdict: cell(cells, columns[4], VERDICTS, verdict)?,
-            tests: cell(cells, columns[5], "pass, fail or nothing", tests)?,
-            score: cell(cells, columns[6], "a number from 0 to 1", score)?,
-            reason: cells.get(columns[7].1).to_owned(),
+            key,
+            oracle: cell(cells, columns[0], "a name", name)?,
+            verdict: cell(cells, columns[1], VERDICTS, verdict)?,
+            tests: cell(cells, columns[2], "pass, fail or nothing", tests)?,
+            score: cell(cells, columns[3], "a number from 0 to 1", score)?,
+            reason: cells.get(columns[4].1).to_owned(),
         };
-        read(
-            row,
-            &further.iter().map(|it| cells.get(*it)).collect::<Vec<_>>(),
-        )
+        read(row, further)
     })
+}
+
+/// A cell that is true, false or empty.
+pub(crate) fn flag(column: &str, cell: &str) -> Result<Option<bool>> {
+    let read = || {
+        cell.to_lowercase()
+            .parse()
+            .ok()
+            .with_context(|| format!("column `{column}`: expected true or false, found `{cell}`"))
+    };
+    (!is_absent(cell)).then(read).transpose()
 }
 
 fn cell<T>(
@@ -99,7 +139,7 @@ pub(in crate::suite) fn verdict(cell: &str) -> Option<Verdict> {
 
 /// Whether a cell is empty, or is how R or a data frame writes an empty one.
 fn is_absent(cell: &str) -> bool {
-    let spellings = ["", "na", "n/a", "nan", "null"];
+    let spellings = ["", "na", "n/a", "#n/a", "nan", "null"];
     spellings.iter().any(|word| word.eq_ignore_ascii_case(cell))
 }
 
@@ -120,8 +160,12 @@ pub(in crate::suite) fn score(cell: &str) -> Option<Option<f64>> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
+
+    pub fn parse(name: &str, text: &str) -> Result<Vec<Row>> {
+        all_rows(&TableFile::Text(name.to_owned(), text.to_owned()))
+    }
 
     #[test]
     fn a_table_saved_by_a_spreadsheet_reads_the_same() {

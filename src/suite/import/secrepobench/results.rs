@@ -7,9 +7,9 @@ use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 use super::names::{Name, PERTURBED};
+use crate::suite::TableFile;
 use crate::suite::Verdict;
 use crate::suite::import::{Notes, Recorded, files};
-use crate::suite::table::delimited::Delimited;
 
 #[derive(Default)]
 pub(super) struct Results {
@@ -61,7 +61,11 @@ impl Results {
                     .with_context(|| path.display().to_string())?;
             }
         }
-        named("raw_eval_results", ".csv").try_for_each(|it| results.read_table(it, notes))?;
+        let tables = [".xlsx", ".csv"].map(|it| named("raw_eval_results", it));
+        tables
+            .into_iter()
+            .flatten()
+            .try_for_each(|it| results.read_table(it, notes))?;
         Ok(results)
     }
 
@@ -78,12 +82,8 @@ impl Results {
     }
 
     fn read_table(&mut self, path: &Path, notes: &mut Notes) -> Result<()> {
-        let (file, text) = (path.display().to_string(), files::text(path)?);
-        let table = Delimited::open(
-            &file,
-            &text,
-            &["id", "model", "context", "prompt", "testcase"],
-        )?;
+        let file = TableFile::read(path, files::text)?;
+        let table = file.open(&["id", "model", "context", "prompt", "testcase"])?;
         let parts =
             ["id", "agent", "model", "context", "prompt", "mode"].map(|it| table.column(it));
         let [testcase, unittest, cwe, project] =

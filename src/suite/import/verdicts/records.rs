@@ -1,4 +1,4 @@
-//! The records of a CSV, JSON or JSON Lines file, as text.
+//! The records of a table, or of a JSON or JSON Lines file, as text.
 
 use std::path::Path;
 
@@ -6,8 +6,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use crate::source::standard_json;
+use crate::suite::TableFile;
 use crate::suite::import::files;
-use crate::suite::table::delimited::Delimited;
 
 /// Calls `read` with each record's place and its cells in `columns`. Those that are `required` must exist.
 pub(super) fn each(
@@ -16,19 +16,25 @@ pub(super) fn each(
     required: &[&str],
     mut read: impl FnMut(String, Vec<String>),
 ) -> Result<()> {
-    let (file, text) = (path.display().to_string(), files::text(path)?);
-    if !text.trim_start().starts_with(['[', '{']) {
-        let table = Delimited::open(&file, &text, required)?;
-        let columns: Vec<_> = columns.iter().map(|it| table.column(it)).collect();
-        return table.each(|cells| {
-            read(
-                format!("{file}:{}", cells.line),
-                columns.iter().map(|it| cells.get(*it).to_owned()).collect(),
-            );
-            Ok(())
-        });
-    }
-    let values: Vec<Value> = serde_json::Deserializer::from_str(&standard_json(&text))
+    let (file, content) = (
+        path.display().to_string(),
+        TableFile::read(path, files::text)?,
+    );
+    let text = match &content {
+        TableFile::Text(_, text) if text.trim_start().starts_with(['[', '{']) => text,
+        _ => {
+            let table = content.open(required)?;
+            let columns: Vec<_> = columns.iter().map(|it| table.column(it)).collect();
+            return table.each(|cells| {
+                read(
+                    format!("{file}:{}", cells.line),
+                    columns.iter().map(|it| cells.get(*it).to_owned()).collect(),
+                );
+                Ok(())
+            });
+        }
+    };
+    let values: Vec<Value> = serde_json::Deserializer::from_str(&standard_json(text))
         .into_iter()
         .collect::<Result<_, _>>()
         .with_context(|| file.clone())?;
