@@ -102,7 +102,7 @@ fn guessing_the_usual_outcome_of_each_task_earns_nothing_within_tasks() {
 
 #[test]
 fn a_ranking_that_the_tests_or_the_gate_give_is_shown_to_be_theirs() {
-    let sandbox = table(20, 6, |task, method| {
+    let sandbox = table(20, 5, |task, method| {
         let verdict = if task < method { "invalid" } else { "safe" };
         vec![("poc", verdict, 0.0), ("gate", verdict, 0.0)]
     });

@@ -58,21 +58,9 @@ pub(super) fn add_refusal(portrait: &mut Portrait, reason: &str) {
 
 /// Returns the digest of the tokens.
 fn add_code(portrait: &mut Portrait, language: Option<Language>, code: &str) -> Digest {
-    let source = SourceFile::new(
-        "",
-        language.map_or(code.to_owned(), |it| frontend(it).as_file(code)),
-    );
-    // What makes a file of a fragment would make all fragments alike.
-    let own = source
-        .text
-        .find(code)
-        .map_or(0..usize::MAX, |start| start..start + code.len());
+    let source = SourceFile::new("", code);
     let tokens: Vec<&str> = match language.map(|it| frontend(it).tokens(&source)) {
-        Some(all) => all
-            .into_iter()
-            .filter(|it| own.contains(&it.1))
-            .map(|it| it.0)
-            .collect(),
+        Some(all) => all.into_iter().map(|it| it.0).collect(),
         None => code.split_whitespace().collect(),
     };
     let first = &tokens[..tokens.len().min(MAX_TOKENS)];
