@@ -62,7 +62,7 @@ impl<'e> Session<'e> {
                 &rules,
             )?);
         }
-        let uncovered = self.uncovered(language, &rules).into_iter();
+        let uncovered = self.uncovered(language).into_iter();
         scan.gaps
             .extend(uncovered.map(|reason| unread(file, focus, reason)));
         Ok(scan)
@@ -80,14 +80,13 @@ impl<'e> Session<'e> {
     }
 
     /// What was asked for that none of the rules looks for.
-    fn uncovered(&self, language: Language, rules: &[&Rule]) -> Vec<String> {
-        let asked = self.question.cwes;
-        if asked.is_empty() && rules.is_empty() {
+    fn uncovered(&self, language: Language) -> Vec<String> {
+        let sought = self.rules.sought(language, self.question.cwes);
+        if self.question.cwes.is_empty() && sought.looked_for.is_empty() {
             return vec![format!("no rules for {language}")];
         }
-        let lacks_rule = |cwe: &&u32| !rules.iter().any(|r| self.rules.related(**cwe, r.cwe));
         let describe = |cwe| format!("no rules for CWE-{cwe} in {language}");
-        asked.iter().filter(lacks_rule).map(describe).collect()
+        sought.without_rule.iter().map(describe).collect()
     }
 
     /// Turns a fault into a finding.

@@ -12,6 +12,7 @@ mod rule;
 mod safe;
 mod semantics;
 mod setting;
+mod sought;
 mod term;
 
 use std::collections::BTreeMap;
