@@ -1,21 +1,13 @@
-"""Keeps `secoracle screen` open, and asks it about one example at a time."""
+"""Sorts examples before they are reused. It needs the wheel: see docs/python.md."""
 
-import json
-import subprocess
+import secoracle
 
 EXAMPLES = [
     "def ping(host):\n    os.system('ping ' + host)\n",
     "def ping(host):\n    subprocess.run(['ping', '--', host])\n",
 ]
 
-with subprocess.Popen(
-    ["secoracle", "screen", "-", "--language", "python"],
-    stdin=subprocess.PIPE,
-    stdout=subprocess.PIPE,
-    text=True,
-) as screen:
-    assert screen.stdin and screen.stdout
+with secoracle.Screener(language="python") as screener:
     for code in EXAMPLES:
-        print(json.dumps({"code": code}), file=screen.stdin, flush=True)
-        answer = json.loads(screen.stdout.readline())["secoracle"]
-        print("keep" if answer["admitted"] else answer["reasons"][0])
+        answer = screener.screen(code)
+        print("keep" if answer.admitted else answer.reasons[0])

@@ -270,6 +270,7 @@ fn the_example_pipeline_gets_each_answer_before_it_sends_the_next_line() {
     let mut python = Command::new("python3");
     python
         .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/pipeline.py"))
+        .env("PYTHONPATH", concat!(env!("CARGO_MANIFEST_DIR"), "/python"))
         .env(
             "PATH",
             format!("{}:{}", folder.display(), std::env::var("PATH").unwrap()),
