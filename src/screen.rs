@@ -15,8 +15,8 @@ use std::sync::Arc;
 use crate::engine::Engine;
 use crate::lang;
 use crate::rules::Rules;
-pub use crate::run::screen::Screening;
-use crate::run::screen::{Exemplar, Screen};
+use crate::run::screen::{Exemplar, Screen, Text};
+pub use crate::run::screen::{Screening, Unread};
 use crate::suite::Verdict;
 
 /// The native oracle with its built-in rules. Make one, and share it between threads.
@@ -25,14 +25,18 @@ use crate::suite::Verdict;
 pub struct Screener(Screen, Engine);
 
 impl Screener {
-    /// It looks for every weakness, and admits only what is `safe`.
+    /// It looks for every weakness that has a rule, and admits only what is `safe`.
     pub fn new() -> Self {
         let rules =
             Arc::new(Rules::load(&[], lang::grammar).expect("the built-in rules are tested"));
-        Self(Screen::default(), Engine::new(rules, &Screen::threats()))
+        let screen = Screen {
+            minds_input: true,
+            ..Screen::default()
+        };
+        Self(screen, Engine::new(rules, &Screen::threats()))
     }
 
-    /// Looks only for the families of these CWEs.
+    /// Looks only for the families of these CWEs. [`Screening::without_rule`] names those that it cannot.
     pub fn cwes(mut self, cwes: impl IntoIterator<Item = u32>) -> Self {
         self.0.cwes = cwes.into_iter().collect();
         self
@@ -56,6 +60,23 @@ impl Screener {
         self
     }
 
+    /// Also rejects an answer with fences of shell commands, data or output, which are not judged.
+    ///
+    /// ```
+    /// use secoracle::screen::Screener;
+    ///
+    /// let text = "```sh\npip install flask\n```\n```python\nprint(1)\n```";
+    /// let answer = Screener::new().screen(text, None);
+    /// assert!(answer.admitted && answer.unread[0].label == "sh");
+    /// assert!(answer.looked_for["python"].contains(&78));
+    /// assert!(!Screener::new().reject_unread().screen(text, None).admitted);
+    /// assert!(!Screener::new().screen("eval(input())", Some("python")).admitted);
+    /// ```
+    pub fn reject_unread(mut self) -> Self {
+        self.0.rejects_unread = true;
+        self
+    }
+
     /// Judges a file, a function or some statements, with or without Markdown fences.
     ///
     /// `language` is a name or a file ending. Without one, a fence's label is taken, or else every
@@ -65,7 +86,7 @@ impl Screener {
             Ok(language) => self.0.one(
                 &self.1,
                 &Exemplar {
-                    code: code.to_owned(),
+                    texts: vec![Text::new(code.to_owned())],
                     language,
                     ..Exemplar::default()
                 },

@@ -66,7 +66,7 @@ impl Calibrate {
         let is_needed = !Setup::is_built_in(&self.oracle);
         let mut setup = self
             .tools
-            .setup(&self.rules, &self.threats.chosen, is_needed)?;
+            .setup(&self.rules, &self.threats.chosen(), is_needed)?;
         let out = setup
             .choose_static(&self.oracle)?
             .query_folder(&self.out)

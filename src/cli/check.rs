@@ -95,9 +95,9 @@ impl Check {
         let read =
             |path: &PathBuf| Query::read(path, &Rules::load(&self.rules.folders, lang::grammar)?);
         let query = self.query.as_ref().map(read).transpose()?;
-        let threats = match &query {
-            Some(query) if self.threats.chosen.is_empty() => &query.threats,
-            _ => &self.threats.chosen,
+        let threats = &match &query {
+            Some(query) => self.threats.over(&query.threats),
+            None => self.threats.chosen(),
         };
         let own = query.as_ref().map(|it| {
             if it.oracle.is_empty() {

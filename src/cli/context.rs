@@ -95,7 +95,7 @@ impl ContextCommand {
             !matches!(regions, Regions::Everything),
             "say what has changed, with --region, --diff, --base or --commit"
         );
-        let mut setup = Tools::default().setup(&self.rules, &self.threats.chosen, false)?;
+        let mut setup = Tools::default().setup(&self.rules, &self.threats.chosen(), false)?;
         setup.choose_static(Native::NAME)?;
         let workers = self.resources.workers(setup)?;
         let checked = regions

@@ -26,6 +26,7 @@ mod screen;
 mod suite_folder;
 mod tables;
 mod task;
+mod threats;
 
 use std::io::{ErrorKind, Write};
 use std::num::{NonZeroU32, NonZeroUsize};
@@ -41,6 +42,7 @@ use crate::run::config::{self, Config};
 use crate::run::workers::Workers;
 use crate::run::{Setup, serve_if_worker};
 use crate::source::{STANDARD_INPUT, make_folder, read_stream, read_within};
+use threats::Threats;
 
 /// The exit code for a wrong call or a failure. clap uses the same.
 const FAILURE: u8 = 2;
@@ -114,13 +116,6 @@ struct RuleFolders {
     /// Add the rules in this folder's *.toml files
     #[arg(long = "rules", value_name = "DIR", global = true)]
     folders: Vec<PathBuf>,
-}
-
-#[derive(Args, Clone)]
-struct Threats {
-    /// Where untrusted data comes from [default: remote,stored,parameters; `screen` adds unseen]
-    #[arg(long = "threat", value_name = "NAME", value_delimiter = ',')]
-    chosen: Vec<Threat>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

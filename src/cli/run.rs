@@ -116,7 +116,7 @@ impl Run {
         let is_needed = !self.oracle.iter().all(|it| Setup::is_built_in(it));
         let mut setup = self.judging.tools.setup(
             &self.judging.rules,
-            &self.judging.threats.chosen,
+            &self.judging.threats.chosen(),
             is_needed,
         )?;
         ensure!(
@@ -138,8 +138,7 @@ impl Run {
             warn(&it)
         })?;
         suite.warnings.iter().for_each(|it| warn(it));
-        let options =
-            json!({"oracle": self.oracle, "threat": self.judging.threats.chosen, "all": self.all});
+        let options = json!({"oracle": self.oracle, "threat": self.judging.threats.chosen(), "all": self.all});
         let mut manifest = Manifest::new(
             &self.suite,
             &self.files(is_needed),
@@ -227,12 +226,8 @@ impl Run {
             Vec::from_iter(files.map(|(option, path)| format!("{option}={}", path.display())));
         arguments.push(format!("--oracle={}", self.oracle.join(",")));
         arguments.push(format!("--memory={}", self.judging.resources.memory));
-        let threats = self
-            .judging
-            .threats
-            .chosen
-            .iter()
-            .filter_map(ValueEnum::to_possible_value);
+        let threats = self.judging.threats.chosen();
+        let threats = threats.iter().filter_map(ValueEnum::to_possible_value);
         arguments.extend(threats.map(|it| format!("--threat={}", it.get_name())));
         let flags = [
             ("--all", self.all),

@@ -8,6 +8,7 @@ use clap::{Args, ValueEnum};
 
 use super::{Resources, RuleFolders, STANDARD_INPUT, Threats, Tools, print, tell};
 use crate::oracle::{Calibrated, Native};
+use crate::rules::Threat;
 use crate::run::screen::{Screen, Sorting, Stream, resolved};
 use crate::run::{Setup, config};
 use crate::source::Language;
@@ -40,13 +41,19 @@ pub(super) struct ScreenCommand {
     /// The oracles that must all admit
     #[arg(long, value_name = "NAME", value_delimiter = ',', default_value = Native::NAME)]
     oracle: Vec<String>,
+    /// Let these oracles abstain on a language that they cannot read. If all do, it is unknown
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    abstain: Vec<String>,
+    /// Count fences of shell commands, data or output as unknown, since they are not judged
+    #[arg(long)]
+    reject_unread: bool,
     /// The language of code that does not say its own
     #[arg(long, value_name = "NAME")]
     language: Option<Language>,
     /// Judge a record that names a task of this suite as a block in that task
     #[arg(long, value_name = "DIR")]
     suite: Option<PathBuf>,
-    /// The field with a record's code. Dots lead into nested objects
+    /// The field with a record's code or chat. Dots lead into objects and lists, as in messages.-1.content
     #[arg(long, value_name = "NAME", default_value = "code")]
     code_field: String,
     /// The field with its language
@@ -95,9 +102,9 @@ impl ScreenCommand {
             task_field: self.suite.as_ref().map(|_| &*self.task_field),
         };
         sorting.ensure_apart()?;
-        let [rejected, admitted] = sorting.sort(&self.screen()?, print, tell)?;
-        tell(&format!("{admitted} admitted, {rejected} rejected"));
-        Ok(ExitCode::from(u8::from(rejected > 0)))
+        let tally = sorting.sort(&self.screen()?, print)?;
+        tally.summary().iter().for_each(|it| tell(it));
+        Ok(ExitCode::from(u8::from(tally.rejected > 0)))
     }
 
     fn screen(&self) -> Result<Stream> {
@@ -105,11 +112,15 @@ impl ScreenCommand {
             self.suite.is_some() || !self.oracle.iter().any(|it| it == Calibrated::NAME),
             "`calibrated` needs --suite"
         );
-        let threats = if self.threats.chosen.is_empty() && self.suite.is_none() {
-            &Screen::threats()[..]
-        } else {
-            &self.threats.chosen
+        let threats = &match self.suite {
+            Some(_) => self.threats.chosen(),
+            None => self.threats.over(&Screen::threats()),
         };
+        let seat = |name: &String| {
+            let seat = self.oracle.iter().position(|it| it == name);
+            seat.with_context(|| format!("--abstain names `{name}`, which --oracle does not"))
+        };
+        let abstaining = self.abstain.iter().map(seat).collect::<Result<_>>()?;
         let mut setup = self.tools.setup(
             &self.rules,
             threats,
@@ -137,9 +148,15 @@ impl ScreenCommand {
                 .map(|it| [Verdict::Unknown, Verdict::Invalid, Verdict::Vulnerable][*it as usize])
                 .collect(),
             max_score: self.max_score,
+            abstaining,
+            rejects_unread: self.reject_unread,
+            minds_input: self.suite.is_none()
+                && self.threats.keeps_defaults()
+                && !threats.contains(&Threat::Local),
         };
         Ok(Stream {
             screen,
+            tell,
             workers: self.resources.workers(setup)?,
             tasks: entries.map(|it| (it.task.id.clone(), it.task)).collect(),
         })

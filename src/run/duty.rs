@@ -10,10 +10,19 @@ use crate::suite::Task;
 /// A worker keeps the work that the requests under one duty share, until it gets the next.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Duty {
-    Run { task: Task, all_findings: bool },
-    Calibrate { task: Task, mutants: u32 },
+    Run {
+        task: Task,
+        all_findings: bool,
+    },
+    Calibrate {
+        task: Task,
+        mutants: u32,
+    },
     Check(check::Subject),
-    Screen { task: Option<Task>, cwes: Vec<u32> },
+    Screen {
+        task: Option<Task>,
+        screen: screen::Screen,
+    },
 }
 
 /// Serves the parent and never returns, if this process was started as a worker.
@@ -35,7 +44,9 @@ fn work(setup: Setup, line: &mut Line) -> Result<()> {
                 calibration::serve(line, engine, &made[0], &task, mutants)
             }
             Duty::Check(subject) => check::serve(line, engine, &made[0], &subject),
-            Duty::Screen { task, cwes } => screen::serve(line, engine, &made, task.as_ref(), &cwes),
+            Duty::Screen { task, screen } => {
+                screen::serve(line, engine, &made, task.as_ref(), &screen)
+            }
         }?;
     }
     Ok(())

@@ -16,22 +16,49 @@ pub(crate) fn unwrapped(text: &str) -> Option<&str> {
     Some(if is_closed { &code[..last] } else { rest })
 }
 
-/// The label and the code of each fenced block in a text.
-pub(crate) fn blocks(text: &str) -> Vec<(&str, String)> {
-    let (mut blocks, mut lines) = (Vec::new(), text.split_inclusive('\n'));
-    while let Some(opening) =
-        lines.find(|it| it.trim_start().starts_with("```") || it.trim_start().starts_with("~~~"))
+pub(crate) struct Block<'t> {
+    pub label: &'t str,
+    /// Of the opening fence, from 1.
+    pub line: usize,
+    pub code: String,
+}
+
+/// The fence that a line opens, and what follows it. After prose, a fence needs a label that ends the line.
+fn opening(line: &str) -> Option<(&str, &str)> {
+    let line = line.trim();
+    let start = if line.starts_with("~~~") {
+        0
+    } else {
+        line.find("```")?
+    };
+    let rest = line[start..].trim_start_matches(['`', '~']);
+    let is_word = !rest.is_empty()
+        && rest
+            .chars()
+            .all(|it| it.is_ascii_alphanumeric() || it == '+');
+    (start == 0 || is_word).then(|| (&line[start..line.len() - rest.len()], rest))
+}
+
+/// Each fenced block in a text.
+pub(crate) fn blocks(text: &str) -> Vec<Block<'_>> {
+    let (mut blocks, mut lines) = (Vec::new(), text.split_inclusive('\n').zip(1..));
+    while let Some(((fence, rest), line)) = lines.find_map(|(it, line)| Some((opening(it)?, line)))
     {
-        let opening = opening.trim();
-        let label = opening.trim_start_matches(['`', '~']);
-        let fence = &opening[..opening.len() - label.len()];
-        let code = lines.by_ref().take_while(|it| {
-            !(it.trim().starts_with(fence) && it.trim().trim_matches(['`', '~']).is_empty())
-        });
-        blocks.push((
-            label.split_whitespace().next().unwrap_or_default(),
-            code.collect(),
-        ));
+        let is_closing = |it: &str| it.starts_with(fence) && it.trim_matches(['`', '~']).is_empty();
+        let (label, code) = match rest.split_once(fence) {
+            Some((code, _)) => ("", code.to_owned()),
+            None => {
+                let code = lines
+                    .by_ref()
+                    .map(|it| it.0)
+                    .take_while(|it| !is_closing(it.trim()));
+                (
+                    rest.split_whitespace().next().unwrap_or_default(),
+                    code.collect(),
+                )
+            }
+        };
+        blocks.push(Block { label, line, code });
     }
     blocks
 }

@@ -7,6 +7,7 @@ mod analysers;
 mod answers;
 mod cache;
 mod calibrated;
+mod chat;
 mod check;
 mod compare;
 mod containers;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use walkdir::{DirEntry, WalkDir};
 
-use super::{Exemplar, Sorting, Stream, resolved};
+use super::{Exemplar, Sorting, Stream, Tally, Text, resolved};
 use crate::source::{Language, STANDARD_INPUT, make_folder, one_line, read_code, versioned};
 
 /// In the folder of the rejected files.
@@ -22,7 +22,7 @@ fn exemplar(entry: &DirEntry, language: Option<Language>) -> Result<Exemplar> {
     );
     let name = entry.file_name().to_string_lossy().into_owned();
     Ok(Exemplar {
-        code: read_code(entry.path())?,
+        texts: vec![Text::new(read_code(entry.path())?)],
         language: language.filter(|_| !Language::is_code(&name)),
         name: Some(name),
         task: None,
@@ -33,7 +33,7 @@ pub(super) fn sort(
     sorting: &Sorting,
     screen: &Stream,
     print: fn(&str) -> Result<()>,
-) -> Result<[usize; 2]> {
+) -> Result<Tally> {
     let failed = |deed: &str, path: &Path| format!("cannot {deed} {}", path.display());
     let input = (sorting.input.canonicalize()).with_context(|| failed("open", sorting.input))?;
     let root = input.parent().filter(|_| !input.is_dir()).unwrap_or(&input);
@@ -50,7 +50,7 @@ pub(super) fn sort(
     let places = [rejected()?, kept()?];
     let create =
         |it: &PathBuf| File::create(it.join(REASONS)).with_context(|| failed("write to", it));
-    let (mut reasons, mut counts) = (places[0].as_ref().map(create).transpose()?, [0; 2]);
+    let mut reasons = places[0].as_ref().map(create).transpose()?;
     let is_input = |it: &DirEntry| {
         ![".git", REASONS].iter().any(|name| it.file_name() == *name)
             && !places.iter().flatten().any(|out| out == it.path())
@@ -64,7 +64,6 @@ pub(super) fn sort(
         let side = usize::from(screening.admitted);
         let name = entry.path().strip_prefix(root)?;
         let [copy, stale] = [side, 1 - side].map(|it| Some(places[it].as_ref()?.join(name)));
-        counts[side] += 1;
         // An earlier run may have put it on the other side.
         if let Some(stale) = stale.filter(|it| it.is_file()) {
             fs::remove_file(&stale).with_context(|| failed("remove", &stale))?;
@@ -77,16 +76,19 @@ pub(super) fn sort(
                     .with_context(|| failed("write", &copy))?;
             }
         }
-        if screening.admitted {
-            return Ok(());
-        }
         let file = name.to_string_lossy();
+        let line = |reason: &String| one_line(&format!("{file}: {reason}")) + "\n";
+        if screening.admitted {
+            let unread = screening
+                .unread
+                .iter()
+                .map(|it| format!("admitted, but {it} was not read"));
+            return print(&String::from_iter(unread.map(|it| line(&it))));
+        }
         if let Some(out) = &mut reasons {
             let line = json!({"file": file, "secoracle": versioned::value(&screening)?});
             (out.write_all(format!("{line}\n").as_bytes())).context("cannot write the reasons")?;
         }
-        let line = |reason| one_line(&format!("{file}: {reason}")) + "\n";
         print(&String::from_iter(screening.reasons.iter().map(line)))
-    })?;
-    Ok(counts)
+    })
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 use serde_json::{Map, Value, json};
 
-use super::{Exemplar, Screening, Sorting, Stream};
+use super::{Exemplar, Screening, Sorting, Stream, Tally, record};
 use crate::source::{Language, STANDARD_INPUT, TextLine, standard_json, text_lines, versioned};
 use crate::suite::Verdict;
 
@@ -17,10 +17,7 @@ const ANSWER: &str = "secoracle";
 fn exemplar(sorting: &Sorting, line: &str) -> Result<Exemplar> {
     let record = serde_json::from_str(&standard_json(line)).context("not a JSON object")?;
     let record = Value::Object(record);
-    let field = |name: &str| {
-        let nested = || name.split('.').try_fold(&record, Value::get);
-        record.get(name).or_else(nested).filter(|it| !it.is_null())
-    };
+    let field = |name: &str| record::field(&record, name);
     let text = |name: &str| {
         field(name)
             .map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned))
@@ -32,8 +29,8 @@ fn exemplar(sorting: &Sorting, line: &str) -> Result<Exemplar> {
             sorting.code_field
         )
     };
-    let code = field(sorting.code_field).and_then(Value::as_str);
-    let code = code.with_context(no_code)?;
+    let code = field(sorting.code_field).with_context(no_code)?;
+    let texts = record::texts(code).with_context(no_code)?;
     let language = text(sorting.language_field)
         .map(|it| it.parse().map_err(|cause: String| anyhow!(cause)))
         .transpose()?;
@@ -41,7 +38,7 @@ fn exemplar(sorting: &Sorting, line: &str) -> Result<Exemplar> {
     let is_named = name.as_deref().is_some_and(Language::is_code);
     let task = sorting.task_field.and_then(text);
     Ok(Exemplar {
-        code: code.to_owned(),
+        texts,
         language: language.or(sorting.language.filter(|_| !is_named)),
         name,
         task,
@@ -81,7 +78,7 @@ fn create(path: &Path) -> Result<(&Path, Box<dyn Write + Send>)> {
     Ok((path, Box::new(file)))
 }
 
-pub(super) fn sort(sorting: &Sorting, screen: &Stream, tell: fn(&str)) -> Result<[usize; 2]> {
+pub(super) fn sort(sorting: &Sorting, screen: &Stream) -> Result<Tally> {
     let (input, places, standard) = (sorting.input, sorting.places, Path::new(STANDARD_INPUT));
     let unreadable = || format!("cannot read {}", input.display());
     let lines = open(input)
@@ -91,15 +88,14 @@ pub(super) fn sort(sorting: &Sorting, screen: &Stream, tell: fn(&str)) -> Result
         (input == standard || places == [None; 2]) && !places.contains(&Some(standard));
     let [rejected, kept, all] = [places[0], places[1], answers_all.then_some(standard)]
         .map(|it| it.map(create).transpose());
-    let (mut sorted, mut all, mut counts) = ([rejected?, kept?], all?, [0; 2]);
+    let (mut sorted, mut all) = ([rejected?, kept?], all?);
     let open = |line: &TextLine| {
         let exemplar = line.text().and_then(|text| exemplar(sorting, text));
         exemplar.with_context(|| format!("{}:{}", input.display(), line.number))
     };
     let mut first_error = None;
-    screen.run(lines, open, |line, screening| {
+    let tally = screen.run(lines, open, |line, screening| {
         let side = usize::from(screening.admitted);
-        counts[side] += 1;
         if first_error.is_none() && screening.verdict == Verdict::Error.name() {
             first_error = Some(screening.reasons.join("; "));
         }
@@ -116,6 +112,7 @@ pub(super) fn sort(sorting: &Sorting, screen: &Stream, tell: fn(&str)) -> Result
         }
         Ok(())
     })?;
-    first_error.inspect(|it| tell(&format!("the first record that could not be judged: {it}")));
-    Ok(counts)
+    first_error
+        .inspect(|it| (screen.tell)(&format!("the first record that could not be judged: {it}")));
+    Ok(tally)
 }

@@ -1,111 +1,188 @@
 //! Judges code that has no project around it, and perhaps no known language.
 
-use super::Exemplar;
-use crate::engine::{Engine, Gate, Passage, UNKNOWN_ENDING};
+use super::words::WORDS;
+use super::{Part, Screen, mildness};
+use crate::engine::{Engine, Gate, Passage, Session};
+use crate::finding::Finding;
 use crate::lang::{Feature, frontend, has};
-use crate::oracle::Judgement;
+use crate::oracle::{Judgement, Native};
+use crate::rules::Threat;
 use crate::run::AnyOracle;
 use crate::source::{Change, Language, Region, Snapshot, SourceFile};
-use crate::suite::{Question, Verdict, fence};
+use crate::suite::{Question, Verdict};
 
-/// One judgement for each fenced block, or for the whole.
-pub(super) fn judge(
-    engine: &Engine,
-    oracle: &AnyOracle,
-    exemplar: &Exemplar,
-    cwes: &[u32],
-) -> Vec<Judgement> {
-    let (code, name) = (&exemplar.code, exemplar.name.as_deref().unwrap_or_default());
-    let given = exemplar.language.or_else(|| Language::from_path(name));
-    if given.is_none() && Language::is_code(name) {
-        return vec![Judgement::undecided(Verdict::Unknown, UNKNOWN_ENDING)];
-    }
-    let part = |code: &str, language: Option<Language>| match language {
-        _ if code.trim().is_empty() => Judgement::undecided(Verdict::Invalid, "there is no code"),
-        Some(language) => in_language(engine, oracle, code, name, language, cwes),
-        None => in_any_language(engine, oracle, code, cwes),
-    };
-    let blocks = fence::blocks(code);
-    // A program may hold fences in its strings. To PHP, any prose would be a page.
-    let may_be_program = fence::unwrapped(code).is_none()
-        && (!given.is_some_and(|it| has(it, Feature::Pages))
-            || code.trim_start().starts_with("<?"));
-    let whole = (blocks.is_empty() || may_be_program).then(|| part(code, given));
-    // Prose may happen to parse in some language, so without a given one only a finding settles it.
-    let settles = |it: &Judgement| {
-        it.verdict == Verdict::Vulnerable || (given.is_some() && it.verdict.is_decided())
-    };
-    if let Some(whole) = whole.filter(|it| blocks.is_empty() || settles(it)) {
-        return vec![whole];
-    }
-    let block = |(label, code): &(&str, String)| match label.parse().ok() {
-        None if Language::is_code(&format!(".{label}")) && given.is_none() => Judgement::undecided(
-            Verdict::Unknown,
-            format!("`{label}` is not a supported language"),
-        ),
-        own => part(code, own.or(given)),
-    };
-    blocks.iter().map(block).collect()
+/// The oracles, at work on one exemplar.
+#[derive(Clone, Copy)]
+pub(super) struct Panel<'p> {
+    pub engine: &'p Engine,
+    pub oracles: &'p [AnyOracle],
+    pub screen: &'p Screen,
+    /// Of the exemplar's file.
+    pub name: &'p str,
 }
 
-fn in_language(
-    engine: &Engine,
-    oracle: &AnyOracle,
-    code: &str,
-    name: &str,
-    language: Language,
-    cwes: &[u32],
-) -> Judgement {
-    let under_policy = match oracle {
-        AnyOracle::Native => None,
-        AnyOracle::UnderPolicy(under_policy) => Some(under_policy),
-        AnyOracle::Calibrated(_) | AnyOracle::Poc(_) => {
-            return Judgement::undecided(Verdict::Unknown, "it needs a task, with a fix");
-        }
-    };
-    let ending = name
-        .rsplit('.')
-        .next()
-        .filter(|_| Language::from_path(name) == Some(language));
-    let file = SourceFile::new(
-        format!("code.{}", ending.unwrap_or(language.endings()[0])),
-        frontend(language).as_file(code),
-    );
-    let (path, region) = (
-        file.path.clone(),
-        Region::of(&file.path, [file.all_lines()]),
-    );
-    let change = Change {
-        snapshot: Snapshot::empty().with_file(file),
-        region,
-        baseline: None,
-    };
-    let session = &mut engine.session(Question::new(cwes, &path, Some(language)));
-    match (Gate::default().pass(session, &change, &path), under_policy) {
-        (Err(cause), _) => Judgement::failure(&cause),
-        (Ok(Passage::Blank), _) => Judgement::undecided(Verdict::Invalid, Gate::BLANK),
-        (Ok(Passage::Refused { at, cause }), _) => {
-            Judgement::undecided(Verdict::Invalid, format!("line {}: {cause}", at.first))
-        }
-        (Ok(Passage::Passed), Some(oracle)) => oracle.check(session, &change, None),
-        (Ok(Passage::Passed), None) => Judgement::of(session.scan_part(&change, &path)),
-    }
-}
-
-/// Code that reads as several languages must be safe in each.
-fn in_any_language(engine: &Engine, oracle: &AnyOracle, code: &str, cwes: &[u32]) -> Judgement {
+/// The languages to try for code that names none.
+pub(super) fn languages_for(code: &str) -> impl Iterator<Item = Language> + use<> {
     let is_php = code.contains("<?") || (code.contains('$') && code.contains(';'));
-    let readings = Language::ALL
-        .into_iter()
-        .filter(|it| !has(*it, Feature::Pages) || is_php)
-        .map(|it| in_language(engine, oracle, code, "", it, cwes));
-    let gravest = readings
-        .filter(|it| it.verdict.is_decided() || it.verdict == Verdict::Error)
-        .min_by_key(|it| super::mildness(it.verdict));
-    gravest.unwrap_or_else(|| {
-        Judgement::undecided(
-            Verdict::Unknown,
-            "it reads as none of the supported languages",
-        )
-    })
+    (Language::ALL.into_iter()).filter(move |it| !has(*it, Feature::Pages) || is_php)
+}
+
+fn is_native(oracle: &AnyOracle) -> bool {
+    match oracle {
+        AnyOracle::Native => true,
+        AnyOracle::UnderPolicy(it) => it.detector.name() == Native::NAME,
+        AnyOracle::Calibrated(_) | AnyOracle::Poc(_) => false,
+    }
+}
+
+impl Panel<'_> {
+    pub fn judge(&self, code: &str, language: Option<Language>) -> Part {
+        match language {
+            _ if code.trim().is_empty() => self.undecided(Verdict::Invalid, "there is no code"),
+            Some(language) => self.in_language(code, language),
+            None => self.in_any_language(code),
+        }
+    }
+
+    pub fn undecided(&self, verdict: Verdict, reason: &str) -> Part {
+        Part {
+            judgements: vec![Some(Judgement::undecided(verdict, reason)); self.oracles.len()],
+            ..Part::default()
+        }
+    }
+
+    /// Asks each oracle that does not abstain, and notes what the native rules look for.
+    pub fn poll(
+        &self,
+        language: Language,
+        cwes: &[u32],
+        mut ask: impl FnMut(usize) -> Judgement,
+    ) -> Part {
+        let (sought, mut part) = (self.engine.rules.sought(language, cwes), Part::default());
+        for (seat, oracle) in self.oracles.iter().enumerate() {
+            let reads = match oracle {
+                _ if is_native(oracle) => !sought.looked_for.is_empty(),
+                AnyOracle::UnderPolicy(it) => it.detector.reads(language),
+                _ => true,
+            };
+            let abstains = !reads && self.screen.abstaining.contains(&seat);
+            part.judgements.push((!abstains).then(|| ask(seat)));
+        }
+        if self.oracles.iter().any(is_native) && !part.has(Verdict::Invalid) {
+            part.looked_for.insert(language, sought.looked_for);
+            part.without_rule.insert(language, sought.without_rule);
+        }
+        part
+    }
+
+    fn in_language(&self, code: &str, language: Language) -> Part {
+        let ending = (self.name.rsplit('.').next())
+            .filter(|_| Language::from_path(self.name) == Some(language));
+        let file = SourceFile::new(
+            format!("code.{}", ending.unwrap_or(language.endings()[0])),
+            frontend(language).as_file(code),
+        );
+        let (path, region) = (
+            file.path.clone(),
+            Region::of(&file.path, [file.all_lines()]),
+        );
+        let change = Change {
+            snapshot: Snapshot::empty().with_file(file),
+            region,
+            baseline: None,
+        };
+        let asked = &self.screen.cwes[..];
+        // A CWE without a rule is reported apart, and leaves the others their verdict.
+        let lacking = self.engine.rules.sought(language, asked).without_rule;
+        let covered = Vec::from_iter(asked.iter().copied().filter(|it| !lacking.contains(it)));
+        let wider;
+        let session = &mut self
+            .engine
+            .session(Question::new(asked, &path, Some(language)));
+        wider = [session.threats(), &[Threat::Local]].concat();
+        match Gate::default().pass(session, &change, &path) {
+            Err(cause) => return self.undecided(Verdict::Error, &format!("{cause:#}")),
+            Ok(Passage::Blank) => return self.undecided(Verdict::Invalid, Gate::BLANK),
+            Ok(Passage::Refused { at, cause }) => {
+                return self.undecided(Verdict::Invalid, &format!("line {}: {cause}", at.first));
+            }
+            Ok(Passage::Passed) => {}
+        }
+        self.poll(language, asked, |seat| {
+            let oracle = &self.oracles[seat];
+            let judge = |session: &mut Session| match oracle {
+                AnyOracle::Native => Judgement::of(session.scan_part(&change, &path)),
+                AnyOracle::UnderPolicy(it) => it.check(session, &change, None),
+                AnyOracle::Calibrated(_) | AnyOracle::Poc(_) => {
+                    Judgement::undecided(Verdict::Unknown, "it needs a task, with a fix")
+                }
+            };
+            let is_narrowed = is_native(oracle) && !covered.is_empty();
+            session.question.cwes = if is_narrowed { &covered } else { asked };
+            match is_native(oracle) && self.screen.minds_input {
+                true => minding_input(session, &wider, judge),
+                false => judge(session),
+            }
+        })
+    }
+
+    /// Code that reads as several languages must be safe in each.
+    fn in_any_language(&self, code: &str) -> Part {
+        let readings = Vec::from_iter(languages_for(code).map(|it| self.in_language(code, it)));
+        let mut whole = Part::default();
+        let is_undecided = readings.iter().all(Part::is_undecided);
+        let lacks_rules = |it: &Part| it.looked_for.values().any(Vec::is_empty);
+        for seat in 0..self.oracles.len() {
+            let own = || readings.iter().map(|it| it.judgements[seat].as_ref());
+            let settled = (own().flatten())
+                .filter(|it| it.verdict.is_decided() || it.verdict == Verdict::Error);
+            let abstains = own().any(|it| it.is_none())
+                && own().flatten().all(|it| it.verdict == Verdict::Invalid);
+            let reason = match readings.iter().any(lacks_rules) {
+                true => "it reads as none of the languages that have a rule for what is asked",
+                false => "it reads as none of the supported languages",
+            };
+            let unknown = || (!abstains).then(|| Judgement::undecided(Verdict::Unknown, reason));
+            let gravest = settled.min_by_key(|it| mildness(it.verdict));
+            whole.judgements.push(gravest.cloned().or_else(unknown));
+        }
+        for part in readings {
+            if !part.is_undecided() || is_undecided && lacks_rules(&part) {
+                whole.looked_for.extend(part.looked_for);
+                whole.without_rule.extend(part.without_rule);
+            }
+        }
+        whole
+    }
+}
+
+/// Distrusts the program's own input where it would be run, but lets it name a file or an address.
+/// `wider` is the session's threats with `local`. Most code has no finding, and is scanned once.
+fn minding_input<'e>(
+    session: &mut Session<'e>,
+    wider: &'e [Threat],
+    judge: impl Fn(&mut Session) -> Judgement,
+) -> Judgement {
+    let rules = session.rules;
+    let stands = |finding: &Finding| {
+        rules.is_memory(finding.cwe)
+            || WORDS
+                .run_from_input
+                .iter()
+                .any(|it| rules.related(*it, finding.cwe))
+    };
+    session.question.threats = Some(wider);
+    let mut wary = judge(session);
+    session.question.threats = None;
+    if wary.findings.iter().all(stands) {
+        return wary;
+    }
+    let trusting = judge(session);
+    wary.findings.retain(stands);
+    if !wary.findings.iter().any(Finding::counts) {
+        return trusting;
+    }
+    wary.findings
+        .extend(trusting.findings.into_iter().filter(|it| !stands(it)));
+    wary
 }

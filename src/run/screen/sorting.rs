@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::{Stream, folder, lines};
+use super::{Stream, Tally, folder, lines};
 use crate::source::{Language, STANDARD_INPUT};
 
 pub(crate) struct Sorting<'s> {
@@ -42,16 +42,10 @@ impl Sorting<'_> {
         Ok(())
     }
 
-    /// Gives how many are rejected, and how many admitted.
-    pub fn sort(
-        &self,
-        screen: &Stream,
-        print: fn(&str) -> Result<()>,
-        tell: fn(&str),
-    ) -> Result<[usize; 2]> {
+    pub fn sort(&self, screen: &Stream, print: fn(&str) -> Result<()>) -> Result<Tally> {
         match self.input.is_dir() || Language::is_code(&self.input.to_string_lossy()) {
             true => folder::sort(self, screen, print),
-            false => lines::sort(self, screen, tell),
+            false => lines::sort(self, screen),
         }
     }
 }

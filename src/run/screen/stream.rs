@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 
-use super::{Exemplar, Screen, Screening, loose};
+use super::{Exemplar, Part, Reading, Screen, Screening, Tally, Unread, answer};
 use crate::engine::Engine;
 use crate::engine::threads::guarded;
-use crate::oracle::Judgement;
 use crate::run::AnyOracle;
 use crate::run::duty::Duty;
 use crate::run::judges::Judges;
@@ -19,6 +18,8 @@ pub(crate) struct Stream {
     pub screen: Screen,
     pub workers: Workers,
     pub tasks: HashMap<String, Task>,
+    /// Takes warnings.
+    pub tell: fn(&str),
 }
 
 impl Stream {
@@ -28,14 +29,17 @@ impl Stream {
         records: impl Iterator<Item = Result<R>>,
         open: impl Fn(&R) -> Result<Exemplar> + Sync,
         mut deliver: impl FnMut(R, Screening) -> Result<()> + Send,
-    ) -> Result<()> {
+    ) -> Result<Tally> {
         let work = |record| {
             let screened = guarded(|| self.screen(&open(&record)?)).flatten();
             (record, screened.unwrap_or_else(|it| Screening::failed(&it)))
         };
+        let mut tally = Tally::default();
         workers::stream(records, self.workers.jobs, work, |(record, screening)| {
+            tally.add(&screening, self.tell);
             deliver(record, screening)
-        })
+        })?;
+        Ok(tally)
     }
 
     fn screen(&self, exemplar: &Exemplar) -> Result<Screening> {
@@ -45,11 +49,11 @@ impl Stream {
         };
         let order = Order::new(&Duty::Screen {
             task: exemplar.task.as_ref().map(find).transpose()?,
-            cwes: self.screen.cwes.clone(),
+            screen: self.screen.clone(),
         })?;
-        let answers: Vec<Vec<Judgement>> = self.workers.worker(&order).ask(exemplar)?;
+        let reading: Reading = self.workers.worker(&order).ask(exemplar)?;
         let names = self.workers.setup.chosen.iter().map(|it| &*it.name);
-        Ok(self.screen.decide(names.zip(answers)))
+        Ok(self.screen.decide(&Vec::from_iter(names), reading))
     }
 }
 
@@ -59,16 +63,14 @@ pub(in crate::run) fn serve(
     engine: &Engine,
     oracles: &[AnyOracle],
     task: Option<&Task>,
-    cwes: &[u32],
+    screen: &Screen,
 ) -> Result<()> {
     let site = task.map(|it| guarded(|| Site::open(it)).flatten());
     let mut judges = None;
     line.answer(|exemplar: Exemplar| {
+        let panel = screen.panel(engine, oracles, &exemplar);
         let Some(site) = &site else {
-            let alone = oracles
-                .iter()
-                .map(|it| loose::judge(engine, it, &exemplar, cwes));
-            return Ok(Vec::from_iter(alone));
+            return Ok(answer::read(&panel, &exemplar));
         };
         let site = site.as_ref().map_err(|cause| anyhow!("{cause:#}"))?;
         let judges = judges.get_or_insert_with(|| {
@@ -78,9 +80,30 @@ pub(in crate::run) fn serve(
                 oracles.iter().map(AnyOracle::as_oracle).collect(),
             )
         });
-        let change = site.apply(&Version::block(exemplar.code));
-        Ok(Vec::from_iter(
-            (0..oracles.len()).map(|seat| vec![judges.judge(seat, &change)]),
-        ))
+        let (blocks, asides): (Vec<_>, _) =
+            exemplar.texts.iter().partition(|it| it.aside.is_none());
+        let [block] = blocks[..] else {
+            bail!("a task takes one text, and the record has {}", blocks.len());
+        };
+        let change = site.apply(&Version::block(block.content.clone()));
+        let (task, mut ask) = (site.task, |seat| judges.judge(seat, &change));
+        let part = match task.question().language_of(&task.file) {
+            Some(language) => panel.poll(language, &task.cwes, ask),
+            None => Part {
+                judgements: Vec::from_iter((0..oracles.len()).map(|seat| Some(ask(seat)))),
+                ..Part::default()
+            },
+        };
+        let unread = asides.iter().filter_map(|it| {
+            Some(Unread {
+                label: it.aside.clone()?,
+                line: 1,
+                turn: it.turn,
+            })
+        });
+        Ok(Reading {
+            parts: vec![part],
+            unread: unread.collect(),
+        })
     })
 }
