@@ -60,9 +60,8 @@ pub(super) fn may_act(text: &str) -> bool {
 
 /// Whether a page has a script of its own.
 pub(super) fn has_script(text: &str) -> bool {
-    static SCRIPT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i-u)<script\b[[:ascii:]&&[^>]]*>\s*[[:graph:]&&[^<]]").unwrap()
-    });
+    static SCRIPT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?i)<script[^>]*>\s*[^<\s]").unwrap());
     text.contains('<') && SCRIPT.is_match(text)
 }
 
