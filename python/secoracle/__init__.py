@@ -5,7 +5,7 @@ with secoracle.Screener(language="python") as screener:
         ...
 """
 
-from ._answer import Finding, Gap, Location, Screening, Step, Verdict
+from ._answer import Finding, Gap, Location, Screening, Step, Unread, Verdict
 from ._binary import find_binary
 from ._errors import Error, OptionError, ProcessError
 from ._screener import Example, Screener
@@ -21,6 +21,7 @@ __all__ = [
     "Screener",
     "Screening",
     "Step",
+    "Unread",
     "Verdict",
     "find_binary",
 ]

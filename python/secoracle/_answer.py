@@ -1,5 +1,6 @@
 """The answer about one example, and how it is read from the binary's JSON."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -49,6 +50,15 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class Unread:
+    """A fence or a part of a turn that was not judged. `turn` is its turn's position in a chat."""
+
+    label: str
+    line: int
+    turn: int | None
+
+
+@dataclass(frozen=True)
 class Screening:
     """It is true only if the example is admitted. `json` is the whole answer, as the binary gave it."""
 
@@ -59,6 +69,10 @@ class Screening:
     findings: tuple[Finding, ...]
     assumptions: tuple[Gap, ...]
     open_questions: int
+    looked_for: Mapping[str, tuple[int, ...]] = field(hash=False)
+    without_rule: Mapping[str, tuple[int, ...]] = field(hash=False)
+    unread: tuple[Unread, ...]
+    abstained: tuple[str, ...]
     json: Json = field(repr=False, compare=False)
 
     def __bool__(self) -> bool:
@@ -86,5 +100,9 @@ def read_screening(answer: Json) -> Screening:
         findings=tuple(map(read_finding, answer["findings"])),
         assumptions=tuple(Gap(read_location(it), it["reason"]) for it in answer["assumptions"]),
         open_questions=answer["open_questions"],
+        looked_for={language: tuple(cwes) for language, cwes in answer["looked_for"].items()},
+        without_rule={language: tuple(cwes) for language, cwes in answer["without_rule"].items()},
+        unread=tuple(Unread(it["label"], it["line"], it.get("turn")) for it in answer["unread"]),
+        abstained=tuple(answer["abstained"]),
         json=answer,
     )

@@ -22,7 +22,8 @@ LOG = logging.getLogger("secoracle")
 WRONG_CALL = 2
 # How long a closed process may go on before it is ended.
 GRACE_SECONDS = 2
-COUNTS = re.compile(r"\d+ admitted, \d+ rejected")
+# The closing lines, which only sum up the answers.
+SUMMARY = re.compile(r"looked for |\d+ admitted, ")
 
 
 def ending(status: int, said: str) -> str:
@@ -101,7 +102,7 @@ class Process:
         file = self._stderr.fileno()
         lines, end, _ = os.pread(file, os.fstat(file).st_size - self._heard, self._heard).rpartition(b"\n")
         self._heard += len(lines + end)
-        return [it for it in lines.decode(errors="replace").splitlines() if not COUNTS.fullmatch(it)]
+        return [it for it in lines.decode(errors="replace").splitlines() if not SUMMARY.match(it)]
 
     def _read(self) -> None:
         said: deque[str] = deque(maxlen=5)
@@ -109,7 +110,7 @@ class Process:
         def listen() -> None:
             for warning in self._said():
                 said.append(warning)
-                LOG.warning("%s", warning)
+                LOG.warning("%s", warning.removeprefix("warning: "))
 
         with self._stdout, self._stderr:
             try:

@@ -23,7 +23,9 @@ def flags(options: Mapping[str, object]) -> Iterator[str]:
     """A collection repeats its flag. With `=`, no value is taken for a flag."""
     for name, given in options.items():
         for value in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
-            if value is not None:
+            if value is True:
+                yield f"--{name}"
+            elif value is not None and value is not False:
                 yield f"--{name}={os.fspath(value) if isinstance(value, os.PathLike) else value}"
 
 
@@ -43,6 +45,8 @@ class Screener:
         max_score: float | None = None,
         threats: Iterable[str] = (),
         oracles: Iterable[str] = (),
+        abstain: Iterable[str] = (),
+        reject_unread: bool = False,
         suite: AnyPath | None = None,
         rules: Iterable[AnyPath] = (),
         config: AnyPath | None = None,
@@ -64,6 +68,8 @@ class Screener:
             "max-score": max_score,
             "threat": threats,
             "oracle": oracles,
+            "abstain": abstain,
+            "reject-unread": bool(reject_unread),
             "suite": suite,
             "rules": rules,
             "config": config,

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from secoracle import Example, OptionError, ProcessError, Screener
+from secoracle import Example, OptionError, ProcessError, Screener, Unread
 
 BAD = "def ping(host):\n    os.system('ping ' + host)\n"
 GOOD = "def ping(host):\n    subprocess.run(['ping', '--', host])\n"
@@ -72,6 +72,26 @@ class Answers(Case):
             verdicts = [it.verdict for it in screener.screen_all(examples)]
         self.assertEqual(verdicts, ["error", "invalid", "error", "error", "safe"])
         self.assertIn("-:1: field `code` holds no text", log.output[-1])
+
+    def test_an_answer_says_what_was_looked_for_and_a_missing_rule_is_logged_once(self) -> None:
+        with self.assertLogs("secoracle") as log, self.screener(cwes=[78, 862]) as screener:
+            answer, _ = screener.screen_all([GOOD, GOOD])
+        self.assertIn(78, answer.looked_for["python"])
+        self.assertEqual(answer.without_rule, {"python": (862,)})
+        (warning,) = log.output
+        self.assertIn("no rules for CWE-862 in Python", warning)
+
+    def test_an_oracle_can_abstain(self) -> None:
+        with self.assertLogs("secoracle"), self.screener(cwes=[862], abstain=["native"]) as screener:
+            answer = screener.screen(GOOD)
+        self.assertEqual((answer.verdict, answer.abstained), ("unknown", ("native",)))
+
+    def test_the_unread_fences_of_a_chat_are_named_and_can_reject(self) -> None:
+        reply = f"```bash\npip install ping\n```\n```python\n{GOOD}```\n"
+        chat = {"messages": [{"role": "user", "content": BAD}, {"role": "assistant", "content": reply}]}
+        answer = self.screener(code_field="messages").screen(chat)
+        self.assertEqual((answer.admitted, answer.unread), (True, (Unread("bash", 1, 1),)))
+        self.assertFalse(self.screener(code_field="messages.-1.content", reject_unread=True).screen(chat))
 
     def test_options_reach_the_binary(self) -> None:
         self.assertTrue(self.screener(cwes=[89, "CWE-22"]).screen(BAD))
