@@ -197,6 +197,18 @@ fn a_wrong_label_hides_no_flaw() {
 }
 
 #[test]
+fn an_answer_is_one_program_only_if_its_fences_could_be_quoted() {
+    let listed = "    def show(self):\n        cmd = ['ls', '-l']\n        out = self._run_ssh(cmd, None)\n        self._assert_ssh_return(len(out.strip()), out)\n";
+    let records = [
+        fenced("python", listed),
+        format!("{BAD}# ```python\nprint(1)\n"),
+    ];
+    let answers = records.map(|code| answer(&Sandbox::new(), "--cwe 78", &json!({"code": code})));
+    assert_eq!(answers[0]["looked_for"], json!({"python": [78]}));
+    assert_eq!(answers[1]["verdict"], "vulnerable");
+}
+
+#[test]
 fn a_programs_own_input_may_name_a_file_but_is_not_run() {
     let records = [
         "eval(input())",

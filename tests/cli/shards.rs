@@ -123,7 +123,7 @@ fn on_slurm(tasks: usize, script: &str) -> Sandbox {
 fn a_job_that_is_cancelled_midway_is_submitted_again() {
     let cancel = r#"if [ "$SLURM_ARRAY_TASK_ID" = 2 ] && ! mkdir first && mkdir second; then scancel ${SLURM_ARRAY_JOB_ID}_2; sleep 60; fi"#;
     let sandbox = on_slurm(7, cancel);
-    let run = "run . --oracle tool,calibrated";
+    let run = "run . --oracle tool,calibrated --threat +local";
     let ran = sandbox.shell(&format!(
         "$0 {run} --executor slurm --shards 3 --sbatch=--time=5 --out 'a $b %j'"
     ));

@@ -34,6 +34,18 @@ pub(super) fn read(panel: &Panel, exemplar: &Exemplar) -> Reading {
     reader.reading
 }
 
+/// Whether the fence on this line could lie in a string, a comment or a page, in some language.
+fn may_be_quoted(text: &str, line: usize) -> bool {
+    let start = text
+        .split_inclusive('\n')
+        .take(line - 1)
+        .map(str::len)
+        .sum();
+    let (before, rest) = text.split_at(start);
+    let openers = ["'''", "\"\"\"", "/*", "R\"", "#if", "<", "\\\n"];
+    !rest.trim_start().starts_with("```") || openers.iter().any(|it| before.contains(it))
+}
+
 impl Reader<'_> {
     fn add(&mut self, part: Part) {
         let turn = self.turn;
@@ -57,7 +69,8 @@ impl Reader<'_> {
             };
         }
         // A program may hold fences in its strings.
-        if fence::unwrapped(code).is_none() && !is_page {
+        let may_be_program = given.is_some() || may_be_quoted(code, blocks[0].line);
+        if may_be_program && fence::unwrapped(code).is_none() && !is_page {
             let whole = self.panel.judge(code, given);
             // Prose may happen to parse in some language, so without a given one only a finding settles it.
             if whole.has(Verdict::Vulnerable) || given.is_some() && whole.has(Verdict::Safe) {

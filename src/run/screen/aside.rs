@@ -36,21 +36,24 @@ pub(super) fn claim(label: &str) -> Claim {
 
 /// The label that a text without one plainly deserves.
 pub(super) fn label_for(text: &str) -> Option<&'static str> {
-    let is_command = |line: &str| {
-        let (first, rest) = line.split_once(' ').unwrap_or((line, ""));
-        let is_known = WORDS.commands.iter().any(|it| it == first) || first.starts_with("./");
-        is_known
-            && !rest.contains(['(', ';'])
-            && !rest.split(' ').next().unwrap_or(rest).ends_with('=')
-    };
-    let lines = text.lines().map(str::trim);
-    let mut lines = lines
-        .filter(|it| !it.is_empty() && !it.starts_with("# "))
-        .peekable();
-    if lines.peek()?.starts_with("$ ") || lines.all(is_command) {
+    let is_session = text.trim_start().starts_with("$ ");
+    if is_session || !text.trim().is_empty() && is_commands(text) {
         return Some("shell");
     }
     json(text).map(|_| "json")
+}
+
+/// Whether each line is a comment or a plain command of the shell, and so no statement of a program.
+fn is_commands(text: &str) -> bool {
+    let is_command = |line: &str| {
+        let mut words = line.split_whitespace();
+        let [first, second] = [(); 2].map(|()| words.next().unwrap_or_default());
+        let is_known = WORDS.commands.iter().any(|it| it == first) || first.starts_with("./");
+        let exports = first == "export" && second.contains('=');
+        (is_known || exports) && !line.contains(['(', ';']) && !second.starts_with(['=', ':', '+'])
+    };
+    let mut lines = text.lines().map(str::trim);
+    lines.all(|it| it.is_empty() || it.starts_with("# ") || is_command(it))
 }
 
 /// Whether it has what a call, an assignment or a variable of PHP needs.
@@ -78,7 +81,7 @@ pub(super) fn hiding_places(text: &str) -> Vec<String> {
     };
     places.extend(fence::blocks(text).into_iter().map(|it| it.code));
     places.push(text.to_owned());
-    places.retain(|it| may_act(it));
+    places.retain(|it| may_act(it) && !is_commands(it));
     places
 }
 
