@@ -6,46 +6,39 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 
-use super::{FAILURE, Resources, RuleFolders, STANDARD_INPUT, Threats, Tools, print, read, tell};
+use super::{
+    FAILURE, Resources, RuleFolders, STANDARD_INPUT, Threats, Tools, print, read, tell, warn,
+};
 use crate::lang;
 use crate::oracle::calibrated::Query;
 use crate::oracle::{Calibrated, Native};
 use crate::report;
 use crate::report::terminal::Findings;
 use crate::rules::Rules;
-use crate::run::check::{Checked, RegionSpec, Regions, Selection, Target, check_query};
+use crate::run::check::{
+    ACCEPTED_FILE, Checked, RegionSpec, Regions, Selection, Target, check_query,
+};
 use crate::run::workers::Workers;
 use crate::run::{Progress, Setup, config};
-use crate::source::{Language, MAX_CODE};
+use crate::source::{Language, MAX_CODE, Unread};
 use crate::suite::{Verdict, parse_cwe};
 
-/// Judge a folder, a file or standard input
+/// Judge folders, files or standard input
 #[derive(Args)]
 #[command(
     after_help = "Exits with 0 for safe, 1 for vulnerable, 2 for a wrong call or a failure, \
                         and 3 for invalid or unknown."
 )]
 pub(super) struct Check {
-    /// A folder, a file, or - for standard input
-    path: PathBuf,
     #[command(flatten)]
-    place: Where,
-    /// Look only for the families of these CWEs [default: all rules]
-    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = parse_cwe)]
-    cwe: Vec<u32>,
-    /// A static oracle, perhaps with a policy [default: native, or the query's]
-    #[arg(long, value_name = "NAME")]
-    oracle: Option<String>,
+    scope: Scope,
     /// Apply a query, as `calibrate` wrote it. Without --region, the query finds its own
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["diff", "base", "cwe"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["diff", "base", "staged", "cwe"])]
     query: Option<PathBuf>,
-    /// The language of a file or of standard input; for a folder, the only one to check
-    #[arg(long, value_name = "NAME")]
-    language: Option<Language>,
-    /// The project's folder [default: PATH's git work tree, or else its folder]
-    #[arg(long, value_name = "DIR")]
-    root: Option<PathBuf>,
-    /// Also show findings that are latent or do not cross the region
+    /// Which files in languages that are not read rule out `safe`. All of them are listed
+    #[arg(long, value_enum, value_name = "WHICH", default_value = "programs")]
+    fail_on_unread: Minded,
+    /// Also show findings that are accepted, latent or do not cross the region
     #[arg(long)]
     all: bool,
     /// Name every file that was skipped, on standard error
@@ -54,6 +47,31 @@ pub(super) struct Check {
     /// The output format
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
+}
+
+/// What is judged, and by which oracle.
+#[derive(Args)]
+pub(super) struct Scope {
+    /// Folders and files, or - for standard input [default with --staged: .]
+    #[arg(value_name = "PATH", required_unless_present = "staged")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    place: Where,
+    /// Judge what is in git's index, where it differs from HEAD or from --base
+    #[arg(long, conflicts_with_all = ["region", "diff"])]
+    staged: bool,
+    /// Look only for the families of these CWEs [default: all rules]
+    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = parse_cwe)]
+    pub cwe: Vec<u32>,
+    /// A static oracle, perhaps with a policy [default: native, or the query's]
+    #[arg(long, value_name = "NAME")]
+    oracle: Option<String>,
+    /// The language of a file or of standard input; for a folder or several paths, the only one to check
+    #[arg(long, value_name = "NAME")]
+    language: Option<Language>,
+    /// The project's folder [default: PATH's git work tree, or else its folder]
+    #[arg(long, value_name = "DIR")]
+    root: Option<PathBuf>,
     #[command(flatten)]
     threats: Threats,
     #[command(flatten)]
@@ -77,7 +95,7 @@ pub(super) struct Where {
     /// Take the regions from a unified diff that is already applied (- for standard input)
     #[arg(long, value_name = "FILE", group = "regions")]
     diff: Option<PathBuf>,
-    /// Take the regions from what has changed since a git commit
+    /// Take the regions from what has changed since a git commit; with REV..., since the merge base
     #[arg(long, value_name = "REV", group = "regions")]
     base: Option<String>,
 }
@@ -89,17 +107,125 @@ enum Format {
     Sarif,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Minded {
+    /// No such file does
+    None,
+    /// Programs, such as Rust, Ruby and shell scripts
+    Programs,
+    /// Also Dockerfiles, Makefiles, YAML, SQL, templates and a notebook's shell commands
+    All,
+}
+
 impl Check {
     pub fn execute(self) -> Result<ExitCode> {
-        let (regions, target) = (self.place.regions(&self.path)?, self.target()?);
+        let scope = &self.scope;
+        let (regions, target) = scope.open()?;
+        let target = target.minding(match self.fail_on_unread {
+            Minded::None => None,
+            Minded::Programs => Some(Unread::Program),
+            Minded::All => Some(Unread::Aside),
+        });
         let read =
-            |path: &PathBuf| Query::read(path, &Rules::load(&self.rules.folders, lang::grammar)?);
+            |path: &PathBuf| Query::read(path, &Rules::load(&scope.rules.folders, lang::grammar)?);
         let query = self.query.as_ref().map(read).transpose()?;
-        let threats = &match &query {
+        let (workers, mut findings) =
+            (scope.workers(&target, query.as_ref())?, Findings::default());
+        let is_native = |name: &str| name.split(':').next() == Some(Native::NAME);
+        let uses_rules = query.is_none() && scope.oracle.as_deref().is_none_or(is_native);
+        let mut checked = match query {
+            Some(query) => check_query(&workers, query, &target, regions)?,
+            None => self.watch(regions.select(&target)?, &workers, &mut findings)?,
+        };
+        if uses_rules {
+            checked.note_rules(&target, workers.setup.rules()?, &scope.cwe);
+        }
+        for path in checked.skipped.iter().filter(|_| self.verbose) {
+            tell(&format!("skipped {}", path.escape_debug()));
+        }
+        if !self.all {
+            checked.judgement.keep_counted();
+        }
+        print(&match self.format {
+            Format::Text => {
+                findings.new_among(&checked.judgement.findings, &checked.snapshot)?
+                    + &report::terminal::accepted(&checked, self.all)?
+                    + &report::terminal::summary(&checked)
+            }
+            Format::Json => report::json::check(&checked)?,
+            Format::Sarif => report::sarif::check(&checked, workers.setup.rules()?, self.all)?,
+        })?;
+        Ok(ExitCode::from(match checked.judgement.verdict {
+            Verdict::Safe => 0,
+            Verdict::Vulnerable => 1,
+            Verdict::Error => FAILURE,
+            Verdict::Invalid | Verdict::Unknown => 3,
+        }))
+    }
+
+    /// Checks with a progress bar. As text, each file's findings are printed when it is done.
+    fn watch(
+        &self,
+        mut selection: Selection,
+        workers: &Workers,
+        findings: &mut Findings,
+    ) -> Result<Checked> {
+        let pending = selection.heed_accepted()?;
+        if pending > 0 {
+            let findings = report::counted(pending, "finding");
+            warn(&format!(
+                "a change cannot accept its own findings, so the {findings} that it adds to {ACCEPTED_FILE} will count as accepted only after it"
+            ));
+        }
+        let snapshot = selection.change.snapshot.clone();
+        let progress = Progress::of_files(selection.change.region.files().count());
+        selection.check(workers, &self.scope.cwe, |found| {
+            progress.advance();
+            if !matches!(self.format, Format::Text) {
+                return Ok(());
+            }
+            let wanted = found.iter().copied().filter(|it| self.all || it.counts());
+            match &*findings.new_among(wanted, &snapshot)? {
+                "" => Ok(()),
+                text => progress.aside(|| print(text)),
+            }
+        })
+    }
+}
+
+impl Scope {
+    pub fn open(&self) -> Result<(Regions, Target)> {
+        let here = [PathBuf::from(".")];
+        let paths = if self.paths.is_empty() {
+            &here
+        } else {
+            &self.paths[..]
+        };
+        let regions = self.place.regions(&paths[0])?;
+        if !paths.iter().any(|it| it == Path::new(STANDARD_INPUT)) {
+            let target = Target::open(paths, self.root.as_deref(), self.language, self.staged)?;
+            return Ok(match regions {
+                Regions::Everything if self.staged => (Regions::staged(&target), target),
+                given => (given, target),
+            });
+        }
+        ensure!(
+            paths.len() == 1,
+            "standard input cannot be one of several paths"
+        );
+        ensure!(self.root.is_none(), "--root needs a file or a folder");
+        ensure!(!self.staged, "--staged needs a file or a folder");
+        let name = self.place.region.first().map(|region| region.file.as_str());
+        let text = read(&paths[0], MAX_CODE)?;
+        Ok((regions, Target::text(text, name, self.language)?))
+    }
+
+    pub fn workers(&self, target: &Target, query: Option<&Query>) -> Result<Workers> {
+        let threats = &match query {
             Some(query) => self.threats.over(&query.threats),
             None => self.threats.chosen(),
         };
-        let own = query.as_ref().map(|it| {
+        let own = query.map(|it| {
             if it.oracle.is_empty() {
                 Calibrated::NAME
             } else {
@@ -122,62 +248,7 @@ impl Check {
             query.is_some() || name != Calibrated::NAME,
             "`calibrated` needs --query"
         );
-        let (workers, mut findings) = (self.resources.workers(setup)?, Findings::default());
-        let mut checked = match query {
-            Some(query) => check_query(&workers, query, &target, regions)?,
-            None => self.watch(regions.select(&target)?, &workers, &mut findings)?,
-        };
-        for path in checked.skipped.iter().filter(|_| self.verbose) {
-            tell(&format!("skipped {}", path.escape_debug()));
-        }
-        if !self.all {
-            checked.judgement.keep_counted();
-        }
-        print(&match self.format {
-            Format::Text => {
-                findings.new_among(&checked.judgement.findings, &checked.snapshot)?
-                    + &report::terminal::summary(&checked)
-            }
-            Format::Json => report::json::check(&checked)?,
-            Format::Sarif => report::sarif::check(&checked, workers.setup.rules()?)?,
-        })?;
-        Ok(ExitCode::from(match checked.judgement.verdict {
-            Verdict::Safe => 0,
-            Verdict::Vulnerable => 1,
-            Verdict::Error => FAILURE,
-            Verdict::Invalid | Verdict::Unknown => 3,
-        }))
-    }
-
-    /// Checks with a progress bar. As text, each file's findings are printed when it is done.
-    fn watch(
-        &self,
-        selection: Selection,
-        workers: &Workers,
-        findings: &mut Findings,
-    ) -> Result<Checked> {
-        let snapshot = selection.change.snapshot.clone();
-        let progress = Progress::of_files(selection.change.region.files().count());
-        selection.check(workers, &self.cwe, |part| {
-            progress.advance();
-            if !matches!(self.format, Format::Text) {
-                return Ok(());
-            }
-            let wanted = part.findings.iter().filter(|it| self.all || it.counts());
-            match &*findings.new_among(wanted, &snapshot)? {
-                "" => Ok(()),
-                text => progress.aside(|| print(text)),
-            }
-        })
-    }
-
-    fn target(&self) -> Result<Target> {
-        if self.path != Path::new(STANDARD_INPUT) {
-            return Target::open(&self.path, self.root.as_deref(), self.language);
-        }
-        ensure!(self.root.is_none(), "--root needs a file or a folder");
-        let name = self.place.region.first().map(|region| region.file.as_str());
-        Target::text(read(&self.path, MAX_CODE)?, name, self.language)
+        self.resources.workers(setup)
     }
 }
 

@@ -86,7 +86,7 @@ impl ContextCommand {
         let mut regions = self.place.regions(&self.path)?;
         let target = match &self.commit {
             Some(name) => Target::commit(&self.path, name)?,
-            None => Target::open(&self.path, None, None)?,
+            None => Target::open(std::slice::from_ref(&self.path), None, None, false)?,
         };
         if let (Some(name), Regions::Everything) = (&self.commit, &regions) {
             regions = Regions::Parent(Revision::find(&self.path, name)?.parents.into_iter().next());

@@ -3,11 +3,13 @@
 use clap::Command;
 
 /// Each starts with the name of its command.
-const EXAMPLES: [&str; 37] = [
+const EXAMPLES: [&str; 39] = [
     "init example",
     "check src/",
     "check . --region src/packet.c:40-58 --cwe 125",
-    "check . --base main --format sarif",
+    "check . --base main... --format sarif",
+    "check --staged",
+    "accept src/ --id 5f0c1e7a9b3d2c48 --reason trusted",
     "run example --oracle native,calibrated --out run",
     "run example --oracle joern --shard 2/8 --out shards/2",
     "run example --oracle joern --executor slurm --shards 50 --sbatch=--time=4:00:00 --out run",

@@ -1,5 +1,6 @@
 //! The command line: one file a command.
 
+mod accept;
 mod calibrate;
 mod check;
 mod choices;
@@ -52,6 +53,7 @@ const FAILURE: u8 = 2;
 enum Command {
     Init(init::Init),
     Check(check::Check),
+    Accept(accept::Accept),
     Run(run::Run),
     Merge(merge::Merge),
     Calibrate(calibrate::Calibrate),
@@ -87,6 +89,7 @@ pub fn main() -> ExitCode {
         Command::Schema(command) => command.execute(),
         Command::Completions(command) => command.execute(),
         Command::Check(command) => command.execute(),
+        Command::Accept(command) => command.execute(),
         Command::Run(command) => command.execute(),
         Command::Calibrate(command) => command.execute(),
         Command::Explain(command) => command.execute(),

@@ -1,33 +1,66 @@
 //! SARIF 2.1.0.
 
+use std::collections::{BTreeMap, HashMap};
+
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::explain;
+use crate::engine::crossing::fingerprint;
 use crate::finding::{Finding, Gap, Location, Step};
 use crate::oracle::calibrated::OBLIGATION;
-use crate::rules::{Rule, Rules, Severity};
+use crate::rules::{Rules, Severity};
 use crate::run::check::Checked;
+use crate::sarif::escape;
 use crate::suite::Verdict;
 
-pub(crate) fn check(checked: &Checked, rules: &Rules) -> Result<String> {
+/// GitHub shows suppressed results like others, so accepted findings are left out unless `all` are wanted.
+pub(crate) fn check(checked: &Checked, rules: &Rules, all: bool) -> Result<String> {
     let judgement = &checked.judgement;
-    let results: Vec<_> = judgement
-        .findings
-        .iter()
-        .map(|f| result(f, rules))
-        .collect();
+    let open = judgement.findings.iter().map(|it| (it, None));
+    let accepted = checked.accepted.iter().filter(|_| all);
+    let (mut results, mut seen, mut others) = (Vec::new(), HashMap::new(), BTreeMap::new());
+    for (finding, reason) in open.chain(accepted.map(|it| (&it.finding, Some(&it.reason)))) {
+        let id = fingerprint(finding, &checked.snapshot)?;
+        let count = seen.entry(id.clone()).or_insert(0);
+        *count += 1;
+        let mut result = result(finding, rules);
+        // GitHub reads no other key.
+        result["partialFingerprints"] =
+            json!({ "primaryLocationLineHash": format!("{id}:{count}") });
+        result["properties"]["id"] = json!(id);
+        if let Some(reason) = reason {
+            result["suppressions"] =
+                json!([{ "kind": "external", "status": "accepted", "justification": reason }]);
+        }
+        results.push(result);
+        if rules.rule(&finding.rule).is_none() {
+            others.insert(&*finding.rule, Some(finding.cwe));
+        }
+    }
+    if judgement.grounds.is_some() {
+        others.entry(OBLIGATION).or_default();
+    }
     let mut notifications: Vec<_> = judgement.gaps.iter().map(notification).collect();
     let failed = judgement.verdict == Verdict::Error;
     if failed {
         notifications.push(json!({ "level": "error", "message": message(&judgement.reason) }));
     }
-    let obligations = judgement.grounds.as_ref().map(|_| {
-        json!({
-            "id": OBLIGATION,
-            "shortDescription": { "text": "The code lacks what the fix ensures" },
-            "defaultConfiguration": { "level": "error" },
-        })
+    let own = rules.all().map(|it| {
+        descriptor(
+            &it.id,
+            Some(it.cwe),
+            &it.title,
+            &it.description,
+            it.severity,
+        )
+    });
+    let others = others.into_iter().map(|(id, cwe)| {
+        let title = match id {
+            OBLIGATION => "The code lacks what the fix ensures".to_owned(),
+            _ => format!("Another analyser's rule {id}"),
+        };
+        descriptor(id, cwe, &title, &title, Severity::High)
     });
     let log = json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
@@ -36,7 +69,7 @@ pub(crate) fn check(checked: &Checked, rules: &Rules) -> Result<String> {
             "tool": { "driver": {
                 "name": env!("CARGO_PKG_NAME"),
                 "semanticVersion": env!("CARGO_PKG_VERSION"),
-                "rules": rules.all().map(descriptor).chain(obligations).collect::<Vec<_>>(),
+                "rules": own.chain(others).collect::<Vec<_>>(),
             }},
             "columnKind": "unicodeCodePoints",
             "invocations": [{
@@ -47,20 +80,36 @@ pub(crate) fn check(checked: &Checked, rules: &Rules) -> Result<String> {
             "properties": {
                 "verdict": judgement.verdict,
                 "reason": judgement.reason,
+                "looked_for": checked.looked_for,
                 "skipped": checked.skipped,
+                "other_languages": checked.other_languages,
             },
         }],
     });
     Ok(serde_json::to_string_pretty(&log)? + "\n")
 }
 
-fn descriptor(rule: &Rule) -> Value {
+fn descriptor(id: &str, cwe: Option<u32>, title: &str, text: &str, severity: Severity) -> Value {
+    let cwe = cwe.filter(|it| *it > 0);
+    let link = cwe.map(|it| format!("\n\nSee https://cwe.mitre.org/data/definitions/{it}.html"));
+    let tag = cwe.map(|it| format!("external/cwe/cwe-{it}"));
+    // GitHub's bands start at 0.1, 4, 7 and over 9.
+    let score = match severity {
+        Severity::Low => "2.0",
+        Severity::Medium => "5.5",
+        Severity::High => "8.0",
+        Severity::Critical => "9.5",
+    };
     json!({
-        "id": rule.id,
-        "shortDescription": { "text": rule.title },
-        "fullDescription": { "text": rule.description },
-        "defaultConfiguration": { "level": level(rule.severity) },
-        "properties": { "tags": ["security", format!("external/cwe/cwe-{}", rule.cwe)] },
+        "id": id,
+        "shortDescription": message(title),
+        "fullDescription": message(text),
+        "help": message(&format!("{text}{}", link.unwrap_or_default())),
+        "defaultConfiguration": { "level": level(severity) },
+        "properties": {
+            "tags": Vec::from_iter(["security"].into_iter().chain(tag.as_deref())),
+            "security-severity": score,
+        },
     })
 }
 
@@ -135,9 +184,8 @@ fn location(at: &Location) -> Value {
     }})
 }
 
-/// In a message, `[text](target)` is a link, which quoted code must not form.
 fn message(text: &str) -> Value {
-    json!({ "text": text.replace("](", "] (") })
+    json!({ "text": escape(text) })
 }
 
 fn uri(path: &str) -> String {

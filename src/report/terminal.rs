@@ -1,17 +1,21 @@
 //! Findings as annotated source.
 
 use std::collections::{BTreeMap, HashSet};
+use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use anyhow::Result;
 
 use super::{counted, explain, one_line, printable};
+use crate::engine::crossing::fingerprint;
 use crate::finding::{CrossingKind, Finding, Location};
 use crate::run::check::Checked;
-use crate::source::{Snapshot, SourceFile};
+use crate::source::{Language, Snapshot, SourceFile};
 
 /// How many places a line names before it says how many more there are.
 const LISTED: usize = 5;
+/// The CWEs of secrets that stand in the code.
+const SECRETS: [u32; 3] = [259, 321, 798];
 
 /// Writes findings as they come. The text has colours, which the output stream removes where they
 /// are not wanted.
@@ -33,11 +37,18 @@ impl Findings {
             let steps = finding.witness.iter().map(|it| it.location.clone());
             let key = (finding.rule.clone(), steps.collect(), finding.counts());
             if self.shown.insert(key) {
-                text += &(annotated(finding, snapshot)? + "\n\n");
+                text += &(annotated(finding, snapshot, None)? + "\n\n");
             }
         }
         Ok(text)
     }
+}
+
+/// The accepted findings, if `all` are wanted.
+pub(crate) fn accepted(checked: &Checked, all: bool) -> Result<String> {
+    let wanted = checked.accepted.iter().filter(|_| all);
+    let texts = wanted.map(|it| annotated(&it.finding, &checked.snapshot, Some(&it.reason)));
+    texts.map(|it| Ok(it? + "\n\n")).collect()
 }
 
 /// What follows the findings.
@@ -55,13 +66,26 @@ pub(crate) fn summary(checked: &Checked) -> String {
             some_of(&places)
         )));
     }
-    if !checked.skipped.is_empty() {
-        let files = counted(checked.skipped.len(), "other file");
-        lines.push(one_line(&format!(
-            "skipped {files}: {}",
-            some_of(&checked.skipped)
-        )));
+    let foreign = Vec::from_iter(checked.other_languages.iter().cloned());
+    let mut skipped = checked.skipped.clone();
+    skipped.retain(|it| !checked.other_languages.contains(it));
+    let harms = checked
+        .accepted
+        .iter()
+        .map(|it| &it.finding.harm().location);
+    let accepted = harms.map(|at| format!("{}:{}", at.file, at.line)).collect();
+    for (verb, noun, rest, names) in [
+        ("did not read", "file", " in other languages", foreign),
+        ("skipped", "other file", "", skipped),
+        ("accepted", "finding", "", accepted),
+    ] {
+        if !names.is_empty() {
+            let (count, names) = (counted(names.len(), noun), some_of(&names));
+            lines.push(one_line(&format!("{verb} {count}{rest}: {names}")));
+        }
     }
+    let looked_for = checked.looked_for.as_ref().filter(|it| !it.is_empty());
+    lines.extend(looked_for.map(weaknesses));
     let findings = judgement.findings.iter().filter(|finding| finding.counts());
     lines.push(one_line(&format!(
         "{}: {} ({}, {} in the region)",
@@ -71,6 +95,20 @@ pub(crate) fn summary(checked: &Checked) -> String {
         counted(checked.region.files().count(), "file"),
     )));
     lines.join("\n") + "\n"
+}
+
+/// One line, in which languages with the same CWEs share their list.
+fn weaknesses(looked_for: &BTreeMap<Language, Vec<u32>>) -> String {
+    let mut languages = BTreeMap::<_, Vec<_>>::new();
+    for (language, cwes) in looked_for {
+        languages.entry(cwes).or_default().push(language.name());
+    }
+    let parts = languages.into_iter().map(|(cwes, names)| {
+        let numbers = Vec::from_iter(cwes.iter().map(u32::to_string)).join(", ");
+        let start = if cwes.is_empty() { "nothing" } else { "CWE-" };
+        format!("{start}{numbers} in {}", names.join(" and "))
+    });
+    format!("looked for: {}", Vec::from_iter(parts).join("; "))
 }
 
 fn some_of(names: &[String]) -> String {
@@ -87,8 +125,8 @@ struct Mark<'f> {
     kind: AnnotationKind,
 }
 
-fn annotated(finding: &Finding, snapshot: &Snapshot) -> Result<String> {
-    let level = if finding.counts() {
+fn annotated(finding: &Finding, snapshot: &Snapshot, excuse: Option<&str>) -> Result<String> {
+    let level = if finding.counts() && excuse.is_none() {
         Level::ERROR
     } else {
         Level::NOTE
@@ -108,8 +146,11 @@ fn annotated(finding: &Finding, snapshot: &Snapshot) -> Result<String> {
         let Some(source) = snapshot.read(file)? else {
             continue;
         };
-        let shown = SourceFile::new(file, printable(&source.text));
+        let mut shown = SourceFile::new(file, printable(&source.text));
         let in_file = marks.iter().filter(|mark| mark.at.file == *file);
+        if SECRETS.contains(&finding.cwe) {
+            shown = masked(&shown, in_file.clone().map(|mark| mark.at));
+        }
         let labels: Vec<_> = in_file
             .map(|mark| {
                 mark.kind
@@ -124,7 +165,37 @@ fn annotated(finding: &Finding, snapshot: &Snapshot) -> Result<String> {
         );
     }
     group = group.element(Level::NOTE.message(one_line(&standing(finding))));
+    let id = fingerprint(finding, snapshot)?;
+    group = group.element(Level::NOTE.message(match excuse {
+        Some(reason) => one_line(&format!("id {id}, accepted: {reason}")),
+        None => format!("id {id}"),
+    }));
     Ok(Renderer::styled().render(&[group]))
+}
+
+/// The file with a star for each character between the outermost quotes of a line, and for each
+/// after the first quote of a place that spans lines.
+fn masked<'f>(source: &SourceFile, places: impl Iterator<Item = &'f Location>) -> SourceFile {
+    const QUOTES: [char; 3] = ['"', '\'', '`'];
+    let long = places
+        .filter(|at| at.end_line > at.line)
+        .map(|at| source.span(at));
+    let quoted = |it: Range<usize>| Some(it.start + source.text[it.clone()].find(QUOTES)?..it.end);
+    let long = Vec::from_iter(long.filter_map(quoted));
+    let (mut text, mut start) = (String::new(), 0);
+    for line in source.text.split_inclusive('\n') {
+        let inner = line.find(QUOTES).unwrap_or(0)..line.rfind(QUOTES).unwrap_or(0);
+        text.extend(line.char_indices().map(|(at, it)| {
+            let is_hidden = inner.contains(&at) || long.iter().any(|it| it.contains(&(start + at)));
+            if is_hidden && !it.is_whitespace() && !QUOTES.contains(&it) {
+                '*'
+            } else {
+                it
+            }
+        }));
+        start += line.len();
+    }
+    SourceFile::new(&source.path, text)
 }
 
 fn marks(finding: &Finding) -> Vec<Mark<'_>> {

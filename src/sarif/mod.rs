@@ -1,5 +1,6 @@
 //! Reads SARIF as analysers really write it. The document stays as it is, so that it can be filtered.
 
+mod message;
 mod place;
 
 use std::sync::LazyLock;
@@ -8,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use regex::Regex;
 use serde_json::Value;
 
+pub(crate) use message::escape;
 pub(crate) use place::Place;
 
 /// One result of an analyser.
@@ -147,6 +149,11 @@ impl<'r> Run<'r> {
         (id.unwrap_or(text(&rule["id"])), rule)
     }
 
+    fn message(self, message: &Value, rule: &Value) -> Option<String> {
+        let shared = &self.0["tool"]["driver"]["globalMessageStrings"];
+        message::plain(message, &[&rule["messageStrings"], shared])
+    }
+
     fn places(self, locations: &Value) -> Vec<Place> {
         list(locations)
             .iter()
@@ -177,19 +184,13 @@ impl<'r> Run<'r> {
                 .filter_map(step)
                 .collect::<Vec<_>>()
         });
-        let messages = [
-            &result["message"]["text"],
-            &rule["messageStrings"][text(&result["message"]["id"])]["text"],
-            &rule["shortDescription"]["text"],
-        ];
+        let own = self.message(&result["message"], rule);
         Some(Alert {
             rule: id.to_owned(),
             cwes: [cwes_of(result), cwes_of(rule)].concat(),
-            message: messages
-                .into_iter()
-                .find_map(Value::as_str)
-                .unwrap_or(id)
-                .to_owned(),
+            message: own
+                .or_else(|| self.message(&rule["shortDescription"], rule))
+                .unwrap_or_else(|| id.to_owned()),
             level: result["level"]
                 .as_str()
                 .or(rule["defaultConfiguration"]["level"].as_str())
@@ -226,9 +227,13 @@ impl<'r> Run<'r> {
             .concat();
             let errors = notes.iter().filter(|it| it["level"] == "error");
             let before = all.len();
-            all.extend(errors.map(|it| Trouble {
-                message: text(&it["message"]["text"]).to_owned(),
-                places: self.places(&it["locations"]),
+            all.extend(errors.map(|it| {
+                Trouble {
+                    message: self
+                        .message(&it["message"], &Value::Null)
+                        .unwrap_or_default(),
+                    places: self.places(&it["locations"]),
+                }
             }));
             if invocation["executionSuccessful"] == false && all.len() == before {
                 all.push(Trouble {
@@ -299,6 +304,24 @@ mod tests {
                 "related [120] warning",
                 "packed [89] error"
             ]
+        );
+    }
+
+    #[test]
+    fn messages_get_their_arguments_and_their_braces() {
+        let run = json!({"tool": {"driver": {
+            "rules": [{"id": "r", "messageStrings": {"own": {"text": "{1} reaches {0}"}}}],
+            "globalMessageStrings": {"shared": {"text": "{{{0}}}"}},
+        }}, "results": [
+            {"ruleId": "r", "message": {"id": "own", "arguments": ["a", "{0}"]}},
+            {"ruleId": "r", "message": {"id": "shared", "arguments": ["a"]}},
+            {"ruleId": "r", "message": {"text": "x{2} in {y}"}},
+            {"ruleId": "r", "message": {"text": escape("f'{0}' {{}}"), "arguments": ["a"]}},
+        ]});
+        let found = Vec::from_iter(Run(&run).alerts().map(|it| it.message));
+        assert_eq!(
+            found,
+            ["{0} reaches a", "{a}", "x{2} in {y}", "f'{0}' {{}}"]
         );
     }
 

@@ -35,7 +35,9 @@ impl Place {
         let file = Self::of_file(run, &physical["artifactLocation"])?;
         Some(Self {
             region: physical["region"].clone(),
-            message: text(&location["message"]["text"]).to_owned(),
+            message: run
+                .message(&location["message"], &Value::Null)
+                .unwrap_or_default(),
             ..file
         })
     }

@@ -92,17 +92,21 @@ impl Snapshot {
         Ok(paths)
     }
 
-    /// The lines of `new` that differ from this snapshot, in the files that `wanted` accepts.
-    pub fn changed_lines(&self, new: &Self, wanted: impl Fn(&str) -> bool) -> Result<Region> {
-        let paths: BTreeSet<String> = match self.overlaid_paths(new) {
+    /// The files of `new` that `wanted` accepts and that may differ from this snapshot's. None is read.
+    pub fn touched(&self, new: &Self, wanted: impl Fn(&str) -> bool) -> Result<BTreeSet<String>> {
+        let mut paths: BTreeSet<String> = match self.overlaid_paths(new) {
             Some(paths) => paths,
             None => new.paths()?.into_iter().collect(),
         };
+        paths.retain(|path| wanted(path) && self.content_key(path) != new.content_key(path));
+        Ok(paths)
+    }
+
+    /// The lines of `new` that differ from this snapshot, in the files that `wanted` accepts.
+    pub fn changed_lines(&self, new: &Self, wanted: impl Fn(&str) -> bool) -> Result<Region> {
         let mut region = Region::default();
-        for path in paths.iter().filter(|path| wanted(path)) {
-            if self.content_key(path) != new.content_key(path) {
-                region.add(path, self.align(new, path)?.changed());
-            }
+        for path in &self.touched(new, wanted)? {
+            region.add(path, self.align(new, path)?.changed());
         }
         Ok(region)
     }

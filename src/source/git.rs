@@ -8,9 +8,10 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::{key_of, tree_path};
+use super::{Digest, key_of, tree_path};
 
 const LINK_MODE: &str = "120000";
+const SUBMODULE_MODE: &str = "160000";
 const MAX_LINK: usize = 4096;
 const EXECUTABLE_MODE: &str = "100755";
 
@@ -20,12 +21,19 @@ struct Blob {
     is_executable: bool,
 }
 
-/// A commit as the base of a snapshot. Its process and its listing end with it.
+#[derive(Default)]
+struct Listing {
+    blobs: BTreeMap<String, Blob>,
+    /// Links that are broken or leave the tree.
+    unreadable: Vec<String>,
+}
+
+/// A commit, or the one that is staged, as the base of a snapshot. Its process and its listing end with it.
 pub(super) struct Commit {
     repo: PathBuf,
     tree: String,
-    /// By path, or why they could not be listed.
-    blobs: OnceLock<Result<BTreeMap<String, Blob>, String>>,
+    /// Or why it could not be made.
+    listing: OnceLock<Result<Listing, String>>,
     reader: Mutex<Option<BlobReader>>,
 }
 
@@ -40,12 +48,37 @@ impl Commit {
         let tree = format!("{name}^{{tree}}");
         let tree = output(&repo, &["rev-parse", "--verify", "--end-of-options", &tree])
             .with_context(|| format!("cannot find commit {name} in {}", repo.display()))?;
-        Ok(Self {
+        Ok(Self::new(repo, tree.trim().to_owned()))
+    }
+
+    /// What the index holds under a canonical folder. Git has no tree for it yet, so a digest
+    /// stands for that tree's id.
+    pub fn staged(folder: &Path) -> Result<Self> {
+        let tree = WorkTree::enclosing(folder);
+        let tree = tree.with_context(|| format!("{} is in no git work tree", folder.display()))?;
+        let mut command = git(folder);
+        command.envs(tree.hook_index().map(|it| ("GIT_INDEX_FILE", it)));
+        let listing = run(command.args(["ls-files", "--stage", "-z"]))?;
+        let mut files = Vec::new();
+        for (header, path) in rows(&listing) {
+            match header[..] {
+                [SUBMODULE_MODE, ..] => {}
+                [mode, id, "0"] => files.push((mode, id, path)),
+                _ => bail!("{path} has a conflict that is not resolved"),
+            }
+        }
+        let staged = Self::new(folder.to_owned(), Digest::of(&listing).to_string());
+        staged.listing.get_or_init(|| Ok(staged.resolve(files)));
+        Ok(staged)
+    }
+
+    fn new(repo: PathBuf, tree: String) -> Self {
+        Self {
             repo,
-            tree: tree.trim().to_owned(),
-            blobs: OnceLock::new(),
+            tree,
+            listing: OnceLock::new(),
             reader: Mutex::new(None),
-        })
+        }
     }
 
     pub fn identity(&self) -> u64 {
@@ -85,40 +118,59 @@ impl Commit {
         Ok(self.blobs()?.keys().cloned().collect())
     }
 
-    fn blobs(&self) -> Result<&BTreeMap<String, Blob>> {
-        let list = || self.list().map_err(|error| format!("{error:#}"));
-        let blobs = self.blobs.get_or_init(list).as_ref();
-        blobs.map_err(|cause| anyhow!("cannot list {}: {cause}", self.repo.display()))
+    pub fn unreadable(&self) -> &[String] {
+        self.listing().map_or(&[], |it| &it.unreadable)
     }
 
-    fn list(&self) -> Result<BTreeMap<String, Blob>> {
+    fn blobs(&self) -> Result<&BTreeMap<String, Blob>> {
+        Ok(&self.listing()?.blobs)
+    }
+
+    fn listing(&self) -> Result<&Listing> {
+        let list = || self.list().map_err(|error| format!("{error:#}"));
+        let listing = self.listing.get_or_init(list).as_ref();
+        listing.map_err(|cause| anyhow!("cannot list {}: {cause}", self.repo.display()))
+    }
+
+    fn list(&self) -> Result<Listing> {
         let listing = output(&self.repo, &["ls-tree", "-r", "-z", &self.tree])?;
-        let mut blobs = BTreeMap::new();
-        let mut links = Vec::new();
-        let rows = listing.split('\0').filter_map(|row| row.split_once('\t'));
+        let files = rows(&listing).filter_map(|(header, path)| match header[..] {
+            [mode, "blob", id] => Some((mode, id, path)),
+            _ => None,
+        });
+        Ok(self.resolve(files.collect()))
+    }
+
+    /// Takes each file's mode, id and path, and follows the links among them.
+    fn resolve(&self, files: Vec<(&str, &str, &str)>) -> Listing {
+        let (mut listing, mut links) = (Listing::default(), Vec::new());
+        let Listing { blobs, unreadable } = &mut listing;
         // git stores any name in a tree, and refuses these only at a checkout.
         let is_plain = |path: &str| {
             !path
                 .split('/')
                 .any(|it| matches!(it, "" | "." | ".." | ".git"))
         };
-        for (header, path) in rows.filter(|(_, path)| is_plain(path)) {
-            match header.split_once(" blob ") {
-                Some((LINK_MODE, id)) => links.push((path, id)),
-                Some((mode, id)) => {
-                    let (id, is_executable) = (id.to_owned(), mode == EXECUTABLE_MODE);
-                    blobs.insert(path.to_owned(), Blob { id, is_executable });
-                }
-                None => {}
+        for (mode, id, path) in files.into_iter().filter(|it| is_plain(it.2)) {
+            if mode == LINK_MODE {
+                links.push((path, id));
+            } else {
+                let (id, is_executable) = (id.to_owned(), mode == EXECUTABLE_MODE);
+                blobs.insert(path.to_owned(), Blob { id, is_executable });
             }
         }
         for (path, id) in links {
-            let target = self.link_target(path, id);
-            if let Some(id) = target.and_then(|target| blobs.get(&target).cloned()) {
-                blobs.insert(path.to_owned(), id);
+            let target = self.link_target(path, id).unwrap_or_default();
+            let folder = format!("{target}/");
+            let next = blobs.range(folder.clone()..).next();
+            let is_folder = next.is_some_and(|it| it.0.starts_with(&folder));
+            match blobs.get(&target).cloned() {
+                Some(blob) => drop(blobs.insert(path.to_owned(), blob)),
+                None if is_folder => {}
+                None => unreadable.push(path.to_owned()),
             }
         }
-        Ok(blobs)
+        listing
     }
 
     /// Where a symbolic link points, unless that is outside the tree.
@@ -216,6 +268,14 @@ impl WorkTree {
         })
     }
 
+    /// The index that git names to a hook of this work tree. With `commit -a`, or with paths, it
+    /// is not the usual one.
+    fn hook_index(&self) -> Option<PathBuf> {
+        let index = std::env::var_os("GIT_INDEX_FILE")?;
+        let own = Self::enclosing(&std::env::current_dir().ok()?)?;
+        (own.root == self.root).then(|| self.root.join(index))
+    }
+
     /// The files that git tracks, and the new ones that it does not ignore.
     pub fn files(&self) -> Result<Vec<String>> {
         let arguments = [
@@ -284,9 +344,34 @@ impl Revision {
     }
 }
 
+/// The commit that a change is measured from. `NAME...` is where `HEAD` parted from `NAME`.
+pub(crate) fn base_commit(repo: &Path, name: &str) -> Result<String> {
+    let Some((other, own)) = name.split_once("...") else {
+        return Ok(name.to_owned());
+    };
+    ensure!(
+        matches!(own, "" | "HEAD"),
+        "only what is checked out can be judged; check `{own}` out, and give `{other}...`"
+    );
+    let other_id = Revision::find(repo, other)?.id;
+    let base = output(repo, &["merge-base", &other_id, "HEAD"]).map_err(|_| {
+        anyhow!("{other} and HEAD have no merge base; a shallow clone needs more of its history")
+    })?;
+    Ok(base.trim().to_owned())
+}
+
+/// The words before the tab, and the path after it, of each row that git wrote with `-z`.
+fn rows(listing: &str) -> impl Iterator<Item = (Vec<&str>, &str)> {
+    let rows = listing.split('\0').filter_map(|row| row.split_once('\t'));
+    rows.map(|(header, path)| (header.split(' ').collect(), path))
+}
+
 fn output(repo: &Path, arguments: &[&str]) -> Result<String> {
-    let output = git(repo).args(arguments).output();
-    let output = output.context("cannot start git")?;
+    run(git(repo).args(arguments))
+}
+
+fn run(git: &mut Command) -> Result<String> {
+    let output = git.output().context("cannot start git")?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "git: {}", complaint.trim());
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())

@@ -3,6 +3,7 @@
 mod alignment;
 mod change;
 mod digest;
+mod embedded;
 mod file;
 mod folder;
 mod git;
@@ -12,26 +13,31 @@ mod patch;
 mod path;
 mod printable;
 mod region;
+mod shebang;
 mod snapshot;
 mod text;
+mod unread;
 pub(crate) mod versioned;
 
 pub(crate) use alignment::Alignment;
 pub(crate) use change::{Baseline, Change};
 pub(crate) use digest::{BUILD, Digest};
+pub(crate) use embedded::{Container, Omission};
 pub(crate) use file::{LineRange, SourceFile};
-pub(crate) use git::{Revision, WorkTree};
+pub(crate) use git::{Revision, WorkTree, base_commit};
 pub(crate) use json::{standard_json, unite};
 pub(crate) use language::Language;
 pub(crate) use patch::Patch;
 pub(crate) use path::{any_path, is_test, tree_path};
 pub(crate) use printable::{one_line, printable};
 pub(crate) use region::Region;
+pub(crate) use shebang::{lacks_ending, script_language};
 pub(crate) use snapshot::Snapshot;
 pub(crate) use text::{
     MAX_CODE, MAX_TEXT, STANDARD_INPUT, TextLine, decode, each_line, ensure_fits, make_folder,
     read_code, read_stream, read_text, read_within, text_lines,
 };
+pub(crate) use unread::Unread;
 
 /// A hash that is the same on every thread and in every run of one build.
 pub(crate) fn key_of(value: impl std::hash::Hash) -> u64 {

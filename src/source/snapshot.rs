@@ -58,6 +58,11 @@ impl Snapshot {
         Ok(Self::over(Base::Commit(Commit::open(repo, name)?)))
     }
 
+    /// What git's index holds under a canonical folder.
+    pub fn staged(folder: &Path) -> Result<Self> {
+        Ok(Self::over(Base::Commit(Commit::staged(folder)?)))
+    }
+
     fn over(base: Base) -> Self {
         Self {
             base: Arc::new(base),
@@ -223,7 +228,8 @@ impl Snapshot {
     pub fn unreadable(&self) -> &[String] {
         match &*self.base {
             Base::Folder(folder) => &folder.listing().unreadable,
-            Base::Nothing | Base::Commit(_) => &[],
+            Base::Commit(commit) => commit.unreadable(),
+            Base::Nothing => &[],
         }
     }
 

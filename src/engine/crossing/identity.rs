@@ -37,6 +37,14 @@ impl Identity {
     }
 }
 
+/// A finding's identity as a short digest, which shows none of its code. Projects keep these in
+/// their files, so no release may change how it is made.
+pub(crate) fn fingerprint(finding: &Finding, snapshot: &Snapshot) -> Result<String> {
+    let it = Identity::of(finding, snapshot)?;
+    let parts = [it.rule, it.file, it.function.unwrap_or_default(), it.text];
+    Ok(blake3::hash(parts.join("\0").as_bytes()).to_hex()[..16].to_owned())
+}
+
 pub(super) fn text_at(at: &Location, snapshot: &Snapshot) -> Result<String> {
     let source = snapshot.read(&at.file)?;
     Ok(source.map_or_else(String::new, |it| it.text[it.span(at)].to_owned()))

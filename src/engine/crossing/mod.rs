@@ -13,9 +13,9 @@ use super::Session;
 use crate::finding::{Crossing, CrossingKind, Finding, Location, Step};
 use crate::source::{Change, Language, LineRange, Snapshot};
 pub(crate) use baseline::Known;
-pub(crate) use identity::keep_strongest;
 pub(super) use identity::place_of;
 use identity::{Identity, text_at};
+pub(crate) use identity::{fingerprint, keep_strongest};
 
 /// The scans of a session's baseline, by their files and their foci.
 pub(super) type Baselines = HashMap<(String, Vec<LineRange>), Known>;

@@ -6,8 +6,8 @@ use anyhow::{Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, to_value};
 
-use super::target::Origin;
-use super::{Regions, Target};
+use super::target::{Kind, Origin};
+use super::{Regions, Target, embedded};
 use crate::engine::threads::guarded;
 use crate::engine::{Engine, Gate, Passage, Session, unread};
 use crate::oracle::calibrated::Query;
@@ -67,7 +67,15 @@ fn answer(
 ) -> Result<Value> {
     let session = |cwes, file| engine.session(Question::new(cwes, file, target.language_of(file)));
     Ok(match (&request, oracle) {
-        (Request::File(file), _) => to_value(examine(oracle, &mut session(cwes, file), change)?),
+        (Request::File(file), _) => match target.kind(file) {
+            // Nothing builds such a file, so there is nothing to gate.
+            Kind::Holder(it) if !matches!(oracle, AnyOracle::UnderPolicy(_)) => {
+                let session = &mut engine.session(Question::new(cwes, file, Some(it.language())));
+                let scan = embedded::scan(session, (target, change), it);
+                to_value((Passage::Passed, Judgement::of(scan)))
+            }
+            _ => to_value(examine(oracle, &mut session(cwes, file), change)?),
+        },
         (Request::Whole, AnyOracle::UnderPolicy(oracle)) => {
             let mut session = session(cwes, &target.path);
             session.question.language.take_if(|_| target.is_folder);

@@ -1,21 +1,26 @@
 //! Judges a folder, a file or a piece of text.
 
+mod accepted;
+mod embedded;
 mod examine;
 mod query;
 mod regions;
 mod target;
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
 use super::duty::Duty;
 use super::workers::{self, Order, Workers};
 use crate::engine::{Gate, Passage, unread};
+use crate::finding::Finding;
 use crate::oracle::Judgement;
-use crate::source::{Change, Region, Snapshot};
+use crate::rules::Rules;
+use crate::source::{Change, Language, Region, Snapshot};
 use crate::suite::Verdict;
+pub(crate) use accepted::{ACCEPTED_FILE, Accepted, Excused};
 use examine::Request;
 pub(super) use examine::{Subject, serve};
 pub(crate) use query::check_query;
@@ -30,6 +35,22 @@ pub(crate) struct Checked {
     /// Files that were passed over because they are not source code of the language asked for, or
     /// are vendored or minified.
     pub skipped: Vec<String>,
+    /// The files in languages that are not read, whether they are skipped or rule out `safe`.
+    pub other_languages: BTreeSet<String>,
+    /// The CWEs that the rules looked for in each language of the region. `None` for another
+    /// analyser and for a query, whose reach is not known.
+    pub looked_for: Option<BTreeMap<Language, Vec<u32>>>,
+    pub accepted: Vec<Excused>,
+}
+
+impl Checked {
+    /// Notes that it was these rules which judged it.
+    pub fn note_rules(&mut self, target: &Target, rules: &Rules, cwes: &[u32]) {
+        let languages =
+            BTreeSet::from_iter(self.region.files().filter_map(|it| target.read_as(it)));
+        let sought = |it| (it, rules.sought(it, cwes).looked_for);
+        self.looked_for = Some(languages.into_iter().map(sought).collect());
+    }
 }
 
 /// What there is to judge.
@@ -40,6 +61,7 @@ pub(crate) struct Selection<'s> {
     skipped: Vec<String>,
     /// Files and folders that belong to the region but cannot be read, each with the cause.
     unreadable: Vec<(String, String)>,
+    accepted: Accepted,
 }
 
 impl Selection<'_> {
@@ -53,23 +75,39 @@ impl Selection<'_> {
         }))
     }
 
-    fn judged(self, judgement: Judgement) -> Checked {
+    /// Lets the project's accepted findings apply. Gives the number of those that do not yet,
+    /// because they come with the change.
+    pub fn heed_accepted(&mut self) -> Result<usize> {
+        let pending;
+        (self.accepted, pending) = Accepted::in_force(self.target, self.regions)?;
+        Ok(pending)
+    }
+
+    fn judged(self, judgement: Judgement, accepted: Vec<Excused>) -> Checked {
+        let (target, files) = (self.target, self.change.region.files());
+        let all = files.chain(self.skipped.iter().map(String::as_str));
+        let foreign = all.filter(|it| target.is_foreign(it));
         Checked {
             judgement,
+            accepted,
+            other_languages: foreign.map(str::to_owned).collect(),
+            looked_for: None,
             snapshot: self.change.snapshot,
             region: self.change.region,
             skipped: self.skipped,
         }
     }
 
-    /// Judges it with the setup's one oracle. `watch` gets each file's judgement as soon as it is made.
+    /// Judges it with the setup's one oracle. `watch` gets each file's findings as soon as it is done,
+    /// except those that may be accepted.
     pub fn check(
         self,
         workers: &Workers,
         cwes: &[u32],
-        mut watch: impl FnMut(&Judgement) -> Result<()>,
+        mut watch: impl FnMut(&[&Finding]) -> Result<()>,
     ) -> Result<Checked> {
         let (order, region) = (self.order(workers, cwes)?, &self.change.region);
+        let snapshot = &self.change.snapshot;
         let mut files = Vec::from_iter(region.files());
         // A long file that started last would keep one core busy while the others idle.
         if workers.jobs > 1 {
@@ -91,7 +129,13 @@ impl Selection<'_> {
         };
         let mut examined = BTreeMap::new();
         workers::as_done(&files, workers.jobs, examine, |at, (passage, part)| {
-            watch(&part)?;
+            let mut certain = Vec::new();
+            for finding in &part.findings {
+                if !self.accepted.names(finding, snapshot)? {
+                    certain.push(finding);
+                }
+            }
+            watch(&certain)?;
             examined.insert(files[at], (passage, part));
             Ok(())
         })?;
@@ -102,20 +146,23 @@ impl Selection<'_> {
             parts.push(Judgement::weigh(Vec::new(), vec![unread(path, &[], cause)]));
         }
 
+        let mut excused = Vec::new();
         if workers.setup.chosen[0].has_policy() && !files.is_empty() {
             let own = workers.worker(&order).ask(&Request::Whole);
             let own = own.unwrap_or_else(|cause| Judgement::failure(&cause));
+            let (own, accepted) = self.accepted.apply(own, snapshot)?;
             // A policy's own verdict stands, unless it is `safe` beside code that was not read.
             let is_clean = parts.iter().all(|it| it.verdict == Verdict::Safe);
             match own.verdict {
                 Verdict::Safe if !is_clean || is_blank => {}
                 Verdict::Unknown if !is_clean => parts.push(own),
-                _ => return Ok(self.judged(own)),
+                _ => return Ok(self.judged(own, accepted)),
             }
+            excused = accepted;
         }
 
         let is_all_read = self.unreadable.is_empty();
-        let mut judgement = if self.regions.is_change() {
+        let judgement = if self.regions.is_change() {
             Judgement::combine(parts)
         } else if parts.is_empty() {
             Judgement::undecided(Verdict::Unknown, "there is no source file to check")
@@ -126,10 +173,12 @@ impl Selection<'_> {
         } else {
             Judgement::combine(parts)
         };
+        let (mut judgement, accepted) = self.accepted.apply(judgement, snapshot)?;
+        excused.extend(accepted);
         // A finding in one file is not hidden by another file that would not build.
         if let (Verdict::Unknown, Some(reason)) = (judgement.verdict, refusal) {
             (judgement.verdict, judgement.reason) = (Verdict::Invalid, reason);
         }
-        Ok(self.judged(judgement))
+        Ok(self.judged(judgement, excused))
     }
 }

@@ -43,5 +43,6 @@ pub(crate) fn check_query(
     selection.skipped.clear();
     let mut worker = workers.worker(&selection.order(workers, &[])?);
     let answer = worker.ask(&Request::Query(Arc::new(query)));
-    Ok(selection.judged(answer.unwrap_or_else(|cause| Judgement::failure(&cause))))
+    let judgement = answer.unwrap_or_else(|cause| Judgement::failure(&cause));
+    Ok(selection.judged(judgement, Vec::new()))
 }

@@ -6,10 +6,14 @@ use std::str::FromStr;
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Selection, Target};
+use super::target::Kind;
+use super::{ACCEPTED_FILE, Accepted, Selection, Target};
 use crate::lang::script::{is_not_source, is_vendored};
 use crate::lang::{Feature, has};
-use crate::source::{Change, Language, LineRange, Patch, Region, Snapshot, WorkTree};
+use crate::source::{
+    Change, Language, LineRange, Patch, Region, Revision, Snapshot, SourceFile, WorkTree,
+    base_commit,
+};
 
 /// `FILE:FIRST-LAST` or `FILE:LINE`, as a user writes it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -46,20 +50,26 @@ pub(crate) enum Regions {
     Lines(Vec<RegionSpec>),
     /// What a unified diff changed. The target is the state after it.
     Diff(String),
-    /// What differs from a commit.
+    /// What differs from a commit, or with `...` after its name from the merge base.
     Base(String),
     /// What a commit changed, by the name of its parent if it has one.
     Parent(Option<String>),
 }
 
 impl Regions {
+    /// What committing the index would change. The first commit has no parent.
+    pub fn staged(target: &Target) -> Self {
+        let head = |root: &std::path::PathBuf| Revision::find(root, "HEAD").ok();
+        Self::Parent(target.root.as_ref().and_then(head).map(|it| it.id))
+    }
+
     /// Whether the region comes from a change, and so may rightly be empty.
     pub(super) fn is_change(&self) -> bool {
         matches!(self, Self::Diff(_) | Self::Base(_) | Self::Parent(_))
     }
 
     /// The project before the change, if there is one.
-    fn before(&self, target: &Target) -> Result<Option<Snapshot>> {
+    pub(super) fn before(&self, target: &Target) -> Result<Option<Snapshot>> {
         Ok(Some(match (self, &target.root) {
             (Self::Everything | Self::Lines(_), _) => return Ok(None),
             (Self::Diff(text), _) => {
@@ -68,7 +78,7 @@ impl Regions {
                 before.context("the diff does not lead to the checked files; is it applied?")?
             }
             (Self::Base(name) | Self::Parent(Some(name)), Some(root)) => {
-                Snapshot::commit(root, name)?
+                Snapshot::commit(root, &base_commit(root, name)?)?
             }
             (Self::Base(_), None) => bail!("--base needs a file or a folder"),
             (Self::Parent(_), _) => Snapshot::empty(),
@@ -87,10 +97,15 @@ impl Regions {
             change: change(None, target, Region::default())?,
             skipped: Vec::new(),
             unreadable: Vec::new(),
+            accepted: Accepted::default(),
         };
         match (self, self.before(target)?, &target.root) {
             (Self::Lines(specs), ..) => selection.change.region = lines(target, specs)?,
             (_, None, _) => selection.add_everything()?,
+            (_, Some(before), _) if target.is_staged() => {
+                selection.note_unreadable(|path| !before.unreadable().iter().any(|it| it == path));
+                selection.add_since(before, |_| true)?;
+            }
             (Self::Base(_), Some(before), Some(root)) if target.is_folder => {
                 let tree = WorkTree { root: root.clone() };
                 let known: HashSet<String> = tree.files()?.into_iter().collect();
@@ -123,17 +138,31 @@ impl Selection<'_> {
     fn add_since(&mut self, before: Snapshot, visible: impl Fn(&str) -> bool) -> Result<()> {
         let target = self.target;
         let wanted = |path: &str| target.holds(path) && visible(path);
-        let changed = before.changed_lines(&target.snapshot, wanted)?;
         let mut region = Region::default();
-        for file in changed.files() {
-            if target.wants(file) {
-                region.add(file, changed.lines(file).iter().copied());
-            } else {
-                self.skipped.push(file.to_owned());
+        for file in before.touched(&target.snapshot, wanted)? {
+            let changed = before.align(&target.snapshot, &file).map(|it| it.changed());
+            match changed {
+                Ok(lines) if lines.is_empty() => {}
+                // A picture that is too large to be read is still no code.
+                _ if !target.wants(&file) || self.holds_no_code(&file) => self.skipped.push(file),
+                _ => region.add(&file, changed?),
             }
         }
         self.change = change(Some(before), target, region)?;
         Ok(())
+    }
+
+    /// Whether a file among others is a page or a notebook that has no code.
+    fn holds_no_code(&self, path: &str) -> bool {
+        let Kind::Holder(container) = self.target.kind(path) else {
+            return false;
+        };
+        let is_bare = |source: &SourceFile| {
+            let embedded = container.open(source, &|_| true);
+            embedded.omissions.is_empty() && embedded.code().text.is_empty()
+        };
+        let source = self.target.snapshot.read(path).ok().flatten();
+        self.target.is_folder && source.is_some_and(|it| is_bare(&it))
     }
 
     /// Notes what the folder's listing could not follow, unless it is plainly not source code.
@@ -159,19 +188,25 @@ impl Selection<'_> {
             self.note_unreadable(|_| true);
         }
         for path in paths.into_iter().filter(|path| target.holds(path)) {
-            if !target.wants(&path) {
+            if !target.wants(&path) || self.holds_no_code(&path) {
                 self.skipped.push(path);
                 continue;
             }
-            let language = target.language_of(&path).filter(|_| target.is_folder);
+            // A file that is named is checked, wherever it lies.
+            let rest = target.rest_of(&path).unwrap_or_default();
+            let language = target.read_as(&path).filter(|_| !rest.is_empty());
             let is_script = language.is_some_and(|it| !has(it, Feature::Preprocessor));
-            if is_script && is_vendored(path.strip_prefix(&target.path).unwrap_or(&path)) {
+            let is_made = |source: &SourceFile| match target.kind(&source.path) {
+                Kind::Holder(it) => is_not_source(&it.open(source, &|_| true).code()),
+                _ => is_not_source(source),
+            };
+            if is_script && is_vendored(rest) {
                 self.skipped.push(path);
                 continue;
             }
             let source = target.snapshot.read_listed(&path);
             match source.and_then(|source| source.context("it cannot be opened by its name")) {
-                Ok(source) if is_script && is_not_source(&source) => self.skipped.push(path),
+                Ok(source) if is_script && is_made(&source) => self.skipped.push(path),
                 Ok(source) => self.change.region.add(&path, [source.all_lines()]),
                 Err(cause) => self.unreadable.push((path, format!("{cause:#}"))),
             }
@@ -200,9 +235,11 @@ fn patch(target: &Target, text: &str) -> Result<(Patch, Vec<String>)> {
     // Binary files, links and submodules cannot be patched as text, and need not be.
     let skipped = patch.retain(|name| {
         let is_target = name.rsplit('/').next() == target.path.rsplit('/').next();
+        let path = Patch::path_of(name, &target.snapshot, &target.path);
         Language::from_path(name).is_some()
+            || name.rsplit('/').next() == Some(ACCEPTED_FILE)
             || if target.is_folder {
-                target.wants(name)
+                target.wants(&path)
             } else {
                 is_target
             }

@@ -6,14 +6,18 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::lang::frontend;
-use crate::source::{Language, Snapshot, SourceFile, WorkTree, any_path, tree_path};
+use crate::source::{
+    Container, Language, Snapshot, SourceFile, Unread, WorkTree, any_path, lacks_ending,
+    script_language, tree_path,
+};
 
 pub(crate) struct Target {
     pub(super) snapshot: Snapshot,
     /// The project's folder; `None` for text that has none.
-    pub(super) root: Option<PathBuf>,
-    /// The checked file or folder within the project; empty for all of it.
+    pub root: Option<PathBuf>,
+    /// The checked file or folder within the project; empty for all of it, and for several paths.
     pub(super) path: String,
+    /// Its files are chosen by their kinds, as those of a folder are.
     pub(super) is_folder: bool,
     /// For a file, its language. For a folder, the only language to check.
     language: Option<Language>,
@@ -24,66 +28,125 @@ pub(crate) struct Target {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Origin {
     project: Project,
-    path: String,
+    paths: Vec<String>,
     is_folder: bool,
     language: Option<Language>,
+    /// The least that a file in another language must weigh to rule out `safe`, if any does.
+    minded: Option<Unread>,
+}
+
+/// What a file is to a check.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Code(Language),
+    Holder(Container),
+    Other(Unread),
+    NoCode,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 enum Project {
     Folder(#[serde(with = "any_path")] PathBuf),
+    Staged(#[serde(with = "any_path")] PathBuf),
     Commit(#[serde(with = "any_path")] PathBuf, String),
     Text(String),
 }
 
 impl Target {
     pub(super) fn new(origin: Origin) -> Result<Self> {
+        let path = match &origin.paths[..] {
+            [only] => only.clone(),
+            _ => String::new(),
+        };
         let (snapshot, root) = match &origin.project {
             Project::Folder(root) => (Snapshot::folder(root)?, Some(root.clone())),
+            Project::Staged(root) => (Snapshot::staged(root)?, Some(root.clone())),
             Project::Commit(repo, name) => (Snapshot::commit(repo, name)?, Some(canonical(repo)?)),
             Project::Text(text) => {
-                let file = SourceFile::new(&origin.path, text.clone());
+                let file = SourceFile::new(&path, text.clone());
                 (Snapshot::empty().with_file(file), None)
             }
         };
         Ok(Self {
             snapshot,
             root,
-            path: origin.path.clone(),
+            path,
             is_folder: origin.is_folder,
             language: origin.language,
             origin,
         })
     }
 
-    /// A file or folder, in `root`, or else in its git work tree, or else in its own folder.
-    pub fn open(path: &Path, root: Option<&Path>, language: Option<Language>) -> Result<Self> {
-        let path = canonical(path)?;
-        let is_folder = path.is_dir();
-        let own_folder = path.parent().filter(|_| !is_folder).unwrap_or(&path);
+    /// Files and folders, in `root`, or else in their git work tree, or else in the folder that
+    /// holds them all. If `is_staged`, their text is that of git's index.
+    pub fn open(
+        given: &[PathBuf],
+        root: Option<&Path>,
+        language: Option<Language>,
+        is_staged: bool,
+    ) -> Result<Self> {
+        let resolve = if is_staged { staged_path } else { canonical };
+        let paths = given
+            .iter()
+            .map(|it| resolve(it))
+            .collect::<Result<Vec<_>>>()?;
+        let holds_all = |it: &&Path| it.is_dir() && paths.iter().all(|path| path.starts_with(it));
+        let shared = paths.first().and_then(|it| it.ancestors().find(holds_all));
+        let shared = shared.context("there is no path to check")?;
         let root = match root {
             Some(root) => canonical(root)?,
-            None => WorkTree::enclosing(&path).map_or_else(|| own_folder.to_owned(), |t| t.root),
+            None => WorkTree::enclosing(shared).map_or_else(|| shared.to_owned(), |t| t.root),
         };
-        let inner = path.strip_prefix(&root).ok();
-        let inner =
-            inner.with_context(|| format!("{} is outside {}", path.display(), root.display()))?;
+        let within = |path: &PathBuf| {
+            let inner = path.strip_prefix(&root).ok();
+            let outside = || format!("{} is outside {}", path.display(), root.display());
+            Ok(tree_path(&inner.with_context(outside)?.to_string_lossy()).unwrap_or_default())
+        };
         let target = Self::new(Origin {
-            path: tree_path(&inner.to_string_lossy()).unwrap_or_default(),
-            project: Project::Folder(root),
-            is_folder,
+            paths: paths.iter().map(within).collect::<Result<_>>()?,
+            // A hook is given whatever is staged, be that one document.
+            is_folder: paths.len() > 1 || paths[0].is_dir() || is_staged && language.is_none(),
+            project: if is_staged {
+                Project::Staged
+            } else {
+                Project::Folder
+            }(root),
             language,
+            minded: Some(Unread::Program),
         })?;
-        let is_readable = is_folder || target.snapshot.contains(&target.path);
-        ensure!(is_readable, "{} is not a regular file", path.display());
+        let lack = if is_staged {
+            "in the index"
+        } else {
+            "a regular file"
+        };
+        for (path, inner) in paths.iter().zip(&target.origin.paths) {
+            let is_link = || is_staged && target.snapshot.unreadable().contains(inner);
+            let is_there = path.is_dir() || target.snapshot.contains(inner) || is_link();
+            ensure!(is_there, "{} is not {lack}", path.display());
+        }
         Ok(target)
+    }
+
+    /// Chooses the least that a file in another language must weigh to rule out `safe`.
+    pub fn minding(mut self, least: Option<Unread>) -> Self {
+        self.origin.minded = least;
+        self
+    }
+
+    pub(super) fn minds(&self, weight: Unread) -> bool {
+        self.origin.minded.is_some_and(|least| weight >= least)
+    }
+
+    pub(super) fn is_staged(&self) -> bool {
+        matches!(self.origin.project, Project::Staged(_))
     }
 
     /// A commit of a repository, which may be bare.
     pub fn commit(repo: &Path, name: &str) -> Result<Self> {
         Self::new(Origin {
             project: Project::Commit(repo.to_owned(), name.to_owned()),
-            path: String::new(),
+            paths: vec![String::new()],
+            minded: Some(Unread::Program),
             is_folder: true,
             language: None,
         })
@@ -97,7 +160,8 @@ impl Target {
         let path = name.unwrap_or_else(|| format!("stdin.{}", language.endings()[0]));
         Self::new(Origin {
             project: Project::Text(frontend(language).as_file(&text)),
-            path,
+            paths: vec![path],
+            minded: Some(Unread::Program),
             is_folder: false,
             language: Some(language),
         })
@@ -114,24 +178,73 @@ impl Target {
             .is_some_and(|(root, folder)| folder.starts_with(root))
     }
 
-    pub fn language_of(&self, file: &str) -> Option<Language> {
+    pub(super) fn kind(&self, path: &str) -> Kind {
         let given = self.language.filter(|_| !self.is_folder);
-        given.or_else(|| Language::from_path(file))
+        let fits = |it: &Container| given.is_none_or(|given| given.mixes_with(it.language()));
+        if let Some(container) = Container::of(path).filter(|it| self.root.is_some() && fits(it)) {
+            return Kind::Holder(container);
+        }
+        if let Some(language) = given.or_else(|| Language::from_path(path)) {
+            return Kind::Code(language);
+        }
+        let script = match lacks_ending(path).then(|| self.snapshot.read(path)) {
+            Some(Ok(source)) => source.and_then(|it| script_language(&it.text)),
+            // What cannot be opened may be a script.
+            Some(Err(_)) => Some(None),
+            None => None,
+        };
+        match script {
+            Some(language) => language.map_or(Kind::Other(Unread::Program), Kind::Code),
+            None => Unread::of(path).map_or(Kind::NoCode, Kind::Other),
+        }
     }
 
-    /// Whether a path of the project is the target or lies in it.
+    /// The language of a file that is code as a whole.
+    pub fn language_of(&self, file: &str) -> Option<Language> {
+        match self.kind(file) {
+            Kind::Code(language) => Some(language),
+            _ => None,
+        }
+    }
+
+    /// The language in which a file is analysed.
+    pub(super) fn read_as(&self, file: &str) -> Option<Language> {
+        match self.kind(file) {
+            Kind::Code(language) => Some(language),
+            Kind::Holder(container) => Some(container.language()),
+            Kind::Other(_) | Kind::NoCode => None,
+        }
+    }
+
+    /// What follows the nearest of the target's paths in a path of the project, if one holds it.
+    pub(super) fn rest_of<'p>(&self, path: &'p str) -> Option<&'p str> {
+        let rest = |own: &String| {
+            let rest = path.strip_prefix(own)?;
+            (own.is_empty() || rest.is_empty() || rest.starts_with('/')).then_some(rest)
+        };
+        let rests = self.origin.paths.iter().filter_map(rest);
+        rests.min_by_key(|it| it.len())
+    }
+
+    /// Whether a path of the project is part of the target.
     pub(super) fn holds(&self, path: &str) -> bool {
-        let rest = path.strip_prefix(&self.path);
-        self.path.is_empty() || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        self.rest_of(path).is_some()
     }
 
     /// Whether a file that the target holds must be analysed before the target can be safe.
     pub(super) fn wants(&self, path: &str) -> bool {
-        match self.language {
-            _ if !self.is_folder => true,
-            Some(only) => Language::from_path(path).is_some_and(|own| own.mixes_with(only)),
-            None => Language::is_code(path),
+        match (self.language.filter(|_| self.is_folder), self.kind(path)) {
+            (Some(only), _) => self.read_as(path).is_some_and(|own| own.mixes_with(only)),
+            (_, Kind::Code(_) | Kind::Holder(_)) => true,
+            (_, Kind::Other(weight)) if self.is_folder => self.minds(weight),
+            (_, Kind::Other(_)) => self.origin.minded.is_some(),
+            (_, Kind::NoCode) => !self.is_folder,
         }
+    }
+
+    /// Whether a file is in a language that is not read, unless only one language is asked about.
+    pub(super) fn is_foreign(&self, path: &str) -> bool {
+        self.language.is_none() && matches!(self.kind(path), Kind::Other(_))
     }
 
     /// The target's file that a user's name stands for: a path from the target, from the
@@ -151,6 +264,13 @@ impl Target {
             .find(|path| self.holds(path) && self.snapshot.contains(path))
             .with_context(|| format!("{name} is not among the checked files"))
     }
+}
+
+/// A file of the index may be gone from the disk, or be a link there.
+fn staged_path(path: &Path) -> Result<PathBuf> {
+    let path = std::path::absolute(path)?;
+    let folder = path.ancestors().find(|it| it.is_dir()).unwrap_or(&path);
+    Ok(canonical(folder)?.join(path.strip_prefix(folder)?))
 }
 
 fn canonical(path: &Path) -> Result<PathBuf> {

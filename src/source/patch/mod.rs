@@ -106,6 +106,11 @@ impl Patch {
         dropped
     }
 
+    /// The path that a name in a header stands for, as [`Self::apply`] would find it.
+    pub fn path_of(name: &str, snapshot: &Snapshot, near: &str) -> String {
+        find(name, snapshot, near).unwrap_or_else(|| without_side(name).to_owned())
+    }
+
     /// The patch that undoes this one.
     pub fn reversed(mut self) -> Self {
         self.files.reverse();
