@@ -9,8 +9,9 @@ use anyhow::Result;
 use super::{counted, explain, one_line, printable};
 use crate::engine::crossing::fingerprint;
 use crate::finding::{CrossingKind, Finding, Location};
+use crate::rules::describe_sought;
 use crate::run::check::Checked;
-use crate::source::{Language, Snapshot, SourceFile};
+use crate::source::{Snapshot, SourceFile};
 
 /// How many places a line names before it says how many more there are.
 const LISTED: usize = 5;
@@ -84,8 +85,10 @@ pub(crate) fn summary(checked: &Checked) -> String {
             lines.push(one_line(&format!("{verb} {count}{rest}: {names}")));
         }
     }
-    let looked_for = checked.looked_for.as_ref().filter(|it| !it.is_empty());
-    lines.extend(looked_for.map(weaknesses));
+    let looked_for = checked.looked_for.iter().flatten();
+    lines.extend(describe_sought(
+        looked_for.map(|(it, cwes)| (it.name(), cwes)),
+    ));
     let findings = judgement.findings.iter().filter(|finding| finding.counts());
     lines.push(one_line(&format!(
         "{}: {} ({}, {} in the region)",
@@ -95,20 +98,6 @@ pub(crate) fn summary(checked: &Checked) -> String {
         counted(checked.region.files().count(), "file"),
     )));
     lines.join("\n") + "\n"
-}
-
-/// One line, in which languages with the same CWEs share their list.
-fn weaknesses(looked_for: &BTreeMap<Language, Vec<u32>>) -> String {
-    let mut languages = BTreeMap::<_, Vec<_>>::new();
-    for (language, cwes) in looked_for {
-        languages.entry(cwes).or_default().push(language.name());
-    }
-    let parts = languages.into_iter().map(|(cwes, names)| {
-        let numbers = Vec::from_iter(cwes.iter().map(u32::to_string)).join(", ");
-        let start = if cwes.is_empty() { "nothing" } else { "CWE-" };
-        format!("{start}{numbers} in {}", names.join(" and "))
-    });
-    format!("looked for: {}", Vec::from_iter(parts).join("; "))
 }
 
 fn some_of(names: &[String]) -> String {

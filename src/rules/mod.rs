@@ -37,6 +37,7 @@ pub(crate) use rule::{Family, Pattern, Rule, Severity};
 pub(crate) use safe::{Safe, SinkKind, Trust};
 pub(crate) use semantics::Semantics;
 pub(crate) use setting::{Likeness, Quality, Settings, Setup};
+pub(crate) use sought::describe_sought;
 pub(crate) use term::{Relation, Term};
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/rules");

@@ -1,6 +1,6 @@
 //! Which weaknesses the rules look for, so that `safe` can say for what.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Rules;
 use crate::source::Language;
@@ -26,4 +26,21 @@ impl Rules {
             looked_for,
         }
     }
+}
+
+/// One line on the CWEs that were looked for, by the names of languages. Those with the same CWEs
+/// share a list. `None` if there is no language.
+pub(crate) fn describe_sought<'s>(
+    all: impl IntoIterator<Item = (&'s str, impl IntoIterator<Item = &'s u32>)>,
+) -> Option<String> {
+    let mut alike = BTreeMap::<_, Vec<_>>::new();
+    for (name, cwes) in all {
+        alike.entry(Vec::from_iter(cwes)).or_default().push(name);
+    }
+    let each = alike.iter().map(|(cwes, names)| {
+        let numbers = Vec::from_iter(cwes.iter().map(|it| it.to_string())).join(", ");
+        let start = if cwes.is_empty() { "nothing" } else { "CWE-" };
+        format!("{start}{numbers} in {}", names.join(", "))
+    });
+    (!alike.is_empty()).then(|| format!("looked for {}", Vec::from_iter(each).join("; ")))
 }

@@ -280,7 +280,7 @@ fn a_verdict_says_what_was_looked_for() {
     let sandbox = project();
     sandbox.write("project/b.py", "print(1)\n");
     let asked = |options| inside(&sandbox, &format!("$0 check . {options}"));
-    asked("--cwe 502").says(3, "looked for: nothing in C; CWE-502 in Python\n");
+    asked("--cwe 502").says(3, "looked for nothing in C; CWE-502 in Python\n");
     let all = asked("--format json").json()["looked_for"].take();
     let has = |language: &str, cwe| all[language].as_array().unwrap().contains(&json!(cwe));
     assert!(has("c", 416) && has("python", 89) && !has("python", 416));

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Screening;
+use crate::rules::describe_sought;
 use crate::source::Language;
 
 #[derive(Default)]
@@ -54,22 +55,11 @@ impl Tally {
 
     /// A line on what was looked for, if the native rules ran, and a line of counts.
     pub fn summary(&self) -> Vec<String> {
-        let mut alike = BTreeMap::<_, Vec<_>>::new();
-        for (language, cwes) in &self.looked_for {
-            alike.entry(cwes).or_default().push(title(language));
-        }
-        let each = alike
-            .iter()
-            .map(|(cwes, all)| format!("CWE-{} in {}", listed(*cwes), listed(all)));
-        let sought = format!("looked for {}", Vec::from_iter(each).join("; "));
+        let sought = describe_sought(self.looked_for.iter().map(|(it, cwes)| (title(it), cwes)));
         let mut counts = format!("{} admitted, {} rejected", self.admitted, self.rejected);
         if self.partly_read > 0 {
             counts += &format!("; {} admitted with unread parts", self.partly_read);
         }
-        (!alike.is_empty())
-            .then_some(sought)
-            .into_iter()
-            .chain([counts])
-            .collect()
+        sought.into_iter().chain([counts]).collect()
     }
 }
