@@ -95,11 +95,10 @@ impl Panel<'_> {
         // A CWE without a rule is reported apart, and leaves the others their verdict.
         let lacking = self.engine.rules.sought(language, asked).without_rule;
         let covered = Vec::from_iter(asked.iter().copied().filter(|it| !lacking.contains(it)));
-        let wider;
         let session = &mut self
             .engine
             .session(Question::new(asked, &path, Some(language)));
-        wider = [session.threats(), &[Threat::Local]].concat();
+        let wider = [session.threats(), &[Threat::Local]].concat();
         match Gate::default().pass(session, &change, &path) {
             Err(cause) => return self.undecided(Verdict::Error, &format!("{cause:#}")),
             Ok(Passage::Blank) => return self.undecided(Verdict::Invalid, Gate::BLANK),
