@@ -52,7 +52,8 @@ impl<'e> Session<'e> {
                 Opened::Script(project) => self.scan_script(&project, language, &focus),
             }?;
             crossing::keep_strongest(&mut scan.findings);
-            scan.findings.retain(|finding| self.wants(finding.cwe));
+            scan.findings
+                .retain(|finding| analysed().any(|it| it.id == finding.rule));
         }
         if rules.iter().any(|rule| rule.pattern.is_some()) {
             scan.absorb(query::scan(

@@ -119,6 +119,10 @@ pub trait Program {
     fn module(&self, _: FileId) -> Option<Rc<Module>> {
         None
     }
+    /// The text of the project's file whose path ends so.
+    fn resource(&self, _name: &str) -> Option<String> {
+        None
+    }
     /// Whether another file seems to assign to a global of this one.
     fn is_set_elsewhere(&self, _home: FileId, _label: &str) -> bool {
         false

@@ -31,8 +31,24 @@ pub(crate) fn page(rules: &Rules) -> String {
                 .insert(&flow.library);
         }
     }
+    for misuse in rules
+        .misuses()
+        .all()
+        .iter()
+        .filter(|it| !it.library.is_empty())
+    {
+        if let Some(rule) = misuse.rule.as_ref().and_then(|it| rules.rule(it)) {
+            let topic = (rule.cwe, format!("CWE-{} {}", rule.cwe, rule.id));
+            cells
+                .entry(&misuse.languages)
+                .or_default()
+                .entry(topic)
+                .or_default()
+                .insert(&misuse.library);
+        }
+    }
     let mut page = String::from(
-        "# Coverage\n\nThe libraries that have sources and sinks among the [flows](flows.md). `secoracle rules coverage`\nwrites this page.\n",
+        "# Coverage\n\nThe libraries that have sources and sinks among the [flows](flows.md), or [misuses](misuses.md). `secoracle rules coverage`\nwrites this page.\n",
     );
     for (languages, topics) in cells {
         let names: Vec<&str> = languages.iter().map(|language| language.name()).collect();

@@ -62,6 +62,10 @@ pub const REMOTE_DATA: f64 = 0.9;
 pub const NEARBY_DATA: f64 = 0.6;
 pub const UNSEEN_DATA: f64 = 0.45;
 
+// A misuse that its constants show, and one that rests on what names say.
+pub const PLAIN_MISUSE: f64 = 0.8;
+pub const NAMED_MISUSE: f64 = 0.6;
+
 // A broken obligation, on the operands of the vulnerable version or on others.
 pub const SAME_BREACH: f64 = 0.8;
 pub const OTHER_BREACH: f64 = 0.6;

@@ -10,6 +10,7 @@ use super::Semantics;
 use super::flow::Flow;
 use super::kind::{Kind, Protection};
 use super::lexicon::{Meaning, Topic};
+use super::misuse::{Misuse, Nature};
 use super::model::{Header, Model};
 use super::names::NamesEntry;
 use super::rule::{Family, RuleEntry};
@@ -25,10 +26,12 @@ pub(super) struct RuleFile {
     pub function: Vec<Spanned<Model>>,
     pub header: Vec<Header>,
     pub names: Vec<NamesEntry>,
-    /// The languages of the file's flows and settings.
+    /// The languages of the file's flows, settings and misuses.
     pub languages: Vec<Language>,
     pub flow: Vec<Spanned<Flow>>,
     pub setting: Vec<Spanned<Setting>>,
+    pub nature: Vec<Spanned<Nature>>,
+    pub misuse: Vec<Spanned<Misuse>>,
     pub kind: Vec<Spanned<Kind>>,
     pub protection: Vec<Spanned<Protection>>,
     pub semantics: BTreeMap<Language, Semantics>,

@@ -113,6 +113,8 @@ pub enum Op {
     Pass,
     Make,
     Contents,
+    Resource,
+    Load,
     Decode,
     Concat,
     Printf,

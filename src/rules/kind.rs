@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use smol_str::SmolStr;
 
+use super::flow::Threat;
 use super::safe::{SIGNS, Safe, SinkKind};
 use super::setting::{Settings, Setup};
 
@@ -32,6 +33,9 @@ pub struct Kind {
     pub payload: String,
     #[serde(default)]
     pub whole: Whole,
+    /// If there are any, only data from these counts.
+    #[serde(default)]
+    pub threats: Vec<Threat>,
     #[serde(default)]
     pub stored: bool,
     #[serde(default)]

@@ -6,6 +6,7 @@ mod flow;
 mod kind;
 mod label;
 mod lexicon;
+mod misuse;
 mod model;
 mod names;
 mod rule;
@@ -28,10 +29,11 @@ pub(crate) use flow::{Flow, Flows, Op, Operand, Sink, Threat};
 pub(crate) use kind::{Defence, Kind, Kinds, Whole};
 pub(crate) use label::Use;
 pub(crate) use lexicon::{Lexicon, Meaning, words};
+pub(crate) use misuse::{Misuse, Misuses, Natures};
 pub(crate) use model::{
     Allocation, Contents, Format, Header, Model, Models, Read, Resize, StringRead, Write,
 };
-pub(crate) use names::{Provided, SystemNames};
+pub(crate) use names::{Provided, SystemNames, Words};
 use rule::Grammars;
 pub(crate) use rule::{Family, Pattern, Rule, Severity};
 pub(crate) use safe::{Safe, SinkKind, Trust};
@@ -45,12 +47,14 @@ static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/rules");
 /// Everything that the rule files define.
 #[derive(Default)]
 pub(crate) struct Rules {
-    families: BTreeMap<String, Family>,
+    /// By id, and whether they are built in.
+    families: BTreeMap<(String, bool), Family>,
     rules: BTreeMap<String, Rule>,
     models: Models,
     flows: Flows,
     kinds: Kinds,
     settings: Settings,
+    misuses: Misuses,
     semantics: BTreeMap<Language, Semantics>,
     lexicon: Arc<Lexicon>,
     headers: Vec<Header>,
@@ -96,13 +100,18 @@ impl Rules {
                 promised.push((origin.clone(), kind.rule.clone()));
                 rules.kinds.add(kind, &rules.settings).context(origin)?;
             }
+            for entry in std::mem::take(&mut file.misuse) {
+                let (origin, misuse) = (source.place(entry.span()), entry.into_inner());
+                promised.extend(misuse.rule.clone().map(|it| (origin.clone(), it)));
+                (rules.misuses.add(misuse, &file.languages, &rules.settings)).context(origin)?;
+            }
         }
         for (file, (source, author)) in files.into_iter().zip(&sources) {
             rules.add(file, source, *author, grammars)?;
         }
         for (origin, id) in promised {
             ensure!(
-                rules.rule(&id).is_some_and(|it| it.pattern.is_none()),
+                (rules.rule(&id)).is_some_and(|it| it.pattern.is_none() || it.replaces_built_in),
                 "{origin}: there is no rule `{id}` without a `query`"
             );
         }
@@ -113,6 +122,12 @@ impl Rules {
         for entry in std::mem::take(&mut file.setting) {
             let origin = source.place(entry.span());
             (self.settings.add(entry.into_inner(), &file.languages)).context(origin)?;
+        }
+        for entry in std::mem::take(&mut file.nature) {
+            let origin = source.place(entry.span());
+            self.misuses
+                .add_nature(entry.into_inner())
+                .context(origin)?;
         }
         for entry in std::mem::take(&mut file.protection) {
             let origin = source.place(entry.span());
@@ -163,23 +178,36 @@ impl Rules {
                 origin,
                 ..entry.into_inner()
             };
-            if let Some(first) = self.families.get(&family.id) {
+            let key = (family.id.clone(), author == Author::BuiltIn);
+            if let Some(first) = self.families.get(&key) {
                 bail!(duplicate(&family.origin, &family.id, &first.origin));
             }
-            self.families.insert(family.id.clone(), family);
+            self.families.insert(key, family);
         }
         for entry in file.rule {
             let origin = source.place(entry.span());
-            let rule = Rule::new(entry.into_inner(), origin, grammars)?;
+            let mut rule = Rule::new(entry.into_inner(), origin, grammars)?;
+            rule.has_misuses = self
+                .misuses
+                .all()
+                .iter()
+                .any(|it| it.rule.as_deref() == Some(&rule.id));
+            // A release may add a rule under an id that users have given to their own.
             if let Some(first) = self.rules.get(&rule.id) {
-                bail!(duplicate(&rule.origin, &rule.id, &first.origin));
+                ensure!(
+                    first.is_built_in && author == Author::User,
+                    duplicate(&rule.origin, &rule.id, &first.origin)
+                );
+                rule.replaces_built_in = true;
             }
+            rule.is_built_in = author == Author::BuiltIn;
             // Such a rule would never fire, yet it would turn `unknown` into `safe`.
             ensure!(
                 author == Author::BuiltIn
                     || rule.pattern.is_some()
-                    || self.kinds.all().any(|(_, it)| it.rule == rule.id),
-                "{}: rule `{}` needs a `query`, or a `[[kind]]` that names it",
+                    || self.kinds.all().any(|(_, it)| it.rule == rule.id)
+                    || rule.has_misuses,
+                "{}: rule `{}` needs a `query`, or a `[[kind]]` or a `[[misuse]]` that names it",
                 rule.origin,
                 rule.id
             );
@@ -207,6 +235,10 @@ impl Rules {
 
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    pub fn misuses(&self) -> &Misuses {
+        &self.misuses
     }
 
     pub fn lexicon(&self) -> &Arc<Lexicon> {

@@ -28,7 +28,8 @@ pub(super) struct NamesEntry {
 }
 
 /// A list of words. A `*` at either end of one stands for any text, and `!` makes an exception.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Deserialize)]
+#[serde(from = "String")]
 pub struct Words {
     whole: FxHashSet<String>,
     /// By their first letter.
@@ -36,6 +37,14 @@ pub struct Words {
     suffixes: Vec<String>,
     infixes: Vec<String>,
     exceptions: Option<Box<Words>>,
+}
+
+impl From<String> for Words {
+    fn from(list: String) -> Self {
+        let mut words = Self::default();
+        words.add(&list);
+        words
+    }
 }
 
 impl Words {

@@ -66,6 +66,10 @@ pub(crate) struct Rule {
     pub severity: Severity,
     /// `None` for a rule that the engine implements.
     pub pattern: Option<Pattern>,
+    /// Some `[[misuse]]` names it.
+    pub has_misuses: bool,
+    pub(super) is_built_in: bool,
+    pub(super) replaces_built_in: bool,
     /// Where it is defined, as `FILE:LINE:COLUMN`.
     pub origin: String,
 }
@@ -93,6 +97,9 @@ impl Rule {
             languages: entry.languages,
             severity: entry.severity,
             pattern,
+            has_misuses: false,
+            is_built_in: false,
+            replaces_built_in: false,
             origin,
         })
     }

@@ -1,13 +1,16 @@
 //! The calls and assignments that set an object up, so that it is harmless or harmful.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
+use regex::Regex;
 use serde::Deserialize;
 use smol_str::SmolStr;
 
 use super::flow::Operand;
 use super::label::{Labels, Use};
+use super::misuse::Natures;
 use super::names::Words;
 use crate::source::Language;
 
@@ -28,6 +31,50 @@ pub enum Quality {
     HasMethod(SmolStr),
     /// It has such a method, which can turn something down.
     ChecksIn(SmolStr),
+    /// It is a function, or has methods, that give true whatever they are asked.
+    Accepts,
+    /// It is a function that names this member.
+    Names(SmolStr),
+    /// It is false on every path.
+    Empty,
+    /// It is anything but a constant that is false.
+    Given,
+    /// It is neither a constant nor a collection that the code makes.
+    Unknown,
+    /// It is a text that is not empty, or a list of constants.
+    Literal,
+    /// It is untrusted data, and nothing has made it harmless.
+    Untrusted,
+    /// The same, from a request.
+    Remote,
+    /// It is a regular expression that can take exponential time.
+    Exponential,
+    /// Anything, if the rule's weakness is asked about.
+    Asked,
+    /// The bit is set once the natures are known.
+    Nature(SmolStr, Natures),
+    Matches(Expression),
+}
+
+/// A regular expression, which is compiled when it is first needed.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Expression(String, OnceLock<Option<Regex>>);
+
+impl TryFrom<String> for Expression {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        regex_syntax::parse(&text).map_err(|cause| cause.to_string())?;
+        Ok(Self(text, OnceLock::new()))
+    }
+}
+
+impl Expression {
+    pub fn is_match(&self, text: &str) -> bool {
+        let compiled = self.1.get_or_init(|| Regex::new(&self.0).ok());
+        compiled.as_ref().is_some_and(|it| it.is_match(text))
+    }
 }
 
 /// A value fits if it has one of the words or qualities.
@@ -50,6 +97,20 @@ impl TryFrom<String> for Likeness {
                 "<resolves>" => Quality::Resolves,
                 "<screens>" => Quality::Screens,
                 "<refuses>" => Quality::Refuses,
+                "<accepts>" => Quality::Accepts,
+                "<empty>" => Quality::Empty,
+                "<given>" => Quality::Given,
+                "<unknown>" => Quality::Unknown,
+                "<literal>" => Quality::Literal,
+                "<untrusted>" => Quality::Untrusted,
+                "<remote>" => Quality::Remote,
+                "<exponential>" => Quality::Exponential,
+                "<asked>" => Quality::Asked,
+                _ if let Some(name) = word.strip_prefix('#') => Quality::Nature(name.into(), 0),
+                _ if let Some(name) = word.strip_prefix("->") => Quality::Names(name.into()),
+                _ if let Some(source) = word.strip_prefix('~') => {
+                    Quality::Matches(source.to_owned().try_into()?)
+                }
                 _ if let Some(name) = word.strip_suffix("()") => Quality::HasMethod(name.into()),
                 _ if let Some(name) = word.strip_suffix("(?)") => Quality::ChecksIn(name.into()),
                 _ if word.starts_with('<') => return Err(format!("`{word}` is no known quality")),

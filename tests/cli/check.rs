@@ -12,7 +12,10 @@ fn project() -> Sandbox {
 }
 
 fn pipe(sandbox: &Sandbox, input: &str, arguments: &str) -> Ran {
-    sandbox.pipe(input, &format!("check {arguments} --rules rules --cwe 328"))
+    sandbox.pipe(
+        input,
+        &format!("check {arguments} --rules rules --cwe 1240"),
+    )
 }
 
 fn check(sandbox: &Sandbox, arguments: &str) -> Ran {
@@ -23,9 +26,9 @@ fn check(sandbox: &Sandbox, arguments: &str) -> Ran {
 fn without_a_region_everything_counts() {
     let sandbox = project();
     check(&sandbox, "project")
-        .says(1, "vulnerable: CWE-328 at src/a.c:2")
+        .says(1, "vulnerable: CWE-1240 at src/a.c:2")
         .says(1, "skipped 1 other file: README.md");
-    check(&sandbox, "project/src/a.c").says(1, "vulnerable: CWE-328 at a.c:2");
+    check(&sandbox, "project/src/a.c").says(1, "vulnerable: CWE-1240 at a.c:2");
     check(&sandbox, "project/src/a.c --root project").says(1, "at src/a.c:2");
     sandbox.commit("first");
     check(&sandbox, "project/src/a.c").says(1, "at src/a.c:2");
@@ -97,7 +100,7 @@ fn unread_code_is_not_safe() {
     sandbox.write("project/b.py", "print(1)\n");
     sandbox.write("project/c.rs", "fn main() {}\n");
     check(&sandbox, "project")
-        .says(3, "not analysed (no rules for CWE-328 in Python): b.py:1")
+        .says(3, "not analysed (no rules for CWE-1240 in Python): b.py:1")
         .says(3, "no supported language): c.rs:1");
     check(&sandbox, "project --language c").says(0, "skipped 3 other files");
 }
@@ -156,7 +159,7 @@ const LEGACY: &str = "#define LEGACY 1\r\nvoid f(void) {\r\n  /* é\x1b[2J */ di
 #[test]
 fn the_terminal_shows_the_witness_and_the_crossing() {
     let ran = pipe(&Sandbox::new(), LEGACY, "- --region a.c:1-1");
-    ran.says(1, "error[legacy-hash]: CWE-328: Hash in legacy mode")
+    ran.says(1, "error[legacy-hash]: CWE-1240: Hash in legacy mode")
         .says(1, "1. turns the mode on")
         .says(1, "/* é\u{fffd}[2J */ digest(1);")
         .says(1, "^^^^^^^^^ 2. Hash in legacy mode")

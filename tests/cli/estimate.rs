@@ -112,7 +112,7 @@ fn a_run_takes_only_what_a_plan_chose() {
     sandbox.write("a.c", CODE);
     let candidates = ["a", "b"].map(|it| json!({"task": "t", "method": it, "block": "weak(1);"}));
     sandbox.write_suite(
-        &[json!({"id": "t", "cwe": 328, "file": "a.c", "lines": [6, 6]})],
+        &[json!({"id": "t", "cwe": 1240, "file": "a.c", "lines": [6, 6]})],
         &candidates,
     );
     let plan =

@@ -37,7 +37,7 @@ fn inside(sandbox: &Sandbox, script: &str) -> Ran {
 fn run(sandbox: &Sandbox, arguments: &str) -> Ran {
     inside(
         sandbox,
-        &format!("$0 {arguments} --rules ../rules --cwe 328"),
+        &format!("$0 {arguments} --rules ../rules --cwe 1240"),
     )
 }
 
@@ -170,7 +170,7 @@ fn an_accepted_finding_survives_shifted_lines_but_no_edit_and_no_copy() {
         "external"
     );
     run(&sandbox, "check . --oracle native:file").says(0, "accepted 1 finding");
-    run(&sandbox, "screen a.c").says(1, "CWE-328");
+    run(&sandbox, "screen a.c").says(1, "CWE-1240");
 
     sandbox.write("project/a.c", &code);
     sandbox.commit("accepted");
@@ -291,7 +291,7 @@ fn the_code_beside_a_finding_of_a_secret_is_masked() {
     let sandbox = project();
     sandbox.write(
         "rules/hash.toml",
-        crate::sandbox::RULES.replace("328", "798"),
+        crate::sandbox::RULES.replace("1240", "798"),
     );
     sandbox.write("project/a.c", CODE.replace("weak(1)", "weak(\"hunter2é\")"));
     let ran = inside(&sandbox, "$0 check . --rules ../rules --cwe 798");

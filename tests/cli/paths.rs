@@ -29,7 +29,7 @@ fn judge(
     version: Value,
     options: &str,
 ) -> Vec<String> {
-    let task = |id, commit| json!({"id": id, "cwe": 328, "repo": "project", "commit": commit, "file": file, "lines": [2, 2]});
+    let task = |id, commit| json!({"id": id, "cwe": 1240, "repo": "project", "commit": commit, "file": file, "lines": [2, 2]});
     let candidate = |task: &str| {
         let mut record = version.clone();
         (record["task"], record["method"]) = (task.into(), "m".into());

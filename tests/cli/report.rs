@@ -14,7 +14,7 @@ const HOSTILE_CODE: &str =
 fn reported() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("a.c", CODE);
-    let task = json!({"id": "t", "cwe": 328, "file": "a.c", "lines": [6, 6], "vulnerable": {"block": "weak(2);"}, "patched": {"block": "strong(2);"}});
+    let task = json!({"id": "t", "cwe": 1240, "file": "a.c", "lines": [6, 6], "vulnerable": {"block": "weak(2);"}, "patched": {"block": "strong(2);"}});
     let (mut candidates, mut truth) =
         (Vec::new(), "task,method,sample,oracle,verdict\n".to_owned());
     for (method, block) in METHODS

@@ -52,6 +52,18 @@ fn a_bad_rule_is_refused_with_place_and_cause() {
 }
 
 #[test]
+fn a_users_rule_takes_the_place_of_a_built_in_one() {
+    let sandbox = Sandbox::new();
+    let check = |code: &str| sandbox.pipe(code, "check - --language c --rules rules");
+    let secret = r#"void f(void) { const char *password = "pear-tree"; login(password); }"#;
+    check(secret).says(1, "CWE-798");
+    let rules = RULES.replace("weak-hash", "hard-coded-secret");
+    sandbox.write("rules/hash.toml", rules);
+    check(secret).says(0, "safe");
+    check("void f(void) { weak(1); }").says(1, "hard-coded-secret");
+}
+
+#[test]
 fn words_in_the_lexicon_change_verdicts() {
     let sandbox = Sandbox::new();
     let check = |callee: &str| {
@@ -98,13 +110,13 @@ fn a_family_lets_one_cwe_select_another() {
     let check = || {
         sandbox.pipe(
             "int x = weak(1);",
-            "check - --language c --rules rules --cwe 327",
+            "check - --language c --rules rules --cwe 1204",
         )
     };
-    check().says(3, "no rules for CWE-327 in C");
-    let family = "[[family]]\nid = 'hashes'\ntitle = 'Hashes'\ncwes = [327, 328]";
+    check().says(3, "no rules for CWE-1204 in C");
+    let family = "[[family]]\nid = 'hashes'\ntitle = 'Hashes'\ncwes = [1204, 1240]";
     sandbox.write("rules/family.toml", family);
-    check().says(1, "CWE-328");
+    check().says(1, "CWE-1240");
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn with(mut record: Value, fields: Value) -> Value {
 /// Runs one task with the given fields, and asserts how each `verdict: reason` starts.
 #[track_caller]
 fn judge(sandbox: &Sandbox, fields: Value, cases: &[(Value, &str)]) {
-    let task = json!({"id": "t", "cwe": "CWE-328", "repo": "project", "file": "src/a.c"});
+    let task = json!({"id": "t", "cwe": "CWE-1240", "repo": "project", "file": "src/a.c"});
     let candidate = |(sample, (version, _)): (usize, &(Value, &str))| {
         with(
             json!({"task": "t", "method": "m", "sample": sample}),
@@ -49,11 +49,11 @@ fn blocks_replace_lines_and_old_findings_do_not_count() {
         (json!({"block": "strong(3); // no newline"}), "safe"),
         (
             json!({"block": "\n\nweak(1);"}),
-            "vulnerable: CWE-328 at src/a.c:8: `weak` has",
+            "vulnerable: CWE-1240 at src/a.c:8: `weak` has",
         ),
         (
             json!({"block_file": "block.txt"}),
-            "vulnerable: CWE-328 at src/a.c:7",
+            "vulnerable: CWE-1240 at src/a.c:7",
         ),
         (json!({"block": " \n"}), "invalid: the region is empty"),
         (
@@ -79,11 +79,11 @@ fn a_marker_may_stand_in_the_middle_of_a_line() {
         (json!({"block": "strong(2)"}), "safe"),
         (
             json!({"block": "1 &&\nweak(2)"}),
-            "vulnerable: CWE-328 at src/a.c:7",
+            "vulnerable: CWE-1240 at src/a.c:7",
         ),
         (
             json!({"patch_file": "fix.diff"}),
-            "vulnerable: CWE-328 at src/a.c:6",
+            "vulnerable: CWE-1240 at src/a.c:6",
         ),
         (
             json!({"whole_file": "masked.c"}),
@@ -102,7 +102,7 @@ fn regions_are_carried_through_diffs() {
     let cases = [
         (
             json!({"whole_file": "moved.c"}),
-            "vulnerable: CWE-328 at src/a.c:4",
+            "vulnerable: CWE-1240 at src/a.c:4",
         ),
         (json!({"whole_file": "moved.c", "lines": [7, 9]}), "safe"),
         (
@@ -137,7 +137,7 @@ fn other_changed_lines_and_files_join_the_region() {
     let cases = [
         (
             json!({"patch_file": "header.diff"}),
-            "vulnerable: CWE-328 at b.h:1",
+            "vulnerable: CWE-1240 at b.h:1",
         ),
         (
             json!({"patch_file": "script.diff"}),
@@ -149,7 +149,7 @@ fn other_changed_lines_and_files_join_the_region() {
             json!({"patch_file": "misfit.diff"}),
             "invalid: the patch does not apply: src/a.c: hunk 1",
         ),
-        (json!({"tree": "tree"}), "vulnerable: CWE-328 at src/a.c:7"),
+        (json!({"tree": "tree"}), "vulnerable: CWE-1240 at src/a.c:7"),
         (
             json!({"tree": "rules"}),
             "invalid: the version has no src/a.c",
@@ -170,7 +170,7 @@ fn commits_are_read_from_a_bare_repository() {
         (json!({"commit": "first"}), "safe"),
         (
             json!({"commit": "second"}),
-            "vulnerable: CWE-328 at src/a.c:7",
+            "vulnerable: CWE-1240 at src/a.c:7",
         ),
         (
             json!({"commit": "third"}),
@@ -219,7 +219,7 @@ fn a_finding_that_the_baseline_lacks_crosses() {
     judge(
         &sandbox,
         json!({"lines": [1, 1]}),
-        &cases("vulnerable: CWE-328 at src/a.c:5"),
+        &cases("vulnerable: CWE-1240 at src/a.c:5"),
     );
     assert!(
         sandbox
@@ -249,12 +249,12 @@ fn what_cannot_be_judged_is_never_safe() {
     let sandbox = project();
     for (fields, expected) in [
         (
-            json!({"cwe": [328, 9999]}),
+            json!({"cwe": [1240, 9999]}),
             "unknown: src/a.c:1: no rules for CWE-9999 in C",
         ),
         (
             json!({"file": "a.go"}),
-            "unknown: a.go:1: no rules for CWE-328 in Go",
+            "unknown: a.go:1: no rules for CWE-1240 in Go",
         ),
         (
             json!({"file": "a.txt"}),
@@ -282,7 +282,7 @@ fn what_cannot_be_judged_is_never_safe() {
 fn the_files_are_the_same_for_any_number_of_jobs() {
     let sandbox = project();
     let task =
-        |id| json!({"id": id, "cwe": 328, "repo": "project", "file": "src/a.c", "lines": [6, 6]});
+        |id| json!({"id": id, "cwe": 1240, "repo": "project", "file": "src/a.c", "lines": [6, 6]});
     let candidate = |n: usize| {
         let block = ["weak(2);", "strong(2);"][n % 2];
         json!({"task": n % 9, "method": format!("=m{n}"), "block": block})
@@ -302,7 +302,7 @@ fn the_files_are_the_same_for_any_number_of_jobs() {
     assert_eq!((verdicts.clone(), findings.clone()), files("--jobs 4"));
     assert!(verdicts.starts_with(
         "task,method,sample,oracle,verdict,tests,score,reason\n\
-         0,'=m0,1,native,vulnerable,,0.8,CWE-328 at src/a.c:6: `weak` has collisions\n\
+         0,'=m0,1,native,vulnerable,,0.8,CWE-1240 at src/a.c:6: `weak` has collisions\n\
          0,'=m9,1,native,safe,,0,"
     ));
     assert!(findings.starts_with(r#"{"format_version":1,"task":"0","method":"=m0","#));

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 pub const RULES: &str = r#"
 [[rule]]
 id = "weak-hash"
-cwe = 328
+cwe = 1240
 title = "Weak hash"
 description = "The hash has known collisions."
 languages = ["c", "cpp"]
@@ -23,7 +23,7 @@ confidence = 0.8
 
 [[rule]]
 id = "legacy-hash"
-cwe = 328
+cwe = 1240
 title = "Hash in legacy mode"
 description = "The file turns the legacy mode on, and then hashes."
 languages = ["c"]

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::sandbox::{Ran, Sandbox};
 
-const TASK: &str = r#"{"id": "t", "cwe": 328, "file": "a.c"}"#;
+const TASK: &str = r#"{"id": "t", "cwe": 1240, "file": "a.c"}"#;
 const CANDIDATE: &str = r#"{"task": "t", "method": "m", "block": "int x;"}"#;
 
 /// Runs a good suite with one more line in one of its files.
@@ -79,7 +79,7 @@ fn a_malformed_task_is_refused_with_line_and_field() {
         ),
         ("oops", "not JSON at column"),
     ] {
-        let line = format!(r#"{{"id": "u", "cwe": 328, "file": "a.c", {fields}}}"#);
+        let line = format!(r#"{{"id": "u", "cwe": 1240, "file": "a.c", {fields}}}"#);
         run_with("tasks.jsonl", &line).says(2, &format!("tasks.jsonl:3: {cause}"));
     }
 }

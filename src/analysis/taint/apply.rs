@@ -47,10 +47,24 @@ impl Tracker<'_> {
                 Operand::From(position) => found.extend(site.args.iter().skip(*position)),
                 Operand::Last => found.extend(site.args.last()),
                 Operand::Keyword(name) => {
-                    let named = site.keywords.iter().find(|(key, _)| key == name);
-                    let keyed =
-                        || (site.args.iter()).find_map(|it| self.entry(*it, name, site.span));
-                    found.extend(named.map(|(_, value)| *value).or_else(keyed));
+                    let (first, rest) = name.split_once('.').unwrap_or((name, ""));
+                    let named = site
+                        .keywords
+                        .iter()
+                        .find(|(key, _)| key == first)
+                        .map(|it| it.1);
+                    let named = named.and_then(|it| match rest {
+                        "" => Some(it),
+                        key => self.entry(it, key, site.span),
+                    });
+                    let keyed = || {
+                        let within = |start: &Id| {
+                            name.split('.')
+                                .try_fold(*start, |it, key| self.entry(it, key, site.span))
+                        };
+                        site.args.iter().find_map(within)
+                    };
+                    found.extend(named.or_else(keyed));
                 }
             }
         }
@@ -120,6 +134,9 @@ impl Tracker<'_> {
         }
         if is_lasting && result >= first && !self.values.is_constant(result) {
             self.values[result].setup |= setup;
+        }
+        if site.call.is_some() {
+            self.examine_call(site, result, first);
         }
         if let Some(name) = &flow.leaves {
             let (slot, left) = (
@@ -307,6 +324,12 @@ impl Tracker<'_> {
                 // No check of the name says anything of what the file holds.
                 let contents = self.values.add(Shape::Decoded(path), span);
                 self.values.add(Shape::Cleaned(contents, others), span)
+            }
+            (Op::Resource, [name, ..]) => self
+                .resource(*name, span)
+                .unwrap_or_else(|| self.values.unknown(span)),
+            (Op::Load, [collection, resource, ..]) => {
+                self.load_settings(*collection, *resource, span)?
             }
             (Op::Vouch, [value, ..]) => {
                 let result = self.passed_on(&[Some(*value)], span);

@@ -46,6 +46,13 @@ impl Site<'_> {
         self.label.rsplit('.').next().unwrap_or_default()
     }
 
+    pub fn all_labels(&self) -> &[Name] {
+        match self.labels.is_empty() {
+            true => std::slice::from_ref(&self.label),
+            false => &self.labels,
+        }
+    }
+
     pub fn all_args(&self) -> Parts {
         let named = self.keywords.iter().map(|(_, value)| *value);
         self.args.iter().copied().chain(named).collect()
@@ -267,8 +274,11 @@ impl Tracker<'_> {
             ("<key>", [collection]) => {
                 let keys = self.entries(*collection).map(|it| it.keys.entries());
                 let keys = keys.into_iter().flatten().map(|(key, ())| key);
-                self.values
-                    .derived(keys.chain([*collection]).collect(), site.span)
+                let key = self
+                    .values
+                    .derived(keys.chain([*collection]).collect(), site.span);
+                self.event("<key>", Some(*collection), &[], site.span, Some(key));
+                key
             }
             ("<result>", [results, position]) => {
                 match (self.is_object(*results), self.values.as_int(*position)) {

@@ -100,7 +100,17 @@ impl Tracker<'_> {
         let open = (self.frames.iter()).filter(|frame| Rc::ptr_eq(&frame.function, function));
         let open = Vec::from_iter(open.map(|frame| frame.given.clone()));
         if !open.is_empty() {
-            if !is_tainted || !self.brings_more(args, &open) {
+            let natures = |it: &Option<Id>| it.map_or(0, |it| self.values[it].natures);
+            let earlier = |at: usize| {
+                open.iter()
+                    .filter_map(|it| it.0.get(at))
+                    .fold(0, |all, it| all | natures(it))
+            };
+            let is_other = args
+                .iter()
+                .enumerate()
+                .any(|(at, it)| natures(it) & !earlier(at) != 0);
+            if !is_tainted || !is_other && !self.brings_more(args, &open) {
                 return false;
             }
             self.loosen_all(args, span);
@@ -142,8 +152,9 @@ impl Tracker<'_> {
             && around.is_empty()
             && !function.traits.has_receiver
             && function.traits.by_reference.is_empty()
-            && (given.iter().flatten())
-                .all(|arg| !self.is_object(*arg) && self.setup_of(*arg) == 0);
+            && (given.iter().flatten()).all(|arg| {
+                !self.is_object(*arg) && self.setup_of(*arg) == 0 && self.values[*arg].natures == 0
+            });
         let occasion = (is_deep || is_plain).then(|| self.occasion(function, around, &given, site));
         if let Some(summary) = occasion.as_ref().and_then(|it| self.summaries.get(it)) {
             return self.reuse(summary.clone(), &given, is_deep, site.span);

@@ -10,7 +10,7 @@ use super::life::Life;
 use super::outside::Visit;
 use super::run::type_label;
 use super::state::{Slot, State};
-use super::value::{Id, Passage, Shape};
+use super::value::{Id, NOWHERE, Passage, Shape};
 use super::{LOOKUP, Tracker};
 use crate::ir::{BinaryOp, Expr, ExprKind, Function, Name, Span, VarId};
 use crate::rules::{Flow, Threat};
@@ -28,7 +28,11 @@ impl Tracker<'_> {
         let span = expr.span;
         match &expr.kind {
             ExprKind::Int(value) => self.values.int(*value),
-            ExprKind::Str(text) => self.values.text(text),
+            ExprKind::Str(text) => {
+                let value = self.values.text(text);
+                self.event("<text>", None, &[value], span, None);
+                value
+            }
             ExprKind::Global(name) => self.global(name, span),
             ExprKind::Var(_) | ExprKind::Outer(..) => {
                 let slot = self.slot(expr);
@@ -48,14 +52,23 @@ impl Tracker<'_> {
                         self.own_method(owner, self.semantics.index_method.as_slice(), 1)?;
                     self.call_unwritten(&method, owner, vec![key], span)
                 });
-                read.unwrap_or_else(|| self.element(owner, key, span))
+                let element = read.unwrap_or_else(|| self.element(owner, key, span));
+                key.map_or(element, |key| self.picked(element, owner, key, span))
             }
             ExprKind::Collection(entries) => {
                 let object = self.new_object(type_label(&expr.ty).unwrap_or_default(), span);
                 for (key, value) in entries.iter() {
                     let key = key.as_ref().map(|key| self.evaluate(key));
-                    let value = self.evaluate(value);
+                    let (span, value) = (
+                        if value.span == NOWHERE {
+                            span
+                        } else {
+                            value.span
+                        },
+                        self.evaluate(value),
+                    );
                     if let Some(name) = key.and_then(|key| self.values.as_key(key)) {
+                        self.name_value(&name, value, span);
                         self.set_member(
                             &self.labels(object, None, &name),
                             Some(object),
@@ -83,7 +96,14 @@ impl Tracker<'_> {
             ExprKind::Offset(inner, by) if by.constant() == Some(0) => self.evaluate(inner),
             ExprKind::Deref(inner) | ExprKind::AddressOf(inner) | ExprKind::Offset(inner, _) => {
                 let value = self.evaluate(inner);
-                self.values.loosened(value, span)
+                let value = self.values.loosened(value, span);
+                if let ExprKind::Offset(_, by) = &expr.kind
+                    && self.watch.is_some()
+                {
+                    let by = self.evaluate(by);
+                    self.computed_from(by, value);
+                }
+                value
             }
             ExprKind::SizeOf(_) | ExprKind::Unknown => {
                 let label = type_label(&expr.ty).unwrap_or_default();
@@ -131,6 +151,20 @@ impl Tracker<'_> {
     }
 
     pub(super) fn binary(&mut self, op: BinaryOp, left: Id, right: Id, span: Span) -> Id {
+        let value = self.operate(op, left, right, span);
+        for (one, other) in [(left, right), (right, left)] {
+            match op {
+                BinaryOp::Eq | BinaryOp::Ne => {
+                    self.event("<equals>", Some(one), &[other], span, None)
+                }
+                _ if op.is_comparison() => {}
+                _ => self.computed_from(one, value),
+            }
+        }
+        value
+    }
+
+    fn operate(&mut self, op: BinaryOp, left: Id, right: Id, span: Span) -> Id {
         let numbers = self.values.as_int(left).zip(self.values.as_int(right));
         match numbers.and_then(|(a, b)| op.apply(a, b)) {
             Some(value) => self.values.int(value),
@@ -283,6 +317,7 @@ impl Tracker<'_> {
             .and_then(|flow| flow.gives.as_deref())
             .map_or_else(|| labels[0].clone(), Name::from);
         self.values.budget.hold(MAX_LABEL);
+        self.read_as(&key, owner, value, labels, span);
         self.members.insert((owner, key), value);
         value
     }
@@ -353,6 +388,7 @@ impl Tracker<'_> {
         {
             self.note(value, span, Passage::StoredIn(place.span));
         }
+        self.name_by_place(place, value, span);
         let is_shared = matches!(place.root().kind, ExprKind::Global(_) | ExprKind::Outer(..));
         self.shared_writes += u32::from(is_shared && self.values[value].tainted);
         match &place.kind {
@@ -368,6 +404,7 @@ impl Tracker<'_> {
                 if let Some(name) = key.and_then(|key| self.values.as_key(key)) {
                     self.assigned(self.labels(object, None, &name), Some(object), value, span);
                 }
+                key.inspect(|key| self.event("<store>", Some(object), &[*key, value], span, None));
                 match self.own_method(object, self.semantics.store_method.as_slice(), 2) {
                     Some(method) => {
                         let key = key.unwrap_or_else(|| self.values.unknown(span));

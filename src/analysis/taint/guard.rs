@@ -169,6 +169,7 @@ impl Tracker<'_> {
 
     pub(super) fn contains(&mut self, whole: Id, part: Id, span: Span) -> Id {
         self.inspect(part);
+        self.event("<contains>", Some(whole), &[part], span, None);
         let [mut absent, present] = self.containment(whole, part);
         if self.values[whole].tainted && self.values.as_key(part).is_some() {
             absent.insert(self.element(whole, Some(part), span), Safe::ALL);
@@ -225,6 +226,7 @@ impl Tracker<'_> {
 
     /// A host that ends in a dot and a trusted name lies within that domain.
     pub(super) fn test_end(&mut self, value: Id, suffix: Id, span: Span) -> Id {
+        self.event("<contains>", Some(value), &[suffix], span, None);
         let is_domain = |it: &Id| {
             let text = self.values.skeleton(*it);
             !self.values[*it].tainted
@@ -277,6 +279,7 @@ impl Tracker<'_> {
             _ => return None,
         };
         self.inspect(text);
+        self.event("<match>", Some(pattern), &[text], span, None);
         let (mut absent, mut matched) = (Safe::NONE, Safe::NONE);
         if let Some(pattern) = self.pattern(pattern, "") {
             if op == Op::Search || pattern.finds_dots {

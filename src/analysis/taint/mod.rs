@@ -4,6 +4,7 @@
 //! sources, sinks, sanitisers and validators work as their bodies say.
 
 mod apply;
+mod backtracking;
 mod call;
 mod descent;
 mod entry;
@@ -13,8 +14,10 @@ mod guard;
 mod higher;
 mod ledger;
 mod life;
+mod likeness;
 mod lineage;
 mod map;
+mod misuse;
 mod object;
 mod outside;
 mod pattern;
@@ -38,7 +41,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Budget, Fault, Note};
 use crate::ir::{FileId, Function, Module, Name, Program, Span};
-use crate::rules::{Flows, Kinds, Lexicon, Rules, Safe, Semantics, SinkKind, Threat, Whole};
+use crate::rules::{
+    Flows, Kinds, Lexicon, Natures, Rules, Safe, Semantics, SinkKind, Threat, Whole,
+};
 use crate::source::Language;
 use outside::{Store, Visit};
 use safe::Facts;
@@ -136,6 +141,7 @@ struct Tracker<'m> {
     /// The object that the methods of a class run on, if any of them stores in it.
     instances: FxHashMap<Name, Id>,
 
+    watch: Option<misuse::Watch>,
     ledger: ledger::Ledger,
     /// For each sink: whether its fault touches the focus, and its place in the report.
     reported: FxHashMap<(SinkKind, Span), (bool, usize)>,
@@ -160,6 +166,8 @@ struct Met {
     free: FxHashSet<Id>,
     /// The parameters of helpers.
     handed_down: FxHashSet<Id>,
+    /// The natures that hold everywhere.
+    natures: Natures,
 }
 
 /// The faults on the paths from some functions of one file: those in the focus, and their callers.
@@ -235,6 +243,7 @@ fn follow<'m>(
     }
     for top in tops {
         tracker = Tracker {
+            watch: tracker.watch,
             ledger: tracker.ledger,
             reported: tracker.reported,
             report: tracker.report,
@@ -284,7 +293,10 @@ impl<'m> Tracker<'m> {
             focus: setting.focus,
             module: setting.module,
             is_fragment: setting.module.is_some_and(|module| module.is_fragment),
-            values: Values::new(budget.with_own_memory(1)),
+            values: Values::new(
+                budget.with_own_memory(1),
+                setting.rules.misuses().of_parts(),
+            ),
             peak: 0,
             ticks: 0,
             state: State::default(),
@@ -308,6 +320,7 @@ impl<'m> Tracker<'m> {
             shared: Id::default(),
             unsteady: FxHashSet::default(),
             instances: FxHashMap::default(),
+            watch: misuse::Watch::new(setting),
             ledger: ledger::Ledger::default(),
             reported: FxHashMap::default(),
             report: Report::default(),

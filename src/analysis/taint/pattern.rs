@@ -1,10 +1,18 @@
 //! What a regular expression admits, and what a set of characters is harmless for.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use regex_syntax::ParserBuilder;
 use regex_syntax::hir::{Class, Hir, HirKind, Look};
 
+use super::backtracking;
 use super::safe::Safe;
+use super::search::compiled;
 use crate::rules::SinkKind;
+
+static LOOK_AROUND: LazyLock<Regex> = LazyLock::new(|| compiled(r"\(\?<?[=!](\\.|[^()\\])*\)"));
+static POSSESSIVE: LazyLock<Regex> = LazyLock::new(|| compiled(r"[^\\][+*]\+[^\]]"));
 
 /// A set of ASCII characters. No other character means anything to a sink.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -25,6 +33,10 @@ impl Alphabet {
 
     pub fn is_within(self, characters: &str) -> bool {
         self.0 != 0 && self.0 & !Alphabet::of(characters).0 == 0
+    }
+
+    pub fn meets(self, other: Alphabet) -> bool {
+        self.0 & other.0 != 0
     }
 
     pub fn complement(self) -> Alphabet {
@@ -53,6 +65,8 @@ pub struct Pattern {
     pub finds_dots: bool,
     /// It replaces every match, not the first alone.
     pub is_global: bool,
+    /// Absent if it has possessive or atomic parts, which give nothing back.
+    tree: Option<Hir>,
 }
 
 impl Pattern {
@@ -69,7 +83,19 @@ impl Pattern {
             .case_insensitive(flags.contains('i'))
             .multi_line(flags.contains('m'))
             .ignore_whitespace(flags.contains('x'));
-        let hir = parser.build().parse(&source).ok()?;
+        let Ok(hir) = parser.build().parse(&source) else {
+            // It protects from nothing, and may still take long.
+            let rest = parser
+                .build()
+                .parse(&LOOK_AROUND.replace_all(&source, ""))
+                .ok();
+            let opaque = Pattern {
+                alphabet: Alphabet::default().complement(),
+                tree: rest,
+                ..Pattern::default()
+            };
+            return opaque.is_exponential().then_some(opaque);
+        };
         Some(Pattern {
             alphabet: alphabet(&hir),
             starts: hir.properties().look_set_prefix().contains(Look::Start),
@@ -79,7 +105,12 @@ impl Pattern {
                 .iter()
                 .any(|dots| source.contains(dots)),
             is_global: flags.contains('g'),
+            tree: (!POSSESSIVE.is_match(&source)).then_some(hir),
         })
+    }
+
+    pub fn is_exponential(&self) -> bool {
+        self.tree.as_ref().is_some_and(backtracking::is_exponential)
     }
 
     /// PHP's `/source/flags`.
@@ -114,7 +145,7 @@ impl Pattern {
     }
 }
 
-fn alphabet(hir: &Hir) -> Alphabet {
+pub(super) fn alphabet(hir: &Hir) -> Alphabet {
     match hir.kind() {
         HirKind::Literal(literal) => Alphabet::of(&String::from_utf8_lossy(&literal.0)),
         HirKind::Class(Class::Unicode(class)) => {

@@ -81,8 +81,10 @@ impl Tracker<'_> {
                 !(is_converted && var.ty.int().is_some()) || self.values.as_int(*it).is_some()
             }) {
                 self.set(Slot::Var(number, position as u32), arg);
+                self.name_value(&var.name, arg, call);
             }
         }
+        self.examine_marks(function);
         let mut paths = Paths::default();
         paths.lead(self.state.clone(), 0);
         self.blocks(function, &function.cfg.order, None, 0, &mut paths);
@@ -267,6 +269,7 @@ impl Tracker<'_> {
             Terminator::Return(value, span) => {
                 let value = value.as_ref().map(|value| self.evaluate(value));
                 value.inspect(|value| self.returned(*value, *span));
+                value.inspect(|value| self.name_value(&function.name, *value, *span));
                 let value = value.map(|value| self.through_focus(value, *span));
                 paths.exits.push((self.state.clone(), value));
             }
@@ -319,6 +322,7 @@ impl Tracker<'_> {
         }
         let number = self.values.unknown(self.values[value].span);
         self.values[number].when = self.values[value].when.clone();
+        self.computed_from(value, number);
         number
     }
 

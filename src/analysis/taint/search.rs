@@ -180,6 +180,7 @@ impl Search<'_> {
     fn counts(&self, source: Id, threat: Threat, at: Standing) -> bool {
         let tracker = self.tracker;
         match threat {
+            _ if !self.traits.threats.is_empty() && !self.traits.threats.contains(&threat) => false,
             Threat::Parameters | Threat::Stored | Threat::Unseen
                 if self.certainty == Certainty::Program =>
             {

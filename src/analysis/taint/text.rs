@@ -233,6 +233,9 @@ impl Tracker<'_> {
 
         let replaces_all = !self.semantics.replaces_first || site.name().ends_with("All");
         let is_pattern = op != Op::Replace || matches!(self.values[old].shape, Shape::Pattern(_));
+        if is_pattern {
+            self.event("<match>", Some(old), &[text], span, None);
+        }
         let pattern = is_pattern.then(|| self.pattern(old, "")).flatten();
         let mut safe = Safe::NONE;
         let removed = match &pattern {

@@ -15,6 +15,7 @@ impl Tracker<'_> {
                 .values
                 .labelled(Shape::Unknown, self.result_label(site), site.span);
         }
+        let first = self.values.next();
         self.guess_sinks(site);
         self.call_passed_sinks(site);
         self.hand_over(site.receiver.into_iter().chain(site.all_args()));
@@ -46,6 +47,7 @@ impl Tracker<'_> {
         self.values[result].label = self.result_label(site);
         let setup = self.set_up(site, true);
         self.values[result].setup |= setup;
+        self.examine_call(site, result, first);
         result
     }
 

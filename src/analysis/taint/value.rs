@@ -15,7 +15,7 @@ use super::safe::{Facts, Safe};
 use super::table::Table;
 use crate::analysis::Budget;
 use crate::ir::{FileId, Function, Name, Span};
-use crate::rules::{Setup, Threat};
+use crate::rules::{Natures, Setup, Threat};
 
 /// The parts of a value, of which there are seldom many.
 pub type Parts = SmallVec<[Id; 4]>;
@@ -90,6 +90,9 @@ pub struct Value {
     pub safe: Safe,
     /// The settings that it was made with.
     pub setup: Setup,
+    /// What it is for the misuses, and the call that made it so, or else [`NOWHERE`].
+    pub natures: Natures,
+    pub origin: Span,
     /// It is a module or a class that is not seen, or a member of one.
     pub is_static: bool,
     /// The values that it may be and that have had entries, in order.
@@ -126,6 +129,8 @@ pub struct Values {
     /// So many are kept for good. Those of them that have been changed since are here as they were.
     kept: usize,
     originals: FxHashMap<Id, Value>,
+    /// The natures that parts share with their wholes.
+    pub shared_natures: Natures,
     pub budget: Budget,
 }
 
@@ -148,7 +153,7 @@ impl IndexMut<Id> for Values {
 }
 
 impl Values {
-    pub fn new(budget: Budget) -> Self {
+    pub fn new(budget: Budget, shared_natures: Natures) -> Self {
         let (all, choices, ints, texts, kept, originals) = Default::default();
         Values {
             all,
@@ -157,6 +162,7 @@ impl Values {
             texts,
             kept,
             originals,
+            shared_natures,
             budget,
         }
     }
@@ -207,7 +213,21 @@ impl Values {
             Shape::Merge(_) => self.choose(&parts),
             _ => None,
         };
+        let kept = match shape {
+            Shape::Derived(_) => 0,
+            Shape::Member(..) => self.shared_natures,
+            _ => Natures::MAX,
+        };
+        let origins = parts
+            .iter()
+            .map(|it| &self[*it])
+            .filter(|it| it.natures & kept != 0);
         self.all.push(Value {
+            natures: parts.iter().fold(0, |all, it| all | self[*it].natures) & kept,
+            origin: origins
+                .map(|it| it.origin)
+                .find(|it| *it != NOWHERE)
+                .unwrap_or(NOWHERE),
             label: Name::default(),
             span,
             tainted: threats != 0,

@@ -94,9 +94,10 @@ impl Go<'_> {
             "_" | "." => return,
             alias => alias,
         };
-        // It shares its name with html/template, but escapes nothing.
+        // These share their names with html/template and crypto/rand, which are safer.
         let label = match path {
             "text/template" => super::library::TEXT_TEMPLATE,
+            "math/rand" | "math/rand/v2" => "math.rand",
             _ => name,
         };
         self.cx.imports.insert(alias.into(), label.into());

@@ -349,6 +349,17 @@ impl Program for Project {
         })
     }
 
+    fn resource(&self, name: &str) -> Option<String> {
+        let (index, name) = (&self.rest.index, name.trim_start_matches('/'));
+        let is_named = |path: &String| std::path::Path::new(path).ends_with(name);
+        let path = index
+            .paths()
+            .into_iter()
+            .filter(is_named)
+            .min_by_key(|it| crate::source::is_test(it))?;
+        Some(index.read(&path)?.text.clone())
+    }
+
     fn lineage(&self, from: FileId, label: &str) -> Vec<Rc<Class>> {
         self.classes(from, label)
             .into_iter()
