@@ -9,5 +9,5 @@
 import cpp
 
 from File file
-where exists(file.getRelativePath())
+where file.fromSource() and exists(file.getRelativePath())
 select file, "This file was extracted."
