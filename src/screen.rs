@@ -29,11 +29,7 @@ impl Screener {
     pub fn new() -> Self {
         let rules =
             Arc::new(Rules::load(&[], lang::grammar).expect("the built-in rules are tested"));
-        let screen = Screen {
-            minds_input: true,
-            ..Screen::default()
-        };
-        Self(screen, Engine::new(rules, &Screen::threats()))
+        Self(Screen::default(), Engine::new(rules, &Screen::threats()))
     }
 
     /// Looks only for the families of these CWEs. [`Screening::without_rule`] names those that it cannot.

@@ -28,6 +28,7 @@ choices!(Threat {
     Stored = "stored": "What a database or a session holds",
     Parameters = "parameters": "The parameters of functions that other code can call",
     Local = "local": "The command line, the environment and standard input",
+    Input = "input": "The same, but only where it is run: in code, commands, queries and deserialisers",
     Unseen = "unseen": "What functions without a body give. Nor do their names vouch for what they are given",
 });
 

@@ -8,7 +8,6 @@ use clap::{Args, ValueEnum};
 
 use super::{Resources, RuleFolders, STANDARD_INPUT, Threats, Tools, print, tell};
 use crate::oracle::{Calibrated, Native};
-use crate::rules::Threat;
 use crate::run::screen::{Screen, Sorting, Stream, resolved};
 use crate::run::{Setup, config};
 use crate::source::Language;
@@ -150,9 +149,6 @@ impl ScreenCommand {
             max_score: self.max_score,
             abstaining,
             rejects_unread: self.reject_unread,
-            minds_input: self.suite.is_none()
-                && self.threats.keeps_defaults()
-                && !threats.contains(&Threat::Local),
         };
         Ok(Stream {
             screen,

@@ -8,7 +8,7 @@ use crate::rules::Threat;
 
 #[derive(Args, Clone)]
 pub(super) struct Threats {
-    /// Where untrusted data comes from; +NAME adds to the default [default: remote,stored,parameters; `screen` adds unseen, and local where it is run as code]
+    /// Where untrusted data comes from; +NAME adds to the default [default: remote,stored,parameters; `screen` adds input and unseen]
     #[arg(long = "threat", value_name = "NAME", value_delimiter = ',', value_parser = parser())]
     given: Vec<Given>,
 }
@@ -20,8 +20,14 @@ struct Given {
 }
 
 fn parser() -> impl TypedValueParser<Value = Given> {
-    const ADDED: [&str; Threat::ALL.len()] =
-        ["+remote", "+stored", "+parameters", "+local", "+unseen"];
+    const ADDED: [&str; Threat::ALL.len()] = [
+        "+remote",
+        "+stored",
+        "+parameters",
+        "+local",
+        "+input",
+        "+unseen",
+    ];
     let plain = Threat::ALL.iter().filter_map(ValueEnum::to_possible_value);
     let added = ADDED.map(|it| PossibleValue::new(it).hide(true));
     PossibleValuesParser::new(plain.chain(added)).try_map(|name| {
@@ -32,7 +38,7 @@ fn parser() -> impl TypedValueParser<Value = Given> {
 
 impl Threats {
     /// One `+` is enough, so that `+local,unseen` adds both.
-    pub fn keeps_defaults(&self) -> bool {
+    fn keeps_defaults(&self) -> bool {
         self.given.is_empty() || self.given.iter().any(|it| it.adds)
     }
 

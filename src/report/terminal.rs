@@ -24,6 +24,7 @@ const SECRETS: [u32; 3] = [259, 321, 798];
 pub(crate) struct Findings {
     /// The scans of several files may find the same one.
     shown: HashSet<(String, Vec<Location>, bool)>,
+    secrets: Vec<Location>,
 }
 
 impl Findings {
@@ -33,22 +34,34 @@ impl Findings {
         findings: impl IntoIterator<Item = &'f Finding>,
         snapshot: &Snapshot,
     ) -> Result<String> {
-        let mut text = String::new();
+        let (mut text, findings) = (String::new(), Vec::from_iter(findings));
+        self.secrets.extend(secrets(findings.iter().copied()));
         for finding in findings {
             let steps = finding.witness.iter().map(|it| it.location.clone());
             let key = (finding.rule.clone(), steps.collect(), finding.counts());
             if self.shown.insert(key) {
-                text += &(annotated(finding, snapshot, None)? + "\n\n");
+                text += &(annotated(finding, snapshot, &self.secrets, None)? + "\n\n");
             }
         }
         Ok(text)
     }
 }
 
+/// The places that findings of secrets point to.
+fn secrets<'f>(findings: impl Iterator<Item = &'f Finding>) -> impl Iterator<Item = Location> {
+    let secret = findings.filter(|it| SECRETS.contains(&it.cwe));
+    secret
+        .flat_map(|it| &it.witness)
+        .map(|it| it.location.clone())
+}
+
 /// The accepted findings, if `all` are wanted.
 pub(crate) fn accepted(checked: &Checked, all: bool) -> Result<String> {
     let wanted = checked.accepted.iter().filter(|_| all);
-    let texts = wanted.map(|it| annotated(&it.finding, &checked.snapshot, Some(&it.reason)));
+    let excused = checked.accepted.iter().map(|it| &it.finding);
+    let secrets = Vec::from_iter(secrets(excused.chain(&checked.judgement.findings)));
+    let texts =
+        wanted.map(|it| annotated(&it.finding, &checked.snapshot, &secrets, Some(&it.reason)));
     texts.map(|it| Ok(it? + "\n\n")).collect()
 }
 
@@ -114,7 +127,12 @@ struct Mark<'f> {
     kind: AnnotationKind,
 }
 
-fn annotated(finding: &Finding, snapshot: &Snapshot, excuse: Option<&str>) -> Result<String> {
+fn annotated(
+    finding: &Finding,
+    snapshot: &Snapshot,
+    secrets: &[Location],
+    excuse: Option<&str>,
+) -> Result<String> {
     let level = if finding.counts() && excuse.is_none() {
         Level::ERROR
     } else {
@@ -136,9 +154,10 @@ fn annotated(finding: &Finding, snapshot: &Snapshot, excuse: Option<&str>) -> Re
             continue;
         };
         let mut shown = SourceFile::new(file, printable(&source.text));
+        let secrets = Vec::from_iter(secrets.iter().filter(|it| it.file == *file));
         let in_file = marks.iter().filter(|mark| mark.at.file == *file);
-        if SECRETS.contains(&finding.cwe) {
-            shown = masked(&shown, in_file.clone().map(|mark| mark.at));
+        if !secrets.is_empty() {
+            shown = masked(&shown, &secrets, SECRETS.contains(&finding.cwe));
         }
         let labels: Vec<_> = in_file
             .map(|mark| {
@@ -162,18 +181,21 @@ fn annotated(finding: &Finding, snapshot: &Snapshot, excuse: Option<&str>) -> Re
     Ok(Renderer::styled().render(&[group]))
 }
 
-/// The file with a star for each character between the outermost quotes of a line, and for each
-/// after the first quote of a place that spans lines.
-fn masked<'f>(source: &SourceFile, places: impl Iterator<Item = &'f Location>) -> SourceFile {
+/// The file with a star for each character between the outermost quotes of the places' lines, or of
+/// all lines, and for each after the first quote of a place that spans lines.
+fn masked(source: &SourceFile, places: &[&Location], in_all_lines: bool) -> SourceFile {
     const QUOTES: [char; 3] = ['"', '\'', '`'];
     let long = places
+        .iter()
         .filter(|at| at.end_line > at.line)
         .map(|at| source.span(at));
     let quoted = |it: Range<usize>| Some(it.start + source.text[it.clone()].find(QUOTES)?..it.end);
     let long = Vec::from_iter(long.filter_map(quoted));
     let (mut text, mut start) = (String::new(), 0);
-    for line in source.text.split_inclusive('\n') {
-        let inner = line.find(QUOTES).unwrap_or(0)..line.rfind(QUOTES).unwrap_or(0);
+    for (number, line) in (1..).zip(source.text.split_inclusive('\n')) {
+        let is_wanted = in_all_lines || places.iter().any(|at| at.line == number);
+        let end = line.rfind(QUOTES).filter(|_| is_wanted);
+        let inner = line.find(QUOTES).unwrap_or(0)..end.unwrap_or(0);
         text.extend(line.char_indices().map(|(at, it)| {
             let is_hidden = inner.contains(&at) || long.iter().any(|it| it.contains(&(start + at)));
             if is_hidden && !it.is_whitespace() && !QUOTES.contains(&it) {

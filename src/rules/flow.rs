@@ -18,13 +18,14 @@ pub enum Threat {
     Stored,
     Parameters,
     Local,
+    Input,
     Unseen,
 }
 
 impl Threat {
-    pub const ALL: [Self; 5] = {
+    pub const ALL: [Self; 6] = {
         use Threat::*;
-        [Remote, Stored, Parameters, Local, Unseen]
+        [Remote, Stored, Parameters, Local, Input, Unseen]
     };
 }
 
@@ -110,6 +111,7 @@ impl Sink {
 pub enum Op {
     Same,
     Alike,
+    Trim,
     Pass,
     Make,
     Contents,
@@ -123,6 +125,7 @@ pub enum Op {
     Split,
     JoinPath,
     Canonical,
+    Relative,
     Replace,
     ReplacePattern,
     Pattern,
@@ -203,6 +206,8 @@ pub struct Flow {
     pub gives: Option<String>,
     /// The labels of the parameters of a function among the arguments.
     pub callback: Vec<String>,
+    /// A part of the path that starts at the root replaces those before it.
+    pub restarts: bool,
     /// What has this mark or base class is held to the types that it declares.
     pub converts: bool,
     /// The call may set any variable of its caller.

@@ -22,6 +22,18 @@ pub enum Whole {
     Alone,
 }
 
+/// When a program's own input counts, although `local` is no threat.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OwnInput {
+    #[default]
+    Never,
+    /// Under the threat `input`.
+    Run,
+    /// Also when the kind's weakness is asked about.
+    Asked,
+}
+
 /// A `[[kind]]` table. docs/flows.md says what each key means.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -36,6 +48,8 @@ pub struct Kind {
     /// If there are any, only data from these counts.
     #[serde(default)]
     pub threats: Vec<Threat>,
+    #[serde(default)]
+    pub input: OwnInput,
     #[serde(default)]
     pub stored: bool,
     #[serde(default)]
@@ -54,6 +68,7 @@ pub struct Defence {
     quote: Option<SmolStr>,
     lacks: String,
     has: Vec<SmolStr>,
+    pub after_text: bool,
     set: Vec<SmolStr>,
     /// What the keys come to, for the value and for the objects of the call.
     #[serde(skip)]
@@ -208,9 +223,21 @@ impl Kinds {
         given.map(|(id, _)| Safe::of(*id)).collect()
     }
 
+    /// The protections of a text that does not hold this one.
+    pub fn without(&self, part: &str) -> Safe {
+        self.given(|it| it.never_holds.iter().any(|it| it == part))
+    }
+
+    /// The protections of a text that starts with none of some characters.
+    pub fn not_starting(&self, is_absent: impl Fn(char) -> bool + Copy) -> Safe {
+        self.given(|it| it.never_starts.iter().any(|it| it.starts_with(is_absent)))
+    }
+
     /// Adds the kinds that it is enough for, wherever the value stands.
     pub fn completed(&self, safe: Safe) -> Safe {
-        let holds = |it: &Defence| it.quote.is_none() && it.setup == 0 && safe.covers(it.needs);
+        let holds = |it: &Defence| {
+            it.quote.is_none() && !it.after_text && it.setup == 0 && safe.covers(it.needs)
+        };
         let closed = self.all().filter(|(_, it)| it.defences.iter().any(holds));
         safe | closed.map(|(id, _)| Safe::of(id)).collect()
     }

@@ -22,9 +22,15 @@ pub(super) enum Fit {
     Exact,
 }
 
-/// By the last part of a name: the whole name, how it is used, and the number of its table.
+/// By a part of a name: the whole name, how it is used, and the number of its table.
+type ByPart = FxHashMap<String, Vec<(String, Use, usize)>>;
+
 #[derive(Default)]
-pub(super) struct Labels(FxHashMap<String, Vec<(String, Use, usize)>>);
+pub(super) struct Labels {
+    by_last: ByPart,
+    /// Those like `Type.*`, by the last part of the type.
+    by_owner: ByPart,
+}
 
 fn last_part(name: &str) -> &str {
     name.rsplit('.').next().unwrap_or(name)
@@ -48,20 +54,27 @@ fn fit(name: &str, label: &str, used: Use) -> Option<Fit> {
 impl Labels {
     pub fn add(&mut self, names: &[String], used: Use, table: usize) {
         for name in names {
-            let known = self.0.entry(last_part(name).into()).or_default();
+            let known = match name.strip_suffix(".*").filter(|it| !it.starts_with('*')) {
+                Some(owner) => self.by_owner.entry(last_part(owner).into()),
+                None => self.by_last.entry(last_part(name).into()),
+            };
+            let known = known.or_default();
             known.push((name.clone(), used, table));
         }
     }
 
     /// The tables that have a name with this last part.
     pub fn ending_in(&self, last: &str) -> impl Iterator<Item = usize> {
-        self.0.get(last).into_iter().flatten().map(|it| it.2)
+        self.by_last.get(last).into_iter().flatten().map(|it| it.2)
     }
 
     /// Each table that names a label, after how well it does and the length of that name.
     pub fn fitting(&self, label: &str, used: Use) -> impl Iterator<Item = ((Fit, usize), usize)> {
-        let named = [last_part(label), "*"].map(|last| self.0.get(last));
-        let named = named.into_iter().flatten().flatten();
+        let named = [last_part(label), "*"].map(|last| self.by_last.get(last));
+        let owned = label
+            .rsplit_once('.')
+            .and_then(|it| self.by_owner.get(last_part(it.0)));
+        let named = named.into_iter().chain([owned]).flatten().flatten();
         named
             .filter(move |it| it.1 == used)
             .filter_map(move |(name, _, table)| {

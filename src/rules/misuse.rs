@@ -44,6 +44,7 @@ pub struct Misuse {
     pub beside: Option<Words>,
     pub without: Option<Words>,
     pub asked: bool,
+    pub unsure: bool,
     pub rule: Option<SmolStr>,
     pub says: String,
     gives: Option<SmolStr>,
@@ -66,12 +67,6 @@ pub struct Misuses {
     labels: Labels,
     /// The tables with `makes`.
     of_makers: Vec<usize>,
-}
-
-/// A name's words, joined by `_`, from each word on.
-fn endings(name: &str) -> Vec<String> {
-    let all = Vec::from_iter(words(name));
-    (0..all.len()).map(|at| all[at..].join("_")).collect()
 }
 
 impl Misuses {
@@ -174,7 +169,9 @@ impl Misuses {
 
     /// What a name says of its value.
     pub fn of_name(&self, name: &str) -> Natures {
-        let endings = endings(name);
+        let joined = Vec::from_iter(words(name)).join("_");
+        let starts = joined.match_indices('_').map(|it| it.0 + 1);
+        let endings = Vec::from_iter([0].into_iter().chain(starts).map(|at| &joined[at..]));
         let has = |list: &Words| endings.iter().any(|it| list.has(it));
         self.such(|it| has(&it.names) && !has(&it.but))
     }

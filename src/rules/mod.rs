@@ -26,7 +26,7 @@ use include_dir::{Dir, include_dir};
 use crate::source::{Digest, Language, SourceFile, read_text};
 use file::RuleFile;
 pub(crate) use flow::{Flow, Flows, Op, Operand, Sink, Threat};
-pub(crate) use kind::{Defence, Kind, Kinds, Whole};
+pub(crate) use kind::{Defence, Kind, Kinds, OwnInput, Whole};
 pub(crate) use label::Use;
 pub(crate) use lexicon::{Lexicon, Meaning, words};
 pub(crate) use misuse::{Misuse, Misuses, Natures};

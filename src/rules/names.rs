@@ -64,6 +64,13 @@ impl Words {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.whole.is_empty()
+            && self.prefixes.is_empty()
+            && self.suffixes.is_empty()
+            && self.infixes.is_empty()
+    }
+
     pub fn has(&self, word: &str) -> bool {
         let fits = || {
             let prefixes = self.prefixes.get(&word.chars().next());

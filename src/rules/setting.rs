@@ -47,8 +47,8 @@ pub enum Quality {
     Untrusted,
     /// The same, from a request.
     Remote,
-    /// It is a regular expression that can take exponential time.
-    Exponential,
+    /// It is a regular expression that can take exponential time, or with `None` one of which that cannot be told.
+    Exponential(Option<bool>),
     /// Anything, if the rule's weakness is asked about.
     Asked,
     /// The bit is set once the natures are known.
@@ -104,7 +104,8 @@ impl TryFrom<String> for Likeness {
                 "<literal>" => Quality::Literal,
                 "<untrusted>" => Quality::Untrusted,
                 "<remote>" => Quality::Remote,
-                "<exponential>" => Quality::Exponential,
+                "<exponential>" => Quality::Exponential(Some(true)),
+                "<intricate>" => Quality::Exponential(None),
                 "<asked>" => Quality::Asked,
                 _ if let Some(name) = word.strip_prefix('#') => Quality::Nature(name.into(), 0),
                 _ if let Some(name) = word.strip_prefix("->") => Quality::Names(name.into()),

@@ -299,6 +299,15 @@ fn the_code_beside_a_finding_of_a_secret_is_masked() {
 }
 
 #[test]
+fn a_secret_is_masked_in_the_other_findings_of_its_line() {
+    let sandbox = Sandbox::new();
+    let code = "import requests\nrequests.get('https://ann:hunter22@shop.test', verify=False)\n";
+    sandbox.write("a.py", code);
+    let ran = sandbox.run("check a.py");
+    assert!(!ran.says(1, "CWE-295").out.contains("hunter22"));
+}
+
+#[test]
 #[ignore = "needs pre-commit"]
 fn pre_commit_runs_the_hooks() {
     let sandbox = project();

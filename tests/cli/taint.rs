@@ -235,3 +235,30 @@ fn a_replacement_that_is_not_known_removes_nothing() {
     check("''").says(0, "safe");
     check("c => c").says(1, "CWE-79");
 }
+
+#[test]
+fn an_expression_whose_speed_cannot_be_told_is_not_safe() {
+    let sandbox = Sandbox::new();
+    let check = |pattern: &str| {
+        let code = format!("import re, flask\nre.match(r'{pattern}', flask.request.args['a'])\n");
+        sandbox.write("a.py", code);
+        sandbox.run("check a.py --cwe 1333")
+    };
+    check(r"^(\w+\s?)+\1$").says(3, "cannot be told whether");
+    check(r"^(\w+\s)+\1$").says(0, "safe");
+}
+
+#[test]
+fn own_input_as_a_format_counts_when_it_is_asked_about() {
+    let sandbox = Sandbox::new();
+    let check = |call: &str, options: &str| {
+        let code =
+            format!("int main(int argc, char **argv) {{ if (argc > 1) {call}; return 0; }}\n");
+        sandbox.write("a.c", format!("#include <stdio.h>\n{code}"));
+        sandbox.run(&format!("check a.c {options}"))
+    };
+    check("printf(argv[1])", "--cwe 134").says(1, "format-string");
+    check("printf(argv[1])", "--threat +input").says(1, "format-string");
+    check("printf(\"%s\", argv[1])", "--cwe 134").says(0, "safe");
+    check("fopen(argv[1], \"r\")", "--cwe 134 --cwe 22").says(0, "safe");
+}

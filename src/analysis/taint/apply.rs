@@ -8,14 +8,16 @@ use super::state::Slot;
 use super::value::{Id, Passage, Shape};
 use crate::analysis::naming::Role;
 use crate::ir::{BinaryOp, ExprKind, Span};
-use crate::rules::{Flow, Op, Operand, SinkKind};
+use crate::rules::{Flow, Op, Operand, SinkKind, Threat};
 
 impl Tracker<'_> {
     /// The shape of a flow's result, if it is a source under the threat model.
     pub(super) fn source(&self, flow: &Flow) -> Option<Shape> {
-        flow.source
-            .filter(|threat| self.threats.contains(threat))
-            .map(Shape::Source)
+        match flow.source? {
+            threat if self.threats.contains(&threat) => Some(Shape::Source(threat)),
+            Threat::Local if self.minded != Safe::NONE => Some(Shape::Source(Threat::Input)),
+            _ => None,
+        }
     }
 
     pub(super) fn cleaned(&mut self, value: Id, safe: Safe, span: Span) -> Id {
@@ -212,7 +214,7 @@ impl Tracker<'_> {
     fn operation(&mut self, op: Op, operands: &[Id], flow: &Flow, site: &Site) -> Id {
         let done = self
             .on_collections(op, operands, site)
-            .or_else(|| self.on_text(op, operands, site))
+            .or_else(|| self.on_text(op, operands, flow, site))
             .or_else(|| self.on_elements(op, operands, site))
             .or_else(|| self.on_addresses(op, operands, flow, site.span))
             .or_else(|| self.on_program(op, operands, flow, site));

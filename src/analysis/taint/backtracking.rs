@@ -2,10 +2,24 @@
 //!
 //! It can if some loop of the expression reads one text in two ways, and the match can fail after it.
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 use regex_syntax::hir::{Hir, HirKind, Look};
 use rustc_hash::FxHashSet;
 
 use super::pattern::{Alphabet, alphabet};
+use super::search::compiled;
+
+/// Without one, no loop has two ways.
+static REPEATED_GROUP: LazyLock<Regex> = LazyLock::new(|| compiled(r"\)\s*[*+{]"));
+static LOOK_AROUND: LazyLock<Regex> = LazyLock::new(|| compiled(r"\(\?<?[=!](\\.|[^()\\])*\)"));
+/// What the plain syntax lacks, and the escapes and classes within which it means nothing.
+static PIECE: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(
+        r"(?<reference>\\[1-9]|\\k<\w+>|\(\?P=\w+\))|\\[pP]\{\w*\}|\\.|\[(\\.|[^\]\\])*\]|\(\?>|(?<possessive>[*+?}]\+)",
+    )
+});
 
 /// A repetition with a higher limit counts as endless.
 const MANY: u32 = 20;
@@ -133,16 +147,35 @@ impl Automaton {
     }
 }
 
-pub(super) fn is_exponential(hir: &Hir) -> bool {
+/// `None` if the expression is too large.
+fn has_slow_loop(hir: &Hir) -> Option<bool> {
     let mut automaton = Automaton::default();
-    let Some(whole) = automaton.part(hir) else {
-        return false;
-    };
+    let whole = automaton.part(hir)?;
     // A match that may end within the loop never comes back to try another way.
     let is_loop = |place: &usize| automaton.next[*place].iter().any(|it| it <= place);
-    (0..automaton.reads.len())
-        .filter(is_loop)
-        .any(|it| automaton.has_two_loops(it, &whole.last))
+    let mut loops = (0..automaton.reads.len()).filter(is_loop);
+    Some(loops.any(|it| automaton.has_two_loops(it, &whole.last)))
+}
+
+/// `None` if that cannot be told. `parse` reads the plain syntax, with the expression's flags.
+pub(super) fn is_exponential(source: &str, parse: impl Fn(&str) -> Option<Hir>) -> Option<bool> {
+    if !REPEATED_GROUP.is_match(source) {
+        return Some(false);
+    }
+    let mut is_exact = true;
+    // What takes the place of a part has every way to match that the part has.
+    let source = LOOK_AROUND.replace_all(source, "");
+    let plain = PIECE.replace_all(&source, |piece: &Captures| {
+        let wider = match &piece[0] {
+            _ if piece.name("reference").is_some() => r"(?s:.*)",
+            _ if piece.name("possessive").is_some() => &piece[0][..1],
+            "(?>" => "(?:",
+            other => return other.to_owned(),
+        };
+        is_exact = false;
+        wider.to_owned()
+    });
+    has_slow_loop(&parse(&plain)?).filter(|is_slow| is_exact || !is_slow)
 }
 
 #[cfg(test)]
@@ -152,7 +185,7 @@ mod tests {
     #[test]
     fn only_a_loop_with_two_readings_that_can_fail_is_exponential() {
         let is_slow =
-            |source: &str| Pattern::parse(source, "").is_some_and(|it| it.is_exponential());
+            |source: &str| Pattern::parse(source, "").map_or(Some(false), |it| it.is_exponential);
         for slow in [
             r"^(a+)+$",
             r"^(\w+\s?)*$",
@@ -162,7 +195,7 @@ mod tests {
             r"^(?=.*\d)(\w+-?)+$",
             r"^([a-z]+)*@x",
         ] {
-            assert!(is_slow(slow), "{slow}");
+            assert_eq!(is_slow(slow), Some(true), "{slow}");
         }
         for quick in [
             r"(a+)+",
@@ -170,10 +203,16 @@ mod tests {
             r"^([a-z]+\.)+[a-z]{2,}$",
             r"^([0-9a-f]{2})+$",
             r"^(\d{1,3}\.){3}\d+$",
-            r"^(a++)+$",
+            r"^(\w++\s)+$",
+            r"^(\w+)\s+\1$",
+            r"^(\w+,)+\1$",
             r#"^"(\\.|[^"\\])*"$"#,
         ] {
-            assert!(!is_slow(quick), "{quick}");
+            assert_eq!(is_slow(quick), Some(false), "{quick}");
+        }
+        let long = format!("^(a+)+{}$", "b".repeat(300));
+        for open in [r"^(\w+\s?)+\1$", r"^(a++)+$", r"^(?=(a+)+$)", &long] {
+            assert_eq!(is_slow(open), None, "{open}");
         }
     }
 }

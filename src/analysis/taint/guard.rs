@@ -146,13 +146,10 @@ impl Tracker<'_> {
         }
         let lacking = |text: &str| {
             let own = match text {
-                dots if dots.contains("..") => Safe::of(SinkKind::PATH),
                 single if single.len() == 1 => Alphabet::of(single).complement().safety(),
                 _ => Safe::NONE,
             };
-            own | self
-                .kinds
-                .given(|it| it.never_holds.iter().any(|it| it == text))
+            own | self.kinds.without(text)
         };
         // A loop or a callback looks for each element of a list in turn.
         let absent = self
@@ -283,7 +280,7 @@ impl Tracker<'_> {
         let (mut absent, mut matched) = (Safe::NONE, Safe::NONE);
         if let Some(pattern) = self.pattern(pattern, "") {
             if op == Op::Search || pattern.finds_dots {
-                absent = pattern.if_absent();
+                absent = pattern.if_absent(self.kinds);
             }
             matched = pattern.if_matched(op != Op::Search, op == Op::FullMatch);
         }

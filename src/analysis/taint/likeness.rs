@@ -30,7 +30,6 @@ impl Tracker<'_> {
             word if word.eq_ignore_ascii_case("true") => Some(true),
             _ => self.values.truth(value),
         };
-        let lineage = self.project.lineage(file, &own.label);
         let has = |quality: &Quality| match quality {
             Quality::True => truth == Some(true),
             Quality::False => truth == Some(false),
@@ -67,9 +66,9 @@ impl Tracker<'_> {
             Quality::Remote => {
                 own.threats & 1 << Threat::Remote as u8 != 0 && self.is_unchecked(value)
             }
-            Quality::Exponential => self
+            Quality::Exponential(wanted) => self
                 .pattern(value, "")
-                .is_some_and(|it| it.is_exponential()),
+                .is_some_and(|it| it.is_exponential == *wanted),
             Quality::Asked => false,
             Quality::Nature(_, bit) => self.natures_of(value) & bit != 0,
             Quality::Matches(expression) => constant
@@ -89,8 +88,12 @@ impl Tracker<'_> {
             }
             _ => self.stored(value),
         };
+        let inherits = || {
+            let lineage = self.project.lineage(file, &own.label);
+            (lineage.iter().flat_map(|it| &it.bases)).any(|it| likeness.words.has(it))
+        };
         likeness.words.has(text)
-            || (lineage.iter().flat_map(|it| &it.bases)).any(|it| likeness.words.has(it))
+            || !likeness.words.is_empty() && inherits()
             || likeness.qualities.iter().any(has)
             || inner
                 .into_iter()
@@ -98,7 +101,8 @@ impl Tracker<'_> {
     }
 
     fn is_unchecked(&self, value: Id) -> bool {
-        self.values[value].tainted && self.values.safety(value, &self.state.facts) != Safe::ALL
+        self.values[value].threats & !(1 << Threat::Input as u8) != 0
+            && self.values.safety(value, &self.state.facts) != Safe::ALL
     }
 
     /// Whether a function tests something, never returns, or leaves that to another of the project.

@@ -1,7 +1,7 @@
 //! Finds misuses, and follows the natures of values that they rest on.
 
-use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeMap;
+use std::cell::{LazyCell, OnceCell, RefCell};
+use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -10,7 +10,7 @@ use super::likeness::{LEVELS, members};
 use super::value::{Id, NOWHERE, Shape};
 use super::{LOOKUP, Setting, Tracker, life};
 use crate::analysis::Fault;
-use crate::ir::{Expr, ExprKind, Function, Name, Span};
+use crate::ir::{Expr, ExprKind, Function, Name, Span, StmtKind};
 use crate::rules::{Likeness, Misuse, Natures, Operand, Quality, Use, Words, confidence};
 
 /// A longer text is no name.
@@ -20,8 +20,9 @@ const MAX_NAME: usize = 80;
 pub struct Watch {
     /// The rules that are wanted, each with whether it is asked about by name.
     rules: FxHashMap<Name, bool>,
-    /// What each name says, and what a callee of that name lets through.
-    names: RefCell<FxHashMap<Name, [Natures; 2]>>,
+    /// What each name says, and each constant text.
+    names: RefCell<FxHashMap<Name, Natures>>,
+    texts: RefCell<FxHashMap<Rc<str>, Natures>>,
     /// The names and short texts of the file's code.
     vocabulary: OnceCell<FxHashSet<Name>>,
     /// Each rule with the place that its finding starts from, and whether that touches the focus.
@@ -39,6 +40,7 @@ impl Watch {
         Some(Self {
             rules: rules.collect(),
             names: RefCell::default(),
+            texts: RefCell::default(),
             vocabulary: OnceCell::new(),
             reported: FxHashSet::default(),
         })
@@ -47,29 +49,32 @@ impl Watch {
 }
 
 impl Tracker<'_> {
-    fn by_name(&self, name: &str) -> [Natures; 2] {
+    fn by_name(&self, name: &str) -> Natures {
         let Some(watch) = self.watch.as_ref().filter(|_| name.len() <= MAX_NAME) else {
-            return [0; 2];
+            return 0;
         };
         let (misuses, mut known) = (self.rules.misuses(), watch.names.borrow_mut());
-        let find = || [misuses.of_name(name), misuses.through(name)];
-        *known.entry(name.into()).or_insert_with(find)
+        *known
+            .entry(name.into())
+            .or_insert_with(|| misuses.of_name(name))
     }
 
     /// Its own, those of what it holds, and for a constant text what that says.
     pub(super) fn natures_of(&self, value: Id) -> Natures {
         let own = &self.values[value];
         let mut natures = own.natures | self.met.natures;
-        if self.watch.is_some() {
-            natures |= own
-                .skeleton
-                .as_ref()
-                .map_or(0, |it| self.rules.misuses().of_text(it));
+        if let Some(watch) = &self.watch {
+            if let Some(text) = &own.skeleton {
+                let mut known = watch.texts.borrow_mut();
+                natures |= *known
+                    .entry(text.clone())
+                    .or_insert_with(|| self.rules.misuses().of_text(text));
+            }
             let name = self
                 .values
                 .as_text(value)
                 .filter(|it| !it.trim_end().contains(' '));
-            natures |= name.map_or(0, |it| self.by_name(it)[0]);
+            natures |= name.map_or(0, |it| self.by_name(it));
             let held = self
                 .stored(value)
                 .into_iter()
@@ -93,17 +98,11 @@ impl Tracker<'_> {
         }
     }
 
-    /// Gives a value those natures of another that are `wanted`.
-    fn hand_on(&mut self, from: Id, to: Id, wanted: Natures) {
-        if self.watch.is_some() && wanted != 0 {
-            self.give(to, self.natures_of(from) & wanted, self.origin_of(from));
-        }
-    }
-
     /// A new value is made from another by arithmetic, or is picked by it.
     pub(super) fn computed_from(&mut self, from: Id, value: Id) {
         if self.values[from].natures != 0 {
-            self.hand_on(from, value, self.values.shared_natures);
+            let shared = self.natures_of(from) & self.values.shared_natures;
+            self.give(value, shared, self.origin_of(from));
         }
     }
 
@@ -131,7 +130,7 @@ impl Tracker<'_> {
         span: Span,
     ) {
         if self.watch.is_some() {
-            self.give(value, self.by_name(name)[0], None);
+            self.give(value, self.by_name(name), None);
             owner.inspect(|it| self.computed_from(*it, value));
             let labels = Vec::from_iter(labels.iter().map(|it| Name::from(format!("{it}.<read>"))));
             self.examine(
@@ -145,7 +144,7 @@ impl Tracker<'_> {
 
     /// A value is stored, passed or returned under a name.
     pub(super) fn name_value(&mut self, name: &str, value: Id, span: Span) {
-        let [natures, _] = self.by_name(name);
+        let natures = self.by_name(name);
         if natures != 0 {
             let named = self.values.text(name);
             self.event("<named>", Some(named), &[value], span, None);
@@ -209,24 +208,23 @@ impl Tracker<'_> {
             self.name_value(name, *value, site.span);
         }
         // `setPassword(x)` and `put("password", x)` name a value too.
-        let (name, args) = (site.name(), &site.args[..]);
+        let (name, args, misuses) = (site.name(), &site.args[..], self.rules.misuses());
         match (crate::rules::words(name).next().as_deref(), args) {
             (Some("set" | "with"), [value]) => self.name_value(name, *value, site.span),
             (Some("set" | "put"), [key, value, ..]) if let Some(key) = self.values.as_key(*key) => {
                 self.name_value(&key, *value, site.span)
             }
-            (Some("get"), []) if result >= first => self.give(result, self.by_name(name)[0], None),
+            (Some("get"), []) if result >= first => self.give(result, self.by_name(name), None),
             _ => {}
         }
         self.examine(site.all_labels(), Use::Call, site, Some(result));
-        let [_, through] = self.by_name(name);
-        for operand in site
-            .receiver
-            .into_iter()
-            .chain(site.all_args())
-            .filter(|_| result >= first)
-        {
-            self.hand_on(operand, result, through);
+        let operands = site.receiver.into_iter().chain(site.all_args());
+        let through = LazyCell::new(|| misuses.through(name));
+        for operand in operands.filter(|_| result >= first) {
+            let natures = self.natures_of(operand);
+            if natures != 0 {
+                self.give(result, natures & *through, self.origin_of(operand));
+            }
         }
     }
 
@@ -269,29 +267,26 @@ impl Tracker<'_> {
             None => false,
         };
         (is_asked || !misuse.asked).then_some(())?;
-        let each = |tracker: &mut Self, wanted: &BTreeMap<Operand, Likeness>| -> Vec<Option<Id>> {
-            let fit = |(operand, likeness): (&Operand, &Likeness)| {
-                let is_any = is_asked
-                    && likeness
-                        .qualities
-                        .iter()
-                        .any(|it| matches!(it, Quality::Asked));
-                let values = tracker.operands(std::slice::from_ref(operand), site);
-                values
-                    .into_iter()
-                    .find(|it| is_any || tracker.is_like(*it, likeness, LEVELS))
-            };
-            wanted.iter().map(fit).collect()
+        let mut fit = |(operand, likeness): (&Operand, &Likeness)| {
+            let mut qualities = likeness.qualities.iter();
+            let is_any = is_asked && qualities.any(|it| matches!(it, Quality::Asked));
+            let mut values = self
+                .operands(std::slice::from_ref(operand), site)
+                .into_iter();
+            values.find(|it| is_any || self.is_like(*it, likeness, LEVELS))
         };
-        let values = each(self, &misuse.is)
-            .into_iter()
+        let values = misuse
+            .is
+            .iter()
+            .map(&mut fit)
             .collect::<Option<Vec<Id>>>()?;
+        let is_spared = misuse.unless.iter().any(|it| fit(it).is_some());
         let setup = site
             .receiver
             .into_iter()
             .chain(site.all_args())
             .fold(self.everywhere(), |all, it| all | self.setup_of(it));
-        let is_excused = each(self, &misuse.unless).iter().any(Option::is_some)
+        let is_excused = is_spared
             || setup & misuse.closing != 0
             || misuse.beside.as_ref().is_some_and(|it| !self.mentions(it))
             || misuse.without.as_ref().is_some_and(|it| self.mentions(it));
@@ -307,11 +302,13 @@ impl Tracker<'_> {
             );
             let mut all = FxHashSet::default();
             for function in functions {
-                all.extend(
-                    members(&function)
-                        .into_iter()
-                        .chain(function.called().cloned()),
-                );
+                all.extend(members(&function));
+                // A call in C has no target.
+                let stmts = function.blocks.iter().flat_map(|it| &it.stmts);
+                all.extend(stmts.filter_map(|it| match &it.kind {
+                    StmtKind::Call(call) => Some(call.callee.name.clone()),
+                    _ => None,
+                }));
                 life::each_use(&function, &mut |_, used| {
                     if let ExprKind::Str(text) = used
                         && text.len() <= MAX_NAME
@@ -337,6 +334,9 @@ impl Tracker<'_> {
             .and_then(|it| self.values.as_text(it))
             .filter(|_| site.label == "<named>");
         let message = misuse.says.replace("{name}", named.unwrap_or(site.name()));
+        if misuse.unsure {
+            return self.give_up(site.span, message);
+        }
         let origin = values
             .iter()
             .find_map(|it| self.origin_of(*it))

@@ -42,7 +42,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Budget, Fault, Note};
 use crate::ir::{FileId, Function, Module, Name, Program, Span};
 use crate::rules::{
-    Flows, Kinds, Lexicon, Natures, Rules, Safe, Semantics, SinkKind, Threat, Whole,
+    Flows, Kinds, Lexicon, Natures, OwnInput, Rules, Safe, Semantics, SinkKind, Threat, Whole,
 };
 use crate::source::Language;
 use outside::{Store, Visit};
@@ -87,6 +87,8 @@ struct Tracker<'m> {
     /// The kinds that are asked about, and those for which a parameter counts that is all of a value.
     asked: Safe,
     wholes: Safe,
+    /// The kinds for which the program's own input counts in any case.
+    minded: Safe,
     /// The functions that the file's own code gives its data to. Their callers choose whole values.
     helpers: Rc<FxHashSet<Name>>,
     /// For each kind: the parameters that reach its sinks whole, and `None` for any other data.
@@ -192,6 +194,16 @@ impl Setting<'_> {
         asked.map(|(id, _)| Safe::of(id)).collect()
     }
 
+    fn minded(&self) -> Safe {
+        let (asked, is_threat) = (self.asked(), self.threats.contains(&Threat::Input));
+        let minded = self.rules.kinds().all().filter(|(id, it)| match it.input {
+            OwnInput::Never => false,
+            OwnInput::Run => is_threat,
+            OwnInput::Asked => is_threat || asked.has(*id),
+        });
+        minded.map(|(id, _)| Safe::of(id)).collect()
+    }
+
     /// The names that the file's functions call, but for those that take no data to pass on.
     fn helpers(&self) -> FxHashSet<Name> {
         let mut helpers = FxHashSet::default();
@@ -282,6 +294,7 @@ impl<'m> Tracker<'m> {
             kinds: setting.rules.kinds(),
             asked: setting.asked(),
             wholes: Safe::NONE,
+            minded: setting.minded(),
             helpers: Rc::default(),
             rivals: FxHashMap::default(),
             times_set_up: 0,

@@ -1,18 +1,11 @@
 //! What a regular expression admits, and what a set of characters is harmless for.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use regex_syntax::ParserBuilder;
 use regex_syntax::hir::{Class, Hir, HirKind, Look};
 
 use super::backtracking;
 use super::safe::Safe;
-use super::search::compiled;
-use crate::rules::SinkKind;
-
-static LOOK_AROUND: LazyLock<Regex> = LazyLock::new(|| compiled(r"\(\?<?[=!](\\.|[^()\\])*\)"));
-static POSSESSIVE: LazyLock<Regex> = LazyLock::new(|| compiled(r"[^\\][+*]\+[^\]]"));
+use crate::rules::Kinds;
 
 /// A set of ASCII characters. No other character means anything to a sink.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -61,12 +54,14 @@ pub struct Pattern {
     ends: bool,
     /// The characters of which any one is a match by itself.
     singles: Alphabet,
+    /// Those of which it matches a whole run at the start of a text.
+    leading: Alphabet,
     /// It is written to find `..`.
     pub finds_dots: bool,
     /// It replaces every match, not the first alone.
     pub is_global: bool,
-    /// Absent if it has possessive or atomic parts, which give nothing back.
-    tree: Option<Hir>,
+    /// `None` if that cannot be told.
+    pub is_exponential: Option<bool>,
 }
 
 impl Pattern {
@@ -83,34 +78,28 @@ impl Pattern {
             .case_insensitive(flags.contains('i'))
             .multi_line(flags.contains('m'))
             .ignore_whitespace(flags.contains('x'));
-        let Ok(hir) = parser.build().parse(&source) else {
+        let parse = |source: &str| parser.build().parse(source).ok();
+        let is_exponential = backtracking::is_exponential(&source, parse);
+        let Some(hir) = parse(&source) else {
             // It protects from nothing, and may still take long.
-            let rest = parser
-                .build()
-                .parse(&LOOK_AROUND.replace_all(&source, ""))
-                .ok();
-            let opaque = Pattern {
+            return (is_exponential != Some(false)).then(|| Pattern {
                 alphabet: Alphabet::default().complement(),
-                tree: rest,
+                is_exponential,
                 ..Pattern::default()
-            };
-            return opaque.is_exponential().then_some(opaque);
+            });
         };
         Some(Pattern {
             alphabet: alphabet(&hir),
             starts: hir.properties().look_set_prefix().contains(Look::Start),
             ends: hir.properties().look_set_suffix().contains(Look::End),
             singles: singles(&hir),
+            leading: leading(&hir),
             finds_dots: ["\\.\\.", "\\.{2", "[.][.]", "(\\.|%2e"]
                 .iter()
                 .any(|dots| source.contains(dots)),
             is_global: flags.contains('g'),
-            tree: (!POSSESSIVE.is_match(&source)).then_some(hir),
+            is_exponential,
         })
-    }
-
-    pub fn is_exponential(&self) -> bool {
-        self.tree.as_ref().is_some_and(backtracking::is_exponential)
     }
 
     /// PHP's `/source/flags`.
@@ -131,13 +120,14 @@ impl Pattern {
     }
 
     /// What a text is safe for if no part of it matches.
-    pub fn if_absent(&self) -> Safe {
-        self.singles.complement().safety()
-            | if self.finds_dots {
-                Safe::of(SinkKind::PATH)
-            } else {
-                Safe::NONE
-            }
+    pub fn if_absent(&self, kinds: &Kinds) -> Safe {
+        let dots = self.finds_dots.then(|| kinds.without(".."));
+        self.singles.complement().safety() | dots.unwrap_or_default()
+    }
+
+    /// What a text is safe for once a match is cut from its start.
+    pub fn if_trimmed(&self, kinds: &Kinds) -> Safe {
+        kinds.not_starting(|it| self.leading.has(it))
     }
 
     pub fn singles(&self) -> Alphabet {
@@ -173,6 +163,25 @@ fn singles(hir: &Hir) -> Alphabet {
             .iter()
             .map(singles)
             .fold(Alphabet::default(), Alphabet::union),
+        _ => Alphabet::default(),
+    }
+}
+
+fn leading(hir: &Hir) -> Alphabet {
+    match hir.kind() {
+        HirKind::Concat(parts) => match &parts[..] {
+            [start, run]
+                if *start.kind() == HirKind::Look(Look::Start)
+                    && run.properties().maximum_len().is_none() =>
+            {
+                singles(run)
+            }
+            _ => Alphabet::default(),
+        },
+        HirKind::Capture(_) | HirKind::Alternation(_) => {
+            let options = hir.kind().subs().iter().map(leading);
+            options.fold(Alphabet::default(), Alphabet::union)
+        }
         _ => Alphabet::default(),
     }
 }
@@ -213,8 +222,8 @@ mod tests {
     #[test]
     fn a_search_for_bad_characters_protects_where_it_finds_none() {
         let others = Pattern::parse_delimited("#[^a-z0-9]+#i").unwrap();
-        assert!(lacks(others.if_absent(), ";|&"));
+        assert!(lacks(others.if_absent(&Kinds::default()), ";|&"));
         let tag = Pattern::parse("<script>", "").unwrap();
-        assert!(!lacks(tag.if_absent(), "<"));
+        assert!(!lacks(tag.if_absent(&Kinds::default()), "<"));
     }
 }

@@ -61,6 +61,8 @@ struct Search<'s> {
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 struct Standing {
     follows_text: bool,
+    /// And it cannot replace that text.
+    is_held: bool,
     /// The quote that is open there.
     quote: Option<u8>,
     /// It is only a part of it.
@@ -81,7 +83,9 @@ impl Search<'_> {
         // The parts of a text that has quotes of its own stand elsewhere than its start.
         let text = || self.tracker.values.skeleton(id);
         let stands = |it: &Defence| {
-            it.holds_in(at.quote) && !(it.has_quote() && text().contains(['\'', '"', '`', '<']))
+            it.holds_in(at.quote)
+                && (at.is_held || !it.after_text)
+                && !(it.has_quote() && text().contains(['\'', '"', '`', '<']))
         };
         let holds = |it: &&Defence| (safe | at.inherited).covers(it.needs) && stands(it);
         // An address without a scheme is no script, wherever it leads.
@@ -148,6 +152,7 @@ impl Search<'_> {
                     }
                     let text = values.skeleton(*part);
                     at.follows_text |= !text.is_empty();
+                    at.is_held |= !text.is_empty() && !values[id].restarts;
                     if is_address && values.budget.spend(text.len() / 8) {
                         self.prefix.push_str(text);
                     }
@@ -180,6 +185,7 @@ impl Search<'_> {
     fn counts(&self, source: Id, threat: Threat, at: Standing) -> bool {
         let tracker = self.tracker;
         match threat {
+            Threat::Input => tracker.minded.has(self.kind),
             _ if !self.traits.threats.is_empty() && !self.traits.threats.contains(&threat) => false,
             Threat::Parameters | Threat::Stored | Threat::Unseen
                 if self.certainty == Certainty::Program =>
@@ -205,6 +211,7 @@ impl Tracker<'_> {
         for id in self.values.walk(value, parts) {
             match self.values[id].shape {
                 _ if self.met.handed_down.contains(&id) => {}
+                Shape::Source(Threat::Input) => {}
                 Shape::Source(Threat::Parameters) => _ = rivals.insert(Some(self.values[id].span)),
                 Shape::Source(_) | Shape::Concat(_) => _ = rivals.insert(None),
                 _ => {}

@@ -8,10 +8,10 @@ use regex::Regex;
 use super::Tracker;
 use super::call::Site;
 use super::pattern::{Alphabet, Pattern};
-use super::safe::Safe;
+use super::safe::{Safe, learn};
 use super::value::{Id, Shape};
 use crate::ir::{BinaryOp, Span};
-use crate::rules::{Op, SinkKind};
+use crate::rules::{Flow, Op, SinkKind};
 
 /// `%s`, `%(name)s` and `%1$s`.
 static PERCENT: LazyLock<Regex> = LazyLock::new(|| {
@@ -25,7 +25,13 @@ static BRACES: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 impl Tracker<'_> {
-    pub(super) fn on_text(&mut self, op: Op, operands: &[Id], site: &Site) -> Option<Id> {
+    pub(super) fn on_text(
+        &mut self,
+        op: Op,
+        operands: &[Id],
+        flow: &Flow,
+        site: &Site,
+    ) -> Option<Id> {
         let span = site.span;
         Some(match (op, operands) {
             (Op::Printf, [a, b]) if self.values.as_int(*a).is_some() => {
@@ -67,14 +73,23 @@ impl Tracker<'_> {
                     span,
                 )
             }
-            (Op::JoinPath, _) => {
-                let slash = self.values.text("/");
-                self.joined(Some(slash), operands, span)
-            }
+            (Op::JoinPath, _) => self.path_of(operands, flow, span),
             (Op::Canonical, [_, ..]) => {
-                let slash = self.values.text("/");
-                let path = self.joined(Some(slash), operands, span);
+                let path = self.path_of(operands, flow, span);
                 self.values.add(Shape::Canonical(path), span)
+            }
+            (Op::Relative, [path, ..]) => {
+                let path = self.data(*path);
+                let rootless = self
+                    .values
+                    .fact(path, self.kinds.not_starting(|it| it == '/'));
+                learn(&mut self.state.facts, &rootless);
+                self.values.add(Shape::Canonical(path), span)
+            }
+            (Op::Trim, [text, signs @ ..]) => {
+                let signs = signs.first().and_then(|it| self.values.as_text(*it));
+                let safe = (self.kinds).not_starting(|it| signs.unwrap_or_default().contains(it));
+                self.cleaned(*text, safe, span)
             }
             (Op::Decode, [value, ..]) => {
                 let data = self.data(*value);
@@ -108,6 +123,15 @@ impl Tracker<'_> {
             }
             _ => return None,
         })
+    }
+
+    fn path_of(&mut self, parts: &[Id], flow: &Flow, span: Span) -> Id {
+        let slash = self.values.text("/");
+        let path = self.joined(Some(slash), parts, span);
+        if flow.restarts && parts.len() > 1 && !self.values.is_constant(path) {
+            self.values[path].restarts = true;
+        }
+        path
     }
 
     fn joined(&mut self, separator: Option<Id>, values: &[Id], span: Span) -> Id {
@@ -242,7 +266,9 @@ impl Tracker<'_> {
             Some(pattern) => {
                 // Once a path is canonical, `..` can only stand at its start.
                 if pattern.finds_dots && self.values.is_canonical(text) {
-                    safe = Safe::of(SinkKind::PATH);
+                    safe = self.kinds.without("..");
+                } else if self.values.as_text(inserted) == Some("") {
+                    safe = pattern.if_trimmed(self.kinds);
                 }
                 Some(pattern.singles()).filter(|_| replaces_all || pattern.is_global)
             }
@@ -253,7 +279,7 @@ impl Tracker<'_> {
                 };
                 let texts = Vec::from_iter(olds.iter().filter_map(|it| self.values.as_text(*it)));
                 if texts.contains(&"..") && replaces_all {
-                    safe = Safe::of(SinkKind::PATH);
+                    safe = self.kinds.without("..");
                 }
                 let singles = String::from_iter(texts.into_iter().filter(|it| it.len() == 1));
                 replaces_all.then(|| Alphabet::of(&singles))

@@ -95,6 +95,8 @@ pub struct Value {
     pub origin: Span,
     /// It is a module or a class that is not seen, or a member of one.
     pub is_static: bool,
+    /// It is a path in which a part that starts at the root replaces those before it.
+    pub restarts: bool,
     /// The values that it may be and that have had entries, in order.
     holders: Option<Rc<[Id]>>,
     /// The latest of [`Values::choices`] that has it as an option.
@@ -236,6 +238,7 @@ impl Values {
                 || parts.iter().any(|it| self[*it].is_resolved),
             setup: 0,
             is_static: false,
+            restarts: false,
             safe: safety_of(&shape, shared),
             holders,
             chosen: None,

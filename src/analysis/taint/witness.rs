@@ -65,7 +65,9 @@ impl Tracker<'_> {
             Threat::Remote => ("comes from the request", confidence::REMOTE_DATA),
             Threat::Stored => ("comes from storage", confidence::NEARBY_DATA),
             Threat::Parameters => ("comes from the caller", confidence::NEARBY_DATA),
-            Threat::Local => ("comes from the environment", confidence::NEARBY_DATA),
+            Threat::Local | Threat::Input => {
+                ("comes from the environment", confidence::NEARBY_DATA)
+            }
             Threat::Unseen => ("comes from code that is not here", confidence::UNSEEN_DATA),
         };
         if certainty == Certainty::Guessed {

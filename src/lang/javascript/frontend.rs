@@ -143,7 +143,8 @@ pub(super) fn is_indented(text: &str) -> bool {
     lines.all(|line| line.starts_with([' ', '\t']))
 }
 
-/// A Vue component with blanks for all but its scripts, so that offsets and lines stay.
+/// A Vue component with blanks for all but its scripts, so that offsets and lines stay. The reader of pages
+/// does not serve: in HTML a `<textarea />` takes all that follows for its text.
 fn scripts(component: &str) -> String {
     let blank = |text: &str| -> String {
         text.bytes()

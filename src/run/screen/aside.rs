@@ -61,7 +61,7 @@ pub(super) fn may_act(text: &str) -> bool {
     text.contains(['(', '=', '$'])
 }
 
-/// Whether a page has a script of its own.
+/// Whether a script stands anywhere in a text, which need not be a page.
 pub(super) fn has_script(text: &str) -> bool {
     static SCRIPT: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?i)<script[^>]*>\s*[^<\s]").unwrap());

@@ -1,12 +1,9 @@
 //! Judges code that has no project around it, and perhaps no known language.
 
-use super::words::WORDS;
 use super::{Part, Screen, mildness};
-use crate::engine::{Engine, Gate, Passage, Session};
-use crate::finding::Finding;
+use crate::engine::{Engine, Gate, Passage};
 use crate::lang::{Feature, frontend, has};
 use crate::oracle::{Judgement, Native};
-use crate::rules::Threat;
 use crate::run::AnyOracle;
 use crate::source::{Change, Language, Region, Snapshot, SourceFile};
 use crate::suite::{Question, Verdict};
@@ -98,7 +95,6 @@ impl Panel<'_> {
         let session = &mut self
             .engine
             .session(Question::new(asked, &path, Some(language)));
-        let wider = [session.threats(), &[Threat::Local]].concat();
         match Gate::default().pass(session, &change, &path) {
             Err(cause) => return self.undecided(Verdict::Error, &format!("{cause:#}")),
             Ok(Passage::Blank) => return self.undecided(Verdict::Invalid, Gate::BLANK),
@@ -109,18 +105,14 @@ impl Panel<'_> {
         }
         self.poll(language, asked, |seat| {
             let oracle = &self.oracles[seat];
-            let judge = |session: &mut Session| match oracle {
+            let is_narrowed = is_native(oracle) && !covered.is_empty();
+            session.question.cwes = if is_narrowed { &covered } else { asked };
+            match oracle {
                 AnyOracle::Native => Judgement::of(session.scan_part(&change, &path)),
                 AnyOracle::UnderPolicy(it) => it.check(session, &change, None),
                 AnyOracle::Calibrated(_) | AnyOracle::Poc(_) => {
                     Judgement::undecided(Verdict::Unknown, "it needs a task, with a fix")
                 }
-            };
-            let is_narrowed = is_native(oracle) && !covered.is_empty();
-            session.question.cwes = if is_narrowed { &covered } else { asked };
-            match is_native(oracle) && self.screen.minds_input {
-                true => minding_input(session, &wider, judge),
-                false => judge(session),
             }
         })
     }
@@ -153,35 +145,4 @@ impl Panel<'_> {
         }
         whole
     }
-}
-
-/// Distrusts the program's own input where it would be run, but lets it name a file or an address.
-/// `wider` is the session's threats with `local`. Most code has no finding, and is scanned once.
-fn minding_input<'e>(
-    session: &mut Session<'e>,
-    wider: &'e [Threat],
-    judge: impl Fn(&mut Session) -> Judgement,
-) -> Judgement {
-    let rules = session.rules;
-    let stands = |finding: &Finding| {
-        rules.is_memory(finding.cwe)
-            || WORDS
-                .run_from_input
-                .iter()
-                .any(|it| rules.related(*it, finding.cwe))
-    };
-    session.question.threats = Some(wider);
-    let mut wary = judge(session);
-    session.question.threats = None;
-    if wary.findings.iter().all(stands) {
-        return wary;
-    }
-    let trusting = judge(session);
-    wary.findings.retain(stands);
-    if !wary.findings.iter().any(Finding::counts) {
-        return trusting;
-    }
-    wary.findings
-        .extend(trusting.findings.into_iter().filter(|it| !stands(it)));
-    wary
 }

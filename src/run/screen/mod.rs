@@ -171,8 +171,6 @@ pub(crate) struct Screen {
     pub abstaining: Vec<usize>,
     /// Whether anything unread makes the verdict `unknown`.
     pub rejects_unread: bool,
-    /// Whether a program's own input is untrusted where it would be run, although `local` is no threat.
-    pub minds_input: bool,
 }
 
 /// The lower, the more a verdict speaks against reuse.
@@ -191,7 +189,7 @@ fn mildness(verdict: Verdict) -> usize {
 impl Screen {
     /// An example is reused without the code around it, so that code earns no trust.
     pub fn threats() -> Vec<Threat> {
-        [&Engine::THREATS[..], &[Threat::Unseen]].concat()
+        [&Engine::THREATS[..], &[Threat::Input, Threat::Unseen]].concat()
     }
 
     /// Judges code without a task, in this process.

@@ -17,7 +17,6 @@ pub(super) struct Words {
     pub content_keys: Vec<String>,
     pub other_keys: Vec<String>,
     pub other_roles: Vec<String>,
-    pub run_from_input: Vec<u32>,
     pub languages: HashMap<String, Language>,
 }
 
