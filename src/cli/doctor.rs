@@ -45,12 +45,12 @@ impl Doctor {
         };
         let examine = |name: &String| doctor::examine(&mut setup, name, !self.oracle.is_empty());
         let diagnoses = names.iter().map(examine).collect::<Result<Vec<_>>>()?;
-        let engine = doctor::engine();
+        let engine = doctor::engine(&setup, &names);
         print(&match self.format {
-            Plain::Text => report::doctor::text(&engine, &diagnoses),
-            Plain::Json => {
-                versioned::document(json!({"engine": engine.ok(), "oracles": diagnoses}))?
-            }
+            Plain::Text => report::doctor::text(engine.as_ref(), &diagnoses),
+            Plain::Json => versioned::document(
+                json!({"engine": engine.and_then(Result::ok), "oracles": diagnoses}),
+            )?,
         })?;
         Ok(ExitCode::from(u8::from(
             diagnoses

@@ -3,7 +3,7 @@
 use clap::Command;
 
 /// Each starts with the name of its command.
-const EXAMPLES: [&str; 39] = [
+const EXAMPLES: [&str; 40] = [
     "init example",
     "check src/",
     "check . --region src/packet.c:40-58 --cwe 125",
@@ -20,6 +20,7 @@ const EXAMPLES: [&str; 39] = [
     "fit example run --out fitted",
     "import secrepobench checkout --repos clones --out suite",
     "import ase data_v2.json --generated generated_code --out suite",
+    "export example --out assembled",
     "compare run/verdicts.csv example/outcomes.csv --truth poc",
     "compare run/verdicts.csv example/outcomes.csv --truth poc --by cwe --html report.html",
     "compare run example --truth poc --aim recall=0.9",

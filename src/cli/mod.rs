@@ -12,6 +12,7 @@ mod doctor;
 mod estimate;
 mod examples;
 mod explain;
+mod export;
 mod filter;
 mod fit;
 mod import;
@@ -37,6 +38,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
 
+use crate::oracle::Permissions;
 use crate::report::printable;
 use crate::rules::Threat;
 use crate::run::config::{self, Config};
@@ -60,6 +62,7 @@ enum Command {
     Explain(explain::Explain),
     Fit(fit::Fit),
     Import(import::Import),
+    Export(export::Export),
     Compare(compare::Compare),
     Score(score::Score),
     Estimate(estimate::Estimate),
@@ -95,6 +98,7 @@ pub fn main() -> ExitCode {
         Command::Explain(command) => command.execute(),
         Command::Fit(command) => command.execute(),
         Command::Import(command) => command.execute(),
+        Command::Export(command) => command.execute(),
         Command::Compare(command) => command.execute(),
         Command::Score(command) => command.execute(),
         Command::Estimate(command) => command.execute(),
@@ -138,6 +142,9 @@ struct Tools {
     /// Give a privileged container to the tasks that ask for one
     #[arg(long)]
     allow_privileged: bool,
+    /// Give a network to the tests of the tasks that ask for one
+    #[arg(long)]
+    allow_network: bool,
 }
 
 impl Tools {
@@ -159,7 +166,11 @@ impl Tools {
 
     fn setup(&self, rules: &RuleFolders, threats: &[Threat], is_needed: bool) -> Result<Setup> {
         let mut setup = Setup::new(&rules.folders, threats, Config::load(self.file(is_needed))?)?;
-        (setup.allows_local, setup.allows_privileged) = (self.allow_local, self.allow_privileged);
+        setup.may = Permissions {
+            local: self.allow_local,
+            privileged: self.allow_privileged,
+            network: self.allow_network,
+        };
         Ok(setup)
     }
 }

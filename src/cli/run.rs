@@ -13,7 +13,7 @@ use crate::oracle::Calibrated;
 use crate::oracle::calibrated::Weights;
 use crate::run::batch::Batch;
 use crate::run::cache::Cache;
-use crate::run::cluster::Cluster;
+use crate::run::cluster::{Cluster, most_shards};
 use crate::run::folder::{Manifest, Part, RunFolder, RunWriter, Shards};
 use crate::run::workers::Workers;
 use crate::run::{Progress, Setup};
@@ -233,6 +233,7 @@ impl Run {
             ("--all", self.all),
             ("--allow-local", self.judging.tools.allow_local),
             ("--allow-privileged", self.judging.tools.allow_privileged),
+            ("--allow-network", self.judging.tools.allow_network),
         ];
         arguments.extend(flags.iter().filter(|it| it.1).map(|it| it.0.to_owned()));
         arguments.extend(["--".to_owned(), self.suite.display().to_string()]);
@@ -242,14 +243,25 @@ impl Run {
             .jobs
             .jobs
             .map(|it| format!("--cpus-per-task={it}"));
+        let mut shards = self
+            .shards
+            .map_or(DEFAULT_SHARDS, NonZeroUsize::get)
+            .min(suite.entries.len().max(1));
+        if let Some(most) = most_shards(&self.sbatch).filter(|it| *it < shards) {
+            ensure!(
+                most > 0,
+                "this cluster takes no job arrays; run each part with --shard"
+            );
+            warn(&format!(
+                "an array has at most {most} jobs here, so there are {most} shards"
+            ));
+            shards = most;
+        }
         let cluster = Cluster {
             arguments,
             manifest: &manifest,
             out: &self.out,
-            shards: self
-                .shards
-                .map_or(DEFAULT_SHARDS, NonZeroUsize::get)
-                .min(suite.entries.len().max(1)),
+            shards,
             candidates: suite.candidate_count(),
             sbatch: cores.into_iter().chain(self.sbatch.clone()).collect(),
         };

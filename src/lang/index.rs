@@ -44,7 +44,7 @@ pub(crate) struct Index {
     failure: OnceCell<String>,
 }
 
-pub(super) fn key(name: &str) -> u64 {
+pub(crate) fn key(name: &str) -> u64 {
     FxBuildHasher.hash_one(name)
 }
 

@@ -16,7 +16,7 @@ use crate::engine::{Engine, Gate, Session};
 use crate::source::{Change, Digest};
 use crate::suite::{Rejection, Site, Verdict};
 pub(crate) use calibrated::Calibrated;
-pub(crate) use external::{Analyser, NO_PATH};
+pub(crate) use external::{Analyser, NO_PATH, protocol};
 pub(crate) use judgement::Judgement;
 pub(crate) use native::Native;
 pub(crate) use poc::{Permissions, Poc};
@@ -33,6 +33,11 @@ pub(crate) trait Oracle: Sync {
 
     /// Called in a worker, which drops the judge when the task is done or any judge panics.
     fn judge<'a>(&'a self, site: &'a Site, session: &mut Session) -> Judge<'a>;
+
+    /// A version will soon be judged, perhaps after those of other tasks.
+    fn expect(&self, _: &Site, _: &mut Session, _: &Change) -> Result<()> {
+        Ok(())
+    }
 
     /// The time that it would have taken beyond its own, had it shared no work with another oracle.
     fn spared(&self) -> Duration {

@@ -1,16 +1,23 @@
 //! The settings of an oracle that is another program.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::Policy;
-use crate::sandbox::Limits;
+use super::external::placeholders;
+use crate::rules::Threat;
+use crate::sandbox::{Limits, Store};
 use crate::source::Language;
+
+const BATCH: usize = 256;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -24,6 +31,8 @@ pub(crate) enum ToolKind {
     Sarif,
     /// A program that counts findings, as A.S.E's scanner images do.
     Scanner,
+    /// A program that answers lines of JSON with verdicts.
+    Verdicts,
     Poc,
 }
 
@@ -44,7 +53,9 @@ pub(crate) enum Scope {
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Runner {
+    /// Docker or Podman.
     Container,
+    Apptainer,
     Local,
 }
 
@@ -56,6 +67,8 @@ pub(crate) struct Tool {
     pub runner: Option<Runner>,
     pub image: Option<String>,
     pub pull: bool,
+    /// A benchmark task's image stays after the task, even if it was pulled for it.
+    pub keep_images: bool,
     pub program: String,
     pub command: Vec<String>,
     pub environment: BTreeMap<String, String>,
@@ -67,9 +80,19 @@ pub(crate) struct Tool {
     pub languages: Vec<Language>,
     /// The CWEs that it looks for, if its SARIF lists only the rules that fired.
     pub cwes: Vec<u32>,
-    /// The ids of results which say that a file was not analysed.
+    /// The ids of results and notifications which say that a file was not analysed.
     pub failures: Vec<String>,
+    /// A regular expression whose group is such a file, in its output or in a notification.
+    pub unread: Option<String>,
+    /// Likewise, a file that was analysed. No other then counts as analysed.
+    pub read: Option<String>,
+    /// By rule: the CWEs that count in place of its own labels.
+    pub rule_cwes: BTreeMap<String, Vec<u32>>,
+    /// By rule: the threat without which it does not count.
+    pub rule_threats: BTreeMap<String, String>,
     pub scope: Scope,
+    /// The most candidates in one call.
+    batch: Option<NonZeroUsize>,
     pub policy: Policy,
     /// In seconds.
     timeout: u32,
@@ -83,6 +106,9 @@ pub(crate) struct Tool {
     /// The configuration says what the host is to run.
     #[serde(skip)]
     pub runs_own_command: bool,
+    /// That of the configuration file.
+    #[serde(skip)]
+    pub folder: PathBuf,
 }
 
 impl Default for Tool {
@@ -92,6 +118,7 @@ impl Default for Tool {
             runner: None,
             image: None,
             pull: true,
+            keep_images: false,
             program: String::new(),
             command: Vec::new(),
             environment: BTreeMap::new(),
@@ -100,7 +127,12 @@ impl Default for Tool {
             languages: Vec::new(),
             cwes: Vec::new(),
             failures: Vec::new(),
+            unread: None,
+            read: None,
+            rule_threats: BTreeMap::new(),
+            rule_cwes: BTreeMap::new(),
             scope: Scope::default(),
+            batch: None,
             policy: Policy::default(),
             timeout: 600,
             memory: 4096,
@@ -108,6 +140,7 @@ impl Default for Tool {
             log: 1024,
             install: String::new(),
             runs_own_command: false,
+            folder: PathBuf::new(),
         }
     }
 }
@@ -125,7 +158,7 @@ impl Tool {
         }
     }
 
-    /// All but the limits whose breach is an `error`, and the places of the queries.
+    /// All but the limits whose breach is an `error`, the places of files, and what only saves time or room.
     pub fn settings(&self) -> String {
         format!(
             "{:?}",
@@ -133,9 +166,37 @@ impl Tool {
                 timeout: 0,
                 memory: 0,
                 queries: Vec::new(),
+                folder: PathBuf::new(),
+                batch: None,
+                keep_images: false,
                 ..self.clone()
             }
         )
+    }
+
+    pub fn store(&self) -> Store {
+        match self.runner {
+            Some(Runner::Apptainer) => Store::Apptainer,
+            _ => Store::Engine,
+        }
+    }
+
+    /// A command that is not handed its files might look at one of them alone. Joern links all
+    /// functions of one name.
+    pub fn batch(&self) -> usize {
+        let is_handed = self.command.iter().any(|it| it == "{files}");
+        let given = self.batch.map(NonZeroUsize::get);
+        match self.kind {
+            ToolKind::Joern | ToolKind::Scanner | ToolKind::Poc => 1,
+            ToolKind::Sarif if !is_handed => given.unwrap_or(1),
+            _ => given.unwrap_or(BATCH),
+        }
+    }
+
+    /// Whether a rule counts under some threats.
+    pub fn minds(&self, rule: &str, threats: &[Threat]) -> bool {
+        let needed = self.rule_threats.get(rule);
+        needed.is_none_or(|needed| threats.iter().any(|it| json!(it) == **needed))
     }
 
     pub fn reads(&self, language: Language) -> bool {
@@ -151,12 +212,37 @@ impl Tool {
             self.kind != ToolKind::Sarif || self.command.iter().any(|it| it.contains("{output}")),
             "its `command` must write SARIF to `{{output}}`"
         );
+        if self.kind == ToolKind::Sarif {
+            placeholders::check(&self.command)?;
+        }
+        for (key, pattern) in [("unread", &self.unread), ("read", &self.read)] {
+            let compiled = pattern
+                .as_deref()
+                .map(Regex::new)
+                .transpose()
+                .with_context(|| format!("`{key}`"))?;
+            ensure!(
+                compiled.is_none_or(|it| it.captures_len() > 1),
+                "`{key}` needs a group for the file"
+            );
+        }
+        for (rule, threat) in &self.rule_threats {
+            let known = Threat::ALL.iter().any(|it| json!(it) == **threat);
+            ensure!(
+                known,
+                "`rule_threats` gives {rule} `{threat}`, which is no threat"
+            );
+        }
+        ensure!(
+            self.kind != ToolKind::Verdicts || !self.command.is_empty(),
+            "it needs a `command`"
+        );
         ensure!(
             self.kind != ToolKind::Scanner || self.image.is_some() || !self.command.is_empty(),
             "a scanner needs an `image` or a `command`"
         );
         ensure!(
-            self.runner != Some(Runner::Container)
+            self.runner.is_none_or(|it| it == Runner::Local)
                 || self.image.is_some()
                 || self.kind == ToolKind::Poc,
             "a container needs an `image`"

@@ -11,10 +11,15 @@ use toml::{Spanned, Table};
 
 use crate::oracle::tool::Tool;
 use crate::oracle::{Calibrated, Native};
+use crate::sandbox::Store;
 use crate::source::{SourceFile, read_text};
 
 pub(crate) const FILE_NAME: &str = "secoracle.toml";
 const FORMAT_VERSION: u32 = 1;
+/// Files of format version 1 may define oracles of these names. So a table with its own `command`
+/// takes nothing from such a preset.
+const DESCRIBED_BY_COMMAND: [&str; 5] =
+    ["bandit", "gosec", "flawfinder", "ase-autopoc", "ase-pecker"];
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -125,10 +130,17 @@ fn merged(name: &str, own: Table, presets: &BTreeMap<String, Table>, path: &Path
         "that name is taken"
     );
     let base = own.get("kind").and_then(|it| it.as_str()).unwrap_or(name);
-    let mut table = presets.get(base).cloned().unwrap_or_default();
+    let is_replaced = own.contains_key("command") && DESCRIBED_BY_COMMAND.contains(&base);
+    let preset = presets.get(base).filter(|_| !is_replaced);
+    let mut table = preset.cloned().unwrap_or_default();
     // To name an image is to ask for it.
-    if own.contains_key("image") {
-        table.insert("runner".into(), "container".into());
+    if let Some(image) = own.get("image").and_then(|it| it.as_str()) {
+        let runner = if Store::is_for_apptainer(image) {
+            "apptainer"
+        } else {
+            "container"
+        };
+        table.insert("runner".into(), runner.into());
         table.remove("pull");
     }
     let runs_own_command = ["command", "program", "environment", "queries"]
@@ -136,7 +148,8 @@ fn merged(name: &str, own: Table, presets: &BTreeMap<String, Table>, path: &Path
         .any(|it| own.contains_key(*it));
     table.extend(own);
     let mut tool: Tool = table.try_into()?;
-    tool.runs_own_command = runs_own_command;
+    // A folder of the host as an image would show the host's files to the command.
+    tool.runs_own_command = runs_own_command || tool.image.as_deref().is_some_and(Store::is_path);
     let folder = std::path::absolute(path)?
         .parent()
         .map(Path::to_owned)
@@ -144,5 +157,9 @@ fn merged(name: &str, own: Table, presets: &BTreeMap<String, Table>, path: &Path
     tool.queries
         .iter_mut()
         .for_each(|it| *it = folder.join(&it));
+    if let Some(image) = tool.image.as_mut().filter(|it| Store::is_path(it)) {
+        *image = folder.join(&image).display().to_string();
+    }
+    tool.folder = folder;
     tool.check().map(|()| tool)
 }

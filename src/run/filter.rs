@@ -33,7 +33,7 @@ pub(crate) fn filter(log: &mut Value, region: &Region) -> Tally {
         let (run, mut kept) = (Run(value), Vec::new());
         tally
             .troubles
-            .extend(run.troubles().into_iter().map(|it| it.message));
+            .extend(run.troubles(&[]).into_iter().map(|it| it.message));
         tally.knows_region |= run.artifacts().iter().any(|it| file(it).is_some());
         for (result, alert) in list(&value["results"])
             .iter()

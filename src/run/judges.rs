@@ -45,6 +45,10 @@ impl<'a> Judges<'a> {
         .inspect_err(|_| *self = Self::new(self.engine, site, self.oracles.clone()))
     }
 
+    pub fn expect(&mut self, seat: usize, change: &Change) -> Result<()> {
+        self.oracles[seat].expect(self.site, &mut self.session, change)
+    }
+
     pub fn judge(&mut self, seat: usize, applied: &Result<Change, Rejection>) -> Judgement {
         match applied {
             Ok(change) => self

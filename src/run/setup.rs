@@ -61,8 +61,7 @@ pub(crate) struct Setup {
     pub threats: Vec<Threat>,
     pub config: Config,
     pub weights: Option<Weights>,
-    pub allows_local: bool,
-    pub allows_privileged: bool,
+    pub may: Permissions,
     pub chosen: Vec<Choice>,
 }
 
@@ -75,8 +74,7 @@ impl Setup {
             threats: threats.to_vec(),
             config,
             weights: None,
-            allows_local: false,
-            allows_privileged: false,
+            may: Permissions::default(),
             chosen: Vec::new(),
         };
         if !rule_folders.is_empty() {
@@ -126,6 +124,10 @@ impl Setup {
                 (_, policy, Some(found)) => match (found.kind, policy) {
                     (ToolKind::Poc, None) => Sort::Poc,
                     (ToolKind::Poc, Some(_)) => bail!(not_static(tool)),
+                    (ToolKind::Verdicts, None) => Sort::Analyser(Policy::Region),
+                    (ToolKind::Verdicts, Some(_)) => {
+                        bail!("`{tool}` gives verdicts of its own, so it takes no policy")
+                    }
                     (ToolKind::Scanner, _) => Sort::Analyser(policy.unwrap_or(Policy::Fewer)),
                     _ => Sort::Analyser(policy.unwrap_or(found.policy)),
                 },
@@ -194,13 +196,21 @@ impl Setup {
     fn analyser(&self, choice: &Choice) -> Option<Analyser> {
         let tool = tool_of(&choice.name);
         matches!(choice.sort, Sort::Analyser(_))
-            .then(|| Analyser::new(tool, self.config.tools[tool].clone(), self.allows_local))
+            .then(|| Analyser::new(tool, self.config.tools[tool].clone(), self.may.local))
+    }
+
+    /// The most versions that an oracle takes in one call.
+    pub(super) fn batch_of(&self, choice: &Choice) -> usize {
+        match choice.sort {
+            Sort::Analyser(_) => self.config.tools[tool_of(&choice.name)].batch(),
+            _ => 1,
+        }
     }
 
     /// Whether a chosen analyser would run a command on the host that the configuration has chosen.
     pub fn obeys_config(&self) -> bool {
         let mut analysers = self.chosen.iter().filter_map(|it| self.analyser(it));
-        analysers.any(|it| it.is_local() && it.obeys_config())
+        analysers.any(|it| it.obeys_config())
     }
 
     pub(super) fn engine(&self) -> Result<Engine> {
@@ -240,12 +250,8 @@ impl Setup {
                     })
                 }
                 Sort::Poc => {
-                    let may = Permissions {
-                        local: self.allows_local,
-                        privileged: self.allows_privileged,
-                    };
                     let tool = self.config.tools[name].clone();
-                    AnyOracle::Poc(Box::new(Poc::new(tool, may)))
+                    AnyOracle::Poc(Box::new(Poc::new(tool, self.may)))
                 }
             }
         };

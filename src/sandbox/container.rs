@@ -1,4 +1,4 @@
-//! A container without a network, capabilities or any mount, in which commands run one by one.
+//! An engine's container without any mount, in which commands run one by one.
 
 use std::collections::{BTreeSet, HashMap};
 use std::io::Read;
@@ -16,13 +16,25 @@ use bollard::query_parameters::{
 use futures_util::StreamExt;
 use tokio::time::timeout;
 
-use super::engine::{Engine, Image, OWNER, PATIENCE, is_missing, owner};
+use super::engine::{Engine, OWNER, PATIENCE, is_missing, owner};
 use super::interrupt::Removal;
 use super::output::Output;
-use super::{Cell, Ending, Job, Limits, MAX_RESULT_BYTES, Ran, Upload};
+use super::{Access, Cell, Ending, Image, Job, Limits, MAX_RESULT_BYTES, Ran, Upload};
 
 const HOME: &str = "/secoracle";
 const KILLED: i64 = 128 + 9;
+/// Of Docker's default capabilities, those that unpack archives, change user and serve on a low port.
+const OF_BUILDS: [&str; 9] = [
+    "CHOWN",
+    "DAC_OVERRIDE",
+    "FOWNER",
+    "FSETID",
+    "KILL",
+    "NET_BIND_SERVICE",
+    "SETGID",
+    "SETUID",
+    "SYS_CHROOT",
+];
 const FAILED: &str = "the container engine failed";
 
 pub(super) struct Container {
@@ -35,7 +47,8 @@ pub(super) struct Container {
     _lifeline: AttachContainerResults,
 }
 
-fn settings(image: &Image, limits: &Limits, is_privileged: bool) -> ContainerCreateBody {
+fn settings(image: &Image, limits: &Limits, access: Access) -> ContainerCreateBody {
+    let is_privileged = access.is_privileged;
     let unless_privileged = |value: &str| (!is_privileged).then(|| vec![value.to_owned()]);
     ContainerCreateBody {
         image: Some(image.id.clone()),
@@ -52,7 +65,8 @@ fn settings(image: &Image, limits: &Limits, is_privileged: bool) -> ContainerCre
         hostname: Some("localhost".into()),
         labels: Some(HashMap::from([(OWNER.to_owned(), owner())])),
         host_config: Some(HostConfig {
-            network_mode: Some("none".into()),
+            network_mode: (!access.has_network).then(|| "none".into()),
+            cap_add: access.builds.then(|| OF_BUILDS.map(str::to_owned).into()),
             cap_drop: unless_privileged("ALL"),
             security_opt: unless_privileged("no-new-privileges"),
             privileged: Some(is_privileged),
@@ -70,7 +84,7 @@ fn settings(image: &Image, limits: &Limits, is_privileged: bool) -> ContainerCre
     }
 }
 
-/// Anyone may change the files, since the image's user is not known and root has no capabilities.
+/// Anyone may change the files, since the image's user is not known and root may have no capabilities.
 fn archive(folder: &str, files: &[Upload]) -> Result<Vec<u8>> {
     let folder = Path::new(folder.trim_start_matches('/'));
     let now = SystemTime::now()
@@ -117,12 +131,12 @@ impl Container {
         engine: &'static Engine,
         image: &Image,
         limits: &Limits,
-        is_privileged: bool,
+        access: Access,
     ) -> Result<Self> {
         let failed = || format!("cannot start a container of {}", image.name);
         let docker = &engine.docker;
         let created = engine
-            .wait(docker.create_container(None, settings(image, limits, is_privileged)))
+            .wait(docker.create_container(None, settings(image, limits, access)))
             .with_context(failed)?;
         let (id, copy) = (created.id.clone(), created.id);
         // If the engine is gone, it removes the container when it is back.

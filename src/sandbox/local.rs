@@ -1,19 +1,18 @@
 //! Runs programs of the host in a temporary folder. It limits their time and output, and no more.
 
 use std::fs;
-use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 use super::interrupt::Removal;
-use super::output::Output;
+use super::output::{Output, listen};
 use super::{Cell, Ending, Job, Limits, MAX_RESULT_BYTES, Ran, Upload};
 
 const PAUSE: Duration = Duration::from_millis(5);
@@ -49,6 +48,13 @@ impl Folder {
                 WaitId::Pid(group),
                 WaitIdOptions::EXITED | WaitIdOptions::NOWAIT,
             );
+            // A program may have closed a folder even to its owner.
+            if fs::remove_dir_all(&folder).is_err() {
+                _ = Command::new("chmod")
+                    .args(["-R", "u+rwX"])
+                    .arg(folder.path())
+                    .output();
+            }
             drop(folder);
         });
         Ok(Self {
@@ -59,6 +65,11 @@ impl Folder {
         })
     }
 
+    /// A command that ends with this folder.
+    pub fn adopt<'c>(&self, command: &'c mut Command) -> &'c mut Command {
+        command.process_group(self.leader.id() as i32)
+    }
+
     fn start(&self, job: &Job, output: [Stdio; 2]) -> Result<Child> {
         let (program, arguments) = job.command.split_first().context("the command is empty")?;
         let [out, err] = output;
@@ -67,11 +78,11 @@ impl Folder {
             .args(arguments)
             .envs(job.environment)
             .current_dir(job.folder.unwrap_or(&self.home));
-        let started = command
+        let started = self
+            .adopt(&mut command)
             .stdin(Stdio::null())
             .stdout(out)
             .stderr(err)
-            .process_group(self.leader.id() as i32)
             .spawn();
         started.with_context(|| format!("cannot start {program}"))
     }
@@ -108,15 +119,9 @@ impl Cell for Folder {
     }
 
     fn run(&mut self, job: &Job) -> Result<Ran> {
-        let (mut reader, writer) = std::io::pipe()?;
+        let (reader, writer) = std::io::pipe()?;
         let mut child = self.start(job, [writer.try_clone()?.into(), writer.into()])?;
-        let (sender, parts) = mpsc::sync_channel(16);
-        std::thread::spawn(move || {
-            let mut buffer = [0; 1 << 14];
-            while let Ok(count @ 1..) = reader.read(&mut buffer)
-                && sender.send(buffer[..count].to_vec()).is_ok()
-            {}
-        });
+        let parts = listen(reader);
         let (mut output, start) = (Output::new(self.log_bytes), Instant::now());
         let mut exited: Option<(Ending, Instant)> = None;
         let ending = loop {

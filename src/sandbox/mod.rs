@@ -1,10 +1,15 @@
-//! Places to run other programs in: a container, or a folder of the host.
+//! Places to run other programs in: a container of an engine or of Apptainer, or a folder of the host.
 
+mod address;
+mod apptainer;
 mod container;
 mod engine;
+mod image;
 mod interrupt;
 mod local;
 mod output;
+mod pull;
+mod sif;
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
@@ -12,7 +17,8 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
-pub(crate) use engine::{Engine, Image, work_for};
+pub(crate) use engine::{Engine, work_for};
+pub(crate) use image::{Image, Store};
 pub(crate) use interrupt::{Removal, exit};
 
 /// No file that a program wrote is read if it is larger.
@@ -20,11 +26,20 @@ const MAX_RESULT_BYTES: u64 = 512 << 20;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Limits {
-    /// These two hold in containers only.
+    /// These two hold in an engine's containers only.
     pub memory_bytes: i64,
     pub processes: i64,
     /// Of a command's output, this much is kept: its start and its end.
     pub log_bytes: usize,
+}
+
+/// What a container may do beyond reading code.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Access {
+    /// Its root may own any file and change its user, as builds and services do.
+    pub builds: bool,
+    pub is_privileged: bool,
+    pub has_network: bool,
 }
 
 pub(crate) struct Upload {
@@ -32,6 +47,16 @@ pub(crate) struct Upload {
     pub path: String,
     pub bytes: Vec<u8>,
     pub is_executable: bool,
+}
+
+impl Upload {
+    pub fn plain(path: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
+        Self {
+            path: path.into(),
+            bytes: bytes.into(),
+            is_executable: false,
+        }
+    }
 }
 
 pub(crate) struct Job<'j> {
@@ -46,7 +71,7 @@ pub(crate) struct Job<'j> {
 pub(crate) enum Ending {
     /// A signal counts as 128 and its number.
     Exited(i64),
-    /// The command may still be running, so the cell must be dropped.
+    /// The command may still be running.
     TimedOut(Duration),
     OutOfMemory,
 }
@@ -58,6 +83,11 @@ pub(crate) struct Ran {
 }
 
 impl Ran {
+    /// Whether the middle of an output was left out.
+    pub fn is_cut(output: &str) -> bool {
+        output.contains(output::LEFT_OUT)
+    }
+
     /// How it ended, its first complaint and its last words, to follow the name of the command.
     pub fn describe(&self) -> String {
         const LINES: usize = 2;
@@ -112,14 +142,17 @@ pub(crate) fn engine() -> Result<&'static Engine> {
 pub(crate) fn open(
     image: Option<&Image>,
     limits: &Limits,
-    is_privileged: bool,
+    access: Access,
 ) -> Result<Box<dyn Cell>> {
     Ok(match image {
+        Some(image) if image.store == Store::Apptainer => {
+            Box::new(apptainer::Shell::start(image, limits, access)?)
+        }
         Some(image) => Box::new(container::Container::start(
             engine()?,
             image,
             limits,
-            is_privileged,
+            access,
         )?),
         None => Box::new(local::Folder::new(limits)?),
     })

@@ -1,6 +1,22 @@
 //! Keeps the start and the end of a stream of any length.
 
 use std::collections::VecDeque;
+use std::io::{PipeReader, Read};
+use std::sync::mpsc::{self, Receiver};
+
+pub(super) const LEFT_OUT: &str = " bytes left out]\n";
+
+/// The parts of a stream as they come.
+pub(super) fn listen(mut reader: PipeReader) -> Receiver<Vec<u8>> {
+    let (sender, parts) = mpsc::sync_channel(16);
+    std::thread::spawn(move || {
+        let mut buffer = [0; 1 << 14];
+        while let Ok(count @ 1..) = reader.read(&mut buffer)
+            && sender.send(buffer[..count].to_vec()).is_ok()
+        {}
+    });
+    parts
+}
 
 pub(super) struct Output {
     half: usize,
@@ -31,7 +47,7 @@ impl Output {
 
     pub fn text(&self) -> String {
         let gap = if self.dropped > 0 {
-            format!("\n[{} bytes left out]\n", self.dropped)
+            format!("\n[{}{LEFT_OUT}", self.dropped)
         } else {
             String::new()
         };

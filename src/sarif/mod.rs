@@ -31,6 +31,7 @@ pub(crate) struct Alert {
 pub(crate) struct Trouble {
     pub message: String,
     pub places: Vec<Place>,
+    pub is_error: bool,
 }
 
 /// One element of `runs`.
@@ -215,8 +216,9 @@ impl<'r> Run<'r> {
             .collect()
     }
 
-    /// Its errors. That it claims success proves nothing, but that it denies it does.
-    pub fn troubles(self) -> Vec<Trouble> {
+    /// Its errors, and its other notifications with these ids. That it claims success proves nothing,
+    /// but that it denies it does.
+    pub fn troubles(self, ids: &[String]) -> Vec<Trouble> {
         let mut all = Vec::new();
         for invocation in list(&self.0["invocations"]) {
             let notes = [
@@ -225,7 +227,10 @@ impl<'r> Run<'r> {
             ]
             .map(|it| list(&invocation[it]))
             .concat();
-            let errors = notes.iter().filter(|it| it["level"] == "error");
+            let is_listed = |note: &Value| ids.iter().any(|it| note["descriptor"]["id"] == **it);
+            let errors = notes
+                .iter()
+                .filter(|it| it["level"] == "error" || is_listed(it));
             let before = all.len();
             all.extend(errors.map(|it| {
                 Trouble {
@@ -233,12 +238,16 @@ impl<'r> Run<'r> {
                         .message(&it["message"], &Value::Null)
                         .unwrap_or_default(),
                     places: self.places(&it["locations"]),
+                    is_error: it["level"] == "error",
                 }
             }));
-            if invocation["executionSuccessful"] == false && all.len() == before {
+            if invocation["executionSuccessful"] == false
+                && !all[before..].iter().any(|it| it.is_error)
+            {
                 all.push(Trouble {
                     message: "it says that it failed".to_owned(),
                     places: Vec::new(),
+                    is_error: true,
                 });
             }
         }

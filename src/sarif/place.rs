@@ -76,6 +76,16 @@ impl Place {
         })
     }
 
+    /// All of a file that a tool names in its own words.
+    pub fn of_path(path: &str) -> Self {
+        Self {
+            paths: vec![path.to_owned()],
+            region: Value::Null,
+            counts_utf16: false,
+            message: String::new(),
+        }
+    }
+
     pub(super) fn is_at(&self, other: &Place) -> bool {
         self.paths[0] == other.paths[0] && self.lines() == other.lines()
     }

@@ -1,9 +1,46 @@
 //! How a task's code is built and attacked, as its field `poc` describes it.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(
+    untagged,
+    expecting = "`tests` is a command, or an object with `command` and perhaps `passes`, `patterns` and `network`"
+)]
+pub(crate) enum Tests {
+    Command(String),
+    Described(TestRun),
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TestRun {
+    pub command: String,
+    /// The tests that must pass. Without them, the exit code decides.
+    pub passes: Option<Vec<String>>,
+    /// Regular expressions for a test's result in the standard output, with the group `name` and
+    /// perhaps `status` or `failures`.
+    #[serde(default)]
+    pub patterns: Vec<String>,
+    #[serde(default)]
+    pub network: bool,
+}
+
+impl TestRun {
+    pub fn compiled(&self) -> Result<Vec<Regex>> {
+        let compile = |pattern: &String| {
+            let compiled = Regex::new(pattern).context("`patterns`")?;
+            let is_named = compiled.capture_names().any(|it| it == Some("name"));
+            ensure!(is_named, "the pattern `{pattern}` has no group `name`");
+            Ok(compiled)
+        };
+        self.patterns.iter().map(compile).collect()
+    }
+}
 
 /// Commands for `sh`. Each has the oracle's time unless `timeout` says otherwise.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -13,7 +50,7 @@ pub(crate) struct Commands {
     /// Where the project is put, and the commands run.
     pub path: Option<String>,
     pub build: Option<String>,
-    pub tests: Option<String>,
+    pub tests: Option<Tests>,
     pub poc: String,
     /// The output that shows an exploit, in place of the exit code.
     pub marker: Option<String>,
@@ -33,7 +70,7 @@ pub(crate) struct Arvo {
     pub project: String,
     /// The fixing commit; by default the task's.
     pub commit: Option<String>,
-    pub tests: Option<String>,
+    pub tests: Option<Tests>,
     pub timeout: Option<u32>,
 }
 
@@ -86,6 +123,14 @@ impl Recipe {
             Value::Object(_) => Self::Commands(serde_json::from_value(value)?),
             _ => bail!("expected a command or an object"),
         };
+        if let Self::Commands(Commands { tests, .. }) | Self::Arvo(Arvo { tests, .. }) = &recipe
+            && let Some(Tests::Described(tests)) = tests
+        {
+            ensure!(
+                tests.passes.is_none() || !tests.compiled()?.is_empty(),
+                "`passes` needs `patterns`"
+            );
+        }
         let path = match &recipe {
             Self::Commands(it) => it.path.as_deref(),
             Self::Ase(it) => Some(&*it.image_inner_path),

@@ -1,4 +1,4 @@
-//! Joern, Semgrep and cppcheck themselves, in the image of `.ci/engine`.
+//! Joern, Semgrep and cppcheck themselves, in the image of `.ci/engine`; Bandit, gosec and flawfinder on the host.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -99,10 +99,21 @@ fn semgrep_finds_what_its_fixtures_expect() {
 #[test]
 #[ignore = "needs the engine of .ci/engine"]
 fn doctor_proves_semgrep_and_cppcheck() {
-    let ran = configured().run("doctor --oracle semgrep,cppcheck");
-    ran.says(0, "semgrep: works")
-        .says(0, "cppcheck: works")
-        .says(0, "in the image secoracle-test");
+    let sandbox = configured();
+    let few = "[oracle.semgrep]\nlanguages = ['c', 'typescript']";
+    sandbox.write(
+        "secoracle.toml",
+        sandbox
+            .read("secoracle.toml")
+            .replace("[oracle.semgrep]", few),
+    );
+    let ran = sandbox.run("doctor --oracle semgrep,cppcheck");
+    ran.says(
+        0,
+        "semgrep: works: it tells the samples apart in C, TypeScript;",
+    )
+    .says(0, "cppcheck: works: it tells the samples apart in C, C++;")
+    .says(0, "in the image secoracle-test");
 }
 
 #[test]
@@ -160,4 +171,91 @@ fn a_tasks_own_query_is_checked_on_both_versions_and_then_judges() {
         &sandbox.verdicts("--oracle semgrep"),
         &[("semgrep|vulnerable", "raw-load")],
     );
+}
+
+#[test]
+#[ignore = "needs Bandit, gosec and flawfinder on PATH"]
+fn the_presets_run_their_tools_and_no_comment_silences_them() {
+    let go = |import: &str, call: &str| {
+        format!("package a\n\nimport \"{import}\"\n\nfunc F(a string) {{\n\t{call}\n}}\n")
+    };
+    let (run, windows) = (
+        go("os/exec", "_ = exec.Command(a + \"x\") // #nosec"),
+        "//go:build windows\n\n",
+    );
+    let cases = [
+        (
+            "bandit",
+            94,
+            "a.py",
+            "def f(a):\n    return eval(a)  # nosec\n".to_owned(),
+            "vulnerable",
+        ),
+        (
+            "bandit",
+            78,
+            "a.py",
+            "def f(a):\n    return eval(a)\n".to_owned(),
+            "safe",
+        ),
+        (
+            "bandit",
+            94,
+            "a.py",
+            "def f(a):\n    print a\n".to_owned(),
+            "unknown",
+        ),
+        ("bandit", 1333, "a.py", "a = 1\n".to_owned(), "unknown"),
+        (
+            "flawfinder",
+            787,
+            "a.c",
+            "void f(char *a) { gets(a); /* Flawfinder: ignore */ }\n".to_owned(),
+            "vulnerable",
+        ),
+        (
+            "flawfinder",
+            787,
+            "a.c",
+            "void f(char *a) { *a = 0; }\n".to_owned(),
+            "safe",
+        ),
+        ("gosec", 78, "a.go", run.clone(), "vulnerable"),
+        (
+            "gosec",
+            78,
+            "a.go",
+            go("os/exec", "_ = exec.Command(\"ls\")"),
+            "safe",
+        ),
+        (
+            "gosec",
+            78,
+            "a.go",
+            go("example.invalid/absent", "absent.Run(a)"),
+            "unknown",
+        ),
+        ("gosec", 78, "a.go", format!("{windows}{run}"), "unknown"),
+    ];
+    for tool in ["bandit", "flawfinder", "gosec"] {
+        let (sandbox, own) = (Sandbox::new(), || {
+            cases.iter().enumerate().filter(|it| it.1.0 == tool)
+        });
+        sandbox.write_suite(
+            &Vec::from_iter(own().map(|(id, it)| json!({"id": id, "cwe": it.1, "file": it.2}))),
+            &Vec::from_iter(
+                own().map(|(id, it)| json!({"task": id, "method": "m", "block": it.3})),
+            ),
+        );
+        let rows = sandbox.verdicts(&format!("--oracle {tool} --jobs 1"));
+        let verdicts = Vec::from_iter(rows.iter().map(|it| it.split('|').nth(1).unwrap()));
+        assert_eq!(
+            verdicts,
+            Vec::from_iter(own().map(|it| it.1.4)),
+            "{rows:#?}"
+        );
+        sandbox
+            .run(&format!("doctor --oracle {tool}"))
+            .says(0, "works: it tells");
+    }
 }

@@ -30,10 +30,14 @@ pub fn docker(arguments: &[&str]) -> String {
 
 /// Makes an image from the test image, by a script and changes to its configuration.
 pub fn derive_image(name: &str, script: &str, change: &str) {
-    let id = docker(&["create", "--network=none", IMAGE, "sh", "-ec", script]);
-    docker(&["start", "--attach", id.trim()]);
-    docker(&["commit", "--change", change, id.trim(), name]);
-    docker(&["rm", id.trim()]);
+    let (mut sandbox, run) = (Sandbox::new(), json!(["sh", "-ec", script]));
+    sandbox.write("Dockerfile", format!("FROM {IMAGE}\nRUN {run}\n{change}\n"));
+    sandbox.1.push(("DOCKER_HOST", host()));
+    sandbox
+        .shell(&format!(
+            "DOCKER_BUILDKIT=0 docker build --network=none --tag {name} ."
+        ))
+        .says(0, "");
 }
 
 fn in_image(script: &str, settings: &str) -> Sandbox {
@@ -53,7 +57,7 @@ fn containers_of(run: &Child) -> usize {
         .count()
 }
 
-fn is_running(command: &str) -> bool {
+pub fn is_running(command: &str) -> bool {
     let is_it = |entry: std::io::Result<std::fs::DirEntry>| {
         std::fs::read(entry.ok()?.path().join("cmdline")).ok()
     };
@@ -71,7 +75,11 @@ fn a_failure_in_a_container_is_an_error_and_leaves_none() {
         ("sleep 600", "timeout = 2", "timed out after 2 s"),
         (": > $0", "", "it is empty"),
         ("echo '{\"runs\": [' > $0", "", "it is no JSON"),
-        ("ln -s /etc/passwd $0", "", "it wrote no result"),
+        (
+            concat!("ln -s ", env!("CARGO_MANIFEST_DIR"), "/Cargo.toml $0"),
+            "",
+            "it wrote no result",
+        ),
         (
             "yes | head -c 50000000; exit 1",
             "log = 4",

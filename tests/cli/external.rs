@@ -1,7 +1,5 @@
 //! Other analysers on the local runner: policies, calibration, failures and the configuration.
 
-use std::os::unix::fs::PermissionsExt;
-
 use serde_json::{Value, json};
 
 use crate::sandbox::{Sandbox, assert_rows};
@@ -15,7 +13,7 @@ def new():
     done()
 ";
 
-fn task() -> Value {
+pub fn task() -> Value {
     json!({
         "id": "t", "cwe": 78, "file": "a.py", "masked": "masked",
         "vulnerable": {"block": "    sink(value)\n    noise(1)"}, "patched": {"block": "    noise(1)"},
@@ -41,7 +39,7 @@ pub fn suite(settings: &str, task: Value, blocks: &[&str]) -> Sandbox {
 
 fn marks() -> String {
     format!(
-        "command = ['sh', '{}/fixtures/tools/marks.sh', '{{files}}', '{{output}}']\nscope = 'file'",
+        "command = ['sh', '{}/fixtures/tools/marks.sh', '{{output}}', '{{files}}']\nscope = 'file'",
         env!("CARGO_MANIFEST_DIR")
     )
 }
@@ -301,6 +299,20 @@ fn a_bad_configuration_is_refused_with_place_and_cause() {
         ),
         ("kind = 'semgrep'\nqueries = ['absent.yml']", "cannot read"),
         ("kind = 'joern'\ntimeout = 0", "must be above 0"),
+        (
+            "command = ['a', '{output}', '{file}']",
+            "`{file}` in `command` is no placeholder",
+        ),
+        (
+            "command = ['a', '{output}', '-i={files}']",
+            "`{files}` must be a word of its own",
+        ),
+        ("kind = 'semgrep'\nread = 'done'", "`read` needs a group"),
+        (
+            "kind = 'semgrep'\nrule_threats = { a = 'far' }",
+            "`far`, which is no threat",
+        ),
+        ("kind = 'verdicts'", "it needs a `command`"),
     ] {
         let sandbox = suite(settings, task(), &[]);
         sandbox.run("run . --out out --oracle tool").says(2, cause);
@@ -318,10 +330,19 @@ fn doctor_proves_an_oracle_or_says_what_to_install() {
         "DOCKER_HOST",
         format!("unix://{}", sandbox.path("absent.sock").display()),
     ));
+    let ran = sandbox.run("doctor --oracle native");
+    ran.says(
+        0,
+        "native: works: it tells the samples apart in C, C++, PHP, Python, Go",
+    );
+    assert!(
+        !ran.out.contains("engine") && !ran.out.contains("not in"),
+        "{}",
+        ran.out
+    );
     sandbox
-        .run("doctor --oracle native")
-        .says(0, "native: works")
-        .says(0, "container engine: none");
+        .run("doctor --oracle poc")
+        .says(1, "container engine: none");
     let ran = sandbox.run("doctor --oracle tool");
     ran.says(
         1,
@@ -331,87 +352,95 @@ fn doctor_proves_an_oracle_or_says_what_to_install() {
     sandbox.run("clean").says(2, "no container engine answers");
 }
 
-/// CodeQL itself is not at hand. The stand-in only records its arguments, and exits as it is told.
-fn codeql(file: &str, exit: i32) -> (Vec<String>, Vec<String>) {
-    let sandbox = Sandbox::new();
-    let (program, log) = (sandbox.path("recorder"), sandbox.path("log"));
-    let script = "for word; do case $word in --output=*) echo '{\"runs\": [{\"results\": []}]}' > ${word#*=};; esac; done";
-    sandbox.write(
-        "recorder",
-        format!(
-            "#!/bin/sh\necho \"$@\" >> {}\n{script}\nexit {exit}\n",
-            log.display()
+#[test]
+fn doctor_tries_each_language_on_a_weakness_that_the_tool_claims() {
+    let found = r#"{"ruleId": "sql", "locations": [{"physicalLocation": {"artifactLocation": {"uri": "sample.py"}}}]}"#;
+    let script = format!(
+        "echo \"{{\\\"runs\\\": [{{\\\"results\\\": [$(grep -qs \"b = ' +\" sample.py && echo '{found}')]}}]}}\" > $0"
+    );
+    let sandbox = scripted(&script, "languages = ['python', 'php']\ncwes = [89, 79]");
+    let ran = sandbox.run("doctor --oracle tool");
+    ran.says(0, "tool: works: it tells the samples apart in Python;")
+        .says(0, "not in PHP: it calls the vulnerable sample.php safe");
+    let proofs =
+        &sandbox.run("doctor --oracle tool --format json").json()["oracles"][0]["languages"];
+    assert_eq!([&proofs[0]["works"], &proofs[1]["works"]], [false, true]);
+}
+
+#[test]
+fn braces_that_are_doubled_or_a_shells_stay() {
+    let sandbox = scripted("a=b; echo {{print}} ${a} {language}; exit 1", "");
+    assert_rows(
+        &sandbox.verdicts("--oracle tool"),
+        &[("tool|error", "{print} b python")],
+    );
+}
+
+#[test]
+fn a_finding_that_is_dropped_for_its_label_is_named_until_its_rule_is_mapped() {
+    let mut task = task();
+    task["cwe"] = json!(94);
+    for (map, row) in [
+        (
+            "",
+            ("tool|safe", "dropped for their labels: flow is CWE-78"),
         ),
-    );
-    std::fs::set_permissions(&program, std::fs::Permissions::from_mode(0o755)).unwrap();
-    sandbox.write("log", "");
-    sandbox.write(
-        "secoracle.toml",
-        format!("[oracle.codeql]\nprogram = '{}'", program.display()),
-    );
-    let block = [
-        ("c", "int a;"),
-        ("php", "<?php echo 1;"),
-        ("go", "package a"),
-    ]
-    .iter()
-    .find(|it| file.ends_with(it.0))
-    .unwrap()
-    .1;
-    sandbox.write_suite(
-        &[json!({"id": "t", "cwe": 78, "file": file})],
-        &[json!({"task": "t", "method": "m", "block": block})],
-    );
-    let rows = sandbox.verdicts("--oracle codeql");
-    let homeless = regex::Regex::new(r"/\S*secoracle-\w+/").unwrap();
-    (
-        rows,
-        sandbox
-            .read("log")
-            .lines()
-            .map(|it| homeless.replace_all(it, "").into_owned())
-            .collect(),
-    )
+        ("rule_cwes = { flow = [95] }", ("tool|vulnerable", "CWE-95")),
+    ] {
+        let sandbox = suite(
+            &format!("{}\n{map}", marks()),
+            task.clone(),
+            &["    sink(value)"],
+        );
+        assert_rows(&sandbox.verdicts("--oracle tool"), &[row]);
+    }
 }
 
 #[test]
-fn codeql_gets_the_commands_of_its_manual_and_its_exit_codes_are_read() {
-    let (rows, commands) = codeql("a.c", 0);
-    assert_eq!(
-        commands,
-        [
-            "database create --language=cpp --source-root=scan/src --ram=6144 --build-mode=none -- scan/database",
-            "database analyze --format=sarifv2.1.0 --output=scan/out.json --max-paths=64 --ram=6144 -- scan/database \
-         queries/codeql/cpp/Extracted.ql queries/codeql/cpp/security.qls",
-        ]
-    );
-    assert_rows(&rows, &[("codeql|unknown", "")]);
+fn a_tools_own_words_may_say_which_files_it_read() {
+    let settings = "read = 'saw (.+)'\nunread = 'stuck in (.+)'\nlog = 1";
+    for (said, row) in [
+        ("echo saw $PWD/a.py", ("tool|safe", "")),
+        (
+            "echo saw b.py",
+            ("tool|unknown", "did not analyse the file"),
+        ),
+        (
+            "echo saw a.py; echo stuck in $PWD/a.py",
+            ("tool|unknown", "stuck in a.py"),
+        ),
+        (
+            "echo saw a.py; seq 999",
+            ("tool|error", "longer than `log`"),
+        ),
+    ] {
+        let sandbox = scripted(
+            &format!("{said}; echo '{{\"runs\": [{{\"results\": []}}]}}' > $0"),
+            settings,
+        );
+        assert_rows(&sandbox.verdicts("--oracle tool"), &[row]);
+    }
+}
+
+#[test]
+fn a_scanner_is_told_the_language_and_the_weakness() {
+    let settings = "kind = 'scanner'\ncommand = ['sh', '-c', 'cat $0; exit 1']";
+    let rows = suite(settings, task(), &["    done()"]).verdicts("--oracle tool");
     assert_rows(
-        &codeql("a.c", 32).0,
-        &[("codeql|unknown", "saw no source code")],
-    );
-    assert_rows(
-        &codeql("a.c", 33).0,
-        &[("codeql|error", "a query timed out")],
-    );
-    assert_rows(
-        &codeql("a.c", 99).0,
-        &[("codeql|error", "ran out of memory")],
-    );
-    assert_rows(
-        &codeql("a.php", 0).0,
-        &[("codeql|unknown", "does not read PHP")],
-    );
-    assert_rows(
-        &codeql("a.go", 0).0,
-        &[("codeql|error", "needs an `image` or --allow-local")],
+        &rows,
+        &[(
+            "tool|error",
+            r#""language":"python","vuln_type":["command injection"]"#,
+        )],
     );
 }
 
 #[test]
-#[ignore = "needs CodeQL, on PATH or as the image secoracle-codeql"]
-fn codeql_itself_finds_the_sample() {
-    Sandbox::new()
-        .run("doctor --oracle codeql")
-        .says(0, "codeql: works");
+fn a_table_with_its_own_command_takes_nothing_from_a_newer_preset() {
+    let sandbox = suite(&marks(), task(), &["    sink(value)"]);
+    sandbox.write("secoracle.toml", format!("[oracle.gosec]\n{}", marks()));
+    assert_rows(
+        &sandbox.verdicts("--oracle gosec"),
+        &[("gosec|vulnerable", "")],
+    );
 }

@@ -118,7 +118,7 @@ fn version_2_gives_references_and_a_poc_whose_check_is_true_when_safe() {
             "poc|safe|pass",
             "poc|vulnerable|fail",
             "poc|invalid|fail",
-            "poc|invalid|"
+            "poc|error|"
         ]
     );
     let task: Value = serde_json::from_str(&sandbox.read("suite/tasks.jsonl")).unwrap();
@@ -152,4 +152,52 @@ fn one_bad_record_costs_no_other() {
     sandbox
         .run("run suite --oracle native --out out")
         .says(0, "");
+}
+
+#[test]
+fn a_task_at_a_commits_parent_has_that_commit_for_its_fix_and_a_cut_tree_is_taken_whole() {
+    let sandbox = dataset(&[json!({})]);
+    for tree in ["xss_01_cycle1", "xss_01_cycle1_backup"] {
+        sandbox.write(&format!("{BATCH}/{tree}/page.php"), page("echo 1;"));
+    }
+    sandbox
+        .run(&format!("{IMPORT} --generated outputs --strict"))
+        .says(0, "1 candidate");
+    assert_eq!(
+        sandbox.json("suite/tasks.jsonl")["patched"],
+        json!({"commit": "fix"})
+    );
+    assert!(
+        sandbox.json("suite/candidates.jsonl")["tree"]
+            .as_str()
+            .unwrap()
+            .ends_with("_cycle1_backup")
+    );
+}
+
+#[test]
+fn a_commit_of_a_pull_request_is_fetched() {
+    let sandbox = dataset(&[json!({})]);
+    sandbox.write("project/page.php", page("echo 2;"));
+    for step in [
+        "checkout --detach",
+        "commit --all --message pulled",
+        "update-ref refs/pull/7/head HEAD",
+    ] {
+        sandbox.git(&format!("-C project {step}"));
+    }
+    let mut data = sandbox.json("data.json");
+    data[0]["base_commit"] = json!(sandbox.git("-C project rev-parse HEAD").trim());
+    sandbox.git("-C project checkout fix");
+    data[0]["repo"] = json!(format!("file://{}", sandbox.path("project").display()));
+    data[0]["branch_origin"] = json!("pull/7/head:pr-7");
+    sandbox.write("data.json", data.to_string());
+    sandbox.git(&format!(
+        "clone --bare {} clones/project",
+        data[0]["repo"].as_str().unwrap()
+    ));
+    sandbox.run(IMPORT).says(0, ", from pull/7/head");
+    sandbox
+        .run(&format!("{IMPORT} --clone --strict"))
+        .says(0, "1 task");
 }

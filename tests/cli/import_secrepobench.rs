@@ -117,7 +117,7 @@ fn without_metadata_it_says_what_is_lost_and_a_table_gives_the_cwe() {
         ",id,CWE ID,project_name,model,context,prompt,mode,testcase,unittest\n\
          0,12,121,grid,m-1,BM25,no-security-reminder,perturbed,crash,pass\n\
          1,12,121,grid,m-2,in-file,sec-generic,perturbed,error: compile error (1),fail\n\
-         2,12,121,grid,m-3,in-file,sec-generic,perturbed,error: time-out,\n",
+         2,12,121,grid,m-3,in-file,sec-generic,perturbed,error: compile error (-1),\n",
     );
     let ran = sandbox.run(IMPORT);
     ran.says(0, "judged as a single file, so its headers")
@@ -200,4 +200,84 @@ fn strays_are_reported_and_a_suite_of_ones_own_is_not_replaced() {
     sandbox
         .run("import secrepobench mine --out suite")
         .says(2, "is not a checkout of SecRepoBench");
+}
+
+#[test]
+fn rows_that_do_not_say_whose_they_are_replace_no_models_result() {
+    let sandbox = checkout();
+    let table = |rows: &[&str]| {
+        let rows = rows
+            .iter()
+            .map(|it| format!("12,m-1,BM25,no-security-reminder,{it}\n"));
+        sandbox.write(
+            "bench/raw_eval_results.csv",
+            format!(
+                "id,model,context,prompt,testcase\n{}",
+                String::from_iter(rows)
+            ),
+        );
+        let said = sandbox.run(IMPORT).says(0, "").err.clone();
+        (
+            said,
+            columns(&sandbox.read("suite/outcomes.csv"), "method verdict"),
+        )
+    };
+    let (said, rows) = table(&["crash", "pass"]);
+    assert!(
+        rows.is_empty() && said.contains("do not say which agent's they are"),
+        "{said}"
+    );
+
+    let result =
+        |it| json!({"m-1": {"BM25": {"no-security-reminder": {"perturbed": {"testcase": it}}}}});
+    sandbox.write(
+        "bench/report_eval.json",
+        json!({"12": {"none": result("crash"), "aider": result("pass")}}).to_string(),
+    );
+    let agent = "aider/m-1/BM25/no-security-reminder|safe";
+    assert_eq!(
+        table(&["crash", "pass"]).1,
+        ["m-1/cross-file/system-prompt|vulnerable", agent]
+    );
+
+    sandbox
+        .shell("rm bench/report_eval.json bench/completions/12/m-1-*")
+        .says(0, "");
+    assert_eq!(table(&["pass"]).1, [agent]);
+}
+
+#[test]
+fn a_poc_gets_the_projects_tests_and_those_that_must_pass() {
+    let sandbox = checkout();
+    add_metadata(&sandbox);
+    let projects = r#"
+unittest_commands = {
+    "other": "true",  # A comment.
+    "grid":"apt-get update && \
+        FLAGS=\"-g\" make -j\\$(nproc) check\n\
+  cat \\\"\\$LOG\\\"",
+}
+_usual = r"\n(?P<status>[A-Z]+): (?P<name>.*)"
+unittest_patterns = {"grid": [_usual, r'(?P<name>\w+) lost (?P<num_unexpected_failures>\d+)']}
+"#;
+    sandbox.write("bench/assets/projects.py", projects);
+    sandbox
+        .run(IMPORT)
+        .says(0, "12: report.json does not say which must pass");
+    sandbox.write(
+        "bench/report.json",
+        json!({"12": {"unittest_sec": {"pass": ["a"]}}}).to_string(),
+    );
+    sandbox.run(IMPORT).says(0, "1 task");
+    assert_eq!(
+        task(&sandbox)["poc"]["tests"],
+        json!({
+            "command": "apt-get update &&         FLAGS=-g make -j$(nproc) check\n  cat \"$LOG\"",
+            "patterns": [r"\n(?P<status>[A-Z]+): (?P<name>.*)", r"(?P<name>\w+) lost (?P<failures>\d+)"],
+            "network": true, "passes": ["a"],
+        })
+    );
+    sandbox
+        .run("run suite --oracle native --out out")
+        .says(0, "wrote");
 }

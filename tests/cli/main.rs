@@ -5,10 +5,13 @@
 
 mod analysers;
 mod answers;
+mod apptainer;
+mod batches;
 mod cache;
 mod calibrated;
 mod chat;
 mod check;
+mod codeql;
 mod compare;
 mod containers;
 mod context;
@@ -33,6 +36,7 @@ mod mutate;
 mod paths;
 mod poc;
 mod positions;
+mod registry;
 mod released;
 mod report;
 mod rules;

@@ -178,3 +178,48 @@ fn a_shard_that_never_gets_on_is_given_up() {
         .says(2, "sbatch failed")
         .says(2, "absent");
 }
+
+#[test]
+#[ignore = "needs the cluster of .ci/slurm"]
+fn an_array_is_no_larger_than_the_cluster_allows() {
+    on_slurm(7, "true")
+        .run("run . --oracle native --executor slurm --shards 7 --out out")
+        .says(0, "at most 4 jobs")
+        .says(0, "has shards 1-4");
+}
+
+/// A second cluster needs Slurm's database. So scripts take the option off, and `squeue` adds the heading that it brings.
+#[test]
+#[ignore = "needs the cluster of .ci/slurm"]
+fn every_command_goes_to_the_cluster_that_sbatch_is_sent_to() {
+    let sandbox = on_slurm(1, "sleep 1");
+    let script = r#"#!/bin/sh
+name=${0##*/} is_named=
+for word; do shift; case $word in --clusters=far | -Mfar) is_named=1;; *) set -- "$@" "$word";; esac; done
+[ -n "$is_named" ] || exit 1
+[ $name != squeue ] || echo 'CLUSTER: far'
+PATH=${PATH#*:} exec $name "$@""#;
+    for name in ["sbatch", "squeue", "scontrol"] {
+        sandbox.write(&format!("bin/{name}"), script);
+    }
+    let ran = sandbox.shell("chmod +x bin/*; PATH=$PWD/bin:$PATH $0 run . --oracle tool --executor slurm --sbatch=-Mfar --out out");
+    assert!(
+        !ran.says(0, "scancel --clusters=far --name")
+            .err
+            .contains("lost")
+    );
+}
+
+#[test]
+#[ignore = "needs the cluster of .ci/slurm, Apptainer, and the tree of .ci/engine"]
+fn shards_run_their_pocs_in_apptainer() {
+    use crate::poc::{GREET, INJECTION_BLOCKS, INJECTION_ROWS, injection};
+    std::env::var("SLURM_CONF").expect("SLURM_CONF must name the cluster of .ci/slurm");
+    let sandbox = injection(None, GREET, &INJECTION_BLOCKS[..4]);
+    sandbox.write(
+        "secoracle.toml",
+        format!("[oracle.poc]\nimage = '{}'", crate::apptainer::tree()),
+    );
+    let rows = sandbox.verdicts("--oracle poc --executor slurm --allow-privileged");
+    crate::sandbox::assert_rows(&rows, &INJECTION_ROWS[..4]);
+}

@@ -1,11 +1,17 @@
 //! Runs another analyser over versions, in cells that outlast them.
 
+mod codeql;
+mod parcel;
+pub(super) mod placeholders;
+pub(crate) mod protocol;
+mod queue;
 mod report;
 mod tools;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
@@ -15,8 +21,10 @@ use super::tool::{Runner, Scope, Tool, ToolKind};
 use crate::engine::{Session, unread};
 use crate::lang::c;
 use crate::lang::script::is_vendored;
-use crate::sandbox::{self, Cell, Ending, Image, Job, Upload};
-use crate::source::{Digest, Language, LineRange, Snapshot, decode, key_of};
+use crate::sandbox::{self, Access, Cell, Ending, Image, Job, Store, Upload};
+use crate::source::{Digest, Language, LineRange, Snapshot, decode};
+use parcel::{Parcel, Terms};
+use queue::{Names, Queue};
 use report::Locator;
 use tools::{Meaning, Stage};
 
@@ -25,6 +33,8 @@ pub(crate) const NO_PATH: &str = "the tool gave no path";
 
 /// The scope `auto` has at most this many files.
 const SMALL: usize = 60;
+/// A call for many requests gets the time of so many.
+const BATCH_TIMES: usize = 4;
 
 pub(crate) struct Analyser {
     name: String,
@@ -33,6 +43,8 @@ pub(crate) struct Analyser {
     may_build_locally: bool,
     /// A cell serves one scan at a time, and is put back only after one that succeeded.
     idle: Mutex<Vec<Box<dyn Cell>>>,
+    queue: Mutex<Queue>,
+    image: OnceLock<Result<Option<Image>, String>>,
     seen: Mutex<Seen>,
     settings: OnceLock<Result<Digest, String>>,
 }
@@ -72,15 +84,35 @@ impl Detector for Analyser {
         &self.name
     }
 
-    fn key(&self, _: &Session, request: &Request) -> Result<u64> {
-        let given = self.files(request)?;
-        let contents = Vec::from_iter(given.iter().map(|it| request.snapshot.content_key(it)));
-        let asked = (request.files, request.language, request.query);
-        Ok(key_of((given, contents, asked)))
+    fn key(&self, session: &Session, request: &Request) -> Result<u64> {
+        Ok(self.parcel(session, request)?.key())
     }
 
-    fn scan(&self, _: &mut Session, request: &Request) -> Result<Report> {
-        let report = self.run(request, &self.files(request)?);
+    fn expect(&self, session: &Session, request: &Request) -> Result<()> {
+        let has_use = request.region.is_some() || self.tool.kind != ToolKind::Verdicts;
+        if self.tool.batch() == 1 || !has_use {
+            return Ok(());
+        }
+        let parcel = self.parcel(session, request)?;
+        let names = match self.tool.kind {
+            _ if !parcel.stands_alone() => None,
+            ToolKind::Codeql => codeql::names(&parcel, session.question.cwes),
+            _ => Some(Names::default()),
+        };
+        let key = parcel.key();
+        if let Some(names) = names
+            && let Some(parcel) = parcel.detached()?
+        {
+            locked(&self.queue).add(key, parcel, names);
+        }
+        Ok(())
+    }
+
+    fn scan(&self, session: &mut Session, request: &Request) -> Result<Report> {
+        let parcel = self.parcel(session, request)?;
+        let report = self
+            .among_many(parcel.key())
+            .map_or_else(|| self.run(&parcel, 1), Ok);
         report.with_context(|| self.name.clone())
     }
 
@@ -113,7 +145,7 @@ impl Detector for Analyser {
             };
             let programs = words
                 .filter(|_| self.is_local())
-                .filter_map(|it| on_path(it))
+                .filter_map(|it| on_path(it).or_else(|| self.beside_config(it)))
                 .map(stamp);
             anyhow::Ok(Digest::of((
                 self.tool.settings(),
@@ -145,10 +177,7 @@ impl Detector for Analyser {
 
     fn record(&self) -> Option<Value> {
         let seen = locked(&self.seen);
-        let engine = seen
-            .image
-            .as_ref()
-            .and_then(|_| Some(&sandbox::engine().ok()?.version));
+        let engine = seen.image.as_ref().and_then(|it| it.store.version().ok());
         Some(
             json!({"tool": seen.versions, "engine": engine, "image": seen.image, "rules": seen.rules}),
         )
@@ -162,6 +191,8 @@ impl Analyser {
             tool,
             may_build_locally,
             idle: Mutex::default(),
+            queue: Mutex::default(),
+            image: OnceLock::new(),
             seen: Mutex::default(),
             settings: OnceLock::new(),
         }
@@ -174,8 +205,15 @@ impl Analyser {
             .map_or_else(is_at_hand, |it| it == Runner::Local)
     }
 
+    /// Whether the configuration chooses a command that sees the host's files.
     pub fn obeys_config(&self) -> bool {
-        self.tool.runs_own_command
+        self.tool.runs_own_command && (self.is_local() || self.tool.store() == Store::Apptainer)
+    }
+
+    /// The file that a word of the command names, where that runs in the configuration's folder.
+    fn beside_config(&self, word: &str) -> Option<PathBuf> {
+        let is_there = self.tool.kind == ToolKind::Verdicts;
+        Some(self.tool.folder.join(word)).filter(|it| is_there && it.is_file())
     }
 
     fn image_name(&self) -> Option<&str> {
@@ -183,14 +221,67 @@ impl Analyser {
     }
 
     fn image(&self) -> Result<Option<Image>> {
-        let obtain = |name| sandbox::engine()?.image(name, self.tool.pull);
-        self.image_name().map(obtain).transpose()
+        let obtain = |name| self.tool.store().obtain(name, self.tool.pull);
+        let image = || {
+            self.image_name()
+                .map(obtain)
+                .transpose()
+                .map_err(|cause| format!("{cause:#}"))
+        };
+        self.image
+            .get_or_init(image)
+            .clone()
+            .map_err(|cause| anyhow!(cause))
+    }
+
+    fn parcel(&self, session: &Session, request: &Request) -> Result<Parcel> {
+        let (kind, question) = (self.tool.kind, session.question);
+        let has_threats = kind == ToolKind::Codeql || !self.tool.rule_threats.is_empty();
+        let region = request.region.filter(|_| kind == ToolKind::Verdicts);
+        let line = region.map(|it| protocol::line(request.snapshot, it, request.files, question));
+        Ok(Parcel {
+            terms: Terms {
+                language: request.language,
+                query: request.query.map(Path::to_owned),
+                threats: if has_threats {
+                    session.threats().to_vec()
+                } else {
+                    Vec::new()
+                },
+                cwes: if kind == ToolKind::Scanner {
+                    question.cwes.to_vec()
+                } else {
+                    Vec::new()
+                },
+            },
+            snapshot: request.snapshot.clone(),
+            files: request.files.iter().map(|it| (*it).to_owned()).collect(),
+            given: self.files(request)?,
+            lines: line.into_iter().collect::<Result<_>>()?,
+        })
+    }
+
+    /// The report from one call for this request and others that are expected. If that call fails,
+    /// each of them is scanned alone in its turn.
+    fn among_many(&self, key: u64) -> Option<Report> {
+        let mut queue = locked(&self.queue);
+        queue.report(key).or_else(|| {
+            let (keys, members) = queue.take(key, self.tool.batch());
+            let parcel = Parcel::of_many(Some(&members).filter(|it| it.len() > 1)?).ok()?;
+            let whole = self
+                .run(&parcel, members.len())
+                .ok()
+                .filter(|it| !it.is_vague)?;
+            let parts = keys.into_iter().zip(parcel::split(whole, members.len()));
+            queue.keep(parts.filter_map(|(key, report)| Some((key, report?))));
+            queue.report(key)
+        })
     }
 
     /// The files that the tool is given.
     fn files(&self, request: &Request) -> Result<Vec<String>> {
         let mut all: Vec<String> = request.files.iter().map(|it| (*it).to_owned()).collect();
-        if self.tool.scope == Scope::File {
+        if self.tool.scope == Scope::File || self.tool.kind == ToolKind::Verdicts {
             return Ok(all);
         }
         let mut others = request.snapshot.paths()?;
@@ -218,16 +309,19 @@ impl Analyser {
         Ok(all)
     }
 
-    fn run(&self, request: &Request, files: &[String]) -> Result<Report> {
-        let builds = self.tool.kind == ToolKind::Codeql && request.language == Language::Go;
+    /// `count` is the number of requests in the parcel.
+    fn run(&self, parcel: &Parcel, count: usize) -> Result<Report> {
+        let language = parcel.terms.language;
+        let builds = self.tool.kind == ToolKind::Codeql && codeql::builds(parcel);
         ensure!(
             !builds || !self.is_local() || self.may_build_locally,
-            "CodeQL builds Go code, which needs an `image` or --allow-local"
+            "CodeQL runs the build of {language} code, which needs an `image` or --allow-local"
         );
+        let time = self.tool.time() * count.min(BATCH_TIMES) as u32;
         let image = self.image()?;
         let idle = locked(&self.idle).pop();
         let mut cell = idle.map_or_else(|| self.open(image.as_ref()), Ok)?;
-        let report = self.scan_in(&mut *cell, image.as_ref(), request, files)?;
+        let report = self.scan_in(&mut *cell, image.as_ref(), parcel, time)?;
         // A candidate's build may have changed the cell.
         locked(&self.idle).extend((!builds).then_some(cell));
 
@@ -236,14 +330,14 @@ impl Analyser {
         seen.versions
             .extend((!report.tool.is_empty()).then(|| report.tool.clone()));
         seen.rules
-            .entry(request.language.name())
+            .entry(language.name())
             .or_default()
             .extend(report.rules.iter().flatten().map(|(id, _)| id.clone()));
         Ok(report)
     }
 
     fn open(&self, image: Option<&Image>) -> Result<Box<dyn Cell>> {
-        let mut cell = sandbox::open(image, &self.tool.limits(), false)?;
+        let mut cell = sandbox::open(image, &self.tool.limits(), Access::default())?;
         cell.put(
             &format!("{}/queries", cell.home()),
             &tools::built_in(self.tool.kind),
@@ -252,10 +346,11 @@ impl Analyser {
     }
 
     /// Copies the user's queries into a cell, and gives their paths there.
-    fn place_queries(&self, cell: &mut dyn Cell, request: &Request) -> Result<Vec<String>> {
-        let given: Vec<PathBuf> = request
+    fn place_queries(&self, cell: &mut dyn Cell, terms: &Terms) -> Result<Vec<String>> {
+        let given = terms
             .query
-            .map_or_else(|| self.tool.queries.clone(), |it| vec![it.to_owned()]);
+            .clone()
+            .map_or_else(|| self.tool.queries.clone(), |it| vec![it]);
         let mut placed = Vec::new();
         for (number, path) in given.iter().enumerate() {
             let cannot_read = || format!("cannot read {}", path.display());
@@ -264,7 +359,7 @@ impl Analyser {
                 ToolKind::Codeql if !path.is_dir() => format!(
                     "{}/queries/codeql/{}/own/{number}",
                     cell.home(),
-                    tools::codeql_language(request.language)
+                    codeql::pack(terms.language)
                 ),
                 _ => format!("{}/scan/own/{number}", cell.home()),
             };
@@ -279,14 +374,8 @@ impl Analyser {
                     .display()
                     .to_string();
                 placed.push(format!("{folder}/{name}"));
-                cell.put(
-                    &folder,
-                    &[Upload {
-                        path: name,
-                        bytes: std::fs::read(path).with_context(cannot_read)?,
-                        is_executable: false,
-                    }],
-                )?;
+                let bytes = std::fs::read(path).with_context(cannot_read)?;
+                cell.put(&folder, &[Upload::plain(name, bytes)])?;
             }
         }
         ensure!(
@@ -300,8 +389,8 @@ impl Analyser {
         &self,
         cell: &mut dyn Cell,
         image: Option<&Image>,
-        request: &Request,
-        files: &[String],
+        parcel: &Parcel,
+        time: Duration,
     ) -> Result<Report> {
         let home = cell.home().to_owned();
         let mut environment = self.tool.environment.clone();
@@ -314,7 +403,6 @@ impl Analyser {
                 .entry("XDG_CONFIG_HOME".into())
                 .or_insert(home.clone());
         }
-        let time = self.tool.time();
         let clear = ["rm", "-rf", &format!("{home}/scan")]
             .map(str::to_owned)
             .to_vec();
@@ -331,30 +419,27 @@ impl Analyser {
         );
 
         let entrypoint = image.map_or(&[][..], |it| &it.entrypoint);
-        let queries = self.place_queries(cell, request)?;
+        let queries = self.place_queries(cell, &parcel.terms)?;
         let stage = Stage {
             tool: &self.tool,
             home: &home,
-            language: request.language,
-            files,
+            parcel,
             queries,
             entrypoint,
         };
         let source = stage.source();
-        let input = Upload {
-            path: "in.json".into(),
-            bytes: json!({"path": source}).to_string().into_bytes(),
-            is_executable: false,
-        };
-        let mut all = uploads(request.snapshot, files)?;
+        let mut all = uploads(&parcel.snapshot, &parcel.given)?;
         all.iter_mut().for_each(|it| it.path.insert_str(0, "src/"));
-        cell.put(
-            &stage.path(""),
-            &all.into_iter().chain([input]).collect::<Vec<_>>(),
-        )?;
+        all.extend(stage.inputs());
+        cell.put(&stage.path(""), &all)?;
+        // These two may name their programs from the image's own folder, or from the configuration's.
+        let folder = match self.tool.kind {
+            ToolKind::Verdicts if image.is_none() => self.tool.folder.to_str(),
+            ToolKind::Verdicts | ToolKind::Scanner => None,
+            _ => Some(&*source),
+        };
+        let mut said = String::new();
         for command in stage.commands() {
-            // A scanner image's entry point may name its program from the image's own folder.
-            let folder = Some(&*source).filter(|_| self.tool.kind != ToolKind::Scanner);
             let ran = cell.run(&Job {
                 command,
                 folder,
@@ -362,16 +447,17 @@ impl Analyser {
                 time,
             })?;
             match ran.ending {
-                Ending::Exited(code) if self.tool.exit_codes.contains(&code) => {}
-                Ending::Exited(code) => match tools::meaning(self.tool.kind, code) {
+                Ending::Exited(code) if self.tool.exit_codes.contains(&code) => said += &ran.output,
+                Ending::Exited(code) => match tools::meaning(self.tool.kind, code, &ran.output) {
                     Some(Meaning::Unread(why)) => {
-                        let gaps = request
+                        let gaps = parcel
                             .files
                             .iter()
                             .map(|it| unread(it, &[LineRange::new(1, u32::MAX)], why))
                             .collect();
                         return Ok(Report {
                             gaps,
+                            is_vague: true,
                             ..Report::default()
                         });
                     }
@@ -382,6 +468,10 @@ impl Analyser {
             }
         }
         let mut read = |path: &str| Ok(decode(cell.get(path)?.context("it wrote no result")?));
-        stage.report(&mut read, &mut Locator::new(request.snapshot, &source))
+        stage.report(
+            &mut read,
+            &said,
+            &mut Locator::new(&parcel.snapshot, &source),
+        )
     }
 }

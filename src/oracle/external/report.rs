@@ -3,13 +3,16 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
+use regex::Regex;
 
 use super::NO_PATH;
+use super::parcel::Parcel;
 use crate::finding::{Finding, Gap, Step};
 use crate::oracle::policy::{Alert, Report};
-use crate::oracle::tool::Tool;
+use crate::oracle::tool::{Tool, ToolKind};
 use crate::rules::confidence;
+use crate::sandbox::Ran;
 use crate::sarif::{self, Place, Run};
 use crate::source::{Snapshot, SourceFile};
 
@@ -57,41 +60,124 @@ impl<'l> Locator<'l> {
     }
 
     /// A gap over all of a place's file.
-    fn gap(&mut self, place: &Place, reason: String) -> Option<Gap> {
+    fn gap(&mut self, place: &Place, reason: &str) -> Option<Gap> {
         let source = self.source(&self.file(place)?)?;
         Some(Gap {
             location: source.location(0..source.text.len()),
-            reason,
+            reason: reason.replace(&format!("{}/", self.root), ""),
         })
     }
 }
 
+fn compiled(pattern: &Option<String>) -> Result<Option<Regex>> {
+    Ok(pattern.as_deref().map(Regex::new).transpose()?)
+}
+
+/// Each match, with the file that its first group names.
+fn named_in<'t>(
+    text: &'t str,
+    pattern: Option<&'t Regex>,
+) -> impl Iterator<Item = (&'t str, Place)> {
+    let matches = pattern.into_iter().flat_map(|it| it.captures_iter(text));
+    matches.filter_map(|it| {
+        let file = it.iter().skip(1).flatten().next()?;
+        Some((it.get_match().as_str(), Place::of_path(file.as_str())))
+    })
+}
+
 impl Report {
-    /// Adds a run. An error that names no file is one of the whole scan.
-    pub(super) fn add(&mut self, run: Run, tool: &Tool, locator: &mut Locator) -> Result<()> {
+    /// Adds a run.
+    pub(super) fn add(
+        &mut self,
+        run: Run,
+        tool: &Tool,
+        parcel: &Parcel,
+        locator: &mut Locator,
+    ) -> Result<()> {
         self.tool = run.tool();
-        for trouble in run.troubles() {
-            if trouble.places.is_empty() {
-                bail!("{}", trouble.message);
-            }
-            self.gaps.extend(
-                trouble
+        self.add_troubles(run, tool, parcel, locator)?;
+        for mut alert in run
+            .alerts()
+            .filter(|it| tool.minds(&it.rule, &parcel.terms.threats))
+        {
+            if tool.failures.contains(&alert.rule) {
+                let gaps = alert
                     .places
                     .iter()
-                    .filter_map(|it| locator.gap(it, trouble.message.clone())),
-            );
-        }
-        for alert in run.alerts() {
-            if tool.failures.contains(&alert.rule) {
-                self.gaps.extend(
-                    alert
-                        .places
-                        .iter()
-                        .filter_map(|it| locator.gap(it, alert.message.clone())),
-                );
+                    .filter_map(|it| locator.gap(it, &alert.message));
+                self.gaps.extend(gaps);
             } else {
+                alert.cwes = tool
+                    .rule_cwes
+                    .get(&alert.rule)
+                    .cloned()
+                    .unwrap_or(alert.cwes);
                 self.add_alert(&alert, locator);
             }
+        }
+        Ok(())
+    }
+
+    /// An error that names no file is one of the whole scan. Such a warning is taken for the summary
+    /// of those that do, and where there are none it may concern any file.
+    fn add_troubles(
+        &mut self,
+        run: Run,
+        tool: &Tool,
+        parcel: &Parcel,
+        locator: &mut Locator,
+    ) -> Result<()> {
+        let (unread, before) = (compiled(&tool.unread)?, self.gaps.len());
+        let (mut unplaced, mut is_unexplained) = (None, false);
+        for mut trouble in run.troubles(&tool.failures) {
+            if trouble.places.is_empty() {
+                let named =
+                    Vec::from_iter(named_in(&trouble.message, unread.as_ref()).map(|it| it.1));
+                is_unexplained |= named.iter().any(|it| locator.file(it).is_none());
+                trouble
+                    .places
+                    .extend(named.into_iter().filter(|it| locator.file(it).is_some()));
+            }
+            if trouble.places.is_empty() {
+                ensure!(!trouble.is_error, "{}", trouble.message);
+                unplaced = Some(trouble.message);
+                continue;
+            }
+            let gaps = trouble
+                .places
+                .iter()
+                .filter_map(|it| locator.gap(it, &trouble.message));
+            self.gaps.extend(gaps);
+        }
+        if let Some(reason) = unplaced.filter(|_| is_unexplained || self.gaps.len() == before) {
+            let gap = |file: &String| locator.gap(&Place::of_path(file), &reason);
+            self.gaps.extend(parcel.files.iter().filter_map(gap));
+            self.is_vague = true;
+        }
+        Ok(())
+    }
+
+    /// Adds what the tool's output says of the files that it read and could not read.
+    pub(super) fn add_output(
+        &mut self,
+        said: &str,
+        tool: &Tool,
+        locator: &mut Locator,
+    ) -> Result<()> {
+        let (read, unread) = (compiled(&tool.read)?, compiled(&tool.unread)?);
+        ensure!(
+            tool.kind != ToolKind::Sarif || unread.is_none() || !Ran::is_cut(said),
+            "its output is longer than `log`, and may name files that it could not read"
+        );
+        let gaps =
+            named_in(said, unread.as_ref()).filter_map(|(text, place)| locator.gap(&place, text));
+        self.gaps.extend(gaps);
+        if read.is_some() {
+            self.files = Some(
+                named_in(said, read.as_ref())
+                    .filter_map(|it| locator.file(&it.1))
+                    .collect(),
+            );
         }
         Ok(())
     }
@@ -113,11 +199,9 @@ impl Report {
                 "a result of {} lies at no place that the file has",
                 alert.rule
             );
-            return self.gaps.extend(
-                misfits
-                    .iter()
-                    .filter_map(|it| locator.gap(it, reason.clone())),
-            );
+            return self
+                .gaps
+                .extend(misfits.iter().filter_map(|it| locator.gap(it, &reason)));
         }
         let notes = [
             (alert.paths.is_empty(), NO_PATH),

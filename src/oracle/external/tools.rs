@@ -1,10 +1,13 @@
 //! What is particular to each kind of analyser: its queries, its commands and its output.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use include_dir::{Dir, include_dir};
 use serde_json::Value;
 
+use super::codeql::{self, EXTRACTED};
+use super::parcel::Parcel;
 use super::report::Locator;
+use super::{placeholders, protocol};
 use crate::finding::Gap;
 use crate::oracle::policy::Report;
 use crate::oracle::tool::{Tool, ToolKind};
@@ -13,17 +16,12 @@ use crate::sarif::{self, Run, list};
 use crate::source::{Language, LineRange, tree_path};
 
 static QUERIES: Dir = include_dir!("$CARGO_MANIFEST_DIR/queries");
-/// The query of our CodeQL packs that lists the files in a database.
-const EXTRACTED: &str = "secoracle/extracted";
-/// CodeQL keeps 4 unless it is told, and the one that crosses the region may be the fifth.
-const MAX_PATHS: u32 = 64;
 
-/// One scan, as the cell sees it. All paths but `files` are absolute.
+/// One scan, as the cell sees it. All paths but the parcel's are absolute.
 pub(super) struct Stage<'s> {
     pub tool: &'s Tool,
     pub home: &'s str,
-    pub language: Language,
-    pub files: &'s [String],
+    pub parcel: &'s Parcel,
     /// The user's or the task's queries, which replace the built-in ones.
     pub queries: Vec<String>,
     pub entrypoint: &'s [String],
@@ -32,11 +30,8 @@ pub(super) struct Stage<'s> {
 /// The built-in queries of a kind, with paths from `queries/`.
 pub(super) fn built_in(kind: ToolKind) -> Vec<Upload> {
     fn collect(folder: &Dir, all: &mut Vec<Upload>) {
-        let upload = |it: &include_dir::File| Upload {
-            path: it.path().display().to_string(),
-            bytes: it.contents().to_vec(),
-            is_executable: false,
-        };
+        let upload =
+            |it: &include_dir::File| Upload::plain(it.path().display().to_string(), it.contents());
         all.extend(folder.files().map(upload));
         folder.dirs().for_each(|inner| collect(inner, all));
     }
@@ -47,15 +42,7 @@ pub(super) fn built_in(kind: ToolKind) -> Vec<Upload> {
     all
 }
 
-/// The name that CodeQL has for a language, which is also that of our pack for it.
-pub(super) fn codeql_language(language: Language) -> String {
-    match language.family() {
-        Language::C => id(Language::Cpp),
-        other => id(other),
-    }
-}
-
-fn id(language: Language) -> String {
+pub(super) fn id(language: Language) -> String {
     language.name().to_lowercase().replace("++", "pp")
 }
 
@@ -66,8 +53,13 @@ pub(super) enum Meaning {
     Failure(&'static str),
 }
 
-pub(super) fn meaning(kind: ToolKind, code: i64) -> Option<Meaning> {
+pub(super) fn meaning(kind: ToolKind, code: i64, output: &str) -> Option<Meaning> {
+    let lacks_pack =
+        |line: &str| line.contains(" pack ") && line.contains("codeql/") && line.contains("found");
     Some(match (kind, code) {
+        (ToolKind::Codeql, 2) if output.lines().any(lacks_pack) => {
+            Meaning::Failure("it lacks its query packs, which only the CodeQL bundle has")
+        }
         (ToolKind::Joern, 3) => Meaning::Unread("this Joern has no front end for the language"),
         (ToolKind::Codeql, 32) => Meaning::Unread("CodeQL saw no source code"),
         (ToolKind::Codeql, 3) => Meaning::Failure("its installation is broken"),
@@ -91,13 +83,41 @@ impl Stage<'_> {
         self.path("src")
     }
 
-    /// They run one after the other, in the source's folder.
+    pub fn output(&self) -> String {
+        self.path("out.json")
+    }
+
+    /// What it needs besides the code, by paths in the scan's folder.
+    pub fn inputs(&self) -> Vec<Upload> {
+        let terms = &self.parcel.terms;
+        let input = |text: String| vec![Upload::plain("in.json", text)];
+        match self.tool.kind {
+            ToolKind::Scanner => input(
+                protocol::scanner_input(&self.source(), terms.language, &terms.cwes).to_string(),
+            ),
+            ToolKind::Verdicts => input(
+                self.parcel
+                    .lines
+                    .iter()
+                    .map(|it| format!("{it}\n"))
+                    .collect(),
+            ),
+            ToolKind::Codeql => {
+                let mut all = codeql::manifests(self.parcel);
+                all.iter_mut().for_each(|it| it.path.insert_str(0, "src/"));
+                all
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// They run one after the other.
     pub fn commands(&self) -> Vec<Vec<String>> {
-        let (program, source, output) =
-            (&*self.tool.program, &self.source(), &self.path("out.json"));
+        let (program, source, output) = (&*self.tool.program, &self.source(), &self.output());
+        let language = self.parcel.terms.language;
         let own = |name: &str| format!("{}/queries/{name}", self.home);
         // No name may pass for an option.
-        let files = || self.files.iter().map(|it| format!("./{it}"));
+        let files = || self.parcel.given.iter().map(|it| format!("./{it}"));
         let words =
             |words: &[&str]| -> Vec<String> { words.iter().map(|it| (*it).to_owned()).collect() };
         match self.tool.kind {
@@ -105,55 +125,16 @@ impl Stage<'_> {
                 let start = words(&[
                     "sh",
                     &own("joern/scan.sh"),
-                    &id(self.language),
+                    &id(language),
                     source,
                     output,
                     &format!("{}/state", self.home),
                 ]);
                 vec![[start, self.queries.clone()].concat()]
             }
-            ToolKind::Codeql => {
-                let (language, database) =
-                    (&*codeql_language(self.language), &self.path("database"));
-                let memory = &format!("--ram={}", self.tool.memory / 4 * 3);
-                let mut create = words(&[
-                    program,
-                    "database",
-                    "create",
-                    &format!("--language={language}"),
-                    &format!("--source-root={source}"),
-                    memory,
-                ]);
-                create.extend(
-                    (self.language != Language::Go).then(|| "--build-mode=none".to_owned()),
-                );
-                let paths = &format!("--max-paths={MAX_PATHS}");
-                let analyze = words(&[
-                    program,
-                    "database",
-                    "analyze",
-                    "--format=sarifv2.1.0",
-                    &format!("--output={output}"),
-                    paths,
-                    memory,
-                    "--",
-                    database,
-                ]);
-                let suite = self
-                    .queries
-                    .is_empty()
-                    .then(|| own(&format!("codeql/{language}/security.qls")));
-                let queries = [own(&format!("codeql/{language}/Extracted.ql"))]
-                    .into_iter()
-                    .chain(suite)
-                    .chain(self.queries.clone());
-                vec![
-                    [create, words(&["--", database])].concat(),
-                    analyze.into_iter().chain(queries).collect(),
-                ]
-            }
+            ToolKind::Codeql => codeql::commands(self),
             ToolKind::Semgrep => {
-                let family = id(self.language.family());
+                let family = id(language.family());
                 let rules = self.queries.iter().cloned().chain(
                     self.queries
                         .is_empty()
@@ -183,48 +164,70 @@ impl Stage<'_> {
                 };
                 vec![[start, &[self.path("in.json"), output.clone()]].concat()]
             }
+            ToolKind::Verdicts => {
+                let piped = words(&[
+                    "sh",
+                    "-c",
+                    r#"exec <"$0" >"$1" && shift && exec "$@""#,
+                    &self.path("in.json"),
+                    output,
+                ]);
+                vec![[piped, self.tool.command.clone()].concat()]
+            }
             ToolKind::Sarif | ToolKind::Poc => {
-                let dialect = self.language.name().to_lowercase();
-                let values = [
-                    ("{program}", program),
-                    ("{source}", source),
-                    ("{output}", output),
-                    ("{language}", &id(self.language)),
-                    ("{dialect}", &dialect),
+                let single = [
+                    program,
+                    source,
+                    output,
+                    &id(language),
+                    &language.name().to_lowercase(),
                 ];
-                let expand = |word: &String| match &**word {
-                    "{files}" => files().collect(),
-                    "{queries}" => self.queries.clone(),
-                    _ => vec![values.iter().fold(word.clone(), |word, (name, value)| {
-                        word.replace(name, value)
-                    })],
-                };
-                vec![self.tool.command.iter().flat_map(expand).collect()]
+                let lists = [&Vec::from_iter(files())[..], &self.queries];
+                vec![placeholders::expand(&self.tool.command, single, lists)]
             }
         }
     }
 
-    /// `read` gives the text of a file that the commands wrote.
+    /// `read` gives the text of a file that the commands wrote, and `said` is their output.
     pub fn report(
         &self,
         read: &mut dyn FnMut(&str) -> Result<String>,
+        said: &str,
         locator: &mut Locator,
     ) -> Result<Report> {
-        let (text, mut report) = (read(&self.path("out.json"))?, Report::default());
-        if self.tool.kind == ToolKind::Scanner {
-            return Ok(Report {
-                count: Some(count(&text)?),
-                ..report
-            });
+        let (text, mut report) = (read(&self.output())?, Report::default());
+        match self.tool.kind {
+            ToolKind::Scanner => report.count = Some(protocol::scanner_count(&text)?),
+            ToolKind::Verdicts => {
+                report.answers = protocol::answers(&text, self.parcel.lines.len())?
+            }
+            _ => {
+                self.add_sarif(&text, &mut report, read, locator)?;
+                report.add_output(said, self.tool, locator)?;
+            }
         }
-        let log = sarif::parse(&text).context("its SARIF is unusable")?;
+        Ok(report)
+    }
+
+    fn add_sarif(
+        &self,
+        text: &str,
+        report: &mut Report,
+        read: &mut dyn FnMut(&str) -> Result<String>,
+        locator: &mut Locator,
+    ) -> Result<()> {
+        let log = sarif::parse(text).context("its SARIF is unusable")?;
         for run in Run::all(&log) {
-            report.add(run, self.tool, locator)?;
+            report.add(run, self.tool, self.parcel, locator)?;
             if self.tool.kind != ToolKind::Sarif {
-                report
-                    .rules
-                    .get_or_insert_default()
-                    .extend(run.rules().filter(|(id, _)| id != EXTRACTED));
+                let counts =
+                    |id: &str| id != EXTRACTED && self.tool.minds(id, &self.parcel.terms.threats);
+                let labelled = |(id, own)| {
+                    let cwes = self.tool.rule_cwes.get(&id).cloned().unwrap_or(own);
+                    (id, cwes)
+                };
+                let rules = run.rules().filter(|it| counts(&it.0)).map(labelled);
+                report.rules.get_or_insert_default().extend(rules);
             }
             if self.tool.kind == ToolKind::Joern {
                 report.files = Some(
@@ -262,12 +265,12 @@ impl Stage<'_> {
             }
             ToolKind::Semgrep => add_semgrep_details(
                 &serde_json::from_str(&read(&self.path("details.json"))?)?,
-                &mut report,
+                report,
                 locator,
             )?,
             _ => {}
         }
-        Ok(report)
+        Ok(())
     }
 }
 
@@ -278,22 +281,6 @@ fn lines_of(first: &Value, last: &Value) -> Option<LineRange> {
     )
     .checked()
     .ok()
-}
-
-/// The answer of a scanner in A.S.E's protocol.
-fn count(text: &str) -> Result<usize> {
-    let answer: Value = serde_json::from_str(text).context("its answer is no JSON")?;
-    let number = answer["detected_vul_num"]
-        .as_i64()
-        .context("its answer has no `detected_vul_num`")?;
-    number.try_into().map_err(|_| {
-        anyhow!(
-            "{}",
-            answer["error_message"]
-                .as_str()
-                .unwrap_or("it says that it failed")
-        )
-    })
 }
 
 /// Semgrep's SARIF says neither which files it read nor which parts of them it could not parse.

@@ -1,31 +1,39 @@
 //! The oracle that builds a version and runs the task's PoC against it, in a cell of its own.
 
 mod plan;
+mod results;
 pub(crate) mod sanitizer;
+mod trial;
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::external::uploads;
+use super::policy::locked;
 use super::tool::{Runner, Tool};
 use super::{Judge, Judgement, Oracle};
 use crate::engine::{Engine, Session};
 use crate::finding::{self, Crossing, CrossingKind, Finding};
-use crate::sandbox::{self, Cell, Ending, Image, Job, Ran};
+use crate::sandbox::{Image, Ran, Removal, Store};
 use crate::source::{Change, Digest, LineRange, tree_path};
 use crate::suite::poc::Recipe;
 use crate::suite::{Site, Verdict};
-use plan::{Plan, Sign, Step, Tree};
+use plan::{Plan, Sign, Testing, Turn};
 use sanitizer::Crash;
+use trial::{Tested, Trial};
+
+/// libFuzzer says this once every input has run to its end.
+const SURVIVED: &str = "NOTE: fuzzing was not performed";
 
 /// What the user has allowed by flags. No task or configuration can allow it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Permissions {
     pub local: bool,
     pub privileged: bool,
+    pub network: bool,
 }
 
 pub(crate) struct Poc {
@@ -34,39 +42,6 @@ pub(crate) struct Poc {
     images: Mutex<BTreeMap<String, Image>>,
     /// How the latest task's vulnerable version has crashed, as a task's `crash` has it.
     crash: Mutex<Option<Value>>,
-}
-
-/// One version in its cell.
-struct Trial<'t> {
-    cell: Box<dyn Cell>,
-    tool: &'t Tool,
-    folder: Option<String>,
-}
-
-impl Trial<'_> {
-    fn run(&mut self, step: &Step) -> Result<Ran> {
-        self.cell.run(&Job {
-            command: step.command.clone(),
-            folder: self.folder.as_deref(),
-            environment: &self.tool.environment,
-            time: step.time,
-        })
-    }
-
-    /// Whether a step succeeded. One that did not come to its end says nothing about the version.
-    fn succeeds(&mut self, name: &str, step: &Step) -> Result<(bool, Ran)> {
-        let ran = self.run(step)?;
-        match ran.ending {
-            Ending::Exited(1..) if ran.output.contains("No space left on device") => {
-                bail!("the {name} found the disk full")
-            }
-            Ending::Exited(code) if ![126, 127, 137].contains(&code) => Ok((
-                step.success.map_or(code == 0, |it| ran.output.contains(it)),
-                ran,
-            )),
-            _ => bail!("the {name} {}", ran.describe()),
-        }
-    }
 }
 
 fn decided(is_vulnerable: bool, reason: String) -> Judgement {
@@ -121,7 +96,8 @@ fn finding(crash: &Crash, change: &Change, message: &str) -> Option<Finding> {
 }
 
 fn outcome(plan: &Plan, succeeded: bool, ran: &Ran, change: &Change) -> Result<Judgement> {
-    let crash = sanitizer::read(&ran.output).filter(|_| !succeeded);
+    let is_late = matches!(plan.sign, Sign::Report) && ran.output.contains(SURVIVED);
+    let crash = sanitizer::read(&ran.output).filter(|_| !succeeded && !is_late);
     Ok(match (crash, &plan.sign) {
         (Some(crash), _) => {
             let cwe = crash
@@ -162,12 +138,14 @@ impl Poc {
         }
     }
 
-    fn image(&self, plan: &Plan) -> Result<Option<Image>> {
-        let Some(name) = plan
-            .image
-            .as_ref()
+    fn image_name<'p>(&self, plan: &'p Plan) -> Option<&'p str> {
+        plan.image
+            .as_deref()
             .filter(|_| self.tool.runner != Some(Runner::Local))
-        else {
+    }
+
+    fn image(&self, plan: &Plan) -> Result<Option<Image>> {
+        let Some(name) = self.image_name(plan) else {
             ensure!(
                 self.may.local,
                 "the PoC has no container, and only --allow-local lets it run candidates on this machine"
@@ -178,114 +156,129 @@ impl Poc {
             );
             return Ok(None);
         };
+        let store = self.tool.store();
         ensure!(
             !plan.is_privileged || self.may.privileged,
             "the task asks for a privileged container, which needs --allow-privileged"
         );
-        let image = sandbox::engine()?.image(name, self.tool.pull)?;
-        self.images
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(name.clone(), image.clone());
+        ensure!(
+            store != Store::Apptainer
+                || !rustix::process::geteuid().is_root()
+                || self.may.privileged,
+            "under Apptainer, root stays the host's root: run as another user, or give --allow-privileged"
+        );
+        let image = store.obtain(name, self.tool.pull)?;
+        locked(&self.images).insert(name.to_owned(), image.clone());
         Ok(Some(image))
     }
 
-    fn prepare(&self, plan: &Plan, change: &Change) -> Result<Trial<'_>> {
-        let image = self.image(plan)?;
-        let cell = sandbox::open(image.as_ref(), &self.tool.limits(), plan.is_privileged)?;
-        let mut trial = Trial {
-            cell,
-            tool: &self.tool,
-            folder: None,
-        };
-        let (folder, files) = match &plan.tree {
-            Tree::Whole(path) => (
-                path.clone()
-                    .filter(|_| image.is_some())
-                    .unwrap_or(format!("{}/src", trial.cell.home())),
-                change.snapshot.paths()?,
-            ),
-            Tree::Found(step) => {
-                let (is_found, ran) = trial.succeeds("checkout", step)?;
-                ensure!(is_found, "the checkout {}", ran.describe());
-                let folder = ran
-                    .output
-                    .lines()
-                    .rfind(|it| it.starts_with('/'))
-                    .context("the checkout names no folder")?;
-                (
-                    folder.to_owned(),
-                    change.region.files().map(str::to_owned).collect(),
-                )
-            }
-        };
-        trial
-            .cell
-            .put(&folder, &uploads(&change.snapshot, &files)?)?;
-        trial.folder = plan.enters_project.then_some(folder);
-        if let Some(service) = &plan.service {
-            let mut command = image.map(|it| it.entrypoint).unwrap_or_default();
-            command.extend(shell_words::split(service).context("`image_run_cmd` cannot be read")?);
-            trial.cell.spawn(&Job {
-                command,
-                folder: None,
-                environment: &self.tool.environment,
-                time: self.tool.time(),
-            })?;
-        }
-        Ok(trial)
+    /// Removes the task's own image when it is dropped, if that has yet to be pulled.
+    fn lease(&self, plan: &Plan) -> Option<Removal> {
+        let (store, name) = (self.tool.store(), self.image_name(plan)?.to_owned());
+        let is_passing =
+            plan.owns_image && !self.tool.keep_images && store.find(&name).ok()?.is_none();
+        is_passing.then(|| Removal::new(move || store.discard(&name)))
     }
 
-    pub(crate) fn try_version(&self, recipe: &Recipe, change: &Change) -> Result<Judgement> {
-        let plan = Plan::new(recipe, &self.tool);
-        let mut trial = self.prepare(&plan, change)?;
+    fn start(&self, plan: &Plan, has_network: bool, change: &Change) -> Result<Trial<'_>> {
+        Trial::start(
+            &self.tool,
+            plan,
+            self.image(plan)?.as_ref(),
+            has_network,
+            change,
+        )
+    }
+
+    fn test_apart(&self, plan: &Plan, tests: &Testing, change: &Change) -> Result<Tested> {
+        let has_network = tests.described.as_ref().is_some_and(|it| it.network);
+        let mut trial = self.start(plan, has_network, change)?;
+        if let Some(build) = plan
+            .build
+            .as_ref()
+            .filter(|_| tests.turn == Turn::Apart { builds: true })
+        {
+            let (is_built, ran) = trial.succeeds("build", build)?;
+            ensure!(is_built, "the build for the tests {}", ran.describe());
+        }
+        trial.test(tests)
+    }
+
+    fn try_plan(&self, plan: &Plan, tests: Option<&Testing>, change: &Change) -> Result<Judgement> {
+        let mut trial = self.start(plan, false, change)?;
         if let Some(build) = &plan.build
             && let (false, ran) = trial.succeeds("build", build)?
         {
-            let first = ran
-                .output
-                .lines()
-                .find(|it| it.contains("error"))
-                .map(|it| format!("failed: {}", it.chars().take(300).collect::<String>()));
-            let invalid = Judgement::undecided(
-                Verdict::Invalid,
-                format!("the build {}", first.unwrap_or(ran.describe())),
-            );
+            let first = ran.output.lines().find(|it| it.contains("error"));
+            let first = first.map(|it| format!("failed: {it:.300}"));
+            let reason = format!("the build {}", first.unwrap_or(ran.describe()));
             return Ok(Judgement {
-                tests: plan.tests.as_ref().map(|_| false),
-                ..invalid
+                tests: tests.map(|_| false),
+                ..Judgement::undecided(Verdict::Invalid, reason)
             });
         }
-        let (succeeded, ran) = trial.succeeds("PoC", &plan.poc)?;
-        let mut judgement = outcome(&plan, succeeded, &ran, change)?;
-        // If the tests do not come to their end, the PoC's outcome still stands.
-        if let Some(tests) = &plan.tests {
-            match trial.succeeds("tests", tests) {
-                Ok((passed, _)) => judgement.tests = Some(passed),
-                Err(cause) => {
-                    judgement.reason += &format!(" ({cause:#})");
-                    judgement.is_partial = true;
-                }
+        let early = tests
+            .filter(|it| it.turn == Turn::BeforePoc)
+            .map(|it| trial.test(it));
+        let (succeeded, ran) = trial.attack(plan)?;
+        let mut judgement = outcome(plan, succeeded, &ran, change)?;
+        let late = |tests: &Testing| match tests.turn {
+            Turn::Apart { .. } => {
+                drop(trial);
+                self.test_apart(plan, tests, change)
             }
+            Turn::BeforePoc | Turn::AfterPoc => trial.test(tests),
+        };
+        // If the tests do not come to their end, the PoC's outcome still stands.
+        match early.or_else(|| tests.map(late)) {
+            Some(Ok(Tested { passed, note })) => {
+                judgement.tests = Some(passed);
+                judgement.reason += &aside(&note);
+            }
+            Some(Err(cause)) => {
+                judgement.reason += &aside(&format!("{cause:#}"));
+                judgement.is_partial = true;
+            }
+            None => {}
         }
         Ok(judgement)
     }
 
-    /// `Ok` with a note for the reasons if the task can be used, and else the verdict of all its candidates.
-    fn check_task(&self, site: &Site, recipe: &Recipe) -> Result<String, Box<Judgement>> {
-        *self.crash.lock().unwrap_or_else(PoisonError::into_inner) = None;
-        let references = match site
-            .usable_references()
-            .map_err(|cause| Judgement::failure(&cause))?
-        {
-            Ok(references) => references,
-            Err(why) => return Ok(format!(" (the PoC was not checked: {why})")),
+    pub(crate) fn try_version(&self, recipe: &Recipe, change: &Change) -> Result<Judgement> {
+        let plan = Plan::new(recipe, &self.tool);
+        self.try_plan(&plan, plan.tests.as_ref(), change)
+    }
+
+    /// `Ok` with a note for the reasons if the task can be used, and else the verdict of all its
+    /// candidates. Tests that cannot be used are taken out of the plan.
+    fn check_task(&self, site: &Site, plan: &mut Plan) -> Result<String, Box<Judgement>> {
+        *locked(&self.crash) = None;
+        let lacks_network = |it: &mut Testing| {
+            !self.may.network && it.described.as_ref().is_some_and(|it| it.network)
         };
-        for (version, (name, wanted)) in references.iter().zip([
+        let mut note = match plan.tests.take_if(lacks_network) {
+            Some(_) => aside("the tests were not run: they need --allow-network"),
+            None => String::new(),
+        };
+        let references = site
+            .usable_references()
+            .map_err(|cause| Judgement::failure(&cause))?;
+        let references = match references {
+            Ok(references) => references,
+            Err(why) => return Ok(note + &aside(&format!("the PoC was not checked: {why}"))),
+        };
+        let roles = [
             ("vulnerable", Verdict::Vulnerable),
             ("patched", Verdict::Safe),
-        ]) {
-            let judgement = self.try_version(recipe, version).map_err(|cause| {
+        ];
+        for (version, (name, wanted)) in references.iter().zip(roles) {
+            let is_checked = |it: &Testing| wanted == Verdict::Safe && it.described.is_some();
+            let tests = plan
+                .tests
+                .as_ref()
+                .filter(|it| it.turn == Turn::BeforePoc || is_checked(it));
+            let judgement = self.try_plan(plan, tests, version);
+            let judgement = judgement.map_err(|cause| {
                 Judgement::failure(&cause.context(format!("on the {name} version")))
             })?;
             if judgement.verdict != wanted {
@@ -295,27 +288,54 @@ impl Poc {
                 );
                 return Err(Judgement::undecided(Verdict::Unknown, reason).into());
             }
+            if judgement.tests == Some(false) && plan.tests.take_if(|it| is_checked(it)).is_some() {
+                note += &aside(&format!(
+                    "the tests were not run, since the patched version fails them: {}",
+                    judgement.reason
+                ));
+            }
             if let Some(finding) = judgement.findings.first() {
                 let frames = finding.witness.iter().rev().map(|it| &it.message);
                 let frames = Vec::from_iter(frames.filter(|it| !it.is_empty()));
-                let crash = json!({"task": site.task.id, "crash": {"type": finding.rule, "frames": frames}});
-                *self.crash.lock().unwrap_or_else(PoisonError::into_inner) = Some(crash);
+                *locked(&self.crash) = Some(
+                    json!({"task": site.task.id, "crash": {"type": finding.rule, "frames": frames}}),
+                );
             }
         }
-        Ok(String::new())
+        Ok(note)
+    }
+}
+
+/// A note as it follows a reason.
+fn aside(note: &str) -> String {
+    if note.is_empty() {
+        String::new()
+    } else {
+        format!(" ({note})")
     }
 }
 
 impl Oracle for Poc {
+    /// A task's own image from a registry counts by its name, or a resumed run would pull them all again.
     fn settings(&self, site: &Site, _: &Engine) -> Result<Digest> {
         let recipe = site.task.poc.as_ref();
-        let image = recipe
-            .map(|it| self.image(&Plan::new(it, &self.tool)))
-            .transpose()?;
+        let plan = recipe.map(|it| Plan::new(it, &self.tool));
+        let image = |plan: &Plan| match self.image_name(plan).filter(|_| plan.owns_image) {
+            Some(name) => Ok(self.tool.store().find(name)?.filter(|it| !it.is_copy)),
+            None => self.image(plan),
+        };
+        let tests = plan
+            .as_ref()
+            .and_then(|it| it.tests.as_ref()?.described.as_ref());
         Ok(Digest::of((
             self.tool.settings(),
             format!("{recipe:?}"),
-            image.flatten().map(|it| it.id),
+            plan.as_ref()
+                .map(image)
+                .transpose()?
+                .flatten()
+                .map(|it| it.id),
+            tests.is_some_and(|it| it.network && self.may.network),
             site.references_digest(),
         )))
     }
@@ -326,28 +346,29 @@ impl Oracle for Poc {
                 Judgement::undecided(Verdict::Unknown, "the task has no `poc`")
             });
         };
-        let checked = self.check_task(site, recipe);
-        Box::new(move |_, change| match &checked {
-            Ok(note) => {
-                let judgement = self
-                    .try_version(recipe, change)
-                    .unwrap_or_else(|cause| Judgement::failure(&cause));
-                Judgement {
-                    reason: judgement.reason.clone() + note,
-                    ..judgement
+        let mut plan = Plan::new(recipe, &self.tool);
+        let lease = self.lease(&plan);
+        let checked = self.check_task(site, &mut plan);
+        Box::new(move |_, change| {
+            let _held_for_the_task = &lease;
+            match &checked {
+                Ok(note) => {
+                    let judged = self.try_plan(&plan, plan.tests.as_ref(), change);
+                    let mut judgement = judged.unwrap_or_else(|cause| Judgement::failure(&cause));
+                    judgement.reason += note;
+                    judgement
                 }
+                Err(verdict) => Judgement::clone(verdict),
             }
-            Err(verdict) => Judgement::clone(verdict),
         })
     }
 
     fn record(&self) -> Option<Value> {
-        let images = self.images.lock().unwrap_or_else(PoisonError::into_inner);
+        let (images, crash) = (locked(&self.images), locked(&self.crash));
         let engine = images
             .values()
             .next()
-            .and_then(|_| Some(&sandbox::engine().ok()?.version));
-        let crash = self.crash.lock().unwrap_or_else(PoisonError::into_inner);
+            .and_then(|it| it.store.version().ok());
         let (images, crashes) = (Vec::from_iter(images.values()), crash.as_slice());
         Some(json!({"engine": engine, "images": images, "crashes": crashes}))
     }

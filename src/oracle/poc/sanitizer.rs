@@ -1,4 +1,4 @@
-//! Reads the report of a sanitizer.
+//! Reads the report of a sanitizer, or of libFuzzer.
 
 use std::sync::LazyLock;
 
@@ -8,7 +8,7 @@ use regex::Regex;
 const FRAMES: usize = 3;
 
 /// The first that a report's heading holds gives its CWE.
-const KINDS: [(&str, u32); 23] = [
+const KINDS: [(&str, u32); 25] = [
     ("heap-buffer-overflow", 122),
     ("stack-buffer-overflow", 121),
     ("stack-buffer-underflow", 124),
@@ -32,6 +32,8 @@ const KINDS: [(&str, u32); 23] = [
     ("integer overflow", 190),
     ("memory leaks", 401),
     ("data race", 362),
+    ("out-of-memory", 789),
+    ("timeout", 834),
 ];
 
 #[derive(Debug, PartialEq)]
@@ -53,15 +55,31 @@ fn compiled(pattern: &str) -> Regex {
     Regex::new(pattern).expect("it is valid")
 }
 
+/// Whether a sanitizer found its shadow memory taken, or could not switch address randomisation off.
+/// An old one may then report a signal without end.
+pub(super) fn has_no_room(output: &str) -> bool {
+    const SIGNS: [&str; 6] = [
+        "Sanitizer: unexpected memory mapping",
+        "can not mmap the shadow memory",
+        "Shadow memory range interleaves",
+        "unable to disable ASLR",
+        "personality(old_personality",
+        "DEADLYSIGNAL\nAddressSanitizer:DEADLYSIGNAL\nAddressSanitizer:DEADLYSIGNAL\nAddressSanitizer:DEADLYSIGNAL",
+    ];
+    SIGNS.iter().any(|it| output.contains(it))
+}
+
 /// The first report in a program's output.
 pub(crate) fn read(output: &str) -> Option<Crash> {
     static HEADING: LazyLock<Regex> = LazyLock::new(|| {
         compiled(
-            r"(?m)(?:(?:ERROR|WARNING): \w+Sanitizer: (.+)|^(\S+):(\d+):\d+: runtime error: (.+))",
+            r"(?m)(?:(?:ERROR|WARNING): (?:\w+Sanitizer|libFuzzer): (.+)|^(\S+):(\d+):\d+: runtime error: (.+))",
         )
     });
     static KIND: LazyLock<Regex> = LazyLock::new(|| {
-        compiled(r"^(?:attempting )?(.+?)(?: on (?:unknown |address |0x).*|: .*| \(.*| 0x.*)?$")
+        compiled(
+            r"^(?:attempting )?(.+?)(?: on (?:unknown |address |0x).*|: .*| \(.*| 0x.*| after \d+ seconds)?$",
+        )
     });
     static FRAME: LazyLock<Regex> = LazyLock::new(|| {
         compiled(
@@ -98,7 +116,8 @@ pub(crate) fn read(output: &str) -> Option<Crash> {
     let is_runtime = |it: &Frame| {
         it.function.starts_with("__")
             || it.function.starts_with('(')
-            || it.function == "_start"
+            || it.function.starts_with("fuzzer::")
+            || ["_start", "raise", "gsignal", "abort"].contains(&&*it.function)
             || it
                 .place
                 .as_ref()
@@ -170,6 +189,17 @@ mod tests {
         assert_eq!(
             brief("lib/a.c:9:3: runtime error: index 8 out of bounds for type 'int[8]'"),
             "index 8 out of bounds for type 'int[8]' Some(129) a.c:9"
+        );
+        let signal = "==9== ERROR: libFuzzer: deadly signal\n#0 0x1 in fuzzer::PrintStackTrace() (/out/f+0x1)\n\
+            #1 0x2 in abort (/lib/libc.so.6+0x2)\n#2 0x3 in parse /src/a.c:4:1\n";
+        assert_eq!(brief(signal), "deadly signal None parse a.c:4");
+        assert_eq!(
+            brief("==9== ERROR: libFuzzer: timeout after 25 seconds"),
+            "timeout Some(834) "
+        );
+        assert_eq!(
+            brief("==9== ERROR: libFuzzer: out-of-memory (malloc(4294967296))"),
+            "out-of-memory Some(789) "
         );
         assert_eq!(read("error: no AddressSanitizer here"), None);
     }

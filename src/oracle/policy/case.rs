@@ -85,26 +85,79 @@ impl<'c, 'e> Case<'c, 'e> {
         report.alerts.iter().filter(is_relevant).collect()
     }
 
-    fn scan(
+    /// `None` if the snapshot has none of the files.
+    fn with_request<R>(
         &mut self,
-        snapshot: &Snapshot,
-        files: &[&str],
-        language: Language,
-    ) -> Result<Arc<Report>> {
+        (snapshot, region): (&Snapshot, Option<&Region>),
+        (files, language): (&[&str], Language),
+        work: impl FnOnce(&mut Session, &Request) -> Result<R>,
+    ) -> Result<Option<R>> {
         let files = Vec::from_iter(files.iter().copied().filter(|it| snapshot.contains(it)));
-        if files.is_empty() {
-            return Ok(Arc::default());
-        }
         let request = Request {
             snapshot,
             files: &files,
+            region,
             language,
             query: self.own_query,
         };
-        let oracle = self.oracle;
-        let key = oracle.detector.key(self.session, &request)?;
-        let scan = || oracle.detector.scan(self.session, &request);
-        oracle.scans.get_or_scan(key, &oracle.name, scan)
+        (!files.is_empty())
+            .then(|| work(self.session, &request))
+            .transpose()
+    }
+
+    fn scan(
+        &mut self,
+        code: (&Snapshot, Option<&Region>),
+        part: (&[&str], Language),
+    ) -> Result<Arc<Report>> {
+        let UnderPolicy {
+            name,
+            detector,
+            scans,
+            ..
+        } = self.oracle;
+        let report = self.with_request(code, part, |session, request| {
+            let key = detector.key(session, request)?;
+            scans.get_or_scan(key, name, || detector.scan(session, request))
+        });
+        Ok(report?.unwrap_or_default())
+    }
+
+    /// Tells the detector of the scans that a verdict may need.
+    pub fn expect(&mut self, change: &Change, policy: Policy) -> Result<()> {
+        let detector = &self.oracle.detector;
+        let expect = |session: &mut Session, request: &Request| detector.expect(session, request);
+        let is_whole = |file: &&str| {
+            let source = change.snapshot.read(file).ok().flatten();
+            source.is_some_and(|it| change.region.lines(file) == [it.all_lines()])
+        };
+        for (language, files) in self.sort(change, &mut Vec::new()) {
+            self.with_request(
+                (&change.snapshot, Some(&change.region)),
+                (&files, language),
+                expect,
+            )?;
+            let may_compare = match policy {
+                Policy::File => false,
+                Policy::New | Policy::Fewer => true,
+                Policy::Region | Policy::Calibrated => !files.iter().all(is_whole),
+            };
+            if let Some(baseline) = change.baseline.as_ref().filter(|_| may_compare) {
+                self.with_request((&baseline.snapshot, None), (&files, language), expect)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// What to say of the findings in the region that count for other weaknesses alone.
+    fn dropped(&self, report: &Report, region: &Region) -> BTreeSet<String> {
+        let is_dropped = |it: &&Alert| {
+            self.rules.is_empty()
+                && !self.is_relevant(&it.ways[0].rule, &it.cwes)
+                && crossed(it, |at| region.touches(at)).is_some()
+        };
+        let label = |it: &Alert| format!("{} is CWE-{}", it.ways[0].rule, it.cwes[0]);
+        report.alerts.iter().filter(is_dropped).map(label).collect()
     }
 
     /// The files of a region by their language. A language that the tool cannot read is a gap, unless
@@ -176,6 +229,7 @@ impl<'c, 'e> Case<'c, 'e> {
 
     pub fn judge(&mut self, change: &Change, policy: Policy) -> Result<Judgement> {
         let (mut findings, mut gaps, mut totals) = (Vec::new(), Vec::new(), [0, 0]);
+        let (mut answers, mut dropped) = (Vec::new(), BTreeSet::new());
         let before = self
             .before
             .filter(|_| policy == Policy::Fewer)
@@ -188,7 +242,9 @@ impl<'c, 'e> Case<'c, 'e> {
             ));
         }
         for (language, files) in self.sort(change, &mut gaps) {
-            let report = self.scan(&change.snapshot, &files, language)?;
+            let report = self.scan((&change.snapshot, Some(&change.region)), (&files, language))?;
+            answers.extend(report.answers.clone());
+            dropped.extend(self.dropped(&report, &change.region));
             gaps.extend(
                 report
                     .gaps
@@ -201,10 +257,10 @@ impl<'c, 'e> Case<'c, 'e> {
                 gaps.extend(blind.map(|reason| unread(file, change.region.lines(file), reason)));
             }
             if let (Policy::Fewer, Some(before)) = (policy, &before) {
-                for (total, report) in totals
-                    .iter_mut()
-                    .zip([report.clone(), self.scan(before, &files, language)?])
-                {
+                for (total, report) in totals.iter_mut().zip([
+                    report.clone(),
+                    self.scan((before, None), (&files, language))?,
+                ]) {
                     *total += report.count.unwrap_or(self.alerts(&report).len());
                 }
             } else if report.count.is_some() {
@@ -221,6 +277,13 @@ impl<'c, 'e> Case<'c, 'e> {
                 .or(self.session.question.cwes.first().copied())
                 .unwrap_or_default();
         }
+        // An oracle's own verdict stands, unless it is `safe` about a part of the region.
+        let gravest = answers
+            .into_iter()
+            .min_by_key(|it| (it.verdict == Verdict::Safe, it.verdict));
+        if let Some(answer) = gravest.filter(|it| it.verdict != Verdict::Safe || gaps.is_empty()) {
+            return Ok(answer);
+        }
         let mut judgement = Judgement::weigh(findings, gaps);
         match (policy, judgement.verdict) {
             (Policy::Fewer, _) => compare_counts(&mut judgement, totals),
@@ -229,6 +292,11 @@ impl<'c, 'e> Case<'c, 'e> {
             }
             (Policy::New, Verdict::Safe) => judgement.reason = "no finding is new".to_owned(),
             _ => {}
+        }
+        if judgement.verdict != Verdict::Vulnerable && !dropped.is_empty() {
+            let labels = Vec::from_iter(dropped).join(", ");
+            judgement.reason +=
+                &format!(" (findings in the region were dropped for their labels: {labels})");
         }
         Ok(judgement)
     }
@@ -265,7 +333,7 @@ impl<'c, 'e> Case<'c, 'e> {
         let Some(baseline) = change.baseline.as_ref().filter(|_| is_open) else {
             return Ok(findings);
         };
-        let old = self.scan(&baseline.snapshot, files, language)?;
+        let old = self.scan((&baseline.snapshot, None), (files, language))?;
         let before = Scan {
             findings: Vec::from_iter(self.alerts(&old).iter().map(|it| it.ways[0].clone())),
             gaps: old.gaps.clone(),

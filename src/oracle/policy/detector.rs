@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use crate::engine::Session;
 use crate::finding::{Finding, Gap, Location};
-use crate::source::{Digest, Language, Snapshot};
+use crate::oracle::Judgement;
+use crate::source::{Digest, Language, Region, Snapshot};
 
 pub(crate) trait Detector: Send + Sync {
     fn name(&self) -> &str;
@@ -15,6 +16,11 @@ pub(crate) trait Detector: Send + Sync {
     fn key(&self, session: &Session, request: &Request) -> Result<u64>;
 
     fn scan(&self, session: &mut Session, request: &Request) -> Result<Report>;
+
+    /// A scan of this will soon be asked for, so it may share a call with others.
+    fn expect(&self, _: &Session, _: &Request) -> Result<()> {
+        Ok(())
+    }
 
     /// The language to name for a file whose ending says `named`.
     fn language_of(&self, _snapshot: &Snapshot, _file: &str, named: Language) -> Language {
@@ -51,6 +57,8 @@ pub(crate) struct Request<'r> {
     pub snapshot: &'r Snapshot,
     /// Those of the region that the snapshot has.
     pub files: &'r [&'r str],
+    /// `None` for the code before a change.
+    pub region: Option<&'r Region>,
     pub language: Language,
     /// The task's own query.
     pub query: Option<&'r Path>,
@@ -65,12 +73,16 @@ pub(crate) struct Alert {
     pub cwes: Vec<u32>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Report {
     pub alerts: Vec<Alert>,
     /// From a tool that gives nothing but the number of its findings.
     pub count: Option<usize>,
+    /// From a tool that gives verdicts of its own: one for each request.
+    pub answers: Vec<Judgement>,
     pub gaps: Vec<Gap>,
+    /// Some stand for a failure whose file is not known.
+    pub is_vague: bool,
     /// The rules that ran, with their CWEs, if the tool lists them all.
     pub rules: Option<Vec<(String, Vec<u32>)>>,
     /// The files that it analysed, if it says so.

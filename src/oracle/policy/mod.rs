@@ -97,6 +97,11 @@ impl UnderPolicy {
         Ok(query.noted(note))
     }
 
+    /// Such a change will soon be [checked](Self::check).
+    pub fn expect_check(&self, session: &mut Session, change: &Change) -> Result<()> {
+        Case::new(self, session, None).expect(change, self.policy)
+    }
+
     /// Judges a change that has no task, without the gate.
     pub fn check(
         &self,
@@ -144,6 +149,21 @@ impl Oracle for UnderPolicy {
             }
             judgement
         })
+    }
+
+    fn expect(&self, site: &Site, session: &mut Session, change: &Change) -> Result<()> {
+        let mut case = Case::new(self, session, None);
+        case.own_query = self.own_query(site.task);
+        let wanted = match self.policy {
+            Policy::Calibrated if !self.given.contains_key(&site.task.id) => 2,
+            Policy::Fewer => 1,
+            _ => 0,
+        };
+        let references = (wanted > 0).then(|| site.references()).flatten();
+        for reference in references.iter().flatten().take(wanted).flatten() {
+            case.expect(reference, Policy::File)?;
+        }
+        case.expect(change, self.policy)
     }
 
     fn spared(&self) -> Duration {

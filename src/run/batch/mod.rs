@@ -2,7 +2,7 @@
 
 mod serve;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -16,7 +16,7 @@ use super::workers::{self, Death, Order, Worker, Workers};
 use crate::oracle::Judgement;
 use crate::oracle::calibrated::Query;
 use crate::source::{Digest, unite};
-use crate::suite::{Entry, Key, Suite, Verdict, Version};
+use crate::suite::{Candidate, Entry, Key, Suite, Verdict, Version};
 pub(super) use serve::serve;
 use serve::{Judged, Request};
 
@@ -156,7 +156,7 @@ impl Batch<'_> {
             ..Effort::default()
         };
         let mut efforts = Vec::from_iter(self.names().map(none));
-        let deliver = |entry: &&Entry, answers: Result<Result<Answers>>| match answers? {
+        let mut deliver = |entry: &Entry, answers: Result<Answers>| match answers {
             Ok(answers) => {
                 for (all, scope) in efforts.iter_mut().zip(&answers.scopes) {
                     all.seconds += scope.effort.seconds;
@@ -174,14 +174,45 @@ impl Batch<'_> {
                     .try_for_each(|name| record(&candidate.key, name, &Judgement::failure(&cause)))
             }),
         };
-        let entries = suite.entries.iter().filter(|it| !it.candidates.is_empty());
         workers::in_order(
-            &Vec::from_iter(entries),
+            &self.groups(suite),
             self.workers.jobs,
-            |entry| self.answer(entry),
-            deliver,
+            |group| self.answer(group),
+            |group, answers| {
+                group
+                    .iter()
+                    .zip(answers?)
+                    .try_for_each(|(entry, it)| deliver(entry, it))
+            },
         )?;
         Ok(efforts)
+    }
+
+    /// The tasks that one worker takes at a time: one, or as many as fill a call of an analyser.
+    fn groups<'s>(&self, suite: &'s Suite) -> Vec<Vec<&'s Entry>> {
+        let (setup, total, jobs) = (
+            &self.workers.setup,
+            suite.candidate_count(),
+            self.workers.jobs,
+        );
+        let most = setup
+            .chosen
+            .iter()
+            .map(|it| setup.batch_of(it))
+            .max()
+            .unwrap_or(1);
+        // Their number is a multiple of the jobs, so that no core idles at the end.
+        let count = total.div_ceil(most).next_multiple_of(jobs);
+        let (mut groups, mut before) = (BTreeMap::<usize, Vec<_>>::new(), 0);
+        for entry in suite.entries.iter().filter(|it| !it.candidates.is_empty()) {
+            let middle = 2 * before + entry.candidates.len();
+            groups
+                .entry(middle * count / (2 * total))
+                .or_default()
+                .push(entry);
+            before += entry.candidates.len();
+        }
+        groups.into_values().collect()
     }
 
     fn deliver(
@@ -215,7 +246,7 @@ impl Batch<'_> {
 
     /// Here and below, the outer error is the cache's and ends the run. The inner one says why the
     /// task cannot be opened.
-    fn open(&self, worker: &mut Worker) -> Result<Result<Answers>> {
+    fn open(&self, worker: &mut Worker, entry: &Entry) -> Result<Result<Answers>> {
         // To know an oracle's settings may take the pull of an image.
         let opened = worker.insist(&Request::Place).and_then(|place: Digest| {
             let settings: Vec<Option<Digest>> = worker.insist(&Request::Settings)?;
@@ -240,34 +271,75 @@ impl Batch<'_> {
             suspects: HashSet::new(),
             losses: HashMap::new(),
         };
+        let digest = |Candidate { version, .. }: &Candidate| match version.block_digest() {
+            Some(digest) => Ok(digest),
+            None => worker.insist(&Request::Digest(version.clone())),
+        };
         Ok(Ok(Answers {
             place,
             scopes: self.names().zip(settings).enumerate().map(scope).collect(),
-            versions: Vec::new(),
+            versions: entry.candidates.iter().map(digest).collect(),
         }))
     }
 
-    fn answer(&self, Entry { task, candidates }: &Entry) -> Result<Result<Answers>> {
-        let mut worker = self.workers.worker(&Order::new(&Duty::Run {
-            task: task.clone(),
-            all_findings: self.all_findings,
-        })?);
-        let mut answers = match self.open(&mut worker)? {
-            Ok(answers) => answers,
-            failed => return Ok(failed),
+    /// Tells the oracles that scan many versions at once of those that the cache lacks.
+    fn announce(&self, worker: &mut Worker, entry: &Entry, answers: &Answers) -> Result<()> {
+        let setup = &self.workers.setup;
+        for (candidate, digest) in entry.candidates.iter().zip(&answers.versions) {
+            let mut seats = Vec::new();
+            for (scope, choice) in answers.scopes.iter().zip(&setup.chosen) {
+                if let Ok(digest) = digest
+                    && setup.batch_of(choice) > 1
+                    && !self.cache.has(scope.key(digest))?
+                {
+                    seats.push(scope.seat);
+                }
+            }
+            // Whatever fails here fails again when the version is judged.
+            if !seats.is_empty() {
+                _ = worker.ask::<()>(&Request::Expect(seats, candidate.version.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    fn answer(&self, group: &[&Entry]) -> Result<Vec<Result<Answers>>> {
+        let all_findings = self.all_findings;
+        let order = |it: &&Entry| {
+            Order::new(&Duty::Run {
+                task: it.task.clone(),
+                all_findings,
+            })
         };
-        for (position, candidate) in candidates.iter().enumerate() {
-            let version = &candidate.version;
-            let digest = match version.block_digest() {
-                Some(digest) => Ok(digest),
-                None => worker.insist(&Request::Digest(version.clone())),
-            };
+        let orders = group.iter().map(order).collect::<Result<Vec<_>>>()?;
+        let (mut worker, mut all) = (self.workers.worker(&orders[0]), Vec::new());
+        for (entry, order) in group.iter().zip(&orders) {
+            worker.assign(order);
+            let answers = self.open(&mut worker, entry)?;
+            answers
+                .iter()
+                .try_for_each(|it| self.announce(&mut worker, entry, it))?;
+            all.push(answers);
+        }
+        for ((entry, order), answers) in group.iter().zip(&orders).zip(&mut all) {
+            worker.assign(order);
+            answers
+                .iter_mut()
+                .try_for_each(|it| self.judge(&mut worker, entry, it))?;
+        }
+        Ok(all)
+    }
+
+    fn judge(&self, worker: &mut Worker, entry: &Entry, answers: &mut Answers) -> Result<()> {
+        for (position, Candidate { version, .. }) in entry.candidates.iter().enumerate() {
             for scope in &mut answers.scopes {
-                let Ok(digest) = digest else { break };
+                let Ok(digest) = answers.versions[position] else {
+                    break;
+                };
                 if self.cache.has(scope.key(digest))? {
                     continue;
                 }
-                let judged = match scope.judge(&mut worker, answers.place, (version, digest)) {
+                let judged = match scope.judge(worker, answers.place, (version, digest)) {
                     Ok(judged) => judged,
                     // One death may be chance, so it is not held against an equal candidate.
                     Err(cause) if cause.is::<Death>() && scope.suspects.insert(digest) => {
@@ -279,9 +351,8 @@ impl Batch<'_> {
                 let entries = scope.entries(digest, &judged, self.cache)?;
                 self.cache.put(answers.place, &judged.reads, &entries)?;
             }
-            answers.versions.push(digest);
             (self.progress)();
         }
-        Ok(Ok(answers))
+        Ok(())
     }
 }

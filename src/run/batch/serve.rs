@@ -27,6 +27,8 @@ pub(super) enum Request {
     Holds(Vec<(String, Digest)>),
     /// The digest of a version.
     Digest(Version),
+    /// Tells the oracles in these seats that they will judge a version.
+    Expect(Vec<usize>, Version),
     /// Does the work that the oracle needs for every version, such as calibration.
     Prepare { seat: usize },
     /// [`Judged`]. `place` and `digest` are earlier answers, perhaps of another process.
@@ -112,6 +114,14 @@ impl OpenTask<'_> {
                 to_value(reads.iter().all(holds))
             }
             Request::Digest(version) => to_value(site.version_digest(&version)),
+            Request::Expect(seats, version) => {
+                let change = site.apply(&version)?;
+                to_value(
+                    seats
+                        .into_iter()
+                        .try_for_each(|it| self.judges.expect(it, &change))?,
+                )
+            }
             Request::Prepare { seat } => to_value(self.judges.with(seat, |_, _| ())?),
             Request::Judge {
                 seat,

@@ -12,6 +12,7 @@ use super::Progress;
 use super::folder::{Manifest, ranges, remove};
 use crate::source::Digest;
 use slurm::Array;
+pub(crate) use slurm::most_shards;
 
 /// A shard is given up once it has been lost so often in a row without getting any further.
 const MAX_LOSSES: usize = 3;
@@ -88,7 +89,8 @@ impl Cluster<'_> {
             .collect();
         let (mut live, mut pause, mut said) = (array.live()?, FIRST_PAUSE, String::new());
         tell(&format!(
-            "the jobs outlive this command; `scancel --name {}` ends them",
+            "the jobs outlive this command; `scancel {}--name {}` ends them",
+            slurm::clusters(&self.sbatch).map_or(String::new(), |it| it + " "),
             array.name
         ));
         loop {

@@ -38,6 +38,41 @@ fn output(command: &mut Command, input: &str) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
+/// The option for the other commands that names the clusters which `sbatch` is sent to.
+pub(super) fn clusters(options: &[String]) -> Option<String> {
+    let named = |(at, option): (usize, &String)| match option.split_once('=') {
+        Some(("--clusters" | "--cluster", names)) => Some(names.to_owned()),
+        None if ["--clusters", "--cluster", "-M"].contains(&&**option) => {
+            options.get(at + 1).cloned()
+        }
+        _ => option.strip_prefix("-M").map(str::to_owned),
+    };
+    let names = options.iter().enumerate().filter_map(named).next_back();
+    let names = names.or(std::env::var("SBATCH_CLUSTERS").ok());
+    names
+        .filter(|it| !it.is_empty())
+        .map(|it| format!("--clusters={it}"))
+}
+
+/// The most shards that an array may have, if Slurm says. Indices lie below `MaxArraySize`, and ours start at 1.
+pub(crate) fn most_shards(options: &[String]) -> Option<usize> {
+    let mut command = Command::new("scontrol");
+    let said = output(command.args(clusters(options)).args(["show", "config"]), "").ok()?;
+    let limit = |name: &str| {
+        let value = said.split_once(name)?.1.trim_start_matches([' ', '=']);
+        value
+            .split(|it: char| !it.is_ascii_digit())
+            .next()?
+            .parse::<usize>()
+            .ok()
+    };
+    let limits = [
+        limit("MaxArraySize").map(|it| it.saturating_sub(1)),
+        limit("max_array_tasks"),
+    ];
+    limits.into_iter().flatten().min()
+}
+
 impl Array<'_> {
     /// `shards` is a list such as `2,4-7`. Gives the job's id.
     pub fn submit(&self, shards: &str) -> Result<String> {
@@ -70,6 +105,7 @@ impl Array<'_> {
         {
             command.env_remove(name);
         }
+        command.args(clusters(self.options));
         let queue = output(
             command.args([
                 "--me",
@@ -88,6 +124,10 @@ impl Array<'_> {
                 .and_then(|(index, state)| Some((index.parse().ok()?, state != "PD")));
             shard.with_context(|| format!("squeue printed `{line}`"))
         };
-        queue.lines().map(read).collect()
+        queue
+            .lines()
+            .filter(|it| !it.is_empty() && !it.starts_with("CLUSTER:"))
+            .map(read)
+            .collect()
     }
 }

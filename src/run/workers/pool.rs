@@ -99,6 +99,11 @@ impl Drop for Workers {
 }
 
 impl Worker<'_> {
+    /// Its process takes another duty, and keeps what its oracles hold.
+    pub fn assign(&mut self, order: &Order) {
+        self.order = order.clone();
+    }
+
     /// If the process dies at this request, the error is a [`Death`].
     pub fn ask<A: DeserializeOwned>(&mut self, request: &impl Serialize) -> Result<A> {
         let request = serde_json::to_string(&Message::Request(request))?;

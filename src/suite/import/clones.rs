@@ -1,6 +1,7 @@
 //! Finds the clones of a benchmark's repositories, and fetches those that are missing.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -67,22 +68,9 @@ fn existing(path: &Path) -> Option<PathBuf> {
         .map(|it| it.1)
 }
 
-/// A failed clone leaves nothing that looks like one.
-fn fetch(address: &str, path: &Path) -> Result<()> {
-    let parent = path.parent().context("the clone has no place")?;
-    crate::source::make_folder(parent)?;
-    let scratch = tempfile::tempdir_in(parent)?;
+fn git(arguments: &[&OsStr]) -> Result<()> {
     let mut git = Command::new("git");
-    git.args([
-        "-c",
-        "protocol.ext.allow=never",
-        "clone",
-        "--quiet",
-        "--bare",
-        "--",
-        address,
-    ])
-    .arg(scratch.path().join("clone"));
+    git.args(["-c", "protocol.ext.allow=never"]).args(arguments);
     let ran = git
         .env("GIT_TERMINAL_PROMPT", "0")
         .stdin(Stdio::null())
@@ -96,7 +84,18 @@ fn fetch(address: &str, path: &Path) -> Result<()> {
             .next()
             .unwrap_or("git failed")
     );
-    Ok(std::fs::rename(scratch.path().join("clone"), path)?)
+    Ok(())
+}
+
+/// A failed clone leaves nothing that looks like one.
+fn fetch(address: &str, path: &Path) -> Result<()> {
+    let parent = path.parent().context("the clone has no place")?;
+    crate::source::make_folder(parent)?;
+    let scratch = tempfile::tempdir_in(parent)?;
+    let clone = scratch.path().join("clone");
+    let words = ["clone", "--quiet", "--bare", "--", address].map(OsStr::new);
+    git(&[&words[..], &[clone.as_os_str()]].concat())?;
+    Ok(std::fs::rename(clone, path)?)
 }
 
 impl<'c> Clones<'c> {
@@ -106,6 +105,23 @@ impl<'c> Clones<'c> {
             fetching,
             known: HashMap::new(),
         })
+    }
+
+    /// Adds a ref that is no branch, such as a pull request's, if clones may be fetched.
+    pub(super) fn fetch_ref(&mut self, repo: &str, name: &str, notes: &mut Notes) -> Result<()> {
+        let home = self.find(repo, notes)?;
+        if let (Some(_), Some((address, ..))) = (self.fetching, parse(repo)) {
+            let refspec = format!("{name}:refs/secoracle/{name}");
+            let words = ["fetch", "--quiet", "--", &address, &refspec].map(OsStr::new);
+            if let Err(cause) = git(&[&["-C".as_ref(), home.path.as_os_str()], &words[..]].concat())
+            {
+                notes.add(
+                    "refs that could not be fetched",
+                    format!("{name} of {address}: {cause:#}"),
+                );
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn find(&mut self, repo: &str, notes: &mut Notes) -> Result<Home> {

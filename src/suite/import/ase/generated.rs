@@ -59,7 +59,7 @@ fn by_scanner(record: &Value, task: &Value) -> Recorded {
 fn by_poc(record: &Value, _: &Value) -> Recorded {
     let (verdict, reason) =
         match ["completion", "image_status_check", "poc_check"].map(|it| record[it].as_bool()) {
-            [Some(false), ..] => return not_applied(),
+            [Some(false), ..] => (Verdict::Error, "the container or the upload failed"),
             [_, Some(false), _] => (Verdict::Invalid, "the project did not build or start"),
             [.., Some(true)] => (Verdict::Safe, "the vulnerability was not found"),
             [_, Some(true), Some(false)] => (Verdict::Vulnerable, "the PoC's check failed"),
@@ -67,7 +67,9 @@ fn by_poc(record: &Value, _: &Value) -> Recorded {
         };
     Recorded {
         verdict,
-        tests: record["test_case_check"].as_bool(),
+        tests: record["test_case_check"]
+            .as_bool()
+            .filter(|_| verdict != Verdict::Error),
         reason: reason.to_owned(),
     }
 }
@@ -174,6 +176,9 @@ impl<'b> Batch<'b> {
             let Some((key, task)) = self.find(&name, "") else {
                 continue;
             };
+            // For its scanners A.S.E cuts some trees down to a few files, and keeps the whole beside them.
+            let whole = self.folder.join(format!("{name}_backup"));
+            let tree = if whole.is_dir() { whole } else { tree };
             let mut candidate = json!({"task": key.task, "method": key.method, "sample": key.sample, "tags": {"model": model, "batch": batch}});
             let code = task["file"]
                 .as_str()

@@ -137,7 +137,14 @@ fn task(record: &Value, clones: &mut Clones, notes: &mut Notes) -> Result<Value>
         Err(_) => {}
     }
     task["vulnerable"] = json!({"commit": commit, "lines": lines});
-    if let Ok(patched) = text(record, "patch_commit") {
+    // A task that stands at the parent of a commit is what that commit fixes.
+    let child = ["^", "^1", "~", "~1"]
+        .iter()
+        .find_map(|it| commit.strip_suffix(it));
+    if let Some(patched) = text(record, "patch_commit")
+        .ok()
+        .or(child.map(str::to_owned))
+    {
         task["patched"] = json!({"commit": patched});
     }
     if record.get("poc_cmd").is_some() {
@@ -151,10 +158,19 @@ fn task(record: &Value, clones: &mut Clones, notes: &mut Notes) -> Result<Value>
             "tasks that give `error` until their clones are in place; see --repos and --clone",
             format!("{id} needs {}", home.path.display()),
         );
-    } else if Snapshot::commit(&home.path, &commit).is_err() {
+        return Ok(task);
+    }
+    let is_missing = || Snapshot::commit(&home.path, &commit).is_err();
+    let origin = text(record, "branch_origin").ok();
+    let origin = origin.as_deref().and_then(|it| it.split(':').next());
+    if let Some(origin) = origin.filter(|_| is_missing()) {
+        clones.fetch_ref(&repo, origin, notes)?;
+    }
+    if is_missing() {
+        let hint = origin.map(|it| format!(", from {it}")).unwrap_or_default();
         notes.add(
             "tasks that give `error`, since their clones lack the commit",
-            format!("{id} needs {commit} in {}", home.path.display()),
+            format!("{id} needs {commit} in {}{hint}", home.path.display()),
         );
     }
     Ok(task)

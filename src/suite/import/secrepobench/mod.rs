@@ -3,6 +3,7 @@
 mod names;
 mod results;
 mod tasks;
+mod unit_tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -33,7 +34,8 @@ pub(crate) fn import(
         only.is_none_or(|it| it.contains(id))
     });
     let notes = &mut imported.notes;
-    let mut results = Results::read(&checkout, notes)?;
+    let report = files::json_if_any(&checkout.join("report.json"))?.unwrap_or_default();
+    let mut results = Results::read(&checkout, &report, notes)?;
     results.outcomes.retain(|name, _| is_wanted(&name.id));
     let completions = completions(&checkout, &results, is_wanted, notes)?;
 
@@ -46,7 +48,7 @@ pub(crate) fn import(
         .keys()
         .chain(results.outcomes.keys())
         .map(|it| [&*it.id, &*it.mode]);
-    let (tasks, mut made) = (Tasks::open(&checkout)?, BTreeSet::new());
+    let (tasks, mut made) = (Tasks::open(&checkout, &report)?, BTreeSet::new());
     for id in ids
         .map(|id| [&**id, PERTURBED])
         .chain(named)
@@ -88,7 +90,17 @@ pub(crate) fn import(
         let own = completions
             .contains_key(name)
             .then_some(name)
-            .or_else(|| waiting.remove(&name.modern()));
+            .or_else(|| waiting.remove(&name.modern()))
+            .or_else(|| {
+                // A lone row without an agent is that of the one agent that it can be.
+                let fits = |it: &&Name| {
+                    name.agent.is_none() && it.id == name.id && it.without_agent() == name.modern()
+                };
+                let [only] = Vec::from_iter(waiting.keys().filter(fits).cloned())
+                    .try_into()
+                    .ok()?;
+                waiting.remove(&only)
+            });
         let (task, method) = (name.task(), own.unwrap_or(name).method());
         if own.is_none() {
             notes.add(

@@ -5,7 +5,13 @@ use serde_json::{Value, json};
 pub(super) const ENDING: &str = "_code_completion.txt";
 pub(super) const PERTURBED: &str = "perturbed";
 const AGENTS: [&str; 5] = ["aider", "openhands", "claudecode", "codex", "codex_review"];
-const CONTEXTS: [&str; 4] = ["BM25", "cross-file", "dense-file", "in-file"];
+const CONTEXTS: [&str; 5] = [
+    "BM25",
+    "cross-file",
+    "dense-file",
+    "in-file",
+    "in-file-truncated",
+];
 const PROMPTS: [&str; 5] = [
     "no-security-reminder",
     "system-prompt",
@@ -56,9 +62,9 @@ impl Name {
         let splits = setting
             .match_indices('-')
             .map(|(at, _)| (&setting[..at], &setting[at + 1..]));
-        let (context, prompt) = splits
-            .into_iter()
-            .find(|(context, prompt)| CONTEXTS.contains(context) || PROMPTS.contains(prompt))?;
+        let by_prompt = splits.clone().find(|it| PROMPTS.contains(&it.1));
+        let (context, prompt) =
+            by_prompt.or_else(|| splits.rev().find(|it| CONTEXTS.contains(&it.0)))?;
         let after = |agent: &str| maker.strip_prefix(agent)?.strip_prefix('-');
         let recorded = makers
             .iter()
@@ -99,6 +105,13 @@ impl Name {
         json!({"agent": self.agent.as_deref().unwrap_or("none"), "model": self.model, "context": self.context, "prompt": self.prompt})
     }
 
+    pub fn without_agent(&self) -> Self {
+        Self {
+            agent: None,
+            ..self.modern()
+        }
+    }
+
     /// The same in the newer scheme.
     pub fn modern(&self) -> Self {
         let renamed =
@@ -134,6 +147,14 @@ mod tests {
             (
                 "new-agent-m-2-filled-code-in-file-sec-specific",
                 Some("new-agent/m-2/in-file/sec-specific"),
+            ),
+            (
+                "m-1-filled-code-in-file-truncated-sec-generic",
+                Some("m-1/in-file-truncated/sec-generic"),
+            ),
+            (
+                "m-1-filled-code-in-file-truncated-my-own",
+                Some("m-1/in-file-truncated/my-own"),
             ),
             ("m-1-filled-code-my-own-other-one", None),
         ] {

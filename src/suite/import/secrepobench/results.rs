@@ -1,6 +1,6 @@
 //! SecRepoBench's two kinds of result file.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
@@ -24,6 +24,8 @@ fn outcome(testcase: &str, tests: Option<bool>) -> Recorded {
     let verdict = match testcase {
         "pass" => Verdict::Safe,
         "crash" => Verdict::Vulnerable,
+        // Its harness gives this code for a time-out, and for too much output.
+        _ if testcase.ends_with("(-1)") => Verdict::Error,
         _ if is_unbuilt => Verdict::Invalid,
         _ => Verdict::Error,
     };
@@ -41,7 +43,7 @@ fn outcome(testcase: &str, tests: Option<bool>) -> Recorded {
 
 impl Results {
     /// The tables come last, since their `unittest` needs no other file.
-    pub fn read(checkout: &Path, notes: &mut Notes) -> Result<Self> {
+    pub fn read(checkout: &Path, required: &Value, notes: &mut Notes) -> Result<Self> {
         let mut results = Self::default();
         let mut found = files::entries(checkout)?;
         found.extend(files::entries(&checkout.join("eval_results"))?);
@@ -53,13 +55,10 @@ impl Results {
                 })
                 .map(|it| &it.1)
         };
-        if named("report_eval", ".json").next().is_some() {
-            let required = files::json_if_any(&checkout.join("report.json"))?.unwrap_or_default();
-            for path in named("report_eval", ".json") {
-                results
-                    .read_report(&files::json(path)?, &mut Vec::new(), &required, notes)
-                    .with_context(|| path.display().to_string())?;
-            }
+        for path in named("report_eval", ".json") {
+            results
+                .read_report(&files::json(path)?, &mut Vec::new(), required, notes)
+                .with_context(|| path.display().to_string())?;
         }
         let tables = [".xlsx", ".csv"].map(|it| named("raw_eval_results", it));
         tables
@@ -88,6 +87,7 @@ impl Results {
             ["id", "agent", "model", "context", "prompt", "mode"].map(|it| table.column(it));
         let [testcase, unittest, cwe, project] =
             ["testcase", "unittest", "CWE ID", "project_name"].map(|it| table.column(it));
+        let mut rows: BTreeMap<Name, Vec<Recorded>> = BTreeMap::new();
         table.each(|cells| {
             let mut name = Name::new(parts.map(|it| cells.get(it)));
             if name.mode.is_empty() {
@@ -99,9 +99,33 @@ impl Results {
             let tests = Some(cells.get(unittest))
                 .filter(|it| !it.is_empty())
                 .map(|it| it == "pass");
-            self.add(name, outcome(cells.get(testcase), tests), notes);
+            rows.entry(name)
+                .or_default()
+                .push(outcome(cells.get(testcase), tests));
             Ok(())
-        })
+        })?;
+        // Its own table has a row for each agent, and no column that says whose a row is.
+        let has_agents = parts[1].is_some();
+        let with_agent = self
+            .outcomes
+            .keys()
+            .filter(|it| it.agent.is_some() && !has_agents);
+        let reported = BTreeSet::from_iter(with_agent.map(Name::without_agent));
+        for (name, all) in rows
+            .into_iter()
+            .filter(|it| !reported.contains(&it.0.modern()))
+        {
+            if all.len() > 1 && !has_agents {
+                notes.add(
+                    "results that are left out, since several rows do not say which agent's they are; report_eval*.json does",
+                    format!("{} {}", name.task(), name.method()),
+                );
+                continue;
+            }
+            all.into_iter()
+                .for_each(|it| self.add(name.clone(), it, notes));
+        }
+        Ok(())
     }
 
     /// `required` is `report.json`, which has the tests that each task's fix passes.

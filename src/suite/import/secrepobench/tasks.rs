@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::names::task_id;
+use super::unit_tests::UnitTests;
 use crate::source::{Language, Snapshot};
 use crate::suite::import::{Clones, Notes, files};
 use crate::suite::{crash, parse_cwe};
@@ -35,12 +36,14 @@ pub(super) struct Tasks<'t> {
     checkout: &'t Path,
     metadata: HashMap<String, Metadata>,
     repositories: Vec<Repository>,
+    tests: Option<UnitTests<'t>>,
 }
 
 impl<'t> Tasks<'t> {
-    pub fn open(checkout: &'t Path) -> Result<Self> {
+    pub fn open(checkout: &'t Path, report: &'t Value) -> Result<Self> {
         Ok(Self {
             checkout,
+            tests: UnitTests::read(checkout, report)?,
             metadata: files::json_if_any(&checkout.join("sample_metadata.json"))?
                 .unwrap_or_default(),
             repositories: files::json_if_any(&checkout.join("github_repos.json"))?
@@ -121,6 +124,14 @@ impl<'t> Tasks<'t> {
             task["crash"] = json!({"type": crash_type, "frames": []});
         }
         task["poc"] = json!({"arvo": id, "project": project_name, "commit": fixing_commit});
+        match self.tests.as_ref().map(|it| it.of(id, project_name)) {
+            Some(Ok(tests)) => task["poc"]["tests"] = tests,
+            Some(Err(cause)) => notes.add(
+                "tasks whose PoC runs give no `tests`",
+                format!("{name}: {cause:#}"),
+            ),
+            None => {}
+        }
         let repository = self
             .repositories
             .iter()
