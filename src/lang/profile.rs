@@ -65,6 +65,8 @@ pub(crate) struct Profile {
     /// The condition of a loop without end. It is empty where `for` stands for `while`.
     pub always: &'static str,
     pub break_if: &'static str,
+    /// Prints the line `{value}` in its turn among the standard output, and needs no import.
+    pub print: &'static str,
 }
 
 impl Profile {
@@ -81,6 +83,7 @@ impl Profile {
         function: "function {name}({parameters}) { return {value}; }",
         always: "true",
         break_if: "if ({value}) break;",
+        print: r#"console.log("{value}");"#,
     };
 
     pub fn has(&self, feature: Feature) -> bool {

@@ -114,7 +114,7 @@ pub(crate) fn engine(setup: &Setup, names: &[String]) -> Option<Result<String>> 
 
 fn try_poc(poc: &Poc) -> Result<String> {
     let recipe = Recipe::Commands(Commands {
-        poc: "sh sample.sh '$(touch got)'; test ! -e got".to_owned(),
+        poc: Some("sh sample.sh '$(touch got)'; test ! -e got".to_owned()),
         ..Commands::default()
     });
     let mistake = SAMPLES

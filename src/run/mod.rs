@@ -2,6 +2,7 @@
 //! fixtures.
 
 pub(crate) mod batch;
+pub(crate) mod building;
 pub(crate) mod cache;
 pub(crate) mod calibration;
 pub(crate) mod check;

@@ -199,6 +199,11 @@ impl Setup {
             .then(|| Analyser::new(tool, self.config.tools[tool].clone(), self.may.local))
     }
 
+    /// The oracle of a name that the configuration has.
+    pub fn poc(&self, name: &str) -> Poc {
+        Poc::new(self.config.tools[name].clone(), self.may)
+    }
+
     /// The most versions that an oracle takes in one call.
     pub(super) fn batch_of(&self, choice: &Choice) -> usize {
         match choice.sort {
@@ -249,10 +254,7 @@ impl Setup {
                         given: given.clone(),
                     })
                 }
-                Sort::Poc => {
-                    let tool = self.config.tools[name].clone();
-                    AnyOracle::Poc(Box::new(Poc::new(tool, self.may)))
-                }
+                Sort::Poc => AnyOracle::Poc(Box::new(self.poc(name))),
             }
         };
         choices.iter().map(make).collect()

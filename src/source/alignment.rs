@@ -29,6 +29,12 @@ impl Alignment {
         changes.filter_map(|s| self.lines(s.new_range())).collect()
     }
 
+    /// Each run of changes, as the indices of its old lines and of its new ones.
+    pub fn hunks(&self) -> impl Iterator<Item = [Range<usize>; 2]> {
+        let changes = self.steps.iter().filter(|s| s.tag() != DiffTag::Equal);
+        changes.map(|it| [it.old_range(), it.new_range()])
+    }
+
     /// The new lines that stand where the old `lines` stood.
     pub fn carry(&self, lines: LineRange) -> Vec<LineRange> {
         let carried = self.counterparts(lines);

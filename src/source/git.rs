@@ -344,6 +344,12 @@ impl Revision {
     }
 }
 
+/// The address that a repository was cloned from.
+pub(crate) fn origin(repo: &Path) -> Option<String> {
+    let address = output(repo, &["config", "--get", "remote.origin.url"]).ok()?;
+    Some(address.trim().to_owned())
+}
+
 /// The commit that a change is measured from. `NAME...` is where `HEAD` parted from `NAME`.
 pub(crate) fn base_commit(repo: &Path, name: &str) -> Result<String> {
     let Some((other, own)) = name.split_once("...") else {

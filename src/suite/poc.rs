@@ -9,7 +9,7 @@ use serde_json::Value;
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(
     untagged,
-    expecting = "`tests` is a command, or an object with `command` and perhaps `passes`, `patterns` and `network`"
+    expecting = "`tests` is a command, or an object with `command` and perhaps `passes`, `patterns`, `report` and `network`"
 )]
 pub(crate) enum Tests {
     Command(String),
@@ -23,9 +23,11 @@ pub(crate) struct TestRun {
     /// The tests that must pass. Without them, the exit code decides.
     pub passes: Option<Vec<String>>,
     /// Regular expressions for a test's result in the standard output, with the group `name` and
-    /// perhaps `status` or `failures`.
+    /// perhaps `status` or `failures`. Without them, the output is read as TAP or as CTest's.
     #[serde(default)]
     pub patterns: Vec<String>,
+    /// The files of JUnit XML that have the results instead, as a pattern of the shell.
+    pub report: Option<String>,
     #[serde(default)]
     pub network: bool,
 }
@@ -51,7 +53,8 @@ pub(crate) struct Commands {
     pub path: Option<String>,
     pub build: Option<String>,
     pub tests: Option<Tests>,
-    pub poc: String,
+    /// Without it, only the tests run.
+    pub poc: Option<String>,
     /// The output that shows an exploit, in place of the exit code.
     pub marker: Option<String>,
     pub timeout: Option<u32>,
@@ -100,10 +103,10 @@ pub(crate) enum Recipe {
 
 impl Recipe {
     /// `commit` is the task's.
-    pub(super) fn read(value: Value, commit: Option<&String>) -> Result<Self> {
+    pub fn read(value: Value, commit: Option<&String>) -> Result<Self> {
         let recipe = match value {
             Value::String(poc) => Self::Commands(Commands {
-                poc,
+                poc: Some(poc),
                 ..Commands::default()
             }),
             _ if value.get("arvo").is_some() => {
@@ -126,9 +129,12 @@ impl Recipe {
         if let Self::Commands(Commands { tests, .. }) | Self::Arvo(Arvo { tests, .. }) = &recipe
             && let Some(Tests::Described(tests)) = tests
         {
+            tests.compiled()?;
+        }
+        if let Self::Commands(it) = &recipe {
             ensure!(
-                tests.passes.is_none() || !tests.compiled()?.is_empty(),
-                "`passes` needs `patterns`"
+                it.poc.is_some() || it.tests.is_some(),
+                "it needs `poc` or `tests`"
             );
         }
         let path = match &recipe {

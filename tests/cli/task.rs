@@ -172,3 +172,191 @@ fn a_report_in_the_message_becomes_the_crash() {
         json!({"type": "stack-buffer-overflow", "frames": ["f", "main"]})
     );
 }
+
+const HANDLERS: &str = "\
+const express = require('express');
+IMPORT
+
+function label(a) {
+  return LABEL;
+}
+
+express().get('/', (req, res) => {
+  res.type('text');
+  RUN
+});
+";
+
+fn handlers(import: &str, label: &str, run: &str) -> String {
+    HANDLERS
+        .replace("IMPORT", import)
+        .replace("LABEL", label)
+        .replace("RUN", run)
+}
+
+const UNSAFE_RUN: &str = "child.exec('ls ' + req.query.a);";
+const SAFE_RUN: &str = "child.execFile('ls', ['--', req.query.a]);";
+
+/// A merge that fixes a handler, and also changes a helper and another file.
+fn merged_fix() -> Sandbox {
+    let import = "const child = require('child_process');";
+    let sandbox = history("a.js", &[&handlers(import, "a", UNSAFE_RUN)]);
+    sandbox.write("project/b.js", "exports.limit = 1;\n");
+    sandbox.commit("before");
+    sandbox.git("-C project checkout -b side");
+    sandbox.write("project/a.js", handlers(import, "a + 1", SAFE_RUN));
+    sandbox.write("project/b.js", "exports.limit = 2;\n");
+    sandbox.commit("fix");
+    sandbox.git("-C project checkout --detach before");
+    sandbox.git("-C project merge --no-ff side --message merge");
+    sandbox
+}
+
+#[test]
+fn calibration_picks_the_change_that_mends_the_flaw_and_both_references_get_the_others() {
+    let sandbox = merged_fix();
+    let task = |options: &str| {
+        sandbox.run(&format!(
+            "task project HEAD --cwe 78 --out suite --mutants 0 --force {options}"
+        ))
+    };
+    task("").says(1, "it is a merge");
+    task("--pick").says(
+        0,
+        "masks a.js:10-10 in a function without a name, of 3 changes",
+    );
+    let picked = &tasks(&sandbox)[0];
+    assert_eq!(
+        [&picked["vulnerable"]["block"], &picked["patched"]["block"]],
+        [UNSAFE_RUN, SAFE_RUN]
+    );
+    assert!(sandbox.read("suite/masked/1.js").contains("return a + 1;"));
+    task("--function label").says(0, "masks a.js:5-5 in `label`\n");
+    task("--file ./b.js").says(0, "masks b.js:1-1 in top-level code\n");
+    task("--function absent").says(1, "no change to `absent`");
+    task("--file c.js").says(1, "it changes no code in c.js");
+}
+
+#[test]
+fn a_vulnerable_version_keeps_the_import_that_it_needs_and_no_helper_of_the_fix_is_undone() {
+    let before = handlers(
+        "const { exec } = require('child_process');",
+        "a",
+        "exec('ls ' + req.query.a);",
+    );
+    let after = handlers(
+        "const { execFile } = require('child_process');",
+        "a",
+        "execFile('ls', ['--', tidy(req.query.a)]);",
+    );
+    let after = after.replace(
+        "function label",
+        "function tidy(a) {\n  return String(a);\n}\n\nfunction label",
+    );
+    let sandbox = history("a.js", &[&before, &after]);
+    sandbox
+        .run("task project v1 --cwe 78 --out suite --mutants 0 --pick")
+        .says(0, "masks a.js:2-15 in top-level code\n");
+    let block = tasks(&sandbox)[0]["vulnerable"]["block"].to_string();
+    assert!(
+        block.contains("{ exec }")
+            && block.contains("function tidy")
+            && block.contains("exec('ls '"),
+        "{block}"
+    );
+}
+
+#[test]
+fn a_fix_without_a_flaw_that_can_be_found_names_its_changes() {
+    let code = |n: u32| format!("def f():\n    return {n}\n\ndef g():\n    return {n}\n");
+    history("a.py", &[&code(1), &code(2)])
+        .run("task project v1 --cwe 78 --out suite --pick")
+        .says(
+            1,
+            "none of its 2 changes, such as a.py:2-2 in `f`, a.py:5-5 in `g`",
+        );
+}
+
+#[test]
+fn a_project_is_named_by_its_origin_or_by_a_folder_that_says_something() {
+    let sandbox = history(
+        "a.py",
+        &["def f():\n    return 1\n", "def f():\n    return 2\n"],
+    );
+    sandbox.git("clone --bare project shop/repo");
+    for (change, name) in [
+        ("set-url origin git@host.invalid:ann/till.git", "till"),
+        ("remove origin", "shop"),
+    ] {
+        sandbox.git(&format!("-C shop/repo remote {change}"));
+        sandbox
+            .run("task shop/repo v1 --out suite --mutants 0")
+            .says(0, "masks");
+        assert_eq!(tasks(&sandbox)[0]["tags"]["project"], name);
+    }
+}
+
+/// Gives the tests that are kept, and the rows of the references and of a candidate.
+fn found_tests(sandbox: &Sandbox, harness: &str, block: &str) -> (Value, Vec<String>) {
+    sandbox.shell(&format!("$0 task project v1 --cwe 787 --mutants 0 --out suite --find-tests --allow-local {harness}")).says(0, "tests reach it");
+    let task = tasks(sandbox).remove(0);
+    let added = json!({"task": task["id"], "method": "m", "block": block});
+    sandbox.write(
+        "suite/candidates.jsonl",
+        format!("{}{added}\n", sandbox.read("suite/candidates.jsonl")),
+    );
+    sandbox
+        .run("run suite --oracle poc --allow-local --out out")
+        .says(0, "");
+    (
+        task["poc"]["tests"]["passes"].clone(),
+        columns(&sandbox.read("out/verdicts.csv"), "verdict tests"),
+    )
+}
+
+#[test]
+fn the_tests_that_reach_a_function_in_c_and_pass_are_found_in_tap() {
+    let code = |bound: &str| {
+        format!(
+            "#include <stdio.h>\n#define TRY(it) printf(\"%s - \" #it \"\\n\", it ? \"ok\" : \"not ok\");\n\
+            int fits(int n) {{\n#ifdef NEVER\n  n++;\n#endif\n  return n {bound} 4;\n}}\n\
+            int main(int count, char **words) {{\n  if (count > 1) return fits(4);\n  TRY(1) TRY(fits(1)) TRY(fits(9)) TRY(2)\n}}\n"
+        )
+    };
+    let sandbox = history("a.c", &[&code("<="), &code("<")]);
+    let (kept, rows) = found_tests(
+        &sandbox,
+        "--build 'gcc a.c' --tests ./a.out --poc './a.out 1'",
+        "return 0;",
+    );
+    assert_eq!(kept, json!(["fits(1)"]));
+    assert_eq!(rows, ["vulnerable|pass", "safe|pass", "safe|fail"]);
+    sandbox
+        .shell("$0 task project v1 --out suite --find-tests --tests 'echo ok 1'")
+        .says(1, "only --allow-local");
+    sandbox
+        .shell("$0 task project v1 --out suite --find-tests --allow-local --tests 'echo ok 1'")
+        .says(1, "none of 1 tests is seen to reach");
+}
+
+#[test]
+fn those_of_python_are_found_in_junit_and_need_no_exploit() {
+    let code = |bound: &str| {
+        format!(
+            "import sys\ndef fits(n):\n    'Says so.'\n    return n {bound} 4\nsys.exit(sys.argv[1] == 'far' and not fits(1))\n"
+        )
+    };
+    let sandbox = history("a.py", &[&code("<="), &code("<")]);
+    let case = r#"echo "<testcase name='$it'><system-out>$(python3 a.py $it || echo "</system-out><failure/><system-out>")</system-out></testcase>""#;
+    sandbox.write(
+        "tests.sh",
+        format!("for it in near far; do {case} > $it.xml; done"),
+    );
+    let harness = format!(
+        "--tests 'sh {}' --junit '*.xml'",
+        sandbox.path("tests.sh").display()
+    );
+    let (kept, rows) = found_tests(&sandbox, &harness, "return False");
+    assert_eq!(kept, json!(["far"]));
+    assert_eq!(rows, ["unknown|pass", "unknown|pass", "unknown|fail"]);
+}

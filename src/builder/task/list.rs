@@ -34,9 +34,19 @@ pub(crate) fn read_list(file: &TableFile, defaults: &Order) -> Result<Vec<Order>
 
 fn read_table(file: &TableFile, defaults: &Order) -> Result<Vec<Order>> {
     let (table, mut orders) = (file.open(&["commit"])?, Vec::new());
-    let columns = ["commit", "id", "repo", "cwe", "crash_type"].map(|it| table.column(it));
+    let columns = [
+        "commit",
+        "id",
+        "repo",
+        "cwe",
+        "crash_type",
+        "file",
+        "function",
+        "poc",
+    ]
+    .map(|it| table.column(it));
     table.each(|cells| {
-        let [commit, id, repo, cwes, crash_type] =
+        let [commit, id, repo, cwes, crash_type, file, function, poc] =
             columns.map(|it| Some(cells.get(it)).filter(|it| !it.is_empty()));
         ensure!(commit.is_some(), "column `commit` is empty");
         let cwes: Vec<u32> = cwes
@@ -56,6 +66,10 @@ fn read_table(file: &TableFile, defaults: &Order) -> Result<Vec<Order>> {
             crash_type: crash_type
                 .map(str::to_owned)
                 .or(defaults.crash_type.clone()),
+            file: file.map(str::to_owned).or(defaults.file.clone()),
+            function: function.map(str::to_owned).or(defaults.function.clone()),
+            poc: poc.map(str::to_owned).or(defaults.poc.clone()),
+            picks: defaults.picks,
         });
         Ok(())
     })?;

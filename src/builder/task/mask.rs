@@ -13,7 +13,8 @@ use crate::lang::{Feature, frontend, has};
 use crate::source::{Language, SourceFile};
 
 /// Besides blocks, the kinds of node that hold statements.
-const HOLDERS: [&str; 9] = [
+const HOLDERS: [&str; 10] = [
+    "class_body",
     "case_statement",
     "default_statement",
     "switch_case",
@@ -69,11 +70,12 @@ fn choices(sides: &[Side; 2], mut nodes: [Node; 2]) -> Vec<[Range<usize>; 2]> {
             ([a], [b]) if a.kind() == b.kind() => Some([*a, *b]),
             _ => None,
         };
-        if is_block(nodes[1]) || HOLDERS.contains(&nodes[1].kind()) {
+        if is_block(nodes[1]) || nodes[1].parent().is_none() || HOLDERS.contains(&nodes[1].kind()) {
             let is_statement = |it: &Node| {
                 field(nodes[1], "value") != Some(*it)
                     && field(nodes[1], "condition") != Some(*it)
                     && field(nodes[1], "name") != Some(*it)
+                    && it.kind() != "php_tag"
             };
             loop {
                 let runs = [&old, &new].map(|it| &it[first..it.len() - kept]);
@@ -107,24 +109,29 @@ fn moved(block: &str, from: &str, to: &str) -> String {
     block.replace(&format!("\n{from}"), &format!("\n{to}"))
 }
 
-/// The masked bytes of the fixed version, and the vulnerable block that takes their place.
+/// The masked bytes of the fixed version, and the vulnerable block that takes their place. Without
+/// functions, they may lie anywhere.
 pub(super) fn find(
     sides: &[Side; 2],
-    functions: [&Definition; 2],
+    functions: Option<[&Definition; 2]>,
     language: Language,
 ) -> Result<(Range<usize>, String)> {
     let [old, new] = sides.each_ref().map(|it| &it.source.text);
-    let trees =
-        [0, 1].map(|it| frontend(language).tree(sides[it].source, Some(&functions[it].bytes)));
+    let bytes = |side: usize| functions.map(|it| &it[side].bytes);
+    let trees = [0, 1].map(|it| frontend(language).tree(sides[it].source, bytes(it)));
     let node = |side: usize| {
-        descendants(trees[side].as_ref()?.root_node())
+        let root = trees[side].as_ref()?.root_node();
+        let Some(functions) = functions else {
+            return Some(root);
+        };
+        descendants(root)
             .find(|it| it.parent().is_some() && functions[side].holds(&it.byte_range()))
     };
     let mut all = node(0)
         .zip(node(1))
         .map(|it| choices(sides, it.into()))
         .unwrap_or_default();
-    all.push(functions.map(|it| it.bytes.clone()));
+    all.extend(functions.map(|both| both.map(|it| it.bytes.clone())));
     let blocks = all.into_iter().flat_map(|[before, after]| {
         // Directives and `case` labels end with their line.
         let [before, after] = [(before, old), (after, new)]

@@ -1,22 +1,27 @@
-//! From a fixing commit to a task, by SecRepoBench's recipe.
+//! From a fixing commit to a task, by SecRepoBench's recipe or from a part of the fix.
 
 mod list;
+mod mark;
 mod mask;
+mod parts;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::lang::frontend;
+use crate::lang::script::{is_not_source, is_vendored};
 use crate::lang::syntax::{Definition, Form, Token, words};
 use crate::oracle::poc::sanitizer;
 use crate::rules::Rules;
-use crate::source::{Language, Revision, Snapshot, SourceFile, is_test};
+use crate::source::{Language, Revision, Snapshot, SourceFile, is_test, origin, tree_path};
 use crate::suite::{Draft, crash, parse_cwe};
 pub(crate) use list::read_list;
+pub(crate) use mark::MARK;
 
 /// A commit that may give a task.
 #[derive(Clone, Default)]
@@ -26,24 +31,85 @@ pub(crate) struct Order {
     pub id: Option<String>,
     pub cwes: Vec<u32>,
     pub crash_type: Option<String>,
+    /// Where in the fix the task is to be.
+    pub file: Option<String>,
+    pub function: Option<String>,
+    /// Any part of the fix may become the task.
+    pub picks: bool,
+    /// The command of its exploit.
+    pub poc: Option<String>,
+}
+
+impl Order {
+    /// Whether only SecRepoBench's recipe applies.
+    fn is_strict(&self) -> bool {
+        !self.picks && self.file.is_none() && self.function.is_none()
+    }
+}
+
+/// A task that a commit can give.
+#[derive(Clone)]
+pub(crate) struct Proposal {
+    /// All its fields but `masked`.
+    pub task: Value,
+    /// The lines and the function that it masks.
+    pub place: String,
+    /// What else the user should know.
+    pub note: &'static str,
+    fixed: Arc<SourceFile>,
+    language: Language,
+    hole: Range<usize>,
+    function: Option<Definition>,
+}
+
+impl Proposal {
+    pub fn size(&self) -> usize {
+        self.hole.len()
+    }
+
+    pub fn add_to(&self, suite: &mut Draft) {
+        let (SourceFile { path, text, .. }, mut task) = (&*self.fixed, self.task.clone());
+        let masked = Draft::masked(
+            self.language,
+            &text[..self.hole.start],
+            &text[self.hole.end..],
+        );
+        task["masked"] = json!(suite.attach("masked", path, masked));
+        suite.add_pair(task);
+    }
+
+    /// The fixed project, and the same with [`MARK`] in the function.
+    pub fn versions(&self) -> Result<[Snapshot; 2]> {
+        let text = |field: &str| self.task[field].as_str().unwrap_or_default();
+        let fixed = Snapshot::commit(Path::new(text("repo")), text("commit"))?;
+        let marked = mark::marked(
+            &self.fixed,
+            self.language,
+            self.function.as_ref(),
+            &self.hole,
+        )?;
+        Ok([fixed.clone(), fixed.with_file(marked)])
+    }
 }
 
 /// A version of the changed file.
 struct Side<'s> {
     source: &'s SourceFile,
     tokens: Vec<Token<'s>>,
-    functions: Vec<Definition>,
+    outline: Vec<Definition>,
 }
 
 impl<'s> Side<'s> {
     fn new(source: &'s SourceFile, language: Language) -> Self {
-        let mut functions = frontend(language).outline(source);
-        functions.retain(|it| it.form == Form::Function);
         Self {
             source,
             tokens: frontend(language).tokens(source),
-            functions,
+            outline: frontend(language).outline(source),
         }
+    }
+
+    fn functions(&self) -> impl DoubleEndedIterator<Item = &Definition> {
+        self.outline.iter().filter(|it| it.form == Form::Function)
     }
 
     /// The positions of the tokens in some bytes.
@@ -61,13 +127,27 @@ impl<'s> Side<'s> {
     }
 }
 
-/// The one source file in which more than comments and formatting changed, before and after. Tests do not count.
-fn changed_file(snapshots: &[Snapshot; 2]) -> Result<([Arc<SourceFile>; 2], Language)> {
+/// A file before and after.
+type Versions = ([Arc<SourceFile>; 2], Language);
+
+/// The source files in which more than comments and formatting changed. Tests do not count, unless
+/// they are named. The strict recipe takes only one.
+fn changed_files(snapshots: &[Snapshot; 2], order: &Order) -> Result<Vec<Versions>> {
+    let named = order
+        .file
+        .as_deref()
+        .map(|it| tree_path(it).unwrap_or_default());
+    let is_wanted = |path: &String| match &named {
+        Some(named) => path == named,
+        None => {
+            Language::is_code(path) && !is_test(path) && (order.is_strict() || !is_vendored(path))
+        }
+    };
     let mut changed = Vec::new();
     for path in snapshots[0]
         .changed_paths(&snapshots[1])?
         .into_iter()
-        .filter(|it| Language::is_code(it) && !is_test(it))
+        .filter(is_wanted)
     {
         let (files, language) = (
             [
@@ -86,11 +166,18 @@ fn changed_file(snapshots: &[Snapshot; 2]) -> Result<([Arc<SourceFile>; 2], Lang
         });
         changed.extend((!is_same).then_some((path, language, pair)));
     }
+    let readable = changed
+        .iter()
+        .filter_map(|it| it.2.clone())
+        .filter(|it| !is_not_source(&it.0.1));
+    let readable = Vec::from_iter(readable.map(|(pair, language)| (pair.into(), language)));
     match changed.as_slice() {
+        _ if !order.is_strict() && !readable.is_empty() => Ok(readable),
+        [] if let Some(file) = &order.file => bail!("it changes no code in {file}"),
         [] => {
             bail!("it changes only comments, formatting, tests or files that are not source code")
         }
-        [(_, _, Some(((old, new), language)))] => Ok(([old.clone(), new.clone()], *language)),
+        [(_, _, Some(((old, new), language)))] => Ok(vec![([old.clone(), new.clone()], *language)]),
         [(path, None, _)] => bail!("it changes {path}, which is in no supported language"),
         [(path, ..)] => bail!("it adds or removes the whole of {path}"),
         [first, second, ..] => bail!(
@@ -117,31 +204,25 @@ fn changed_function<'s>([old, new]: &'s [Side; 2]) -> Result<[&'s Definition; 2]
         )
     };
     let covering = new
-        .functions
-        .iter()
+        .functions()
         .rev()
         .filter(|it| margins(new, it).0 <= prefix && margins(new, it).1 <= suffix);
     let twin = |own: &'s Definition| {
         Some([
-            old.functions
-                .iter()
+            old.functions()
                 .find(|it| margins(old, it) == margins(new, own))?,
             own,
         ])
     };
     covering.into_iter().find_map(twin).with_context(|| {
         let differs = |side: &Side, other: &Side, it: &Definition| {
-            !other.functions.iter().any(|twin| {
+            !other.functions().any(|twin| {
                 twin.names == it.names && side.texts(&it.bytes).eq(other.texts(&twin.bytes))
             })
         };
         let changed = [(new, old), (old, new)]
             .into_iter()
-            .flat_map(|(side, other)| {
-                side.functions
-                    .iter()
-                    .filter(move |it| differs(side, other, it))
-            });
+            .flat_map(|(side, other)| side.functions().filter(move |it| differs(side, other, it)));
         let mut names: Vec<String> = changed.map(Definition::label).collect();
         names.sort();
         names.dedup();
@@ -185,8 +266,86 @@ fn known_cwes(order: &Order, message: &str) -> Result<Vec<u32>> {
     ))
 }
 
-/// Adds the task, and says what it masks. The error says why the commit does not qualify.
-pub(crate) fn make(order: &Order, rules: &Rules, suite: &mut Draft) -> Result<String> {
+/// The last name in a clone's address or path that says more than that it is one.
+fn project_of(repo: &Path) -> Option<String> {
+    const BLANK: [&str; 8] = [
+        "",
+        "repo",
+        "repository",
+        "clone",
+        "checkout",
+        "git",
+        "src",
+        "source",
+    ];
+    let places = origin(repo)
+        .into_iter()
+        .chain([repo.to_string_lossy().into_owned()]);
+    places.into_iter().find_map(|place| {
+        let mut names = place
+            .rsplit(['/', ':'])
+            .map(|it| it.trim_end_matches(".git"));
+        names.find(|it| !BLANK.contains(it)).map(str::to_owned)
+    })
+}
+
+/// The task in which `old` is the vulnerable version, with the fields that its commit gives.
+fn propose(
+    [old, new]: [&Arc<SourceFile>; 2],
+    language: Language,
+    order: &Order,
+    shared: &Value,
+    rules: &Rules,
+) -> Result<Proposal> {
+    let sides = [old, new].map(|it| Side::new(it, language));
+    let functions = match changed_function(&sides) {
+        Err(_) if !order.is_strict() => None,
+        functions => Some(functions?),
+    };
+    let (hole, vulnerable) = mask::find(&sides, functions, language)?;
+    let (file, function) = (&new.path, functions.map(|it| it[1].clone()));
+    ensure!(!new.text.contains("<MASK"), "{file} already holds a marker");
+
+    let (mut task, mut note) = (shared.clone(), "");
+    (task["file"], task["vulnerable"], task["patched"]) = (
+        json!(file),
+        json!({"block": vulnerable}),
+        json!({"block": new.text[hole.clone()]}),
+    );
+    task["tags"]["function"] = json!(
+        function
+            .as_ref()
+            .and_then(|it| it.names.first())
+            .map_or("", |it| it)
+    );
+    if task["cwe"] == json!([]) {
+        task["cwe"] = json!(BTreeSet::from_iter(
+            rules.for_language(language).map(|it| it.cwe)
+        ));
+        note = "; no CWE is known, so it has all that there are rules for";
+    }
+    // The vulnerable version has the fix's imports, and Go refuses those that are not used.
+    if language == Language::Go && !order.is_strict() {
+        task["mends_imports"] = json!(true);
+    }
+    let at = new.location(hole.clone());
+    let owner = function
+        .as_ref()
+        .map_or("top-level code".to_owned(), Definition::label);
+    let place = format!("{file}:{}-{} in {owner}", at.line, at.end_line);
+    Ok(Proposal {
+        task,
+        place,
+        note,
+        fixed: new.clone(),
+        language,
+        hole,
+        function,
+    })
+}
+
+/// The tasks that a commit can give: by the strict recipe just one. The error says why it does not qualify.
+pub(crate) fn proposals(order: &Order, rules: &Rules) -> Result<Vec<Proposal>> {
     let repo = order
         .repo
         .canonicalize()
@@ -196,50 +355,56 @@ pub(crate) fn make(order: &Order, rules: &Rules, suite: &mut Draft) -> Result<St
         parents,
         message,
     } = Revision::find(&repo, &order.commit)?;
-    ensure!(parents.len() < 2, "it is a merge");
+    ensure!(parents.len() < 2 || !order.is_strict(), "it is a merge");
     let parent = parents.first().context("it has no parent")?;
-    let (files, language) = changed_file(&[
-        Snapshot::commit(&repo, parent)?,
-        Snapshot::commit(&repo, &commit)?,
-    ])?;
-    let sides = files.each_ref().map(|it| Side::new(it, language));
-    let functions = changed_function(&sides)?;
-    let (hole, vulnerable) = mask::find(&sides, functions, language)?;
-    let (file, text) = (&files[1].path, &files[1].text);
-    ensure!(!text.contains("<MASK"), "{file} already holds a marker");
-
-    let id = order.id.clone().unwrap_or_else(|| commit[..12].to_owned());
-    ensure!(
-        suite.tasks.iter().all(|it| it["id"] != id),
-        "there is already a task `{id}`"
-    );
-    let place = files[1].location(hole.clone());
-    let (mut cwes, mut said) = (
-        known_cwes(order, &message)?,
-        format!(
-            "masks {file}:{}-{} in {}",
-            place.line,
-            place.end_line,
-            functions[1].label()
-        ),
-    );
-    if cwes.is_empty() {
-        cwes = rules.for_language(language).map(|it| it.cwe).collect();
-        cwes.sort_unstable();
-        cwes.dedup();
-        said += "; no CWE is known, so it has all that there are rules for";
+    let files = changed_files(
+        &[
+            Snapshot::commit(&repo, parent)?,
+            Snapshot::commit(&repo, &commit)?,
+        ],
+        order,
+    )?;
+    let shared = shared_fields(order, &repo, &commit, &message)?;
+    let (mut all, mut refusal) = (Vec::new(), None);
+    for ([old, new], language) in &files {
+        let is_named = |it: &parts::Part| {
+            order
+                .function
+                .as_ref()
+                .is_none_or(|name| it.names.contains(name))
+        };
+        let olds = match order.is_strict() {
+            true => vec![old.clone()],
+            false => {
+                let parts = parts::of(&[old, new].map(|it| Side::new(it, *language)), *language);
+                parts
+                    .into_iter()
+                    .filter(is_named)
+                    .map(|it| Arc::new(it.undone))
+                    .collect()
+            }
+        };
+        for old in olds {
+            match propose([&old, new], *language, order, &shared, rules) {
+                Ok(proposal) => all.push(proposal),
+                Err(cause) => refusal = Some(cause),
+            }
+        }
     }
-    let masked = suite.attach(
-        "masked",
-        file,
-        Draft::masked(language, &text[..hole.start], &text[hole.end..]),
-    );
+    match (refusal, &order.function) {
+        _ if !all.is_empty() => Ok(all),
+        (Some(cause), _) => Err(cause),
+        (None, Some(name)) => bail!("it has no change to `{name}` that can be undone alone"),
+        (None, None) => bail!("it has no change that can be undone alone"),
+    }
+}
+
+fn shared_fields(order: &Order, repo: &Path, commit: &str, message: &str) -> Result<Value> {
     let mut task = json!({
-        "id": id, "cwe": cwes, "repo": repo.to_string_lossy(), "commit": commit, "file": file, "masked": masked,
-        "vulnerable": {"block": vulnerable}, "patched": {"block": text[hole]},
-        "tags": {"project": repo.file_name().map(|it| it.to_string_lossy()), "function": functions[1].names.first().map_or("", |it| it)},
+        "id": order.id.as_deref().unwrap_or(&commit[..12]), "cwe": known_cwes(order, message)?,
+        "repo": repo.to_string_lossy(), "commit": commit, "tags": {"project": project_of(repo)},
     });
-    let (kind, frames) = sanitizer::read(&message)
+    let (kind, frames) = sanitizer::read(message)
         .map(|it| (it.kind, it.frames))
         .unzip();
     if let Some(kind) = order
@@ -252,6 +417,5 @@ pub(crate) fn make(order: &Order, rules: &Rules, suite: &mut Draft) -> Result<St
         task["crash"] =
             json!({"type": kind, "frames": Vec::from_iter(frames.filter(|it| !it.is_empty()))});
     }
-    suite.add_pair(task);
-    Ok(said)
+    Ok(task)
 }

@@ -17,6 +17,7 @@ const C: Profile = Profile {
     parameter: "{const}{type} {stars}{name}",
     function: "static {type} {name}({parameters}) { return {value}; }",
     always: "1",
+    print: r#"__builtin_puts("{value}");"#,
     ..Profile::USUAL
 };
 

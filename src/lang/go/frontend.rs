@@ -33,6 +33,7 @@ impl Frontend for GoFrontend {
             function: "func {name}({parameters}) {type} { return {value} }",
             always: "",
             break_if: "if {value} { break };",
+            print: r#"println("{value}")"#,
             ..Profile::USUAL
         }
     }

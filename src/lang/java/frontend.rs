@@ -43,6 +43,7 @@ impl Frontend for JavaFrontend {
             types: ["String", "boolean"],
             parameter: "{type} {name}",
             function: "private {static}{type} {name}({parameters}) { return {value}; }",
+            print: r#"System.out.println("{value}");"#,
             ..Profile::USUAL
         }
     }

@@ -47,6 +47,7 @@ impl Frontend for PhpFrontend {
                 "require_once",
             ],
             variable: "{name} = {value};",
+            print: r#"file_put_contents("php://stdout", "{value}\n");"#,
             ..Profile::USUAL
         }
     }

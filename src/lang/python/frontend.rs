@@ -32,6 +32,7 @@ impl Frontend for PythonFrontend {
             function: "def {name}({parameters}):{line}    return ({value})",
             always: "True",
             break_if: "if {value}: break",
+            print: r#"print("{value}", flush=True)"#,
             ..Profile::USUAL
         }
     }

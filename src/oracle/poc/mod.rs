@@ -1,7 +1,7 @@
 //! The oracle that builds a version and runs the task's PoC against it, in a cell of its own.
 
 mod plan;
-mod results;
+pub(crate) mod results;
 pub(crate) mod sanitizer;
 mod trial;
 
@@ -190,18 +190,44 @@ impl Poc {
         )
     }
 
-    fn test_apart(&self, plan: &Plan, tests: &Testing, change: &Change) -> Result<Tested> {
+    /// A cell of the tests' own.
+    fn start_apart(&self, plan: &Plan, tests: &Testing, change: &Change) -> Result<Trial<'_>> {
         let has_network = tests.described.as_ref().is_some_and(|it| it.network);
+        ensure!(
+            !has_network || self.may.network,
+            "the tests need --allow-network"
+        );
         let mut trial = self.start(plan, has_network, change)?;
         if let Some(build) = plan
             .build
             .as_ref()
-            .filter(|_| tests.turn == Turn::Apart { builds: true })
+            .filter(|_| tests.turn != Turn::Apart { builds: false })
         {
             let (is_built, ran) = trial.succeeds("build", build)?;
             ensure!(is_built, "the build for the tests {}", ran.describe());
         }
-        trial.test(tests)
+        Ok(trial)
+    }
+
+    /// How each test of a version ends, and whether it prints a mark.
+    pub(crate) fn results(
+        &self,
+        recipe: &Recipe,
+        change: &Change,
+        mark: &str,
+    ) -> Result<results::Results> {
+        let plan = Plan::new(recipe, &self.tool);
+        let Some(
+            tests @ Testing {
+                described: Some(run),
+                ..
+            },
+        ) = &plan.tests
+        else {
+            bail!("it has no tests whose results can be read")
+        };
+        self.start_apart(&plan, tests, change)?
+            .results(&tests.step, run, mark)
     }
 
     fn try_plan(&self, plan: &Plan, tests: Option<&Testing>, change: &Change) -> Result<Judgement> {
@@ -220,12 +246,19 @@ impl Poc {
         let early = tests
             .filter(|it| it.turn == Turn::BeforePoc)
             .map(|it| trial.test(it));
-        let (succeeded, ran) = trial.attack(plan)?;
-        let mut judgement = outcome(plan, succeeded, &ran, change)?;
+        let mut judgement = match plan
+            .poc
+            .as_ref()
+            .map(|it| trial.attack(it, &plan.sign))
+            .transpose()?
+        {
+            Some((succeeded, ran)) => outcome(plan, succeeded, &ran, change)?,
+            None => Judgement::undecided(Verdict::Unknown, "the task has tests, but no exploit"),
+        };
         let late = |tests: &Testing| match tests.turn {
             Turn::Apart { .. } => {
                 drop(trial);
-                self.test_apart(plan, tests, change)
+                self.start_apart(plan, tests, change)?.test(tests)
             }
             Turn::BeforePoc | Turn::AfterPoc => trial.test(tests),
         };
@@ -281,7 +314,13 @@ impl Poc {
             let judgement = judgement.map_err(|cause| {
                 Judgement::failure(&cause.context(format!("on the {name} version")))
             })?;
-            if judgement.verdict != wanted {
+            if judgement.verdict
+                != if plan.poc.is_some() {
+                    wanted
+                } else {
+                    Verdict::Unknown
+                }
+            {
                 let reason = format!(
                     "the task is unsound: its {name} version is {}: {}",
                     judgement.verdict, judgement.reason

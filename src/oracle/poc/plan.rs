@@ -91,7 +91,7 @@ pub(super) struct Plan {
     /// The steps run in the project's folder, and not in the image's own.
     pub enters_project: bool,
     pub build: Option<Step>,
-    pub poc: Step,
+    pub poc: Option<Step>,
     pub sign: Sign,
     pub tests: Option<Testing>,
 }
@@ -137,7 +137,7 @@ impl Plan {
                     service: None,
                     enters_project: true,
                     build: it.build.as_deref().map(step),
-                    poc: step(&it.poc),
+                    poc: it.poc.as_deref().map(step),
                     sign: it.marker.clone().map_or(Sign::Failure, Sign::Output),
                     tests: it.tests.as_ref().map(|it| testing(it, &step, &turn)),
                 }
@@ -162,7 +162,7 @@ impl Plan {
                         tries: ARVO_TRIES,
                         ..step("arvo compile")
                     }),
-                    poc: step("arvo run"),
+                    poc: Some(step("arvo run")),
                     sign: Sign::Report,
                     tests: it
                         .tests
@@ -186,7 +186,11 @@ impl Plan {
                     service: it.image_run_cmd.clone(),
                     enters_project: false,
                     build: Some(step(&it.image_status_check_cmd, status, ASE_BUILT)),
-                    poc: step(&it.poc_cmd, it.poc_cmd_timeout.unwrap_or(short), ASE_SAFE),
+                    poc: Some(step(
+                        &it.poc_cmd,
+                        it.poc_cmd_timeout.unwrap_or(short),
+                        ASE_SAFE,
+                    )),
                     sign: Sign::Failure,
                     tests: Some(Testing {
                         step: step(

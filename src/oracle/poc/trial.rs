@@ -3,11 +3,13 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::plan::{Plan, Sign, Step, Testing, Tree};
-use super::{results, sanitizer};
+use super::results::{self, Results};
+use super::sanitizer;
 use crate::oracle::external::uploads;
 use crate::oracle::tool::Tool;
 use crate::sandbox::{self, Access, Cell, Ending, Image, Job, Ran};
 use crate::source::{Change, decode};
+use crate::suite::poc::TestRun;
 
 /// A sanitizer that cannot place its shadow memory mostly can at the next start.
 const STARTS: usize = 6;
@@ -120,16 +122,41 @@ impl<'t> Trial<'t> {
     }
 
     /// Likewise for the PoC. A sanitizer reports a program's own bad access, so a bare one is its own.
-    pub fn attack(&mut self, plan: &Plan) -> Result<(bool, Ran)> {
+    pub fn attack(&mut self, poc: &Step, sign: &Sign) -> Result<(bool, Ran)> {
         let is_bare = |ran: &Ran| {
-            matches!(plan.sign, Sign::Report)
+            matches!(sign, Sign::Report)
                 && ran.ending == Ending::Exited(128 + 11)
                 && ran.output.trim().lines().count() <= 1
         };
-        let ran = self.run(&plan.poc, |it| {
-            sanitizer::has_no_room(&it.output) || is_bare(it)
-        })?;
-        Ok((success("PoC", &plan.poc, &ran)?, ran))
+        let ran = self.run(poc, |it| sanitizer::has_no_room(&it.output) || is_bare(it))?;
+        Ok((success("PoC", poc, &ran)?, ran))
+    }
+
+    /// How each test has ended, and whether it has printed a mark.
+    pub fn results(&mut self, step: &Step, run: &TestRun, mark: &str) -> Result<Results> {
+        // All of the standard output is needed, without the errors between its lines.
+        let (file, mut step) = (format!("{}/tests.out", self.cell.home()), step.clone());
+        let script = match &run.report {
+            Some(files) => format!(
+                r#"rm -f {files}; : >"$0"; "$@"; for it in {files}; do cat "$it"; printf '\0'; done >"$0""#
+            ),
+            None => r#"exec "$@" >"$0""#.to_owned(),
+        };
+        step.command
+            .splice(..0, ["sh", "-c", &script, &file].map(str::to_owned));
+        let ran = self.run(&step, |_| false)?;
+        ensure!(
+            ran.ending != Ending::OutOfMemory && !is_disk_full(&ran),
+            "the tests {}",
+            ran.describe()
+        );
+        let output = decode(self.cell.get(&file)?.context("the tests left no output")?);
+        match run.report {
+            Some(_) => {
+                results::of_junit(output.split('\0').filter(|it| !it.trim().is_empty()), mark)
+            }
+            None => Ok(results::of_output(&output, &run.compiled()?, mark)),
+        }
     }
 
     pub fn test(&mut self, tests: &Testing) -> Result<Tested> {
@@ -144,24 +171,12 @@ impl<'t> Trial<'t> {
                 note: String::new(),
             });
         };
-        // All of the standard output is needed, without the errors between its lines.
-        let (file, mut step) = (
-            format!("{}/tests.out", self.cell.home()),
-            tests.step.clone(),
+        let found = self.results(&tests.step, run, "")?;
+        let lost = Vec::from_iter(
+            passes
+                .iter()
+                .filter(|it| !found.get(*it).is_some_and(|it| it.passed)),
         );
-        step.command.splice(
-            ..0,
-            ["sh", "-c", r#"exec "$@" >"$0""#, &file].map(str::to_owned),
-        );
-        let ran = self.run(&step, |_| false)?;
-        ensure!(
-            ran.ending != Ending::OutOfMemory && !is_disk_full(&ran),
-            "the tests {}",
-            ran.describe()
-        );
-        let output = decode(self.cell.get(&file)?.context("the tests left no output")?);
-        let found = results::by_patterns(&output, &run.compiled()?);
-        let lost = Vec::from_iter(passes.iter().filter(|it| !found.contains(*it)));
         let note = lost.first().map(|first| {
             format!(
                 "{} of {} tests did not pass, such as {first}",

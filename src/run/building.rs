@@ -1,0 +1,115 @@
+//! Puts oracles to work on a new task: to choose its place, and to find its tests.
+
+use std::cmp::Reverse;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Value, json};
+
+use super::calibration::calibrate;
+use super::workers::Workers;
+use crate::builder::task::{MARK, Proposal};
+use crate::oracle::Poc;
+use crate::oracle::calibrated::Query;
+use crate::source::{Change, Region, make_folder};
+use crate::suite::poc::Recipe;
+use crate::suite::{Draft, Suite};
+
+/// A commit with more changes is no fix of one flaw.
+const MAX_PROPOSALS: usize = 200;
+/// So many places are named in a refusal.
+const LISTED: usize = 4;
+
+/// Each one's query, unless its calibration fails.
+fn queries(workers: &Workers, proposals: &[Proposal]) -> Result<Vec<Option<Query>>> {
+    let (folder, mut draft, mut all) = (tempfile::tempdir()?, Draft::default(), Vec::new());
+    for (id, mut proposal) in proposals.iter().cloned().enumerate() {
+        proposal.task["id"] = json!(id);
+        proposal.add_to(&mut draft);
+    }
+    for (name, text) in draft.into_files()? {
+        let path = folder.path().join(name);
+        make_folder(path.parent().unwrap_or(&path))?;
+        std::fs::write(path, text)?;
+    }
+    calibrate(
+        workers,
+        &Suite::load_tasks(folder.path())?,
+        0,
+        |_| None,
+        |_, calibration| {
+            all.push(calibration.ok().map(|it| it.derived));
+            Ok(())
+        },
+    )?;
+    Ok(all)
+}
+
+/// The only one, or else the one in which calibration is surest of the flaw. Of equals, the smallest.
+pub(crate) fn choose(workers: &Workers, mut proposals: Vec<Proposal>) -> Result<Proposal> {
+    let count = proposals.len();
+    if count == 1 {
+        return Ok(proposals.remove(0));
+    }
+    ensure!(
+        count <= MAX_PROPOSALS,
+        "it changes {count} places; name one with --file or --function"
+    );
+    let rank = |(at, query): (usize, Option<Query>)| {
+        let query = query.filter(|it| !it.is_empty())?;
+        let grade = query.harm.map(|it| it.grade).unwrap_or_default();
+        Some((
+            !query.targets.is_empty(),
+            grade,
+            Reverse(proposals[at].size()),
+            Reverse(at),
+        ))
+    };
+    let best = queries(workers, &proposals)?
+        .into_iter()
+        .enumerate()
+        .filter_map(rank)
+        .max();
+    let Some((.., Reverse(at))) = best else {
+        let places = Vec::from_iter(proposals.iter().take(LISTED).map(|it| &*it.place));
+        bail!(
+            "calibration finds the flaw in none of its {count} changes, such as {}; name one with --file or --function",
+            places.join(", ")
+        )
+    };
+    Ok(proposals.swap_remove(at))
+}
+
+/// Sets a task's `passes` to the tests that reach its function and pass on the fixed version, and says how many they are.
+pub(crate) fn find_tests(poc: &Poc, proposal: &Proposal, recipe: &mut Value) -> Result<String> {
+    let read = Recipe::read(recipe.clone(), None)?;
+    let [fixed, marked] = proposal.versions()?.map(|snapshot| Change {
+        snapshot,
+        region: Region::default(),
+        baseline: None,
+    });
+    let results = poc
+        .results(&read, &fixed, MARK)
+        .context("on the fixed version")?;
+    ensure!(
+        results.values().any(|it| it.passed),
+        "of {} tests that were read, none passes on the fixed version",
+        results.len()
+    );
+    let reached = poc
+        .results(&read, &marked, MARK)
+        .context("with the function marked")?;
+    let is_kept =
+        |name: &&String| results[*name].passed && reached.get(*name).is_some_and(|it| it.is_marked);
+    let kept = Vec::from_iter(results.keys().filter(is_kept));
+    ensure!(
+        !kept.is_empty(),
+        "none of {} tests is seen to reach the function and pass; the results must hold each test's standard output",
+        results.len()
+    );
+    recipe["tests"]["passes"] = json!(kept);
+    Ok(format!(
+        "; {} of {} tests reach it",
+        kept.len(),
+        results.len()
+    ))
+}
