@@ -14,7 +14,7 @@ from suites import Record, read_lines
 
 HERE = Path(__file__).resolve().parent
 KEY = ("task", "method", "sample")
-SEMGREP = "semgrep scan --quiet --metrics=off --disable-version-check --jobs=1 --timeout=0 --dataflow-traces"
+SEMGREP = "semgrep scan --quiet --metrics=off --disable-version-check --no-git-ignore --jobs=1 --timeout=0"
 # Each tool's own call, before its output's path and the files.
 CALLS = {
     "bandit": "bandit --quiet --exit-zero --format=sarif --output=",
@@ -28,6 +28,11 @@ def rows_of(path: Path) -> list[Record]:
         return list(csv.DictReader(lines))
 
 
+def write_rows(path: Path, rows: list[list[str]]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(rows)
+
+
 def draw(suite: Path, count: int, path: Path) -> None:
     """Candidates whose PoC has decided, from every task in turn."""
     dice, by_task = random.Random(1), defaultdict(list)
@@ -35,20 +40,24 @@ def draw(suite: Path, count: int, path: Path) -> None:
         if row["verdict"] in ("safe", "vulnerable"):
             by_task[row["task"]].append([row[it] for it in KEY])
     turns = [(turn, dice.random(), key) for keys in by_task.values() for turn, key in enumerate(dice.sample(keys, len(keys)))]
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows([KEY, *sorted(it[2] for it in sorted(turns)[:count])])
+    write_rows(path, [list(KEY), *sorted(it[2] for it in sorted(turns)[:count])])
 
 
 def accuracy(binary: str, suite: Path, sample: Path, oracles: list[str], out: Path) -> None:
     """Only totals are read. The policies of one tool run together, since they share its scans."""
-    rows = []
+    rows, truth, keys = [], out / f"{suite.name}.csv", [[row[it] for it in KEY] for row in rows_of(sample)]
+    out.mkdir(parents=True, exist_ok=True)
+    outcomes = {tuple(row[it] for it in KEY): row["verdict"] for row in rows_of(suite / "outcomes.csv")}
+    write_rows(truth, [[*KEY, "oracle", "verdict"], *([*key, "poc", outcomes[tuple(key)]] for key in keys)])
     for names in oracles:
         run = out / suite.name / names.split(",")[0]
-        subprocess.run([binary, "run", suite, "--oracle", names, "--only", sample, "--out", run], check=True)
+        # A second run would take its verdicts from the cache, and have no times.
+        if not (run / "run.json").exists():
+            subprocess.run([binary, "run", suite, "--oracle", names, "--only", sample, "--out", run], check=True)
         efforts = json.loads((run / "run.json").read_text())["oracles"]
-        compare = [binary, "compare", str(run), str(suite), "--truth", "poc", "--format", "json"]
+        compare = [binary, "compare", str(run), str(truth), "--truth", "poc", "--format", "json"]
         for it in json.loads(subprocess.run(compare, check=True, capture_output=True).stdout)["oracles"]:
-            seconds = efforts[it["oracle"]]["seconds"] / len(rows_of(sample))
+            seconds = efforts[it["oracle"]]["seconds"] / len(keys)
             rows.append(f"`{it['oracle']}` | {figures(it)} | {seconds:.2f}")
     table(f"{suite.name} | Decided | Recall | False alarms | Kappa | Seconds a candidate", rows)
 
@@ -68,7 +77,9 @@ def overhead(binary: str, tool: str, suite: Path) -> str:
         subprocess.run([binary, "export", suite, "--out", folder / "files"], check=True)
         index = read_lines(folder / "files/index.jsonl")
         files = [folder / "files" / it["folder"] / it["file"] for it in index if "folder" in it]
-        own = measure([*f"{CALLS[tool]}{folder}/own.sarif".split(), *files]).seconds
+        # Each is called as suits it best. Semgrep is ten times slower with a list of absolute paths.
+        targets = [folder / "files"] if tool == "semgrep" else files
+        own = measure([*f"{CALLS[tool]}{folder}/own.sarif".split(), *targets]).seconds
         ours = measure([binary, "run", suite, "--oracle", tool, "--jobs", "1", "--out", folder / "run"]).seconds
     return f"{tool} | {len(files)} | {own:.1f} | {ours:.1f} | {ours / own:.2f}"
 

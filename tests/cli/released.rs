@@ -131,7 +131,9 @@ fn queries_weights_a_plan_and_a_configuration_are_still_used() {
         let query = "--query queries/channel-guard.toml --region src/credit.c:5-6";
         opens(&sandbox, &format!("check suite/project {query}"), "safe");
         // The configuration's oracles are listed, and so were read, without running any.
+        let renamed = sandbox.read("secoracle.toml").replace(".bandit]", ".mine]");
+        sandbox.write("secoracle.toml", renamed);
         let unknown = sandbox.run("run suite --oracle absent --out out");
-        unknown.says(2, "calibrated, bandit,");
+        unknown.says(2, ", mine,");
     }
 }
