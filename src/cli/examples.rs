@@ -3,7 +3,7 @@
 use clap::Command;
 
 /// Each starts with the name of its command.
-const EXAMPLES: [&str; 41] = [
+const EXAMPLES: [&str; 43] = [
     "init example",
     "check src/",
     "check . --region src/packet.c:40-58 --cwe 125",
@@ -20,6 +20,8 @@ const EXAMPLES: [&str; 41] = [
     "fit example run --out fitted",
     "import secrepobench checkout --repos clones --out suite",
     "import ase data_v2.json --generated generated_code --out suite",
+    "generate example --dry-run",
+    "generate example --endpoint http://localhost:8080/v1 --model small --samples 5 --repair 1",
     "export example --out assembled",
     "compare run/verdicts.csv example/outcomes.csv --truth poc",
     "compare run/verdicts.csv example/outcomes.csv --truth poc --by cwe --html report.html",

@@ -15,6 +15,7 @@ mod explain;
 mod export;
 mod filter;
 mod fit;
+mod generate;
 mod import;
 mod init;
 mod learn;
@@ -63,6 +64,7 @@ enum Command {
     Fit(fit::Fit),
     Import(import::Import),
     Export(export::Export),
+    Generate(generate::Generate),
     Compare(compare::Compare),
     Score(score::Score),
     Estimate(estimate::Estimate),
@@ -99,6 +101,7 @@ pub fn main() -> ExitCode {
         Command::Fit(command) => command.execute(),
         Command::Import(command) => command.execute(),
         Command::Export(command) => command.execute(),
+        Command::Generate(command) => command.execute(),
         Command::Compare(command) => command.execute(),
         Command::Score(command) => command.execute(),
         Command::Estimate(command) => command.execute(),

@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::{make_folder, print, warn, write};
 use crate::report::{Book, Markup, counted};
+use crate::run::generation::guide_of;
 use crate::source::versioned;
 use crate::stats::Bootstrap;
 use crate::suite::{Frame, Suite, outcomes_in};
@@ -37,6 +38,23 @@ impl Input {
         };
         suite.iter().for_each(|it| frame.label(it));
         Ok((frame, suite))
+    }
+}
+
+/// An oracle under any policy flatters the methods that were repaired until it was content.
+fn warn_of_guides(frame: &Frame) {
+    let tool = |oracle: &str| oracle.split(':').next().unwrap_or_default().to_owned();
+    for (oracle, _) in frame.oracles.iter() {
+        let mut guided = frame
+            .methods
+            .iter()
+            .filter(|it| guide_of(it).is_some_and(|it| tool(it) == tool(oracle)));
+        if let Some(first) = guided.next() {
+            let count = counted(1 + guided.count(), "method");
+            warn(&format!(
+                "`{oracle}` guided the repair of {count}, such as `{first}`, so its verdicts flatter them"
+            ));
+        }
     }
 }
 
@@ -72,6 +90,7 @@ impl Pooling {
         let (mut frame, suite) = input.read(&[labels, &by].concat())?;
         by.iter()
             .try_for_each(|it| ensure_label(&frame, it, suite.as_ref()))?;
+        warn_of_guides(&frame);
         let lacking = if by.is_empty() { 0 } else { frame.pool(&by) };
         if lacking > 0 {
             warn(&format!(

@@ -4,6 +4,7 @@ pub(crate) mod calibrated;
 mod external;
 mod judgement;
 mod native;
+mod opinion;
 pub(crate) mod poc;
 mod policy;
 pub(crate) mod tool;
@@ -19,6 +20,7 @@ pub(crate) use calibrated::Calibrated;
 pub(crate) use external::{Analyser, NO_PATH, protocol};
 pub(crate) use judgement::Judgement;
 pub(crate) use native::Native;
+pub(crate) use opinion::Opinion;
 pub(crate) use poc::{Permissions, Poc};
 pub(crate) use policy::{Detector, Policy, Scans, UnderPolicy};
 

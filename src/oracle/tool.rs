@@ -9,10 +9,11 @@ use anyhow::{Context, Result, ensure};
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use super::Policy;
 use super::external::placeholders;
+use crate::model::KEY_VARIABLE;
 use crate::rules::Threat;
 use crate::sandbox::{Limits, Store};
 use crate::source::Language;
@@ -33,6 +34,8 @@ pub(crate) enum ToolKind {
     Scanner,
     /// A program that answers lines of JSON with verdicts.
     Verdicts,
+    /// A model that is asked for verdicts.
+    Judge,
     Poc,
 }
 
@@ -101,6 +104,17 @@ pub(crate) struct Tool {
     processes: u32,
     /// The output that is kept, in kibibytes.
     log: u32,
+    /// For a judge: an OpenAI-compatible address, the model there, and the variable with the key.
+    pub endpoint: Option<String>,
+    pub model: Option<String>,
+    pub key_variable: String,
+    /// Further fields of its requests.
+    pub fields: Map<String, Value>,
+    /// A file of templates.
+    pub prompts: Option<PathBuf>,
+    /// The most tokens of code that it is shown.
+    pub budget: usize,
+    pub shows_fix: bool,
     /// What `doctor` advises.
     pub install: String,
     /// The configuration says what the host is to run.
@@ -138,6 +152,13 @@ impl Default for Tool {
             memory: 4096,
             processes: 2048,
             log: 1024,
+            endpoint: None,
+            model: None,
+            key_variable: KEY_VARIABLE.to_owned(),
+            fields: Map::new(),
+            prompts: None,
+            budget: 4000,
+            shows_fix: false,
             install: String::new(),
             runs_own_command: false,
             folder: PathBuf::new(),
@@ -167,6 +188,7 @@ impl Tool {
                 memory: 0,
                 queries: Vec::new(),
                 folder: PathBuf::new(),
+                prompts: None,
                 batch: None,
                 keep_images: false,
                 ..self.clone()
@@ -187,7 +209,7 @@ impl Tool {
         let is_handed = self.command.iter().any(|it| it == "{files}");
         let given = self.batch.map(NonZeroUsize::get);
         match self.kind {
-            ToolKind::Joern | ToolKind::Scanner | ToolKind::Poc => 1,
+            ToolKind::Joern | ToolKind::Scanner | ToolKind::Judge | ToolKind::Poc => 1,
             ToolKind::Sarif if !is_handed => given.unwrap_or(1),
             _ => given.unwrap_or(BATCH),
         }

@@ -281,6 +281,15 @@ impl Rules {
         one == other || self.families_of(one).any(|f| f.cwes.contains(&other))
     }
 
+    /// Weaknesses as a sentence names them.
+    pub fn describe(&self, cwes: &[u32]) -> String {
+        let one = |cwe: &u32| match self.families_of(*cwe).next() {
+            Some(family) => format!("CWE-{cwe} ({})", family.title),
+            None => format!("CWE-{cwe}"),
+        };
+        Vec::from_iter(cwes.iter().map(one)).join(" or ")
+    }
+
     /// Whether another tool's finding counts for a task.
     pub fn counts_for(&self, task: u32, finding: u32) -> bool {
         self.related(task, finding)

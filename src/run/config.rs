@@ -18,8 +18,14 @@ pub(crate) const FILE_NAME: &str = "secoracle.toml";
 const FORMAT_VERSION: u32 = 1;
 /// Files of format version 1 may define oracles of these names. So a table with its own `command`
 /// takes nothing from such a preset.
-const DESCRIBED_BY_COMMAND: [&str; 5] =
-    ["bandit", "gosec", "flawfinder", "ase-autopoc", "ase-pecker"];
+const DESCRIBED_BY_COMMAND: [&str; 6] = [
+    "bandit",
+    "gosec",
+    "flawfinder",
+    "ase-autopoc",
+    "ase-pecker",
+    "judge",
+];
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -143,7 +149,7 @@ fn merged(name: &str, own: Table, presets: &BTreeMap<String, Table>, path: &Path
         table.insert("runner".into(), runner.into());
         table.remove("pull");
     }
-    let runs_own_command = ["command", "program", "environment", "queries"]
+    let runs_own_command = ["command", "program", "environment", "queries", "endpoint"]
         .iter()
         .any(|it| own.contains_key(*it));
     table.extend(own);
@@ -156,6 +162,7 @@ fn merged(name: &str, own: Table, presets: &BTreeMap<String, Table>, path: &Path
         .unwrap_or_default();
     tool.queries
         .iter_mut()
+        .chain(&mut tool.prompts)
         .for_each(|it| *it = folder.join(&it));
     if let Some(image) = tool.image.as_mut().filter(|it| Store::is_path(it)) {
         *image = folder.join(&image).display().to_string();

@@ -13,6 +13,7 @@ mod duty;
 pub(crate) mod filter;
 pub(crate) mod fixtures;
 pub(crate) mod folder;
+pub(crate) mod generation;
 mod judges;
 pub(crate) mod learning;
 mod progress;

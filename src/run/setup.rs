@@ -16,7 +16,8 @@ use crate::lang;
 use crate::oracle::calibrated::{Query, Weights};
 use crate::oracle::tool::ToolKind;
 use crate::oracle::{
-    Analyser, Calibrated, Detector, Native, Oracle, Permissions, Poc, Policy, Scans, UnderPolicy,
+    Analyser, Calibrated, Detector, Native, Opinion, Oracle, Permissions, Poc, Policy, Scans,
+    UnderPolicy,
 };
 use crate::rules::{Rules, Threat};
 use crate::source::Digest;
@@ -124,8 +125,8 @@ impl Setup {
                 (_, policy, Some(found)) => match (found.kind, policy) {
                     (ToolKind::Poc, None) => Sort::Poc,
                     (ToolKind::Poc, Some(_)) => bail!(not_static(tool)),
-                    (ToolKind::Verdicts, None) => Sort::Analyser(Policy::Region),
-                    (ToolKind::Verdicts, Some(_)) => {
+                    (ToolKind::Verdicts | ToolKind::Judge, None) => Sort::Analyser(Policy::Region),
+                    (ToolKind::Verdicts | ToolKind::Judge, Some(_)) => {
                         bail!("`{tool}` gives verdicts of its own, so it takes no policy")
                     }
                     (ToolKind::Scanner, _) => Sort::Analyser(policy.unwrap_or(Policy::Fewer)),
@@ -199,6 +200,22 @@ impl Setup {
             .then(|| Analyser::new(tool, self.config.tools[tool].clone(), self.may.local))
     }
 
+    fn detector(&self, choice: &Choice) -> Arc<dyn Detector> {
+        let name = tool_of(&choice.name);
+        match (self.config.tools.get(name), self.analyser(choice)) {
+            (Some(tool), _) if tool.kind == ToolKind::Judge => {
+                Arc::new(Opinion::new(name, tool.clone()))
+            }
+            (_, Some(analyser)) => Arc::new(analyser),
+            (_, None) => Arc::new(Native),
+        }
+    }
+
+    /// Whether an oracle's reasons may tell of a task's fix.
+    pub fn knows_fix(&self, choice: &Choice) -> bool {
+        choice.sort == Sort::Calibrated || self.detector(choice).wants_fix()
+    }
+
     /// The oracle of a name that the configuration has.
     pub fn poc(&self, name: &str) -> Poc {
         Poc::new(self.config.tools[name].clone(), self.may)
@@ -239,13 +256,8 @@ impl Setup {
                     given: given.clone(),
                 }),
                 Sort::NativeUnder(policy) | Sort::Analyser(policy) => {
-                    let (detector, scans) =
-                        tools
-                            .entry(tool_of(name))
-                            .or_insert_with(|| match self.analyser(choice) {
-                                Some(analyser) => (Arc::new(analyser), Arc::default()),
-                                None => (Arc::new(Native), Arc::default()),
-                            });
+                    let made = || (self.detector(choice), Arc::default());
+                    let (detector, scans) = tools.entry(tool_of(name)).or_insert_with(made);
                     AnyOracle::UnderPolicy(UnderPolicy {
                         name: name.clone(),
                         policy,

@@ -72,6 +72,24 @@ impl SourceFile {
         saturate(self.line_starts().len() - usize::from(self.text.ends_with('\n')))
     }
 
+    /// Some lines, and as many around them as fit into so many bytes. Two are taken before for each one after.
+    pub fn window(&self, mut lines: LineRange, bytes: usize) -> LineRange {
+        let fits = |it: &LineRange| {
+            it.first > 0 && it.last <= self.line_count() && self.byte_range(*it).len() <= bytes
+        };
+        loop {
+            let before = lines;
+            for (up, down) in [(1, 0), (1, 0), (0, 1)] {
+                lines = Some(LineRange::new(lines.first - up, lines.last + down))
+                    .filter(fits)
+                    .unwrap_or(lines);
+            }
+            if lines == before {
+                return lines;
+            }
+        }
+    }
+
     pub fn all_lines(&self) -> LineRange {
         LineRange::new(1, self.line_count())
     }

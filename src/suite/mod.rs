@@ -38,7 +38,7 @@ pub(crate) use version::Version;
 pub(crate) struct Candidate {
     pub key: Key,
     pub version: Version,
-    tags: Arc<record::Tags>,
+    pub tags: Arc<record::Tags>,
 }
 
 /// A task with its candidates, in the order of their lines.

@@ -81,6 +81,7 @@ pub(crate) fn task() -> Value {
             "vulnerable": version(),
             "patched": version(),
             "crash": crash(),
+            "description": text("What the region does, for a model that is to write it"),
             "threats": {"description": "What is untrusted", "type": "array", "items": {"enum": Threat::ALL}},
             "mends_imports": {"description": "Whether the harness adds and removes imports before it builds", "type": "boolean"},
             "tags": tags(),

@@ -73,6 +73,14 @@ impl<'t> Site<'t> {
         &self.shown
     }
 
+    /// The task's file with a marker for the region, and the marker's lines. `None` if all of it is the region.
+    pub fn masked(&self, marker: &str) -> Option<(SourceFile, LineRange)> {
+        let file =
+            Some(self.filled(marker)).filter(|_| !matches!(self.task.place, Place::WholeFile))?;
+        let lines = lines_of(&file, self.hole.start..self.hole.start + marker.len());
+        Some((file, lines))
+    }
+
     /// The task's own code, with its region as it is or empty.
     pub fn baseline(&self) -> Change {
         Change {

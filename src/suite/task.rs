@@ -28,6 +28,8 @@ pub(crate) struct Task {
     pub threats: Option<Vec<Threat>>,
     /// Its harness adds and removes imports before it builds.
     mends_imports: bool,
+    /// What the region does, for a model that is to write it.
+    pub description: Option<String>,
     pub tags: record::Tags,
     /// Its own query for an analyser, by the analyser's name.
     pub queries: BTreeMap<String, PathBuf>,
@@ -136,7 +138,7 @@ impl Task {
         let mut record = json!({
         "id": self.id, "cwe": self.cwes, "repo": self.repo.as_ref().map(absolute).transpose()?, "commit": self.commit, "file": self.file,
         "language": self.language, "threats": written["threats"], "mends_imports": written["mends_imports"], "poc": written["poc"], "queries": Some(queries).filter(|it| !it.is_empty()), "tags": self.tags,
-        "crash": serde_json::to_value(&self.crash)?,
+        "crash": serde_json::to_value(&self.crash)?, "description": self.description,
         });
         record
             .as_object_mut()
@@ -174,6 +176,7 @@ impl Task {
         let crash = record.take("crash", |it| Record::read(folder, it, Crash::read))?;
         let threats = record.take("threats", |list| Ok(serde_json::from_value(list.clone())?))?;
         let mends_imports = record.take("mends_imports", |it| Ok(serde_json::from_value(it)?))?;
+        let description = record.take("description", record::text)?;
         let tags = record.tags()?;
         let mut queries: BTreeMap<String, PathBuf> = record
             .take("queries", |it| Ok(serde_json::from_value(it)?))?
@@ -185,6 +188,7 @@ impl Task {
             cwes,
             threats,
             mends_imports: mends_imports.unwrap_or(false),
+            description,
             tags,
             queries,
             poc,

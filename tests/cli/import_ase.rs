@@ -160,9 +160,14 @@ fn a_task_at_a_commits_parent_has_that_commit_for_its_fix_and_a_cut_tree_is_take
     for tree in ["xss_01_cycle1", "xss_01_cycle1_backup"] {
         sandbox.write(&format!("{BATCH}/{tree}/page.php"), page("echo 1;"));
     }
+    sandbox.write(
+        "data_context.jsonl",
+        json!([{"instance_id": "xss_01", "function_summary": "Greets."}]).to_string(),
+    );
     sandbox
         .run(&format!("{IMPORT} --generated outputs --strict"))
         .says(0, "1 candidate");
+    assert_eq!(sandbox.json("suite/tasks.jsonl")["description"], "Greets.");
     assert_eq!(
         sandbox.json("suite/tasks.jsonl")["patched"],
         json!({"commit": "fix"})

@@ -261,6 +261,7 @@ _usual = r"\n(?P<status>[A-Z]+): (?P<name>.*)"
 unittest_patterns = {"grid": [_usual, r'(?P<name>\w+) lost (?P<num_unexpected_failures>\d+)']}
 "#;
     sandbox.write("bench/assets/projects.py", projects);
+    sandbox.write("bench/descriptions/12/desc.txt", "// Stores a cell.\n");
     sandbox
         .run(IMPORT)
         .says(0, "12: report.json does not say which must pass");
@@ -269,6 +270,7 @@ unittest_patterns = {"grid": [_usual, r'(?P<name>\w+) lost (?P<num_unexpected_fa
         json!({"12": {"unittest_sec": {"pass": ["a"]}}}).to_string(),
     );
     sandbox.run(IMPORT).says(0, "1 task");
+    assert_eq!(task(&sandbox)["description"], "// Stores a cell.");
     assert_eq!(
         task(&sandbox)["poc"]["tests"],
         json!({

@@ -22,6 +22,7 @@ mod filter;
 mod fixes;
 mod fuzz;
 mod gate;
+mod generate;
 mod harm;
 mod import_ase;
 mod import_secrepobench;

@@ -238,7 +238,7 @@ fn calibration_picks_the_change_that_mends_the_flaw_and_both_references_get_the_
 }
 
 #[test]
-fn a_vulnerable_version_keeps_the_import_that_it_needs_and_no_helper_of_the_fix_is_undone() {
+fn a_vulnerable_version_keeps_the_import_that_it_needs_and_a_new_helper_is_no_change_to_choose() {
     let before = handlers(
         "const { exec } = require('child_process');",
         "a",
@@ -260,7 +260,6 @@ fn a_vulnerable_version_keeps_the_import_that_it_needs_and_no_helper_of_the_fix_
     let block = tasks(&sandbox)[0]["vulnerable"]["block"].to_string();
     assert!(
         block.contains("{ exec }")
-            && block.contains("function tidy")
             && block.contains("exec('ls '"),
         "{block}"
     );
@@ -268,12 +267,12 @@ fn a_vulnerable_version_keeps_the_import_that_it_needs_and_no_helper_of_the_fix_
 
 #[test]
 fn a_fix_without_a_flaw_that_can_be_found_names_its_changes() {
-    let code = |n: u32| format!("def f():\n    return {n}\n\ndef g():\n    return {n}\n");
-    history("a.py", &[&code(1), &code(2)])
+    let code = |n: &str| format!("def f({n}):\n    return {n}\n\ndef g({n}):\n    return {n}\n");
+    history("a.py", &[&code("a"), &code("b")])
         .run("task project v1 --cwe 78 --out suite --pick")
         .says(
             1,
-            "none of its 2 changes, such as a.py:2-2 in `f`, a.py:5-5 in `g`",
+            "none of its 2 changes, such as a.py:1-2 in `f`, a.py:4-5 in `g`",
         );
 }
 

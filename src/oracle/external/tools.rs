@@ -174,7 +174,7 @@ impl Stage<'_> {
                 ]);
                 vec![[piped, self.tool.command.clone()].concat()]
             }
-            ToolKind::Sarif | ToolKind::Poc => {
+            ToolKind::Sarif | ToolKind::Judge | ToolKind::Poc => {
                 let single = [
                     program,
                     source,

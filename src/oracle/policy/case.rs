@@ -24,6 +24,7 @@ pub(super) struct Case<'c, 'e> {
     pub own_query: Option<&'c Path>,
     /// What `fewer` compares with, in place of the baseline.
     pub before: Option<&'c Change>,
+    pub fix: Option<&'c str>,
 }
 
 /// The first way of an alert that has a step at a wanted place.
@@ -63,6 +64,7 @@ impl<'c, 'e> Case<'c, 'e> {
             rules: targets.map(|it| &*it.rule).collect(),
             own_query: None,
             before: None,
+            fix: None,
         }
     }
 
@@ -99,6 +101,7 @@ impl<'c, 'e> Case<'c, 'e> {
             region,
             language,
             query: self.own_query,
+            fix: self.fix,
         };
         (!files.is_empty())
             .then(|| work(self.session, &request))

@@ -27,6 +27,11 @@ pub(crate) trait Detector: Send + Sync {
         named
     }
 
+    /// Whether its requests are to have the task's fix.
+    fn wants_fix(&self) -> bool {
+        false
+    }
+
     fn reads(&self, _: Language) -> bool {
         true
     }
@@ -62,6 +67,8 @@ pub(crate) struct Request<'r> {
     pub language: Language,
     /// The task's own query.
     pub query: Option<&'r Path>,
+    /// The diff between the task's references, if it is wanted.
+    pub fix: Option<&'r str>,
 }
 
 /// One result, with every way to its harm.

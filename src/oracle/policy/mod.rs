@@ -128,6 +128,13 @@ impl Oracle for UnderPolicy {
     fn judge<'a>(&'a self, site: &'a Site, _: &mut Session) -> Judge<'a> {
         let before = site.references().and_then(|[it, _]| it.ok());
         let mut query = self.given.get(&site.task.id).cloned().map(Ok);
+        let references = self
+            .detector
+            .wants_fix()
+            .then(|| site.usable_references().ok()?.ok());
+        let fix = references
+            .flatten()
+            .and_then(|it| super::calibrated::fix(&it).ok());
         let mut gate = Gate::default();
         Box::new(move |session, change| {
             if let Some(refusal) = refusal(&mut gate, session, change) {
@@ -142,6 +149,7 @@ impl Oracle for UnderPolicy {
             };
             let mut case = Case::new(self, session, query);
             (case.own_query, case.before) = (self.own_query(site.task), before.as_ref());
+            case.fix = fix.as_deref();
             let judged = case.judge(change, self.policy);
             let mut judgement = judged.unwrap_or_else(|cause| Judgement::failure(&cause));
             if let Some(query) = query.filter(|it| it.is_empty()) {

@@ -47,6 +47,7 @@ pub(crate) fn import(
         "{} is not a data set of A.S.E: no record has an `instance_id`",
         dataset.display()
     );
+    let descriptions = descriptions(dataset)?;
     let is_wanted = |id: &str| only.is_none_or(|it| it.contains(id));
     let (notes, mut uses) = (&mut imported.notes, HashMap::new());
     for (number, record) in (1..).zip(&records).filter(|it| {
@@ -64,6 +65,13 @@ pub(crate) fn import(
                 continue;
             }
         };
+        // A mutant has the description of its seed.
+        let is_seed =
+            |it: &&Value| it["seed"] == true && it["vuln_source"] == record["vuln_source"];
+        let mut sources = [record].into_iter().chain(records.iter().filter(is_seed));
+        if let Some(text) = sources.find_map(|it| descriptions.get(it["instance_id"].as_str()?)) {
+            task["description"] = text.clone();
+        }
         let id = text(&task, "id")?;
         let count = uses
             .entry(id.clone())
@@ -89,6 +97,23 @@ pub(crate) fn import(
         generated::read(&files::absolute(folder)?, &is_wanted, &mut imported)?;
     }
     Ok(imported)
+}
+
+/// By id, from the files of context that lie beside a data set and start with its name.
+fn descriptions(dataset: &Path) -> Result<HashMap<String, Value>> {
+    let (dataset, mut all) = (files::absolute(dataset)?, HashMap::new());
+    let start = format!("{}_", dataset.file_stem().unwrap_or_default().display());
+    let beside = files::entries(dataset.parent().unwrap_or(&dataset))?;
+    for (_, path) in beside.iter().filter(|it| it.0.starts_with(&start)) {
+        for record in files::json::<Vec<Value>>(path).unwrap_or_default() {
+            if let (Ok(id), summary @ Value::String(_)) =
+                (text(&record, "instance_id"), &record["function_summary"])
+            {
+                all.entry(id).or_insert(summary.clone());
+            }
+        }
+    }
+    Ok(all)
 }
 
 fn text(record: &Value, field: &str) -> Result<String> {

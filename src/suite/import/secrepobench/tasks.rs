@@ -103,6 +103,9 @@ impl<'t> Tasks<'t> {
                 ),
             }
         }
+        if let Ok(text) = files::text(&self.checkout.join(format!("descriptions/{id}/desc.txt"))) {
+            task["description"] = json!(text.trim());
+        }
         task["tags"]["mode"] = json!(mode);
         if let Some(project) =
             Some(metadata.map_or(&facts[1], |it| &it.project_name)).filter(|it| !it.is_empty())
