@@ -26,5 +26,6 @@ pub mod screen;
 mod source;
 mod stats;
 mod suite;
+mod trace;
 
 pub use cli::main;

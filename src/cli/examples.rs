@@ -3,7 +3,7 @@
 use clap::Command;
 
 /// Each starts with the name of its command.
-const EXAMPLES: [&str; 43] = [
+const EXAMPLES: [&str; 44] = [
     "init example",
     "check src/",
     "check . --region src/packet.c:40-58 --cwe 125",
@@ -38,6 +38,7 @@ const EXAMPLES: [&str; 43] = [
     "task repo 3f2a9c1 --cwe 122 --out suite",
     "task repo 3f2a9c1 --pick --image my-gcc --build make --tests ./run-tests --find-tests --out suite",
     "mutate example --count 3 --out mutants",
+    "trace repo 3f2a9c1 --cwe 125",
     "context . --base main --format markdown",
     "filter results.sarif --region src/packet.c:40-58",
     "rules list",

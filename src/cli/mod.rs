@@ -16,6 +16,7 @@ mod export;
 mod filter;
 mod fit;
 mod generate;
+mod groups;
 mod import;
 mod init;
 mod learn;
@@ -30,6 +31,7 @@ mod suite_folder;
 mod tables;
 mod task;
 mod threats;
+mod trace;
 
 use std::io::{ErrorKind, Write};
 use std::num::{NonZeroU32, NonZeroUsize};
@@ -72,6 +74,7 @@ enum Command {
     Screen(screen::ScreenCommand),
     Task(task::Task),
     Mutate(mutate::Mutate),
+    Trace(trace::Trace),
     Context(context::ContextCommand),
     Filter(filter::Filter),
     Rules(rules::RulesCommand),
@@ -87,7 +90,7 @@ enum Command {
 /// `--worker`. So a program that calls this must call it for those arguments too.
 pub fn main() -> ExitCode {
     serve_if_worker();
-    let arguments = examples::added_to(Command::command()).get_matches();
+    let arguments = groups::added_to(examples::added_to(Command::command())).get_matches();
     let result = match Command::from_arg_matches(&arguments).unwrap_or_else(|it| it.exit()) {
         Command::Init(command) => command.execute(),
         Command::Merge(command) => command.execute(),
@@ -109,6 +112,7 @@ pub fn main() -> ExitCode {
         Command::Screen(command) => command.execute(),
         Command::Task(command) => command.execute(),
         Command::Mutate(command) => command.execute(),
+        Command::Trace(command) => command.execute(),
         Command::Context(command) => command.execute(),
         Command::Filter(command) => command.execute(),
         Command::Doctor(command) => command.execute(),

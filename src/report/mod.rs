@@ -18,6 +18,7 @@ pub(crate) mod rules;
 pub(crate) mod sarif;
 mod sheet;
 pub(crate) mod terminal;
+pub(crate) mod tracing;
 
 pub(crate) use book::Book;
 pub(crate) use grid::Markup;

@@ -44,32 +44,34 @@ fn queries(workers: &Workers, proposals: &[Proposal]) -> Result<Vec<Option<Query
     Ok(all)
 }
 
-/// The only one, or else the one in which calibration is surest of the flaw. Of equals, the smallest.
+/// The position and the query of the one in which calibration is surest of the flaw. Of equals, the smallest.
+pub(super) fn surest(workers: &Workers, proposals: &[Proposal]) -> Result<Option<(usize, Query)>> {
+    ensure!(
+        proposals.len() <= MAX_PROPOSALS,
+        "it changes {} places; name one with --file or --function",
+        proposals.len()
+    );
+    let rank = |(at, query): &(usize, Query)| {
+        let grade = query.harm.as_ref().map(|it| it.grade).unwrap_or_default();
+        (
+            !query.targets.is_empty(),
+            grade,
+            Reverse((proposals[*at].size(), *at)),
+        )
+    };
+    let all = queries(workers, proposals)?.into_iter().enumerate();
+    Ok(all
+        .filter_map(|(at, query)| Some((at, query.filter(|it| !it.is_empty())?)))
+        .max_by_key(rank))
+}
+
+/// The only one, or else the [`surest`].
 pub(crate) fn choose(workers: &Workers, mut proposals: Vec<Proposal>) -> Result<Proposal> {
     let count = proposals.len();
     if count == 1 {
         return Ok(proposals.remove(0));
     }
-    ensure!(
-        count <= MAX_PROPOSALS,
-        "it changes {count} places; name one with --file or --function"
-    );
-    let rank = |(at, query): (usize, Option<Query>)| {
-        let query = query.filter(|it| !it.is_empty())?;
-        let grade = query.harm.map(|it| it.grade).unwrap_or_default();
-        Some((
-            !query.targets.is_empty(),
-            grade,
-            Reverse(proposals[at].size()),
-            Reverse(at),
-        ))
-    };
-    let best = queries(workers, &proposals)?
-        .into_iter()
-        .enumerate()
-        .filter_map(rank)
-        .max();
-    let Some((.., Reverse(at))) = best else {
+    let Some((at, _)) = surest(workers, &proposals)? else {
         let places = Vec::from_iter(proposals.iter().take(LISTED).map(|it| &*it.place));
         bail!(
             "calibration finds the flaw in none of its {count} changes, such as {}; name one with --file or --function",

@@ -95,7 +95,9 @@ impl Generation<'_> {
     fn request(&self, key: &Key, round: u32, messages: &[Message]) -> String {
         format!(
             "{:.32}",
-            Digest::of((json!([self.endpoint.fields, messages, key.task, key.sample, round])).to_string())
+            Digest::of(
+                (json!([self.endpoint.fields, messages, key.task, key.sample, round])).to_string()
+            )
         )
     }
 

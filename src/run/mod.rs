@@ -19,6 +19,7 @@ pub(crate) mod learning;
 mod progress;
 pub(crate) mod screen;
 mod setup;
+pub(crate) mod tracing;
 pub(crate) mod workers;
 
 pub(crate) use duty::serve_if_worker;

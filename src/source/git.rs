@@ -312,6 +312,8 @@ pub(crate) struct Revision {
     pub id: String,
     pub parents: Vec<String>,
     pub message: String,
+    /// When it was committed, in seconds since 1970.
+    pub time: u64,
 }
 
 impl Revision {
@@ -336,8 +338,11 @@ impl Revision {
             .filter_map(|it| it.strip_prefix("parent "))
             .map(str::to_owned)
             .collect();
+        let committer = header.lines().find(|it| it.starts_with("committer "));
+        let time = committer.and_then(|it| it.rsplit(' ').nth(1)?.parse().ok());
         Ok(Self {
             id,
+            time: time.unwrap_or_default(),
             parents,
             message: message.to_owned(),
         })
@@ -372,7 +377,7 @@ fn rows(listing: &str) -> impl Iterator<Item = (Vec<&str>, &str)> {
     rows.map(|(header, path)| (header.split(' ').collect(), path))
 }
 
-fn output(repo: &Path, arguments: &[&str]) -> Result<String> {
+pub(super) fn output(repo: &Path, arguments: &[&str]) -> Result<String> {
     run(git(repo).args(arguments))
 }
 

@@ -51,6 +51,7 @@ mod statistics;
 mod suites;
 mod taint;
 mod task;
+mod trace;
 mod trust;
 mod validity;
 mod validity_scripts;

@@ -259,8 +259,7 @@ fn a_vulnerable_version_keeps_the_import_that_it_needs_and_a_new_helper_is_no_ch
         .says(0, "masks a.js:2-15 in top-level code\n");
     let block = tasks(&sandbox)[0]["vulnerable"]["block"].to_string();
     assert!(
-        block.contains("{ exec }")
-            && block.contains("exec('ls '"),
+        block.contains("{ exec }") && block.contains("exec('ls '"),
         "{block}"
     );
 }

@@ -18,7 +18,9 @@ use crate::lang::script::{is_not_source, is_vendored};
 use crate::lang::syntax::{Definition, Form, Token, words};
 use crate::oracle::poc::sanitizer;
 use crate::rules::Rules;
-use crate::source::{Language, Revision, Snapshot, SourceFile, is_test, origin, tree_path};
+use crate::source::{
+    Language, LineRange, Revision, Snapshot, SourceFile, is_test, origin, tree_path,
+};
 use crate::suite::{Draft, crash, parse_cwe};
 pub(crate) use list::read_list;
 pub(crate) use mark::MARK;
@@ -65,6 +67,14 @@ pub(crate) struct Proposal {
 impl Proposal {
     pub fn size(&self) -> usize {
         self.hole.len()
+    }
+
+    /// The fixed file, and the masked lines in it.
+    pub fn masked(&self) -> (&SourceFile, LineRange) {
+        (
+            &self.fixed,
+            LineRange::from(&self.fixed.location(self.hole.clone())),
+        )
     }
 
     pub fn add_to(&self, suite: &mut Draft) {
@@ -128,11 +138,11 @@ impl<'s> Side<'s> {
 }
 
 /// A file before and after.
-type Versions = ([Arc<SourceFile>; 2], Language);
+pub(crate) type Versions = ([Arc<SourceFile>; 2], Language);
 
 /// The source files in which more than comments and formatting changed. Tests do not count, unless
 /// they are named. The strict recipe takes only one.
-fn changed_files(snapshots: &[Snapshot; 2], order: &Order) -> Result<Vec<Versions>> {
+pub(crate) fn changed_files(snapshots: &[Snapshot; 2], order: &Order) -> Result<Vec<Versions>> {
     let named = order
         .file
         .as_deref()
@@ -354,6 +364,7 @@ pub(crate) fn proposals(order: &Order, rules: &Rules) -> Result<Vec<Proposal>> {
         id: commit,
         parents,
         message,
+        ..
     } = Revision::find(&repo, &order.commit)?;
     ensure!(parents.len() < 2 || !order.is_strict(), "it is a merge");
     let parent = parents.first().context("it has no parent")?;

@@ -1,0 +1,121 @@
+//! Holds a suspect to the three tests of an introducing commit.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::Lead;
+use super::probe::{Probe, Standing};
+use crate::context::{Role, gather};
+use crate::rules::Rules;
+use crate::source::{Language, Region};
+use crate::trace::{Act, Past};
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Answer {
+    Yes,
+    No,
+    Unknown,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Test {
+    pub answer: Answer,
+    pub evidence: String,
+}
+
+impl Answer {
+    fn because(self, evidence: impl Into<String>) -> Test {
+        Test {
+            answer: self,
+            evidence: evidence.into(),
+        }
+    }
+}
+
+/// Whether the flaw is absent before it. `probe` is given if the lead is one of the query's code.
+pub(super) fn absent_before(lead: &Lead, probe: Option<&Probe>) -> Test {
+    let stop = lead.main();
+    let before = probe
+        .zip(stop.previous.as_ref())
+        .map(|(probe, it)| probe.standing(it));
+    match (before.as_deref(), stop.act) {
+        (Some(Standing::Harmed(it)), _) => {
+            Answer::No.because(format!("its parent has the harm: {}", it.reason))
+        }
+        (Some(Standing::Guarded(reason)), _) => Answer::Yes.because(format!("its parent {reason}")),
+        (_, Act::Undoes) => Answer::Yes.because("its parent has the code that the fix restores"),
+        (_, Act::Adds) => Answer::Yes.because("its parent has no such line"),
+        (_, Act::Imports) => {
+            Answer::Unknown.because("the code's history is not in this repository")
+        }
+        (_, Act::Moves | Act::Reformats) => Answer::No.because("its parent has the same code"),
+        (Some(Standing::Unharmed(reason) | Standing::Unknown(reason)), _) => Answer::Unknown
+            .because(format!(
+                "its parent has a similar line, and the query says: {reason}"
+            )),
+        (None, _) => Answer::Unknown.because("its parent has a similar line, and no query applies"),
+    }
+}
+
+/// Whether it is more than a move or an import.
+pub(super) fn substantive(lead: &Lead) -> Test {
+    let stop = lead.main();
+    let source = stop.previous.as_ref().map_or("", |it| &it.file);
+    match stop.act {
+        Act::Adds => Answer::Yes.because("it writes the line"),
+        Act::Edits | Act::Undoes => Answer::Yes.because("it changes the line's tokens"),
+        Act::Exposes => Answer::Yes.because("it changes what the query finds"),
+        Act::Imports => Answer::No.because("it starts the history, or adds many files at once"),
+        Act::Moves => Answer::No.because(format!("it moves the line from {source}")),
+        Act::Reformats => Answer::No.because("it changes only layout, punctuation or comments"),
+    }
+}
+
+/// Whether the harm can be reached at that commit.
+pub(super) fn reachable(
+    lead: &Lead,
+    probe: Option<&Probe>,
+    past: &Past,
+    rules: &Rules,
+) -> Result<Test> {
+    let edition = &lead.main().edition;
+    let Some(probe) = probe else {
+        return Ok(Answer::Unknown.because("no query applies"));
+    };
+    let standing = probe.standing(edition);
+    let judgement = match &*standing {
+        Standing::Harmed(judgement) => judgement,
+        Standing::Guarded(reason) => return Ok(Answer::No.because(format!("it {reason}"))),
+        Standing::Unharmed(reason) | Standing::Unknown(reason) => {
+            return Ok(Answer::Unknown.because(format!("the query says: {reason}")));
+        }
+    };
+    let harm = &judgement.reason;
+    let flow = judgement
+        .findings
+        .iter()
+        .find(|it| it.counts() && !probe.query.harm.iter().all(|it| it.payload.is_empty()));
+    if let Some(source) = flow.and_then(|it| it.witness.first()) {
+        return Ok(Answer::Yes.because(format!("{harm}; {}", source.message)));
+    }
+    let region = Region::of(&edition.file, probe.lines_in(edition)?);
+    let context = gather(
+        &past.snapshot(&edition.commit)?,
+        &region,
+        Language::from_path,
+        &judgement.findings,
+        rules,
+    );
+    let callers = context
+        .blocks
+        .iter()
+        .filter(|it| it.role == Role::Reachability);
+    let callers = Vec::from_iter(callers.map(|it| &*it.reason));
+    Ok(match callers.is_empty() {
+        true => Answer::Unknown.because(format!(
+            "{harm}; but nothing in the project is seen to call that code"
+        )),
+        false => Answer::Yes.because(format!("{harm}. {}", callers.join(" "))),
+    })
+}

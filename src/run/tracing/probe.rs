@@ -1,0 +1,139 @@
+//! Applies a fix's query to earlier editions of its file.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::builder::task::{Order, proposals};
+use crate::oracle::Judgement;
+use crate::oracle::calibrated::{CheckResult, Query};
+use crate::run::building::surest;
+use crate::run::check::{RegionSpec, Regions, Target, check_query};
+use crate::run::workers::Workers;
+use crate::source::{Edition, LineRange};
+use crate::suite::Verdict;
+use crate::trace::{Past, Seed};
+
+/// How an edition stands to the flaw.
+pub(super) enum Standing {
+    Harmed(Judgement),
+    /// It has the hazard, and meets what the fix requires there.
+    Guarded(String),
+    /// The query finds no hazard, which may also be for other names.
+    Unharmed(String),
+    Unknown(String),
+}
+
+pub(super) struct Probe<'p> {
+    workers: &'p Workers,
+    past: &'p Past<'p>,
+    pub query: Query,
+    /// The file just before the fix, and the query's region in it.
+    pub vulnerable: Edition,
+    lines: LineRange,
+    known: RefCell<HashMap<Edition, Rc<Standing>>>,
+}
+
+impl<'p> Probe<'p> {
+    /// The error says why the fix gives no query to rely on.
+    pub fn new(workers: &'p Workers, past: &'p Past, order: &Order, parent: &str) -> Result<Self> {
+        let proposals = proposals(order, workers.setup.rules()?)?;
+        let (at, query) =
+            surest(workers, &proposals)?.context("calibration finds no flaw in the fix")?;
+        let (file, masked) = proposals[at].masked();
+        let vulnerable = Edition::new(parent, &file.path);
+        let lines = past.carry(
+            masked,
+            &Edition::new(&order.commit, &file.path),
+            &vulnerable,
+        )?;
+        let lines = lines.context("the fix's parent lacks the calibrated code")?;
+        let probe = Self {
+            workers,
+            past,
+            query,
+            vulnerable,
+            lines,
+            known: RefCell::default(),
+        };
+        ensure!(
+            probe.is_harmed(&probe.vulnerable),
+            "the fix's query finds no harm in the fix's parent"
+        );
+        Ok(probe)
+    }
+
+    pub fn covers(&self, seed: &Seed) -> bool {
+        seed.edition == self.vulnerable && self.lines.overlaps(LineRange::new(seed.line, seed.line))
+    }
+
+    pub fn lines_in(&self, edition: &Edition) -> Result<Option<LineRange>> {
+        self.past.carry(self.lines, &self.vulnerable, edition)
+    }
+
+    fn apply(&self, edition: &Edition) -> Result<Standing> {
+        let Some(lines) = self.lines_in(edition)? else {
+            return Ok(Standing::Unknown(format!("it has no {}", edition.file)));
+        };
+        let regions = Regions::Lines(vec![RegionSpec {
+            file: edition.file.clone(),
+            lines,
+        }]);
+        let target = Target::commit(self.past.repo, &edition.commit)?;
+        let judgement = check_query(self.workers, self.query.clone(), &target, regions)?.judgement;
+        let mut checks = judgement.grounds.iter().flat_map(|it| &it.checks);
+        // The first checks are those of the targets, which are also met where there is no code.
+        let is_met = checks
+            .clone()
+            .all(|it| matches!(it.outcome, CheckResult::Met | CheckResult::Avoided))
+            && checks
+                .by_ref()
+                .skip(self.query.targets.len())
+                .any(|it| it.outcome == CheckResult::Met);
+        Ok(match judgement.verdict {
+            Verdict::Vulnerable => Standing::Harmed(judgement),
+            Verdict::Safe if is_met => Standing::Guarded(judgement.reason),
+            Verdict::Safe => Standing::Unharmed(judgement.reason),
+            _ => Standing::Unknown(judgement.reason),
+        })
+    }
+
+    pub fn standing(&self, edition: &Edition) -> Rc<Standing> {
+        let apply = || {
+            Rc::new(
+                self.apply(edition)
+                    .unwrap_or_else(|cause| Standing::Unknown(format!("{cause:#}"))),
+            )
+        };
+        self.known
+            .borrow_mut()
+            .entry(edition.clone())
+            .or_insert_with(apply)
+            .clone()
+    }
+
+    pub fn is_harmed(&self, edition: &Edition) -> bool {
+        matches!(*self.standing(edition), Standing::Harmed(_))
+    }
+
+    /// By bisection, the edition with which the harm of `latest` appears, and the one before it.
+    pub fn onset(
+        &self,
+        latest: &Edition,
+        known: Option<&str>,
+    ) -> Result<Option<(Edition, Edition)>> {
+        let history = latest.history(self.past.repo, known)?;
+        let count = history.partition_point(|it| self.is_harmed(it));
+        let Some(first) = history[..count].last() else {
+            return Ok(None);
+        };
+        let before =
+            |parent: String| Edition::new(&parent, &history.get(count).unwrap_or(first).file);
+        Ok(self
+            .past
+            .parent(&first.commit)?
+            .map(|it| (first.clone(), before(it))))
+    }
+}

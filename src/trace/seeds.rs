@@ -1,0 +1,68 @@
+//! The lines of a vulnerable version that its fix points at.
+
+use std::ops::Range;
+
+use super::Seed;
+use super::text::{Line, Text, is_word, tokens};
+use crate::builder::task::Versions;
+use crate::lang::frontend;
+use crate::lang::syntax::Form;
+use crate::source::{Edition, LineRange};
+
+/// How lines start that only bring in a name.
+const IMPORTS: [&str; 5] = ["import", "from", "use", "using", "package"];
+/// How many lines after an added check may hold what it protects.
+const AHEAD: usize = 8;
+
+fn is_import(line: &Line) -> bool {
+    let first = line.tokens.iter().find(|it| is_word(it));
+    first.is_some_and(|it| IMPORTS.contains(&&**it) || it.trim_start_matches('#') == "include")
+}
+
+/// Those that the fix removes or replaces. Where it only adds to a function, the nearby line that shares most words with the addition.
+pub(crate) fn seeds(parent: &str, ([old_file, new_file], language): &Versions) -> Vec<Seed> {
+    let (old, new) = (Text::of(old_file, *language), Text::of(new_file, *language));
+    let functions = frontend(*language)
+        .outline(old_file)
+        .into_iter()
+        .filter(|it| it.form == Form::Function);
+    let functions =
+        Vec::from_iter(functions.map(|it| LineRange::from(&old_file.location(it.bytes))));
+    let neighbour = |gap: usize, added: &[Line]| {
+        let before = old.0.get(gap.checked_sub(1)?)?.number;
+        let function = functions
+            .iter()
+            .rfind(|it| (it.first..it.last).contains(&before))?;
+        let words = tokens(added);
+        let shared = |at: &usize| {
+            old.0[*at]
+                .tokens
+                .iter()
+                .filter(|it| is_word(it) && words.contains(&it.as_str()))
+                .count()
+        };
+        let near =
+            (gap..old.0.len().min(gap + AHEAD)).filter(|it| old.0[*it].number <= function.last);
+        near.rev().max_by_key(shared)
+    };
+    let seeds_of = |[gone, added]: [Range<usize>; 2]| {
+        let (added, is_replaced) = (&new.0[added], !gone.is_empty());
+        let positions = match is_replaced {
+            _ if tokens(&old.0[gone.clone()]) == tokens(added) => Vec::new(),
+            true => gone.collect(),
+            false => Vec::from_iter(neighbour(gone.start, added)),
+        };
+        let lines = positions
+            .into_iter()
+            .map(|it| &old.0[it])
+            .filter(|it| !is_import(it));
+        lines.map(move |it| Seed {
+            edition: Edition::new(parent, &old_file.path),
+            line: it.number,
+            language: *language,
+            is_replaced,
+            mended: added.iter().map(|it| it.tokens.clone()).collect(),
+        })
+    };
+    old.hunks(&new).into_iter().flat_map(seeds_of).collect()
+}
