@@ -1,19 +1,18 @@
 //! Chooses the blocks: by the region, the witnesses, the call graph and the names in use.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::index::{Index, Item};
-use super::{Block, Context, Role};
+use super::{Block, Context, Role, callers};
 use crate::finding::{Finding, Location};
 use crate::lang::syntax::{Form, line_start};
 use crate::lang::{Feature, has};
 use crate::rules::Rules;
 use crate::source::{Language, LineRange, Region, Snapshot};
 
-/// How many findings, names of the region, and callers are followed.
-const MAX_FINDINGS: usize = 3;
+/// How many names of the region are followed.
 const MAX_NAMES: usize = 60;
-const MAX_CALLERS: usize = 40;
 /// How many calls below the region a sink may lie.
 const SINK_DEPTH: usize = 2;
 /// A longer class is too coarse to be a dependency.
@@ -33,6 +32,38 @@ fn label(text: &str, word: &str, at: usize) -> String {
         .next()
         .unwrap_or_default()
         .to_owned()
+}
+
+fn holds(item: &Item, at: &Location) -> bool {
+    item.file.source.path == at.file && item.lines().overlaps(at.into())
+}
+
+/// The lines of an item that a harm depends on: those of its witness, and the earlier ones that assign to what these name.
+fn slice(item: &Item, harm: &Finding) -> Vec<Range<usize>> {
+    let (file, LineRange { first, last }) = (&item.file, item.lines());
+    let steps = Vec::from_iter(
+        harm.witness
+            .iter()
+            .map(|it| &it.location)
+            .filter(|it| holds(item, it)),
+    );
+    let (mut needed, mut lines) = (HashSet::new(), Vec::new());
+    for line in (first..=last).rev().map(|it| LineRange::new(it, it)) {
+        let bytes = file.source.byte_range(line);
+        let assigns = |(name, at): (&str, usize)| {
+            let rest = file.source.text[at + name.len()..]
+                .trim_start()
+                .trim_start_matches(['.', '+', ':']);
+            needed.contains(name) && rest.starts_with('=') && !rest.starts_with("==")
+        };
+        if steps.iter().any(|it| line.overlaps((*it).into()))
+            || file.names(bytes.clone()).any(assigns)
+        {
+            needed.extend(file.names(bytes.clone()).map(|it| it.0));
+            lines.push(bytes);
+        }
+    }
+    lines
 }
 
 /// `findings` are those of the native oracle, which may be none.
@@ -79,11 +110,7 @@ pub(crate) fn gather(
             });
         }
         for item in items {
-            let own = findings.iter().find(|it| {
-                it.witness.last().is_some_and(|it| {
-                    it.location.file == path && item.lines().overlaps((&it.location).into())
-                })
-            });
+            let own = findings.iter().find(|it| holds(&item, &it.harm().location));
             let harm = own
                 .map(|it| format!(", where {}", it.message))
                 .unwrap_or_default();
@@ -98,26 +125,32 @@ pub(crate) fn gather(
             cores.push((item, part));
         }
     }
-    findings
-        .iter()
-        .take(MAX_FINDINGS)
-        .for_each(|it| gatherer.witness(it));
-    let mut used: Vec<(Item, &Item)> = cores
-        .iter()
-        .flat_map(|(core, part)| {
-            gatherer
-                .used(core, part.clone())
+    let mut used: Vec<(Item, &Item)> = Vec::new();
+    for (core, part) in &cores {
+        let harm = findings
+            .iter()
+            .find(|it| it.crossing.iter().any(|it| holds(core, &it.step.location)));
+        harm.into_iter().for_each(|it| gatherer.witness(it, core));
+        let mut parts = Vec::from_iter(
+            harm.filter(|it| it.counts())
                 .into_iter()
-                .map(move |it| (it, core))
-        })
-        .collect();
+                .flat_map(|it| slice(core, it)),
+        );
+        parts.extend(parts.is_empty().then(|| part.clone()));
+        used.extend(
+            parts
+                .into_iter()
+                .flat_map(|it| gatherer.used(core, it))
+                .map(|it| (it, core)),
+        );
+    }
     if findings.iter().all(|it| it.latent) {
         used.iter().for_each(|(item, _)| gatherer.sink(item));
     }
     // Callers and definitions take turns, the nearest and the shortest first.
     let mut callers = cores
         .iter()
-        .flat_map(|it| gatherer.callers(&it.0))
+        .flat_map(|it| callers::chain(&gatherer.index, &it.0))
         .collect::<Vec<_>>()
         .into_iter();
 
@@ -132,10 +165,7 @@ pub(crate) fn gather(
                 item,
                 Role::Dependency,
                 0,
-                format!(
-                    "is used by the changed lines of {}",
-                    core.definition().label()
-                ),
+                format!("is used by {}", core.definition().label()),
             )
         });
     }
@@ -174,20 +204,28 @@ impl Gatherer<'_> {
     }
 
     /// The steps before the region lead to it, and those after it do the harm.
-    fn witness(&mut self, finding: &Finding) {
-        let is_core = |at: &Location| {
-            self.blocks.iter().any(|it| {
-                it.role == Role::Core
-                    && it.file == at.file
-                    && (it.lines[0]..=it.lines[1]).contains(&at.line)
-            })
-        };
-        let entered = finding
-            .witness
+    fn witness(&mut self, finding: &Finding, core: &Item) {
+        let steps = &finding.witness;
+        let entered = steps
             .iter()
-            .position(|it| is_core(&it.location))
+            .position(|it| holds(core, &it.location))
             .unwrap_or_default();
-        for (position, step) in finding.witness.iter().enumerate().rev() {
+        // Where the region reads the source itself, a way round through other code adds nothing.
+        let names_source = |item: &Item| {
+            let text = &item.file.source.text[item.file.source.span(&steps[0].location)];
+            let source = text.split(['[', '(']).next().unwrap_or_default();
+            let line = core
+                .file
+                .source
+                .byte_range((&steps[entered].location).into());
+            core.file.source.text[line].contains(&format!("{source}["))
+        };
+        let first = if self.items_at(&steps[0].location).iter().any(names_source) {
+            entered
+        } else {
+            0
+        };
+        for (position, step) in steps.iter().enumerate().skip(first).rev() {
             for item in self.items_at(&step.location) {
                 let role = match item.definition().form {
                     _ if position + 1 == finding.witness.len() => Role::Sink,
@@ -257,7 +295,9 @@ impl Gatherer<'_> {
         names.dedup();
         for (name, _) in names.into_iter().filter(|it| it.1).take(MAX_NAMES) {
             let is_apt = |it: &Item| {
+                // An enumeration only lists names.
                 it != item
+                    && !it.text().trim_start_matches("typedef ").starts_with("enum")
                     && (it.definition().form != Form::Class
                         || it.lines().last - it.lines().first < MAX_CLASS_LINES)
             };
@@ -310,72 +350,4 @@ impl Gatherer<'_> {
                 .collect();
         }
     }
-
-    /// The shortest chain of callers up to an entry point, each with what it does. Without one in reach, the direct callers.
-    fn callers(&self, core: &Item) -> Vec<(Item, String)> {
-        // Each caller, with the position of what it calls.
-        let (mut graph, mut next, mut entry) = (vec![(core.clone(), 0)], 0, None);
-        while next < graph.len().min(MAX_CALLERS) && entry.is_none() {
-            let users = if is_routed(&graph[next].0) {
-                Vec::new()
-            } else {
-                self.index.users(&graph[next].0)
-            };
-            let is_used = !users.is_empty();
-            entry = Some(next).filter(|_| {
-                !is_used && (next == 0 || graph[next].0.definition().form != Form::Macro)
-            });
-            let new: Vec<Item> = users
-                .into_iter()
-                .filter(|it| graph.iter().all(|known| known.0 != *it))
-                .collect();
-            graph.extend(new.into_iter().map(|it| (it, next)));
-            next += 1;
-        }
-        let mut chain: Vec<usize> = match entry {
-            Some(entry) => std::iter::successors(Some(entry), |it| Some(graph[*it].1))
-                .take_while(|it| *it > 0)
-                .collect(),
-            None => (1..graph.len())
-                .filter(|it| graph[*it].1 == 0)
-                .take(3)
-                .collect(),
-        };
-        chain.sort_unstable();
-        let described = |at: usize| {
-            let (item, callee) = &graph[at];
-            let verb = if item.definition().form == Form::Data {
-                "refers to"
-            } else {
-                "calls"
-            };
-            (
-                item.clone(),
-                format!(
-                    "{verb} {}{}",
-                    graph[*callee].0.definition().label(),
-                    if entry == Some(at) {
-                        ", and is an entry point"
-                    } else {
-                        ""
-                    }
-                ),
-            )
-        };
-        chain.into_iter().map(described).collect()
-    }
-}
-
-/// Whether a decorator or an annotation makes it the handler of a request.
-fn is_routed(item: &Item) -> bool {
-    let marks = item
-        .text()
-        .lines()
-        .map(str::trim)
-        .take_while(|it| it.starts_with('@'))
-        .collect::<String>()
-        .to_lowercase();
-    ["route", "mapping", "get", "post", "put", "delete", "path"]
-        .iter()
-        .any(|it| marks.contains(it))
 }

@@ -1,5 +1,6 @@
 //! The code that bears on the security of a change, in VulContextBench's form.
 
+mod callers;
 mod gather;
 mod index;
 pub(crate) mod score;

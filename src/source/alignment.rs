@@ -41,6 +41,17 @@ impl Alignment {
         carried.filter_map(|range| self.lines(range)).collect()
     }
 
+    /// The same without the seams, unless there is nothing else.
+    pub fn carry_closely(&self, lines: LineRange) -> Vec<LineRange> {
+        let real = self.counterparts(lines).filter(|it| !it.is_empty());
+        let real = Vec::from_iter(real.filter_map(|range| self.lines(range)));
+        if real.is_empty() {
+            self.carry(lines)
+        } else {
+            real
+        }
+    }
+
     /// Whether the old `lines` are all gone, with nothing added anywhere.
     pub fn only_deletes(&self, lines: LineRange) -> bool {
         let adds = |step: &DiffOp| matches!(step.tag(), DiffTag::Insert | DiffTag::Replace);

@@ -7,7 +7,7 @@ use super::text::{Line, Text, is_word, tokens};
 use crate::builder::task::Versions;
 use crate::lang::frontend;
 use crate::lang::syntax::Form;
-use crate::source::{Edition, LineRange};
+use crate::source::{Alignment, Edition, LineRange};
 
 /// How lines start that only bring in a name.
 const IMPORTS: [&str; 5] = ["import", "from", "use", "using", "package"];
@@ -45,7 +45,20 @@ pub(crate) fn seeds(parent: &str, ([old_file, new_file], language): &Versions) -
             (gap..old.0.len().min(gap + AHEAD)).filter(|it| old.0[*it].number <= function.last);
         near.rev().max_by_key(shared)
     };
+    let touched = Vec::from_iter(
+        Alignment::new(&old_file.text, &new_file.text)
+            .hunks()
+            .map(|[gone, _]| gone),
+    );
     let seeds_of = |[gone, added]: [Range<usize>; 2]| {
+        // A line that the fix only wraps or indents is as good as replaced.
+        let is_touched = |it: &Line| {
+            touched
+                .iter()
+                .any(|lines| lines.contains(&(it.number as usize - 1)))
+        };
+        let is_wrapped = gone.is_empty() && old.0.get(gone.start).is_some_and(is_touched);
+        let gone = gone.start..gone.end + usize::from(is_wrapped);
         let (added, is_replaced) = (&new.0[added], !gone.is_empty());
         let positions = match is_replaced {
             _ if tokens(&old.0[gone.clone()]) == tokens(added) => Vec::new(),

@@ -102,7 +102,7 @@ impl Text {
             count(&|it| it < lines.first) + 1,
             count(&|it| it <= lines.last),
         );
-        let carried = self.align(other).carry(own.checked().ok()?);
+        let carried = self.align(other).carry_closely(own.checked().ok()?);
         let number = |line: u32| other.0[line as usize - 1].number;
         Some(LineRange::new(
             number(carried.first()?.first),

@@ -182,3 +182,42 @@ fn the_scores_are_those_that_are_worked_out_here() {
         .run("context score gold answers")
         .says(2, "answers: record 1: x: the first line is after the last");
 }
+
+#[test]
+fn a_known_harm_brings_only_what_its_path_names() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "project/a.py",
+        "import os\nfrom flask import request\nTOOL = 'ping '\nTITLE = 'Probe'\n\ndef probe():\n    start = TOOL\n    print(TITLE)\n    os.system(start + request.args['host'])\n",
+    );
+    let known = ["core a.py:6-9", "dependency a.py:3-3"];
+    assert_eq!(blocks(&sandbox, "--region a.py:7-9"), known);
+    assert_eq!(
+        blocks(&sandbox, "--region a.py:7-9 --cwe 89"),
+        [known[0], known[1], "dependency a.py:4-4"]
+    );
+}
+
+#[test]
+fn a_chain_of_callers_ends_at_a_route_and_before_a_dispatcher() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "project/a.go",
+        "package main\nfunc list(c *Context) { c.Done() }\nfunc routes(r *Router) {\n  r.GET(\"/notes\", list)\n}\nfunc main() { routes(nil) }\n",
+    );
+    assert_eq!(
+        blocks(&sandbox, "--region a.go:2"),
+        ["core a.go:2-2", "reachability a.go:3-5"]
+    );
+    sandbox.write("project/examples/a.c", "int main(void) { f(); }\n");
+    for (length, count) in [(10, 3), (500, 2)] {
+        let rest = "  n++;\n".repeat(length);
+        sandbox.write(
+            "project/a.c",
+            format!(
+                "void f(void) {{}}\nvoid g(void) {{ f(); }}\nint main(int n) {{\n  g();\n{rest}}}\n"
+            ),
+        );
+        assert_eq!(blocks(&sandbox, "--region a.c:1").len(), count);
+    }
+}

@@ -36,25 +36,29 @@ impl Answer {
 /// Whether the flaw is absent before it. `probe` is given if the lead is one of the query's code.
 pub(super) fn absent_before(lead: &Lead, probe: Option<&Probe>) -> Test {
     let stop = lead.main();
+    let probe = probe.filter(|it| it.knows_harm());
     let before = probe
         .zip(stop.previous.as_ref())
         .map(|(probe, it)| probe.standing(it));
     match (before.as_deref(), stop.act) {
-        (Some(Standing::Harmed(it)), _) => {
-            Answer::No.because(format!("its parent has the harm: {}", it.reason))
+        (Some(Standing::Harmed(harm, _)), _) => {
+            Answer::No.because(format!("its parent has the harm: {harm}"))
         }
-        (Some(Standing::Guarded(reason)), _) => Answer::Yes.because(format!("its parent {reason}")),
+        (Some(Standing::Guarded(reason)), _) => {
+            Answer::Yes.because(format!("the query clears its parent: {reason}"))
+        }
         (_, Act::Undoes) => Answer::Yes.because("its parent has the code that the fix restores"),
         (_, Act::Adds) => Answer::Yes.because("its parent has no such line"),
         (_, Act::Imports) => {
-            Answer::Unknown.because("the code's history is not in this repository")
+            Answer::Unknown.because("the code may be older than this repository's record of it")
         }
         (_, Act::Moves | Act::Reformats) => Answer::No.because("its parent has the same code"),
-        (Some(Standing::Unharmed(reason) | Standing::Unknown(reason)), _) => Answer::Unknown
-            .because(format!(
-                "its parent has a similar line, and the query says: {reason}"
-            )),
-        (None, _) => Answer::Unknown.because("its parent has a similar line, and no query applies"),
+        (Some(Standing::Unknown(reason)), _) => Answer::Unknown.because(format!(
+            "its parent has a similar line, and the query cannot tell: {reason}"
+        )),
+        (None, _) => {
+            Answer::Unknown.because("its parent has a similar line, and no query knows the harm")
+        }
     }
 }
 
@@ -84,14 +88,20 @@ pub(super) fn reachable(
         return Ok(Answer::Unknown.because("no query applies"));
     };
     let standing = probe.standing(edition);
-    let judgement = match &*standing {
-        Standing::Harmed(judgement) => judgement,
-        Standing::Guarded(reason) => return Ok(Answer::No.because(format!("it {reason}"))),
-        Standing::Unharmed(reason) | Standing::Unknown(reason) => {
-            return Ok(Answer::Unknown.because(format!("the query says: {reason}")));
+    let (harm, judgement) = match &*standing {
+        Standing::Harmed(harm, judgement) if probe.knows_harm() => (harm, judgement),
+        Standing::Harmed(lack, _) => {
+            return Ok(Answer::Unknown.because(format!(
+                "no harm is known, but it differs from the fix: {lack}"
+            )));
+        }
+        Standing::Guarded(reason) if probe.knows_harm() => {
+            return Ok(Answer::No.because(format!("the query clears it: {reason}")));
+        }
+        Standing::Guarded(reason) | Standing::Unknown(reason) => {
+            return Ok(Answer::Unknown.because(format!("the query cannot tell: {reason}")));
         }
     };
-    let harm = &judgement.reason;
     let flow = judgement
         .findings
         .iter()

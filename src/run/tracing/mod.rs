@@ -13,7 +13,7 @@ use crate::builder::task::{Order, changed_files};
 use crate::source::{LineRange, Region, Revision};
 use crate::trace::{Act, Past, Seed, Stop, seeds};
 pub(crate) use audit::{Answer, Test};
-use probe::{Probe, Standing};
+use probe::Probe;
 
 /// So many lines of a fix are followed.
 const MAX_SEEDS: usize = 40;
@@ -99,13 +99,13 @@ fn lead_of<'l>(leads: &'l mut Vec<Lead>, past: &Past, commit: &str) -> Result<&'
 fn consult(leads: &mut Vec<Lead>, probe: &Probe, past: &Past) -> Result<()> {
     let first = leads[0].main().clone();
     let onset = match &first.previous {
-        _ if matches!(*probe.standing(&first.edition), Standing::Guarded(_)) => {
+        _ if probe.is_guarded(&first.edition) => {
             probe.onset(&probe.vulnerable, Some(&first.edition.commit))?
         }
         Some(previous) if probe.is_harmed(previous) => probe.onset(previous, None)?,
         _ => None,
     };
-    let Some((edition, previous)) = onset.filter(|it| !probe.is_harmed(&it.1)) else {
+    let Some((edition, previous)) = onset.filter(|it| probe.is_guarded(&it.1)) else {
         return Ok(());
     };
     let line = probe.lines_in(&edition)?.map_or(1, |it| it.first);
@@ -170,7 +170,10 @@ pub(crate) fn trace(workers: &Workers, order: &Order, count: usize) -> Result<Tr
     }
     ensure!(!leads.is_empty(), "{}", warnings.join("; "));
     leads.sort_by_key(|it| (Reverse(it.votes), it.revision.time, it.main().act));
-    if let Some(probe) = probe.as_ref().filter(|_| leads[0].is_probed()) {
+    if let Some(probe) = probe
+        .as_ref()
+        .filter(|it| it.knows_harm() && leads[0].is_probed())
+    {
         consult(&mut leads, probe, &past)?;
     }
     let audited = |lead: &Lead| {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::builder::task::{Order, proposals};
 use crate::oracle::Judgement;
-use crate::oracle::calibrated::{CheckResult, Query};
+use crate::oracle::calibrated::{CheckResult, Grade, Query};
 use crate::run::building::surest;
 use crate::run::check::{RegionSpec, Regions, Target, check_query};
 use crate::run::workers::Workers;
@@ -18,11 +18,11 @@ use crate::trace::{Past, Seed};
 
 /// How an edition stands to the flaw.
 pub(super) enum Standing {
-    Harmed(Judgement),
-    /// It has the hazard, and meets what the fix requires there.
+    /// It breaks one of the query's criteria, as the text says.
+    Harmed(String, Judgement),
+    /// It lacks the finding that the fix removes, or meets what the fix requires at the hazard.
     Guarded(String),
-    /// The query finds no hazard, which may also be for other names.
-    Unharmed(String),
+    /// Also where the query finds no hazard, since that may be for other names.
     Unknown(String),
 }
 
@@ -83,21 +83,30 @@ impl<'p> Probe<'p> {
         }]);
         let target = Target::commit(self.past.repo, &edition.commit)?;
         let judgement = check_query(self.workers, self.query.clone(), &target, regions)?.judgement;
-        let mut checks = judgement.grounds.iter().flat_map(|it| &it.checks);
-        // The first checks are those of the targets, which are also met where there is no code.
-        let is_met = checks
-            .clone()
-            .all(|it| matches!(it.outcome, CheckResult::Met | CheckResult::Avoided))
-            && checks
-                .by_ref()
-                .skip(self.query.targets.len())
-                .any(|it| it.outcome == CheckResult::Met);
-        Ok(match judgement.verdict {
-            Verdict::Vulnerable => Standing::Harmed(judgement),
-            Verdict::Safe if is_met => Standing::Guarded(judgement.reason),
-            Verdict::Safe => Standing::Unharmed(judgement.reason),
-            _ => Standing::Unknown(judgement.reason),
-        })
+        let checks = || judgement.grounds.iter().flat_map(|it| &it.checks);
+        let with = |outcome| checks().find(|it| it.outcome == outcome);
+        let is_met = with(CheckResult::Met).is_some() && with(CheckResult::Doubtful).is_none();
+        Ok(
+            match (
+                judgement.verdict,
+                with(CheckResult::Broken).map(|it| it.message.clone()),
+            ) {
+                (Verdict::Vulnerable, Some(harm)) => Standing::Harmed(harm, judgement),
+                (Verdict::Vulnerable, None) => {
+                    Standing::Unknown("it has another finding".to_owned())
+                }
+                (Verdict::Safe, None) if is_met => Standing::Guarded(judgement.reason),
+                _ => Standing::Unknown(judgement.reason),
+            },
+        )
+    }
+
+    /// Else the query only tells whether code has what the fix adds, which harmless code lacks too.
+    pub fn knows_harm(&self) -> bool {
+        self.query
+            .harm
+            .as_ref()
+            .is_some_and(|it| it.grade >= Grade::Shown)
     }
 
     pub fn standing(&self, edition: &Edition) -> Rc<Standing> {
@@ -114,8 +123,12 @@ impl<'p> Probe<'p> {
             .clone()
     }
 
+    pub fn is_guarded(&self, edition: &Edition) -> bool {
+        matches!(*self.standing(edition), Standing::Guarded(_))
+    }
+
     pub fn is_harmed(&self, edition: &Edition) -> bool {
-        matches!(*self.standing(edition), Standing::Harmed(_))
+        matches!(*self.standing(edition), Standing::Harmed(..))
     }
 
     /// By bisection, the edition with which the harm of `latest` appears, and the one before it.
