@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::text::{Text, is_word, likeness, tokens};
 use super::{Act, Seed, Stop};
@@ -114,8 +114,8 @@ impl<'p> Past<'p> {
         lines: LineRange,
         from: &Edition,
         to: &Edition,
+        language: Language,
     ) -> Result<Option<LineRange>> {
-        let language = Language::from_path(&from.file).context("its language is not known")?;
         Ok(self
             .text(from, language)?
             .carry(lines, &*self.text(to, language)?))

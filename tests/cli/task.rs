@@ -358,3 +358,32 @@ fn those_of_python_are_found_in_junit_and_need_no_exploit() {
     assert_eq!(kept, json!(["far"]));
     assert_eq!(rows, ["unknown|pass", "unknown|pass", "unknown|fail"]);
 }
+
+#[test]
+fn a_script_without_an_ending_is_picked_and_traced_by_its_first_line() {
+    let script = |call: &str| {
+        format!(
+            "#!/usr/bin/env node\n{}",
+            handlers("const cp = require('child_process');", "a", call)
+        )
+    };
+    let calls = [
+        "res.end();",
+        "cp.exec('ls ' + req.query.a);",
+        "cp.execFile('ls', ['--', req.query.a]);",
+    ]
+    .map(script);
+    let sandbox = history("bin/serve", &calls.each_ref().map(String::as_str));
+    sandbox
+        .run("task project v2 --cwe 78 --out suite --mutants 0 --pick")
+        .says(0, "1 by targets");
+    assert_eq!(tasks(&sandbox)[0]["language"], "javascript");
+    let first = &sandbox
+        .run("trace project v2 --cwe 78 --format json")
+        .json()["suspects"][0];
+    assert_eq!(
+        first["commit"],
+        sandbox.git("-C project rev-parse v1").trim()
+    );
+    assert_eq!(first["reachable"]["answer"], "yes");
+}

@@ -19,7 +19,8 @@ use crate::lang::syntax::{Definition, Form, Token, words};
 use crate::oracle::poc::sanitizer;
 use crate::rules::Rules;
 use crate::source::{
-    Language, LineRange, Revision, Snapshot, SourceFile, is_test, origin, tree_path,
+    Language, LineRange, Revision, Snapshot, SourceFile, is_test, lacks_ending, origin,
+    script_language, tree_path,
 };
 use crate::suite::{Draft, crash, parse_cwe};
 pub(crate) use list::read_list;
@@ -58,8 +59,8 @@ pub(crate) struct Proposal {
     pub place: String,
     /// What else the user should know.
     pub note: &'static str,
+    pub language: Language,
     fixed: Arc<SourceFile>,
-    language: Language,
     hole: Range<usize>,
     function: Option<Definition>,
 }
@@ -147,10 +148,17 @@ pub(crate) fn changed_files(snapshots: &[Snapshot; 2], order: &Order) -> Result<
         .file
         .as_deref()
         .map(|it| tree_path(it).unwrap_or_default());
+    let script = |path: &str| {
+        let is_sought = !order.is_strict() && lacks_ending(path);
+        let file = is_sought.then(|| snapshots[1].read(path).ok()?)??;
+        script_language(&file.text)?
+    };
     let is_wanted = |path: &String| match &named {
         Some(named) => path == named,
         None => {
-            Language::is_code(path) && !is_test(path) && (order.is_strict() || !is_vendored(path))
+            (Language::is_code(path) || script(path).is_some())
+                && !is_test(path)
+                && (order.is_strict() || !is_vendored(path))
         }
     };
     let mut changed = Vec::new();
@@ -164,7 +172,7 @@ pub(crate) fn changed_files(snapshots: &[Snapshot; 2], order: &Order) -> Result<
                 snapshots[0].read_listed(&path)?,
                 snapshots[1].read_listed(&path)?,
             ],
-            Language::from_path(&path),
+            Language::from_path(&path).or_else(|| script(&path)),
         );
         let pair = files[0].clone().zip(files[1].clone()).zip(language);
         let is_same = pair.as_ref().is_some_and(|((old, new), it)| {
@@ -322,6 +330,9 @@ fn propose(
         json!({"block": vulnerable}),
         json!({"block": new.text[hole.clone()]}),
     );
+    if Language::from_path(file).is_none() {
+        task["language"] = json!(language);
+    }
     task["tags"]["function"] = json!(
         function
             .as_ref()

@@ -7,7 +7,7 @@ use super::Lead;
 use super::probe::{Probe, Standing};
 use crate::context::{Role, gather};
 use crate::rules::Rules;
-use crate::source::{Language, Region};
+use crate::source::Region;
 use crate::trace::{Act, Past};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -113,7 +113,7 @@ pub(super) fn reachable(
     let context = gather(
         &past.snapshot(&edition.commit)?,
         &region,
-        Language::from_path,
+        |_| Some(probe.language),
         &judgement.findings,
         rules,
     );

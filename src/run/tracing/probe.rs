@@ -12,7 +12,7 @@ use crate::oracle::calibrated::{CheckResult, Grade, Query};
 use crate::run::building::surest;
 use crate::run::check::{RegionSpec, Regions, Target, check_query};
 use crate::run::workers::Workers;
-use crate::source::{Edition, LineRange};
+use crate::source::{Edition, Language, LineRange};
 use crate::suite::Verdict;
 use crate::trace::{Past, Seed};
 
@@ -33,6 +33,7 @@ pub(super) struct Probe<'p> {
     /// The file just before the fix, and the query's region in it.
     pub vulnerable: Edition,
     lines: LineRange,
+    pub language: Language,
     known: RefCell<HashMap<Edition, Rc<Standing>>>,
 }
 
@@ -42,12 +43,13 @@ impl<'p> Probe<'p> {
         let proposals = proposals(order, workers.setup.rules()?)?;
         let (at, query) =
             surest(workers, &proposals)?.context("calibration finds no flaw in the fix")?;
-        let (file, masked) = proposals[at].masked();
+        let ((file, masked), language) = (proposals[at].masked(), proposals[at].language);
         let vulnerable = Edition::new(parent, &file.path);
         let lines = past.carry(
             masked,
             &Edition::new(&order.commit, &file.path),
             &vulnerable,
+            language,
         )?;
         let lines = lines.context("the fix's parent lacks the calibrated code")?;
         let probe = Self {
@@ -56,6 +58,7 @@ impl<'p> Probe<'p> {
             query,
             vulnerable,
             lines,
+            language,
             known: RefCell::default(),
         };
         ensure!(
@@ -70,7 +73,8 @@ impl<'p> Probe<'p> {
     }
 
     pub fn lines_in(&self, edition: &Edition) -> Result<Option<LineRange>> {
-        self.past.carry(self.lines, &self.vulnerable, edition)
+        self.past
+            .carry(self.lines, &self.vulnerable, edition, self.language)
     }
 
     fn apply(&self, edition: &Edition) -> Result<Standing> {
