@@ -229,6 +229,34 @@ fn a_query_finds_its_region_in_a_working_tree() {
 }
 
 #[test]
+fn a_query_keeps_its_hazard_in_a_wider_region_or_says_that_it_cannot_tell() {
+    let sandbox = Sandbox::new();
+    let code = |check: &str| {
+        format!(
+            "struct table {{ int count; int *cells; }};\nint cell(struct table *t, unsigned at) {{\n{check}  return t->cells[at];\n}}\n"
+        )
+    };
+    let check = "  if (at >= t->count) return 0;\n";
+    for (name, check) in [("flawed", ""), ("fixed", check)] {
+        sandbox.write("project/a.c", code(check));
+        sandbox.commit(name);
+    }
+    sandbox.write("list.csv", "commit,id,cwe\nfixed,a,125\n");
+    sandbox
+        .run("task project --commits list.csv --out suite")
+        .says(0, "");
+    sandbox.run("calibrate suite --out queries").says(0, "");
+    let widely = |code: String| {
+        sandbox.write("project/a.c", code);
+        sandbox.run("check project --query queries/a.toml --region a.c:2-4")
+    };
+    widely(code("")).says(1, "the fix requires");
+    widely(code(check)).says(0, "meets the query");
+    widely(code("").replace("int cell(", "long cell("))
+        .says(3, "neither its own region nor its hazard");
+}
+
+#[test]
 fn weights_are_fitted_and_each_project_is_scored_without_its_own_outcomes() {
     let sandbox = suite(&["a", "b"].map(task));
     verdicts(&sandbox, "");

@@ -7,8 +7,9 @@ use anyhow::{Context, Result};
 use super::examine::Request;
 use super::{Checked, RegionSpec, Regions, Target};
 use crate::oracle::Judgement;
-use crate::oracle::calibrated::Query;
+use crate::oracle::calibrated::{CheckResult, Query};
 use crate::run::workers::Workers;
+use crate::suite::Verdict;
 
 /// The region that a query finds by the lines around it.
 fn own_region(query: &Query, target: &Target) -> Result<RegionSpec> {
@@ -29,20 +30,57 @@ fn own_region(query: &Query, target: &Target) -> Result<RegionSpec> {
     Ok(RegionSpec { file, lines })
 }
 
+fn apply(
+    workers: &Workers,
+    query: &Arc<Query>,
+    target: &Target,
+    regions: &Regions,
+) -> Result<Checked> {
+    let mut selection = regions.select(target)?;
+    selection.skipped.clear();
+    let mut worker = workers.worker(&selection.order(workers, &[])?);
+    let answer = worker.ask(&Request::Query(query.clone()));
+    let judgement = answer.unwrap_or_else(|cause| Judgement::failure(&cause));
+    Ok(selection.judged(judgement, Vec::new()))
+}
+
+/// Whether it is `safe` although one of the query's hazards was not found.
+fn misses_hazard(judgement: &Judgement) -> bool {
+    let mut checks = judgement.grounds.iter().flat_map(|it| &it.checks);
+    judgement.verdict == Verdict::Safe && checks.any(|it| it.outcome == CheckResult::Avoided)
+}
+
 pub(crate) fn check_query(
     workers: &Workers,
     query: Query,
     target: &Target,
     regions: Regions,
 ) -> Result<Checked> {
-    let regions = match regions {
-        Regions::Everything => Regions::Lines(vec![own_region(&query, target)?]),
-        given => given,
-    };
-    let mut selection = regions.select(target)?;
-    selection.skipped.clear();
-    let mut worker = workers.worker(&selection.order(workers, &[])?);
-    let answer = worker.ask(&Request::Query(Arc::new(query)));
-    let judgement = answer.unwrap_or_else(|cause| Judgement::failure(&cause));
-    Ok(selection.judged(judgement, Vec::new()))
+    let (own, query) = (own_region(&query, target), Arc::new(query));
+    let in_own = |own| apply(workers, &query, target, &Regions::Lines(vec![own]));
+    if matches!(regions, Regions::Everything) {
+        return in_own(own?);
+    }
+    let mut checked = apply(workers, &query, target, &regions)?;
+    if !misses_hazard(&checked.judgement) {
+        return Ok(checked);
+    }
+    // A query names values and hazards by their place in or around its own region, so in another one it can miss them.
+    match own {
+        Ok(own) => {
+            let mut given = checked.region.lines(&own.file).iter();
+            if given.any(|it| it.overlaps(own.lines)) {
+                return in_own(own);
+            }
+        }
+        Err(_) => {
+            let judgement = &mut checked.judgement;
+            (judgement.verdict, judgement.score) = (Verdict::Unknown, None);
+            judgement.reason = format!(
+                "the query finds neither its own region nor its hazard, which may go by other names here ({})",
+                judgement.reason
+            );
+        }
+    }
+    Ok(checked)
 }
