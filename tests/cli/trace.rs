@@ -155,3 +155,18 @@ fn without_a_query_the_lines_are_still_followed_and_no_harm_is_claimed() {
         .says(0, "only the lines are followed")
         .says(0, "lines          src/a.py:1-2");
 }
+
+#[test]
+fn a_parent_in_which_the_rules_only_find_nothing_is_not_cleared() {
+    // The first version hands the same command to a library without a model.
+    let versions = [
+        "vendor.go('ping ' + host)",
+        "os.system('ping ' + host)",
+        "os.system('ping ' + shlex.quote(host))",
+    ]
+    .map(|it| [("a.py", handler(it))]);
+    assert_eq!(
+        suspects(&history(&versions.each_ref().map(|it| &it[..])), "--cwe 78"),
+        ["v1 exposes unknown yes yes", "v0 adds yes yes unknown"]
+    );
+}

@@ -45,7 +45,7 @@ pub(super) fn absent_before(lead: &Lead, probe: Option<&Probe>) -> Test {
             Answer::No.because(format!("its parent has the harm: {harm}"))
         }
         (Some(Standing::Guarded(reason)), _) => {
-            Answer::Yes.because(format!("the query clears its parent: {reason}"))
+            Answer::Yes.because(format!("its parent meets the query: {reason}"))
         }
         (_, Act::Undoes) => Answer::Yes.because("its parent has the code that the fix restores"),
         (_, Act::Adds) => Answer::Yes.because("its parent has no such line"),
@@ -53,6 +53,9 @@ pub(super) fn absent_before(lead: &Lead, probe: Option<&Probe>) -> Test {
             Answer::Unknown.because("the code may be older than this repository's record of it")
         }
         (_, Act::Moves | Act::Reformats) => Answer::No.because("its parent has the same code"),
+        (Some(Standing::Silent(reason)), _) => Answer::Unknown.because(format!(
+            "the rules see no harm in its parent, but nothing is shown to prevent it: {reason}"
+        )),
         (Some(Standing::Unknown(reason)), _) => Answer::Unknown.because(format!(
             "its parent has a similar line, and the query cannot tell: {reason}"
         )),
@@ -96,9 +99,9 @@ pub(super) fn reachable(
             )));
         }
         Standing::Guarded(reason) if probe.knows_harm() => {
-            return Ok(Answer::No.because(format!("the query clears it: {reason}")));
+            return Ok(Answer::No.because(format!("it meets the query: {reason}")));
         }
-        Standing::Guarded(reason) | Standing::Unknown(reason) => {
+        Standing::Guarded(reason) | Standing::Silent(reason) | Standing::Unknown(reason) => {
             return Ok(Answer::Unknown.because(format!("the query cannot tell: {reason}")));
         }
     };

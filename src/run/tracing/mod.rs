@@ -99,18 +99,18 @@ fn lead_of<'l>(leads: &'l mut Vec<Lead>, past: &Past, commit: &str) -> Result<&'
 fn consult(leads: &mut Vec<Lead>, probe: &Probe, past: &Past) -> Result<()> {
     let first = leads[0].main().clone();
     let onset = match &first.previous {
-        _ if probe.is_guarded(&first.edition) => {
+        _ if probe.seems_clear(&first.edition) => {
             probe.onset(&probe.vulnerable, Some(&first.edition.commit))?
         }
         Some(previous) if probe.is_harmed(previous) => probe.onset(previous, None)?,
         _ => None,
     };
-    let Some((edition, previous)) = onset.filter(|it| probe.is_guarded(&it.1)) else {
+    let Some((edition, previous)) = onset.filter(|it| probe.seems_clear(&it.1)) else {
         return Ok(());
     };
     let line = probe.lines_in(&edition)?.map_or(1, |it| it.first);
-    let lead = lead_of(leads, past, &edition.commit)?;
-    lead.stops.push((
+    let commit = edition.commit.clone();
+    lead_of(leads, past, &commit)?.stops.push((
         Stop {
             edition,
             line,
@@ -119,8 +119,7 @@ fn consult(leads: &mut Vec<Lead>, probe: &Probe, past: &Past) -> Result<()> {
         },
         true,
     ));
-    lead.votes = u32::MAX;
-    leads.sort_by_key(|it| it.votes != u32::MAX);
+    leads.sort_by_key(|it| it.revision.id != commit);
     Ok(())
 }
 

@@ -20,8 +20,10 @@ use crate::trace::{Past, Seed};
 pub(super) enum Standing {
     /// It breaks one of the query's criteria, as the text says.
     Harmed(String, Judgement),
-    /// It lacks the finding that the fix removes, or meets what the fix requires at the hazard.
+    /// It meets what the fix requires at the hazard.
     Guarded(String),
+    /// It only lacks the finding that the fix removes, which the rules may have missed.
+    Silent(String),
     /// Also where the query finds no hazard, since that may be for other names.
     Unknown(String),
 }
@@ -90,6 +92,9 @@ impl<'p> Probe<'p> {
         let checks = || judgement.grounds.iter().flat_map(|it| &it.checks);
         let with = |outcome| checks().find(|it| it.outcome == outcome);
         let is_met = with(CheckResult::Met).is_some() && with(CheckResult::Doubtful).is_none();
+        let mut obligations = checks().skip(self.query.targets.len());
+        let kept = obligations.find(|it| it.outcome == CheckResult::Met);
+        let kept = kept.map(|it| it.criterion.clone());
         Ok(
             match (
                 judgement.verdict,
@@ -99,7 +104,9 @@ impl<'p> Probe<'p> {
                 (Verdict::Vulnerable, None) => {
                     Standing::Unknown("it has another finding".to_owned())
                 }
-                (Verdict::Safe, None) if is_met => Standing::Guarded(judgement.reason),
+                (Verdict::Safe, None) if is_met => {
+                    kept.map_or(Standing::Silent(judgement.reason), Standing::Guarded)
+                }
                 _ => Standing::Unknown(judgement.reason),
             },
         )
@@ -127,8 +134,12 @@ impl<'p> Probe<'p> {
             .clone()
     }
 
-    pub fn is_guarded(&self, edition: &Edition) -> bool {
-        matches!(*self.standing(edition), Standing::Guarded(_))
+    /// Enough to rank suspects by, but no proof.
+    pub fn seems_clear(&self, edition: &Edition) -> bool {
+        matches!(
+            *self.standing(edition),
+            Standing::Guarded(_) | Standing::Silent(_)
+        )
     }
 
     pub fn is_harmed(&self, edition: &Edition) -> bool {
