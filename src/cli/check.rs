@@ -174,7 +174,7 @@ impl Check {
         if pending > 0 {
             let findings = report::counted(pending, "finding");
             warn(&format!(
-                "a change cannot accept its own findings, so the {findings} that it adds to {ACCEPTED_FILE} will count as accepted only after it"
+                "a change cannot accept its own findings: it adds {findings} to {ACCEPTED_FILE}, which will count as accepted once the change is part of the base"
             ));
         }
         let snapshot = selection.change.snapshot.clone();

@@ -194,7 +194,7 @@ fn a_change_cannot_accept_its_own_findings() {
         );
         run(&sandbox, "check . --diff ../change.diff")
     };
-    diff("").says(1, "only after it");
+    diff("").says(1, "once the change is part of the base");
     sandbox.git("-C project add --all");
     let all = |code, text| {
         run(&sandbox, "check --staged").says(code, text);

@@ -11,6 +11,7 @@ use crate::engine::crossing::fingerprint;
 use crate::finding::Finding;
 use crate::oracle::Judgement;
 use crate::source::{Snapshot, SourceFile};
+use crate::suite::Verdict;
 
 /// It lies at the project's root.
 pub(crate) const ACCEPTED_FILE: &str = "secoracle-accepted.toml";
@@ -141,6 +142,9 @@ impl Accepted {
         }
         if !excused.is_empty() {
             judgement = Judgement::combine([judgement]);
+            if judgement.verdict == Verdict::Safe {
+                judgement.reason += &format!(", apart from {} accepted", excused.len());
+            }
         }
         Ok((judgement, excused))
     }
