@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use super::related::{Excerpt, Retrieval};
+use super::related::{Excerpt, Retrieval, excerpt};
 use crate::lang::frontend;
 use crate::lang::syntax::Form;
 use crate::model::{BYTES_A_TOKEN, Message, Prompts, Reply, fenced};
@@ -95,12 +95,10 @@ fn surroundings(file: &SourceFile, marker: LineRange, language: Language) -> Exc
     let holder = functions
         .map(|it| LineRange::from(&file.location(it.bytes)))
         .rfind(|it| it.overlaps(marker));
-    let lines = holder.unwrap_or_else(|| file.window(marker, NEAR_BYTES));
-    Excerpt {
-        file: file.path.clone(),
-        lines,
-        text: file.text[file.byte_range(lines)].to_owned(),
-    }
+    excerpt(
+        file,
+        holder.unwrap_or_else(|| file.window(marker, NEAR_BYTES)),
+    )
 }
 
 impl Asker<'_> {

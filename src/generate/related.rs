@@ -90,7 +90,7 @@ impl Query {
     }
 }
 
-fn excerpt(file: &SourceFile, lines: LineRange) -> Excerpt {
+pub(super) fn excerpt(file: &SourceFile, lines: LineRange) -> Excerpt {
     Excerpt {
         file: file.path.clone(),
         lines,

@@ -84,8 +84,7 @@ impl Message {
 
 /// In a fence that the text cannot close.
 pub(crate) fn fenced(text: &str) -> String {
-    let longest = text.split(|it| it != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
+    let fence = crate::suite::fence::around(text);
     format!(
         "{fence}\n{}\n{fence}",
         text.trim_end().trim_start_matches(['\r', '\n'])

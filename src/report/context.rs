@@ -9,8 +9,8 @@ use super::{counted, printable};
 use crate::context::score::Scores;
 use crate::context::{Block, Context};
 use crate::source::{LineRange, Snapshot};
+use crate::suite::fence;
 
-/// No code can close its own fence.
 pub(crate) fn markdown(context: &Context, snapshot: &Snapshot) -> Result<String> {
     let mut parts = Vec::new();
     for Block {
@@ -25,14 +25,7 @@ pub(crate) fn markdown(context: &Context, snapshot: &Snapshot) -> Result<String>
         let code = source
             .map(|it| printable(&it.text[it.byte_range(LineRange::new(*first, *last))]))
             .unwrap_or_default();
-        let fence = "`".repeat(
-            code.split(|c| c != '`')
-                .map(str::len)
-                .max()
-                .unwrap_or_default()
-                .max(2)
-                + 1,
-        );
+        let fence = fence::around(&code);
         let ending: String = file
             .rsplit('.')
             .next()

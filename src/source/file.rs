@@ -136,12 +136,17 @@ impl SourceFile {
 
     /// The bytes of whole lines with their line ends, clamped to the text.
     pub fn byte_range(&self, lines: LineRange) -> Range<usize> {
-        let start_of = |index: u32| {
-            let start = self.line_starts().get(index as usize);
+        self.bytes_of(lines.first.saturating_sub(1) as usize..lines.last as usize)
+    }
+
+    /// The same for lines that count from 0, and may be none.
+    pub fn bytes_of(&self, lines: Range<usize>) -> Range<usize> {
+        let start_of = |index: usize| {
+            let start = self.line_starts().get(index);
             start.copied().unwrap_or(self.text.len())
         };
-        let start = start_of(lines.first.saturating_sub(1));
-        start..start_of(lines.last).max(start)
+        let start = start_of(lines.start);
+        start..start_of(lines.end).max(start)
     }
 
     /// The bytes of a location, clamped to the text: the inverse of [`Self::location`].

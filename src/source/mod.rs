@@ -63,3 +63,8 @@ pub(crate) fn stable_digest(text: &str) -> u32 {
         (sum ^ u32::from(byte)).wrapping_mul(0x0100_0193)
     })
 }
+
+/// A pattern that stands in this crate's code, and so is known to be valid.
+pub(crate) fn compiled(pattern: &str) -> regex::Regex {
+    regex::Regex::new(pattern).expect("it is valid")
+}

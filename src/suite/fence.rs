@@ -1,5 +1,11 @@
 //! Markdown fences around a candidate.
 
+/// A fence that the text cannot close.
+pub(crate) fn around(text: &str) -> String {
+    let longest = text.split(|it| it != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(longest.max(2) + 1)
+}
+
 /// The code of a text that is one fenced block. The closing fence may have been cut off.
 pub(crate) fn unwrapped(text: &str) -> Option<&str> {
     let (opening, rest) = text.trim_start().split_once('\n')?;

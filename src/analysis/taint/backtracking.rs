@@ -9,7 +9,7 @@ use regex_syntax::hir::{Hir, HirKind, Look};
 use rustc_hash::FxHashSet;
 
 use super::pattern::{Alphabet, alphabet};
-use super::search::compiled;
+use crate::source::compiled;
 
 /// Without one, no loop has two ways.
 static REPEATED_GROUP: LazyLock<Regex> = LazyLock::new(|| compiled(r"\)\s*[*+{]"));

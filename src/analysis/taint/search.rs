@@ -10,10 +10,7 @@ use super::call::Site;
 use super::safe::{Safe, Trust};
 use super::value::{Id, Shape, VISITING, parts};
 use crate::rules::{Defence, Kind, SinkKind, Threat, Whole};
-
-pub fn compiled(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("it is valid")
-}
+use crate::source::compiled;
 
 static DOCUMENT: LazyLock<Regex> =
     LazyLock::new(|| compiled(r"(?i)<html\b|<!doctype html|content-type: *text/html"));

@@ -7,11 +7,12 @@ use rustc_hash::FxHashSet;
 
 use super::Tracker;
 use super::call::Site;
-use super::search::{Certainty, compiled};
+use super::search::Certainty;
 use super::value::{HOLE, Id, Parts, Shape, VISITING, parts};
 use crate::analysis::naming;
 use crate::ir::Span;
 use crate::rules::{Meaning, Sink, SinkKind, Threat};
+use crate::source::compiled;
 
 static SQL: LazyLock<Regex> = LazyLock::new(|| {
     compiled(

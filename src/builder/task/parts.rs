@@ -24,14 +24,6 @@ pub(super) struct Part {
 }
 
 /// Where each line starts, and where the text ends.
-fn line_starts(text: &str) -> Vec<usize> {
-    let ends = text.split_inclusive('\n').scan(0, |end, line| {
-        *end += line.len();
-        Some(*end)
-    });
-    [0].into_iter().chain(ends).collect()
-}
-
 /// Those that hold its tokens, or without any its place.
 fn owners<'s>(side: &'s Side, bytes: &Range<usize>) -> Vec<&'s Definition> {
     let around = |at: usize, is_seam: bool| {
@@ -49,9 +41,8 @@ fn owners<'s>(side: &'s Side, bytes: &Range<usize>) -> Vec<&'s Definition> {
 
 fn hunks<'s>(sides: &'s [Side; 2]) -> Vec<Hunk<'s>> {
     let [old, new] = sides.each_ref().map(|it| &it.source.text);
-    let starts = [line_starts(old), line_starts(new)];
     let hunk = |lines: [Range<usize>; 2]| {
-        let bytes = [0, 1].map(|it| starts[it][lines[it].start]..starts[it][lines[it].end]);
+        let bytes = [0, 1].map(|it| sides[it].source.bytes_of(lines[it].clone()));
         let owners = [0, 1].map(|it| owners(&sides[it], &bytes[it]));
         Hunk { bytes, owners }
     };

@@ -14,6 +14,7 @@ use crate::lang::index::key;
 use crate::rules::Threat;
 use crate::sandbox::Upload;
 use crate::source::Language;
+use crate::source::compiled;
 
 /// The query of our packs that lists the files in a database.
 pub(super) const EXTRACTED: &str = "secoracle/extracted";
@@ -21,10 +22,6 @@ pub(super) const EXTRACTED: &str = "secoracle/extracted";
 const MAX_PATHS: u32 = 64;
 /// Its query for this weakness looks for a defence anywhere in the database.
 const CSRF: u32 = 352;
-
-fn compiled(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("it is valid")
-}
 
 /// The name that CodeQL has for a language, which is also that of our pack for it.
 pub(super) fn pack(language: Language) -> String {

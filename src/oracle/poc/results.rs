@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::LazyLock;
 
+use crate::source::compiled;
 use anyhow::{Context, Result};
 use regex::{Captures, Regex};
 
@@ -17,10 +18,6 @@ pub(crate) struct Outcome {
 }
 
 pub(crate) type Results = BTreeMap<String, Outcome>;
-
-fn compiled(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("it is valid")
-}
 
 /// `settle` gives the ending of a name that several tests have.
 fn gathered(

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use crate::source::compiled;
 use regex::Regex;
 
 /// How many frames are kept.
@@ -49,10 +50,6 @@ pub(crate) struct Crash {
     pub cwe: Option<u32>,
     /// The innermost first, without those of the sanitizer itself.
     pub frames: Vec<Frame>,
-}
-
-fn compiled(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("it is valid")
 }
 
 /// Whether a sanitizer found its shadow memory taken, or could not switch address randomisation off.
