@@ -20,7 +20,13 @@ pub(crate) fn read_list(file: &TableFile, defaults: &Order) -> Result<Vec<Order>
         line.eq_ignore_ascii_case("commit")
             || line.contains([',', ';', '\t']) && mentions(&line.to_lowercase(), "commit")
     };
-    if !lines.clone().take(5).any(is_table) {
+    // No header follows a line of `git log --oneline`, whatever its subject says.
+    let is_logged = |line: &str| {
+        let first = line.split_whitespace().next().unwrap_or_default();
+        first.len() >= 7 && first.chars().all(|it| it.is_ascii_hexdigit())
+    };
+    let mut heads = lines.clone().take(5).take_while(|it| !is_logged(it));
+    if !heads.any(is_table) {
         let commits = lines.by_ref().filter_map(|it| it.split_whitespace().next());
         return Ok(commits
             .map(|it| Order {
