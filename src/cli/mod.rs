@@ -47,7 +47,7 @@ use crate::rules::Threat;
 use crate::run::config::{self, Config};
 use crate::run::workers::Workers;
 use crate::run::{Setup, serve_if_worker};
-use crate::source::{STANDARD_INPUT, make_folder, read_stream, read_within};
+use crate::source::{STANDARD_INPUT, make_folder, read_stream, read_within, write};
 use threats::Threats;
 
 /// The exit code for a wrong call or a failure. clap uses the same.
@@ -232,13 +232,6 @@ fn print(text: &str) -> Result<()> {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write the output"),
     }
-}
-
-/// Writes a file under another name first, so that it is never left half written.
-fn write(path: &Path, text: &str) -> Result<()> {
-    let partial = path.with_added_extension("partial");
-    let written = std::fs::write(&partial, text).and_then(|()| std::fs::rename(&partial, path));
-    written.with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Writes a message to standard error.

@@ -1,4 +1,4 @@
-//! Reads text as people save it, within limits.
+//! Reads text as people save it, within limits, and writes it.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
@@ -66,6 +66,22 @@ pub(crate) fn read_code(path: &Path) -> Result<String> {
 
 pub(crate) fn make_folder(folder: &Path) -> Result<()> {
     std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))
+}
+
+/// Writes a file under another name first, so that it is never left half written.
+pub(crate) fn write(path: &Path, text: &str) -> Result<()> {
+    let partial = path.with_added_extension("partial");
+    let written = std::fs::write(&partial, text).and_then(|()| std::fs::rename(&partial, path));
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Each text goes to its path within the folder.
+pub(crate) fn write_files(folder: &Path, files: &[(String, String)]) -> Result<()> {
+    files.iter().try_for_each(|(name, text)| {
+        let path = folder.join(name);
+        make_folder(path.parent().unwrap_or(folder))?;
+        write(&path, text)
+    })
 }
 
 /// One line of a stream, from 1.

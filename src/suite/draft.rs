@@ -17,7 +17,9 @@ pub(crate) struct Draft {
 }
 
 impl Draft {
-    pub const OWN_FILES: [&str; 3] = ["tasks.jsonl", "candidates.jsonl", "outcomes.csv"];
+    pub const TASKS: &str = "tasks.jsonl";
+    pub const CANDIDATES: &str = "candidates.jsonl";
+    pub const OWN_FILES: [&str; 3] = [Self::TASKS, Self::CANDIDATES, "outcomes.csv"];
 
     /// The text around a region, with a marker in its place.
     pub fn masked(language: Language, before: &str, after: &str) -> String {
