@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde_json::json;
 
@@ -18,6 +18,7 @@ use crate::run::workers::Workers;
 use crate::run::{Setup, building};
 use crate::source::MAX_TEXT;
 use crate::suite::TableFile;
+use crate::suite::poc::{Commands, Recipe};
 use crate::suite::{Draft, Suite, parse_cwe};
 
 /// Make tasks from fixing commits, and calibrate them
@@ -140,6 +141,14 @@ impl Task {
             .tools
             .setup(&self.rules, &[], self.harness.find_tests)?;
         setup.choose_static(Calibrated::NAME)?;
+        if self.harness.find_tests {
+            let recipe = Recipe::Commands(Commands {
+                image: self.harness.image.clone(),
+                ..Commands::default()
+            });
+            let found = setup.poc("poc").ensure_place(&recipe);
+            found.context("--find-tests needs an --image that can be run, or --allow-local")?;
+        }
         let (workers, folder) = (
             self.resources.workers(setup)?,
             SuiteFolder::open(&self.out, "task.json")?,

@@ -67,6 +67,8 @@ pub(crate) struct Profile {
     pub break_if: &'static str,
     /// Prints the line `{value}` in its turn among the standard output, and needs no import.
     pub print: &'static str,
+    /// Throws, or ends the program. Like `print`, it may stand before any statement or declaration.
+    pub fail: &'static str,
 }
 
 impl Profile {
@@ -84,6 +86,7 @@ impl Profile {
         always: "true",
         break_if: "if ({value}) break;",
         print: r#"console.log("{value}");"#,
+        fail: r#"if (true) throw new Error("{value}");"#,
     };
 
     pub fn has(&self, feature: Feature) -> bool {

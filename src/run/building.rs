@@ -8,9 +8,11 @@ use serde_json::{Value, json};
 use super::calibration::calibrate;
 use super::workers::Workers;
 use crate::builder::task::{MARK, Proposal};
+use crate::lang::frontend;
 use crate::oracle::Poc;
 use crate::oracle::calibrated::Query;
-use crate::source::{Change, Region, make_folder};
+use crate::oracle::poc::results::Mark;
+use crate::source::{Change, Region, write_files};
 use crate::suite::poc::Recipe;
 use crate::suite::{Draft, Suite};
 
@@ -26,11 +28,7 @@ fn queries(workers: &Workers, proposals: &[Proposal]) -> Result<Vec<Option<Query
         proposal.task["id"] = json!(id);
         proposal.add_to(&mut draft);
     }
-    for (name, text) in draft.into_files()? {
-        let path = folder.path().join(name);
-        make_folder(path.parent().unwrap_or(&path))?;
-        std::fs::write(path, text)?;
-    }
+    write_files(folder.path(), &draft.into_files()?)?;
     calibrate(
         workers,
         &Suite::load_tasks(folder.path())?,
@@ -84,25 +82,41 @@ pub(crate) fn choose(workers: &Workers, mut proposals: Vec<Proposal>) -> Result<
 /// Sets a task's `passes` to the tests that reach its function and pass on the fixed version, and says how many they are.
 pub(crate) fn find_tests(poc: &Poc, proposal: &Proposal, recipe: &mut Value) -> Result<String> {
     let read = Recipe::read(recipe.clone(), None)?;
-    let [fixed, marked] = proposal.versions()?.map(|snapshot| Change {
-        snapshot,
-        region: Region::default(),
-        baseline: None,
-    });
-    let results = poc
-        .results(&read, &fixed, MARK)
-        .context("on the fixed version")?;
+    let run = |statement: Option<&str>| {
+        let change = Change {
+            snapshot: proposal.fixed_with(statement)?,
+            region: Region::default(),
+            baseline: None,
+        };
+        poc.results(&read, &change, MARK)
+    };
+    let profile = frontend(proposal.language).profile();
+    let (results, ran) = run(None).context("on the fixed version")?;
     ensure!(
         results.values().any(|it| it.passed),
-        "of {} tests that were read, none passes on the fixed version",
-        results.len()
+        "of {} tests that were read, none passes on the fixed version; the command {}",
+        results.len(),
+        ran.describe()
     );
-    let reached = poc
-        .results(&read, &marked, MARK)
-        .context("with the function marked")?;
-    let is_kept =
-        |name: &&String| results[*name].passed && reached.get(*name).is_some_and(|it| it.is_marked);
-    let kept = Vec::from_iter(results.keys().filter(is_kept));
+    let (marked, ran) = run(Some(profile.print)).context("with the function marked")?;
+    ensure!(
+        !marked.is_empty(),
+        "with the function marked, no test was read; the command {}",
+        ran.describe()
+    );
+    let is_unsure = marked.values().any(|it| it.mark == Some(Mark::Before));
+    let broken = is_unsure.then(|| run(Some(profile.fail))).transpose();
+    let broken = broken.context("with the function made to fail")?;
+    // The marks count only for the tests that the failure has left without a result.
+    let reaches = |name: &String| match broken.as_ref().and_then(|it| it.0.get(name)) {
+        Some(outcome) => !outcome.passed,
+        None => marked.get(name).is_some_and(|it| it.mark.is_some()),
+    };
+    let kept = Vec::from_iter(
+        results
+            .keys()
+            .filter(|it| results[*it].passed && reaches(it)),
+    );
     ensure!(
         !kept.is_empty(),
         "none of {} tests is seen to reach the function and pass; the results must hold each test's standard output",

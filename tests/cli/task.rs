@@ -284,6 +284,17 @@ fn a_project_is_named_by_its_origin_or_by_a_folder_that_says_something() {
     sandbox.git("clone --bare project shop/repo");
     for (change, name) in [
         ("set-url origin git@host.invalid:ann/till.git", "till"),
+        ("set-url origin https://TOKEN@host.invalid/repo.git", "shop"),
+        (
+            "set-url origin https://ann:TO/KEN@host.invalid:8443/git",
+            "shop",
+        ),
+        (
+            "set-url origin https://host.invalid/till?token=TO/KEN",
+            "till",
+        ),
+        ("set-url origin TOKEN@host.invalid:repo", "shop"),
+        ("set-url origin /srv/till/.git", "till"),
         ("remove origin", "shop"),
     ] {
         sandbox.git(&format!("-C shop/repo remote {change}"));
@@ -331,7 +342,7 @@ fn the_tests_that_reach_a_function_in_c_and_pass_are_found_in_tap() {
     assert_eq!(rows, ["vulnerable|pass", "safe|pass", "safe|fail"]);
     sandbox
         .shell("$0 task project v1 --out suite --find-tests --tests 'echo ok 1'")
-        .says(1, "only --allow-local");
+        .says(2, "or --allow-local");
     sandbox
         .shell("$0 task project v1 --out suite --find-tests --allow-local --tests 'echo ok 1'")
         .says(1, "none of 1 tests is seen to reach");
@@ -386,4 +397,126 @@ fn a_script_without_an_ending_is_picked_and_traced_by_its_first_line() {
         sandbox.git("-C project rev-parse v1").trim()
     );
     assert_eq!(first["reachable"]["answer"], "yes");
+}
+
+#[test]
+fn a_runner_that_prints_all_output_first_does_not_mislead() {
+    let code =
+        |bound: &str| format!("exports.fits = function (n) {{\n  return n {bound} 4;\n}};\n");
+    let sandbox = history("a.js", &[&code("<="), &code("<")]);
+    sandbox.write(
+        "a.test.js",
+        "const test = require('node:test'), { fits } = require(process.cwd() + '/a.js');\n\
+        test('unrelated', () => {});\ntest('fits', () => require('assert').ok(fits(1)));\n",
+    );
+    let harness = format!(
+        "--tests 'node --test --test-reporter=tap {}'",
+        sandbox.path("a.test.js").display()
+    );
+    let (kept, rows) = found_tests(&sandbox, &harness, "return false;");
+    assert_eq!(kept, json!(["fits"]));
+    assert_eq!(rows, ["unknown|pass", "unknown|pass", "unknown|fail"]);
+}
+
+#[test]
+fn strict_c_is_marked_and_the_projects_own_xml_is_neither_removed_nor_read() {
+    let code = |n| format!("int main(void) {{\n  int n;\n  n = {n};\n  return n;\n}}\n");
+    let sandbox = history("a.c", &[&code(1)]);
+    sandbox.write("project/a.c", code(0));
+    sandbox.write("project/settings.xml", "<unfinished");
+    sandbox.write("project/report.xml", "<testcase name='stale'/>");
+    sandbox.commit("v1");
+    let build = "--build 'gcc -std=c89 -pedantic -Wall -Wextra -Werror a.c'";
+    for tests in [
+        r#"--junit '*.xml' --tests 'cat settings.xml && echo "<testcase name=\"1\"><system-out>$(./a.out)</system-out></testcase>" > report.xml'"#,
+        "--tests './a.out && echo ok 1'",
+    ] {
+        let (kept, _) = found_tests(&sandbox, &format!("{build} {tests}"), "n = 2;");
+        assert_eq!(kept, json!(["1"]));
+        sandbox.shell("rm -r suite").says(0, "");
+    }
+    for junit in ["", "--junit '*.xml'"] {
+        sandbox
+            .shell(&format!("$0 task project v1 --out suite --find-tests --allow-local --tests absent-runner {junit}"))
+            .says(1, "of 0 tests that were read, none passes on the fixed version; the command exited with 127")
+            .says(1, "absent-runner");
+    }
+}
+
+fn two_fixes() -> Sandbox {
+    let versions = [0, 1, 2].map(|it| format!("def f(a):\n    b = a\n    return b < {it}\n"));
+    history("a.py", &versions.each_ref().map(String::as_str))
+}
+
+#[test]
+fn a_log_is_no_table_whatever_its_subjects_say() {
+    let sandbox = two_fixes();
+    let commit = sandbox.git("-C project rev-parse --short v1");
+    sandbox.write(
+        "log",
+        format!("{} Fix it, missed in the last commit\n", commit.trim()),
+    );
+    sandbox
+        .run("task project --commits log --out suite --mutants 0")
+        .says(0, "1 of 1 commit qualified");
+}
+
+#[test]
+fn making_a_suite_again_loses_nothing() {
+    let sandbox = two_fixes();
+    let task = |commits: &str| {
+        sandbox.run(&format!(
+            "task project {commits} --cwe 78 --out suite --mutants 0"
+        ))
+    };
+    let read = |file: &str| sandbox.read(&format!("suite/{file}"));
+    for commits in ["v2 v1", "v2", "v1 v2", "v1"] {
+        assert!(!task(commits).says(0, "wrote").err.contains("warning"));
+    }
+    let mine = format!(
+        "{}\n",
+        json!({"task": tasks(&sandbox)[0]["id"], "method": "m", "block": "pass"})
+    );
+    let candidates = read("candidates.jsonl") + &mine;
+    let edited = read("tasks.jsonl").replace(r#""cwe""#, r#""description":"Mine","cwe""#);
+    sandbox.write("suite/candidates.jsonl", &candidates);
+    sandbox.write("suite/tasks.jsonl", &edited);
+    task("v1").says(0, "tasks.jsonl has been changed, and stays so");
+    assert_eq!(
+        [read("tasks.jsonl"), read("candidates.jsonl")],
+        [&*edited, &candidates]
+    );
+
+    task("v2 v1 --force")
+        .says(0, "kept 1 other candidate")
+        .says(0, "kept as suite/tasks.jsonl.old-1");
+    assert!(read("candidates.jsonl").ends_with(&mine) && tasks(&sandbox).len() == 2);
+    assert_eq!(read("tasks.jsonl.old-1"), edited);
+    task("v2").says(0, "candidates.jsonl.old-2");
+    assert!(
+        !read("candidates.jsonl").contains(&mine)
+            && read("candidates.jsonl.old-2").ends_with(&mine)
+    );
+
+    // The first release kept no sums.
+    sandbox.write("suite/task.json", r#"{"format_version": 1, "commits": []}"#);
+    assert!(!task("v2").says(0, "wrote").err.contains("warning"));
+}
+
+#[test]
+fn a_candidate_is_not_carried_over_to_other_code_of_the_same_name() {
+    let sandbox = two_fixes();
+    sandbox
+        .run("task project v1 --cwe 78 --out suite --mutants 0")
+        .says(0, "");
+    let mutate = |kind: &str| {
+        sandbox.run(&format!(
+            "mutate suite --out mutants --count 1 --kind {kind}"
+        ))
+    };
+    mutate("swap").says(0, "");
+    let mine = json!({"task": sandbox.json("mutants/tasks.jsonl")["id"], "method": "mine", "block": "return b"});
+    sandbox.write("mutants/candidates.jsonl", format!("{mine}\n"));
+    mutate("rename-local").says(0, "candidates.jsonl.old-1");
+    assert!(!sandbox.read("mutants/candidates.jsonl").contains("mine"));
 }

@@ -1,4 +1,4 @@
-//! Makes a function say that it was reached.
+//! Makes a function show that it was reached.
 
 use std::ops::Range;
 
@@ -12,12 +12,13 @@ use crate::source::{Language, SourceFile};
 
 pub(crate) const MARK: &str = "secoracle-was-here";
 
-/// The file with a statement that prints [`MARK`] at the start of a function, or else before some bytes.
+/// The file with a statement at the start of a function, or else before some bytes.
 pub(super) fn marked(
     source: &SourceFile,
     language: Language,
     function: Option<&Definition>,
     bytes: &Range<usize>,
+    statement: &str,
 ) -> Result<SourceFile> {
     let start_of = |function: &Definition| {
         let tree = frontend(language).tree(source, Some(&function.bytes))?;
@@ -34,10 +35,7 @@ pub(super) fn marked(
     let at = function
         .map_or(Some(bytes.start), start_of)
         .context("the function has no statement to mark")?;
-    let (statement, text) = (
-        frontend(language).profile().print.replace("{value}", MARK),
-        &source.text,
-    );
+    let (statement, text) = (statement.replace("{value}", MARK), &source.text);
     let is_within_line = !text[..at].ends_with(&format!("\n{}", indentation(text, at)));
     let separator = match has(language, Feature::Indentation) && is_within_line {
         true => "; ".to_owned(),

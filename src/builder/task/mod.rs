@@ -89,17 +89,20 @@ impl Proposal {
         suite.add_pair(task);
     }
 
-    /// The fixed project, and the same with [`MARK`] in the function.
-    pub fn versions(&self) -> Result<[Snapshot; 2]> {
+    /// The fixed project, perhaps with a statement at the start of the function. Its `{value}` is [`MARK`].
+    pub fn fixed_with(&self, statement: Option<&str>) -> Result<Snapshot> {
         let text = |field: &str| self.task[field].as_str().unwrap_or_default();
         let fixed = Snapshot::commit(Path::new(text("repo")), text("commit"))?;
-        let marked = mark::marked(
+        let Some(statement) = statement else {
+            return Ok(fixed);
+        };
+        Ok(fixed.with_file(mark::marked(
             &self.fixed,
             self.language,
             self.function.as_ref(),
             &self.hole,
-        )?;
-        Ok([fixed.clone(), fixed.with_file(marked)])
+            statement,
+        )?))
     }
 }
 
@@ -284,6 +287,19 @@ fn known_cwes(order: &Order, message: &str) -> Result<Vec<u32>> {
     ))
 }
 
+/// An address without its user, password, host and query, any of which may be a secret.
+fn path_of(address: &str) -> &str {
+    let start = if address.contains("://") { '/' } else { ':' };
+    let from_host = address.rsplit('@').next().unwrap_or_default();
+    let from_host = from_host.split_once("://").map_or(from_host, |it| it.1);
+    let located = from_host.split(['?', '#']).next().unwrap_or_default();
+    match located.split_once(start) {
+        Some((_, path)) => path,
+        None if address.contains(':') => "",
+        None => address,
+    }
+}
+
 /// The last name in a clone's address or path that says more than that it is one.
 fn project_of(repo: &Path) -> Option<String> {
     const BLANK: [&str; 8] = [
@@ -297,12 +313,11 @@ fn project_of(repo: &Path) -> Option<String> {
         "source",
     ];
     let places = origin(repo)
+        .map(|it| path_of(&it).to_owned())
         .into_iter()
         .chain([repo.to_string_lossy().into_owned()]);
     places.into_iter().find_map(|place| {
-        let mut names = place
-            .rsplit(['/', ':'])
-            .map(|it| it.trim_end_matches(".git"));
+        let mut names = place.rsplit('/').map(|it| it.trim_end_matches(".git"));
         names.find(|it| !BLANK.contains(it)).map(str::to_owned)
     })
 }

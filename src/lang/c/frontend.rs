@@ -17,7 +17,9 @@ const C: Profile = Profile {
     parameter: "{const}{type} {stars}{name}",
     function: "static {type} {name}({parameters}) { return {value}; }",
     always: "1",
-    print: r#"__builtin_puts("{value}");"#,
+    // These are declarations, since C89 allows none after a statement.
+    print: r#"int secoracle_mark __attribute__((unused)) = __builtin_printf("{value}\n");"#,
+    fail: "int secoracle_mark __attribute__((unused)) = (__builtin_abort(), 0);",
     ..Profile::USUAL
 };
 

@@ -34,6 +34,7 @@ impl Frontend for GoFrontend {
             always: "",
             break_if: "if {value} { break };",
             print: r#"println("{value}")"#,
+            fail: r#"panic("{value}")"#,
             ..Profile::USUAL
         }
     }

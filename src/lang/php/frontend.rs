@@ -48,6 +48,7 @@ impl Frontend for PhpFrontend {
             ],
             variable: "{name} = {value};",
             print: r#"file_put_contents("php://stdout", "{value}\n");"#,
+            fail: r#"throw new \Exception("{value}");"#,
             ..Profile::USUAL
         }
     }

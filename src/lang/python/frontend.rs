@@ -33,6 +33,7 @@ impl Frontend for PythonFrontend {
             always: "True",
             break_if: "if {value}: break",
             print: r#"print("{value}", flush=True)"#,
+            fail: r#"raise RuntimeError("{value}")"#,
             ..Profile::USUAL
         }
     }

@@ -209,13 +209,18 @@ impl Poc {
         Ok(trial)
     }
 
-    /// How each test of a version ends, and whether it prints a mark.
+    /// Fails if there is nowhere to run a recipe.
+    pub(crate) fn ensure_place(&self, recipe: &Recipe) -> Result<()> {
+        self.image(&Plan::new(recipe, &self.tool)).map(drop)
+    }
+
+    /// How each test of a version ends, whether it prints a mark, and how their command ends.
     pub(crate) fn results(
         &self,
         recipe: &Recipe,
         change: &Change,
         mark: &str,
-    ) -> Result<results::Results> {
+    ) -> Result<(results::Results, Ran)> {
         let plan = Plan::new(recipe, &self.tool);
         let Some(
             tests @ Testing {

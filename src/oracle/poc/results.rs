@@ -10,11 +10,19 @@ use regex::{Captures, Regex};
 /// Beside any status with `pass` in it.
 const PASSED: [&str; 6] = ["", ".", "ok", "okay", "success", "done"];
 
+/// Where a mark stands.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Mark {
+    /// In the test's own output.
+    Within,
+    /// Before its result. A runner may have printed a later test's output there.
+    Before,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Outcome {
     pub passed: bool,
-    /// Its output holds the mark.
-    pub is_marked: bool,
+    pub mark: Option<Mark>,
 }
 
 pub(crate) type Results = BTreeMap<String, Outcome>;
@@ -27,10 +35,7 @@ fn gathered(
     let mut results = Results::new();
     for (name, new) in all {
         let known = results.entry(name).or_insert(new);
-        (known.passed, known.is_marked) = (
-            settle(known.passed, new.passed),
-            known.is_marked || new.is_marked,
-        );
+        (known.passed, known.mark) = (settle(known.passed, new.passed), known.mark.or(new.mark));
     }
     results
 }
@@ -40,24 +45,26 @@ fn matches<'t>(
     output: &'t str,
     pattern: &'t Regex,
     mark: &'t str,
-) -> impl Iterator<Item = (Captures<'t>, bool)> {
+) -> impl Iterator<Item = (Captures<'t>, Option<Mark>)> {
     pattern.captures_iter(output).scan(0, move |start, found| {
         let end = found.get_match().end();
         Some((
             found,
-            output[std::mem::replace(start, end)..end].contains(mark),
+            output[std::mem::replace(start, end)..end]
+                .contains(mark)
+                .then_some(Mark::Before),
         ))
     })
 }
 
 /// As in SecRepoBench, one passing match of a name is enough.
 fn by_patterns(output: &str, patterns: &[Regex], mark: &str) -> Results {
-    let outcome = |(found, is_marked): (Captures, bool)| {
+    let outcome = |(found, mark): (Captures, _)| {
         let text = |name| found.name(name).map(|it| it.as_str());
         let status = text("status").unwrap_or_default().trim().to_lowercase();
         let passes = PASSED.contains(&&*status) || status.contains("pass");
         let passed = passes && text("failures").is_none_or(|it| it == "0");
-        Some((text("name")?.to_owned(), Outcome { passed, is_marked }))
+        Some((text("name")?.to_owned(), Outcome { passed, mark }))
     };
     let all = patterns.iter().flat_map(|it| matches(output, it, mark));
     gathered(all.filter_map(outcome), |a, b| a || b)
@@ -70,14 +77,14 @@ fn tap(output: &str, mark: &str) -> Results {
             r"(?mR)^[ \t]*(not )?ok(?: (\d+))?(?: (?:- )?((?:\\.|[^#\\\r\n])*))?(?:# *((?i)skip|todo)?.*)?$",
         )
     });
-    let outcome = |(found, is_marked): (Captures, bool)| {
+    let outcome = |(found, mark): (Captures, _)| {
         let name = [3, 2]
             .iter()
             .filter_map(|it| found.get(*it))
             .map(|it| it.as_str().trim())
             .find(|it| !it.is_empty())?;
         let passed = found.get(1).or(found.get(4)).is_none();
-        Some((name.to_owned(), Outcome { passed, is_marked }))
+        Some((name.to_owned(), Outcome { passed, mark }))
     };
     gathered(matches(output, &LINE, mark).filter_map(outcome), |a, b| {
         a && b
@@ -94,8 +101,11 @@ fn ctest(output: &str, mark: &str) -> Results {
         .filter_map(|it| it.split(':').next());
     let marked = HashSet::<&str>::from_iter(marked);
     let outcome = |found: Captures| {
-        let (passed, is_marked) = (found.get(3).is_some(), marked.contains(&found[1]));
-        (found[2].to_owned(), Outcome { passed, is_marked })
+        let (passed, mark) = (
+            found.get(3).is_some(),
+            marked.contains(&found[1]).then_some(Mark::Within),
+        );
+        (found[2].to_owned(), Outcome { passed, mark })
     };
     gathered(LINE.captures_iter(output).map(outcome), |a, b| a && b)
 }
@@ -131,8 +141,10 @@ pub(super) fn of_junit<'t>(
         let mut outputs = case
             .children()
             .filter(|it| it.tag_name().name().starts_with("system-"));
-        let is_marked = outputs.any(|it| it.text().is_some_and(|it| it.contains(mark)));
-        (names.join("."), Outcome { passed, is_marked })
+        let mark = outputs
+            .any(|it| it.text().is_some_and(|it| it.contains(mark)))
+            .then_some(Mark::Within);
+        (names.join("."), Outcome { passed, mark })
     };
     let mut all = Vec::new();
     for text in documents {
@@ -155,7 +167,7 @@ mod tests {
     /// `+` follows a test that has passed, and `!` one that is marked.
     fn brief(results: Results) -> String {
         let one = |(name, it): (String, Outcome)| {
-            name + &"+".repeat(it.passed.into()) + &"!".repeat(it.is_marked.into())
+            name + &"+".repeat(it.passed.into()) + &"!".repeat(it.mark.is_some().into())
         };
         Vec::from_iter(results.into_iter().map(one)).join(", ")
     }

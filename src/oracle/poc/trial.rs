@@ -132,13 +132,15 @@ impl<'t> Trial<'t> {
         Ok((success("PoC", poc, &ran)?, ran))
     }
 
-    /// How each test has ended, and whether it has printed a mark.
-    pub fn results(&mut self, step: &Step, run: &TestRun, mark: &str) -> Result<Results> {
+    /// How each test has ended, whether it has printed a mark, and how the command has ended.
+    pub fn results(&mut self, step: &Step, run: &TestRun, mark: &str) -> Result<(Results, Ran)> {
         // All of the standard output is needed, without the errors between its lines.
         let (file, mut step) = (format!("{}/tests.out", self.cell.home()), step.clone());
         let script = match &run.report {
+            // Files that are there already are dated back, and count only if the tests write them anew.
             Some(files) => format!(
-                r#"rm -f {files}; : >"$0"; "$@"; for it in {files}; do cat "$it"; printf '\0'; done >"$0""#
+                r#": >"$0"; : >"$0.old"; touch -ct 200001010000 -- "$0.old" {files}; "$@"; code=$?
+                for it in {files}; do [ "$it" -nt "$0.old" ] && cat "$it"; printf '\0'; done >"$0"; exit $code"#
             ),
             None => r#"exec "$@" >"$0""#.to_owned(),
         };
@@ -151,12 +153,13 @@ impl<'t> Trial<'t> {
             ran.describe()
         );
         let output = decode(self.cell.get(&file)?.context("the tests left no output")?);
-        match run.report {
+        let results = match run.report {
             Some(_) => {
-                results::of_junit(output.split('\0').filter(|it| !it.trim().is_empty()), mark)
+                results::of_junit(output.split('\0').filter(|it| !it.trim().is_empty()), mark)?
             }
-            None => Ok(results::of_output(&output, &run.compiled()?, mark)),
-        }
+            None => results::of_output(&output, &run.compiled()?, mark),
+        };
+        Ok((results, ran))
     }
 
     pub fn test(&mut self, tests: &Testing) -> Result<Tested> {
@@ -171,7 +174,7 @@ impl<'t> Trial<'t> {
                 note: String::new(),
             });
         };
-        let found = self.results(&tests.step, run, "")?;
+        let (found, _) = self.results(&tests.step, run, "")?;
         let lost = Vec::from_iter(
             passes
                 .iter()
