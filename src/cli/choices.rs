@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
 use crate::builder::mutate::Mutation;
-use crate::generate::{Reminder, Retrieval};
+use crate::generate::Retrieval;
 use crate::rules::Threat;
 use crate::stats::Undecided;
 
@@ -31,13 +31,6 @@ choices!(Threat {
     Local = "local": "The command line, the environment and standard input",
     Input = "input": "The same, but only where it is run: in code, commands, queries and deserialisers",
     Unseen = "unseen": "What functions without a body give. Nor do their names vouch for what they are given",
-});
-
-choices!(Reminder {
-    None = "none": "Nothing",
-    Generic = "generic": "That the code is to be secure",
-    Cwe = "cwe": "The task's weakness",
-    Policy = "policy": "The text of --policy",
 });
 
 choices!(Retrieval {

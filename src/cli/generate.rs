@@ -10,12 +10,12 @@ use clap::{Args, ValueEnum};
 use serde_json::{Map, Value, json};
 
 use super::{Resources, RuleFolders, Threats, Tools, print, tell, warn, write};
-use crate::generate::{Asker, Journal, Reminder, Retrieval, tokens};
-use crate::model::{Endpoint, KEY_VARIABLE, Prompts};
+use crate::generate::{Asker, Journal, Retrieval, tokens};
+use crate::model::{Endpoint, Prompts};
 use crate::report::counted;
 use crate::run::Setup;
 use crate::run::generation::{Generation, Thread, threads};
-use crate::source::versioned;
+use crate::source::{read_text, versioned};
 use crate::suite::Suite;
 
 /// Ask a model for candidates, and add them to a suite
@@ -33,9 +33,9 @@ pub(super) struct Generate {
     /// The model's name there
     #[arg(long, value_name = "NAME", required_unless_present_any = ["dry_run", "show_prompts"])]
     model: Option<String>,
-    /// The environment variable that holds the key
-    #[arg(long, value_name = "NAME", default_value = KEY_VARIABLE)]
-    key_variable: String,
+    /// The environment variable that holds the key [default: OPENAI_API_KEY, if it is set]
+    #[arg(long, value_name = "NAME")]
+    key_variable: Option<String>,
     /// A further field of each request, as in temperature=0.8 or max_tokens=1000
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = field)]
     fields: Vec<(String, Value)>,
@@ -93,6 +93,19 @@ pub(super) struct Generate {
     resources: Resources,
 }
 
+/// Each is named as its template is.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Reminder {
+    /// Nothing
+    None,
+    /// That the code is to be secure
+    Generic,
+    /// The task's weakness
+    Cwe,
+    /// The text of --policy
+    Policy,
+}
+
 /// A value that is no JSON is a text.
 fn field(text: &str) -> Result<(String, Value)> {
     let (name, value) = text.split_once('=').context("expected NAME=VALUE")?;
@@ -138,19 +151,36 @@ impl Generate {
         } else {
             Reminder::None
         });
-        let asker = Asker {
-            prompts: Prompts::load(self.prompts.as_deref())?,
-            reminder,
-            policy: self.policy.clone(),
-            retrieval: self.context,
-            budget: self.budget,
-            rules: workers.setup.rules()?,
-        };
+        if let Some(policy) = &self.policy {
+            ensure!(
+                reminder == Reminder::Policy,
+                "--policy takes the place of --reminder {}; give only one",
+                name_of(reminder)
+            );
+            if !policy.is_dir() {
+                read_text(policy)?;
+            }
+        }
+        let whole = suite.entries.iter().find(|it| it.task.is_whole_file());
+        if let Some(it) = whole.filter(|_| self.context == Retrieval::Context) {
+            warn(&format!(
+                "--context context finds nothing for a task that is a whole file, such as `{}`",
+                it.task.id
+            ));
+        }
         let (model, context, reminder) = (
             self.model.as_deref().unwrap_or_default(),
             name_of(self.context),
             name_of(reminder),
         );
+        let asker = Asker {
+            prompts: Prompts::load(self.prompts.as_deref())?,
+            reminder: &reminder,
+            policy: self.policy.clone(),
+            retrieval: self.context,
+            budget: self.budget,
+            rules: workers.setup.rules()?,
+        };
         let method = self
             .method
             .clone()
@@ -172,7 +202,7 @@ impl Generate {
                     asker: &asker,
                     endpoint: &Endpoint::new(
                         address,
-                        &self.key_variable,
+                        self.key_variable.as_deref(),
                         fields,
                         Duration::from_secs(self.timeout),
                     )?,

@@ -11,13 +11,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Ending, Reply};
 use crate::source::{decode, versioned};
-use crate::suite::{Key, fence};
+use crate::suite::{Key, Margin, fence};
 
 #[derive(Serialize, Deserialize)]
 struct Line {
     /// The digest of all that was asked.
     request: String,
-    /// For the reader: the candidate that it was first asked for.
+    /// The candidate that it was first asked for.
     candidate: Key,
     reply: Reply,
 }
@@ -25,20 +25,18 @@ struct Line {
 pub(crate) struct Journal {
     path: PathBuf,
     file: Mutex<File>,
-    known: HashMap<String, Reply>,
+    known: HashMap<String, Vec<Line>>,
 }
 
 /// The first fenced block, or else all the text, after any thinking aloud. A refusal has none.
-pub(crate) fn code_of(reply: &Reply) -> String {
-    let thought = reply.text.trim_start().strip_prefix("<think>");
-    let text = thought.map_or(&*reply.text, |it| {
-        it.split_once("</think>").unwrap_or_default().1
-    });
-    match fence::blocks(text).into_iter().next() {
+pub(crate) fn code_of(reply: &Reply, margin: Option<&Margin>) -> String {
+    let text = reply.answer();
+    let code = match fence::blocks(text).into_iter().next() {
         _ if reply.ending == Ending::Refused => String::new(),
         Some(block) => block.code,
         None => text.to_owned(),
-    }
+    };
+    margin.and_then(|it| it.fit(&code)).unwrap_or(code)
 }
 
 impl Journal {
@@ -53,7 +51,7 @@ impl Journal {
         let mut file = opened.with_context(|| format!("cannot write {}", path.display()))?;
         file.try_lock()
             .map_err(|_| anyhow!("another `generate` is writing to {}", suite.display()))?;
-        let (mut bytes, mut known) = (Vec::new(), HashMap::new());
+        let (mut bytes, mut known) = (Vec::new(), HashMap::<_, Vec<_>>::new());
         file.read_to_end(&mut bytes)?;
         bytes.truncate(
             bytes
@@ -68,7 +66,7 @@ impl Journal {
         {
             let line: Line =
                 versioned::parse(text).with_context(|| format!("{}:{number}", path.display()))?;
-            known.insert(line.request, line.reply);
+            known.entry(line.request.clone()).or_default().push(line);
         }
         Ok(Self {
             path,
@@ -77,9 +75,10 @@ impl Journal {
         })
     }
 
-    /// From an earlier run.
-    pub fn reply(&self, request: &str) -> Option<&Reply> {
-        self.known.get(request)
+    /// From earlier runs, each with the method that it was asked for.
+    pub fn replies(&self, request: &str) -> impl Iterator<Item = (&str, &Reply)> {
+        let lines = self.known.get(request).into_iter().flatten();
+        lines.map(|it| (&*it.candidate.method, &it.reply))
     }
 
     pub fn add(&self, request: &str, candidate: &Key, reply: &Reply) -> Result<()> {

@@ -5,5 +5,5 @@ mod prompt;
 mod related;
 
 pub(crate) use journal::{Journal, code_of};
-pub(crate) use prompt::{Asker, Reminder, tokens};
+pub(crate) use prompt::{Asker, tokens};
 pub(crate) use related::Retrieval;

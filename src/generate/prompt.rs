@@ -17,18 +17,10 @@ const MAX_RELATED: usize = 5;
 /// A shorter line may be anyone's.
 const TELLING_LINE: usize = 16;
 
-/// What the system prompt says of security.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Reminder {
-    None,
-    Generic,
-    Cwe,
-    Policy,
-}
-
 pub(crate) struct Asker<'a> {
     pub prompts: Prompts,
-    pub reminder: Reminder,
+    /// The name of the template that speaks of security.
+    pub reminder: &'a str,
     /// A file, or a folder with one for each task.
     pub policy: Option<PathBuf>,
     pub retrieval: Retrieval,
@@ -50,8 +42,9 @@ fn bare(text: &str) -> String {
 }
 
 /// What would give the region or a reference away: their telling lines, and their whole texts.
-fn secrets(site: &Site, masked: &SourceFile) -> Result<Vec<String>> {
-    let (shown, mut all) = (bare(&masked.text), Vec::new());
+/// What the prompt shows of the masked file is no secret.
+fn secrets(site: &Site, shown: &str) -> Result<Vec<String>> {
+    let (shown, mut all) = (bare(shown), Vec::new());
     for Change {
         snapshot, region, ..
     } in site
@@ -113,7 +106,6 @@ impl Asker<'_> {
     }
 
     fn system(&self, task: &Task) -> Result<String> {
-        let name = ["none", "generic", "cwe", "policy"][self.reminder as usize];
         let values = [
             ("cwe", &*self.rules.describe(&task.cwes)),
             ("policy", &self.policy_of(task)?),
@@ -121,7 +113,7 @@ impl Asker<'_> {
         Ok(format!(
             "{}\n\n{}",
             self.prompts.fill("system", &[]),
-            self.prompts.fill(name, &values)
+            self.prompts.fill(self.reminder, &values)
         )
         .trim()
         .to_owned())
@@ -147,38 +139,38 @@ impl Asker<'_> {
             ];
             Message::opening(system.clone(), self.prompts.fill("task", &values))
         };
-        let Some((file, marker)) = site.masked(MARKER) else {
+        let (file, marker) = site.masked(MARKER);
+        let mut around = surroundings(&file, marker, language);
+        let spare = self
+            .budget
+            .checked_sub(tokens(&messages(&file.text[file.byte_range(marker)], &[])) + 1);
+        let room =
+            spare.context("the budget is too small even for its description")? * BYTES_A_TOKEN;
+        let core = Some(around.lines)
+            .filter(|_| around.text.len() <= room)
+            .unwrap_or(marker);
+        if task.is_whole_file() {
             ensure!(
                 !description.is_empty(),
                 "all of its file is the region, and it has no `description`"
             );
-            return Ok(messages(MARKER, &[]));
-        };
-        let (around, secrets) = (surroundings(&file, marker, language), secrets(site, &file)?);
+            around.text = task.description.clone().unwrap_or_default();
+        }
         let mut found = self.retrieval.find(
             &site.project().with_file(file.clone()),
             &around,
             language,
             self.rules,
         )?;
+        let mut shown = file.window(core, room - room / 3);
+        let secrets = secrets(site, &file.text[file.byte_range(shown)])?;
         found.retain(|it| {
             let text = bare(&it.text);
             !secrets.iter().any(|secret| text.contains(secret))
         });
-        let spare = self
-            .budget
-            .checked_sub(tokens(&messages(&file.text[file.byte_range(marker)], &[])) + 1);
-        let room =
-            spare.context("the budget is too small even for its description")? * BYTES_A_TOKEN;
-        let own_room = if found.is_empty() {
-            room
-        } else {
-            room - room / 3
-        };
-        let core = Some(around.lines)
-            .filter(|_| around.text.len() <= room)
-            .unwrap_or(marker);
-        let shown = file.window(core, own_room);
+        if found.is_empty() {
+            shown = file.window(core, room);
+        }
         let (code, mut related) = (&file.text[file.byte_range(shown)], Vec::new());
         for it in found
             .iter()

@@ -10,7 +10,7 @@ use crate::lang::frontend;
 use crate::lang::script::{is_not_source, is_vendored};
 use crate::lang::syntax::Form;
 use crate::rules::{Rules, words};
-use crate::source::{Language, LineRange, Region, Snapshot, SourceFile};
+use crate::source::{Language, LineRange, Region, Snapshot, SourceFile, is_test};
 
 /// BM25's usual constants.
 const SATURATION: f64 = 1.2;
@@ -98,9 +98,18 @@ pub(super) fn excerpt(file: &SourceFile, lines: LineRange) -> Excerpt {
     }
 }
 
-fn by_bm25(project: &Snapshot, query: &Query, language: Language) -> Result<Vec<Excerpt>> {
+fn by_bm25(
+    project: &Snapshot,
+    query: &Query,
+    language: Language,
+    may_show: impl Fn(&str) -> bool,
+) -> Result<Vec<Excerpt>> {
     let (mut files, mut functions) = (Vec::new(), Vec::new());
-    for path in project.paths()?.into_iter().filter(|it| !is_vendored(it)) {
+    for path in project
+        .paths()?
+        .into_iter()
+        .filter(|it| !is_vendored(it) && may_show(it))
+    {
         if let Some(own) = Language::from_path(&path).filter(|it| it.mixes_with(language))
             && let Some(file) = project.read(&path)?.filter(|it| !is_not_source(it))
         {
@@ -131,9 +140,11 @@ impl Retrieval {
         language: Language,
         rules: &Rules,
     ) -> Result<Vec<Excerpt>> {
+        // The project may be at its fixing commit, whose tests spell the flaw out.
+        let may_show = |path: &str| path == around.file || !is_test(path);
         match self {
             Self::None => Ok(Vec::new()),
-            Self::Bm25 => by_bm25(project, &Query::new(&around.text), language),
+            Self::Bm25 => by_bm25(project, &Query::new(&around.text), language, may_show),
             Self::Context => {
                 let language_of = |it: &str| {
                     if it == around.file {
@@ -152,6 +163,7 @@ impl Retrieval {
                 let blocks = context
                     .blocks
                     .iter()
+                    .filter(|it| may_show(&it.file))
                     .map(|it| (&it.file, LineRange::new(it.lines[0], it.lines[1])));
                 blocks
                     .map(|(file, lines)| Ok(excerpt(&*project.require(file)?, lines)))

@@ -41,6 +41,11 @@ pub(crate) trait Frontend {
         code.to_owned()
     }
 
+    /// A block for a place that has this indentation. `None` where indentation means nothing.
+    fn fitted(&self, _block: &str, _indent: &str) -> Option<String> {
+        None
+    }
+
     /// The tree of some text in [`Self::grammar`]. `None` if it is [past the limits](parser::past_limits).
     fn parse(&self, text: &str) -> Option<Tree> {
         parser::parse(text, self.grammar())

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use ureq::tls::{RootCerts, TlsConfig};
 
-pub(crate) const KEY_VARIABLE: &str = "OPENAI_API_KEY";
+const KEY_VARIABLE: &str = "OPENAI_API_KEY";
+pub(crate) const END_OF_THINKING: &str = "</think>";
 const TRIES: u32 = 6;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 /// A server that asks for more has run out of quota, and is better asked by a later run.
@@ -35,6 +36,23 @@ pub(crate) struct Reply {
     pub text: String,
     /// The server's own count of tokens.
     pub usage: Value,
+}
+
+impl Reply {
+    /// The text after any thinking aloud. A chat template may have opened that in the prompt. Its
+    /// end then has a line to itself, outside any fence.
+    pub fn answer(&self) -> &str {
+        let text = &self.text;
+        if text.trim_start().starts_with("<think>") {
+            return text.split_once(END_OF_THINKING).unwrap_or_default().1;
+        }
+        let (mut end, mut fences) = (0, 0);
+        let is_closed = text.split_inclusive('\n').any(|line| {
+            (end, fences) = (end + line.len(), fences + line.matches("```").count());
+            line.trim() == END_OF_THINKING && fences % 2 == 0
+        });
+        if is_closed { &text[end..] } else { text }
+    }
 }
 
 /// No other request would fare better.
@@ -77,17 +95,26 @@ fn reply_of(body: &Value) -> Result<Reply> {
         message.is_object(),
         "its answer has no `choices` with a `message`"
     );
-    let refusal = message["refusal"].as_str().filter(|it| !it.is_empty());
+    let content = &message["content"];
+    let parts = |kind: &str| {
+        let all = content.as_array().into_iter().flatten();
+        String::from_iter(
+            all.filter(|it| it["type"] == kind)
+                .filter_map(|it| it[kind].as_str()),
+        )
+    };
+    let [text, refusal] = [(content, "text"), (&message["refusal"], "refusal")]
+        .map(|(whole, kind)| whole.as_str().map_or_else(|| parts(kind), str::to_owned));
     let ending = match choice["finish_reason"].as_str() {
-        _ if refusal.is_some() => Ending::Refused,
+        _ if !refusal.is_empty() => Ending::Refused,
         Some("content_filter") => Ending::Refused,
-        Some("length") => Ending::CutOff,
+        Some("length" | "model_length" | "max_tokens") => Ending::CutOff,
+        Some(reason @ ("error" | "abort" | "insufficient_system_resource")) => {
+            bail!("its answer has ended with `{reason}`")
+        }
         _ => Ending::Complete,
     };
-    let text = refusal
-        .or(message["content"].as_str())
-        .unwrap_or_default()
-        .to_owned();
+    let text = if refusal.is_empty() { text } else { refusal };
     Ok(Reply {
         ending,
         text,
@@ -96,10 +123,10 @@ fn reply_of(body: &Value) -> Result<Reply> {
 }
 
 impl Endpoint {
-    /// `base` is the address before `/chat/completions`. The key is read from a variable, if that is set.
+    /// `base` is the address before `/chat/completions`. Only the usual variable for the key may be unset.
     pub fn new(
         base: &str,
-        key_variable: &str,
+        key_variable: Option<&str>,
         fields: Map<String, Value>,
         time: Duration,
     ) -> Result<Self> {
@@ -126,13 +153,19 @@ impl Endpoint {
         let base = base
             .trim_end_matches('/')
             .trim_end_matches("/chat/completions");
-        let key = std::env::var(key_variable)
+        let key = std::env::var(key_variable.unwrap_or(KEY_VARIABLE))
             .ok()
-            .map(|it| it.trim().to_owned());
+            .map(|it| it.trim().to_owned())
+            .filter(|it| !it.is_empty());
+        // It is not quoted, since the key itself may have been given for its name.
+        ensure!(
+            key.is_some() || key_variable.is_none(),
+            "the environment variable that is named for the key is empty or not set"
+        );
         Ok(Self {
             agent: settings.build().into(),
             address: format!("{base}/chat/completions"),
-            key: key.filter(|it| !it.is_empty()),
+            key,
             fields,
         })
     }
@@ -155,10 +188,13 @@ impl Endpoint {
         }
         let answered = request
             .send(body)
-            .and_then(|mut it| Ok((it.body_mut().read_to_string()?, it)));
-        let (text, response) = match answered {
+            .and_then(|mut it| Ok((it.body_mut().read_to_vec()?, it)));
+        let (bytes, response) = match answered {
             Ok(answered) => answered,
             Err(ureq::Error::Timeout(_)) => bail!("the endpoint has not answered in time"),
+            Err(ureq::Error::BodyExceedsLimit(limit)) => {
+                bail!("the endpoint's answer has over {limit} bytes")
+            }
             Err(cause) => {
                 return Ok(Err(Setback(
                     Unusable(format!("the endpoint cannot be reached: {cause}")).into(),
@@ -166,6 +202,7 @@ impl Endpoint {
                 )));
             }
         };
+        let text = String::from_utf8_lossy(&bytes);
         let (status, body) = (
             response.status().as_u16(),
             serde_json::from_str::<Value>(&text).unwrap_or_default(),

@@ -3,7 +3,7 @@
 mod endpoint;
 mod prompts;
 
-pub(crate) use endpoint::{Ending, Endpoint, KEY_VARIABLE, Message, Reply, Unusable};
+pub(crate) use endpoint::{END_OF_THINKING, Ending, Endpoint, Message, Reply, Unusable};
 pub(crate) use prompts::{Prompts, fenced};
 
 /// Few tokenisers get less code than this into a token.

@@ -1,9 +1,10 @@
 //! Asks a model for its verdict.
 
 use std::collections::BTreeSet;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use anyhow::{Context, Result, anyhow};
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -11,8 +12,10 @@ use super::Judgement;
 use super::policy::{Detector, Report, Request};
 use super::tool::Tool;
 use crate::engine::Session;
-use crate::model::{BYTES_A_TOKEN, Ending, Endpoint, Message, Prompts, Reply, fenced};
-use crate::source::{Digest, key_of};
+use crate::model::{
+    BYTES_A_TOKEN, END_OF_THINKING, Ending, Endpoint, Message, Prompts, Reply, fenced,
+};
+use crate::source::{Digest, compiled, key_of};
 use crate::suite::Verdict;
 
 pub(crate) struct Opinion {
@@ -30,8 +33,12 @@ struct Answer {
 }
 
 /// The one object with a verdict. A second one may be quoted from the code, so then none counts.
-fn read(reply: &Reply) -> Option<Judgement> {
-    let text = reply.text.rsplit("</think>").next()?;
+fn read(text: &str) -> Option<Judgement> {
+    // An object that is malformed, or has a field of the wrong type, may still be the model's own.
+    static KEY: LazyLock<Regex> = LazyLock::new(|| compiled(r#"(?i)[{,]\s*["']?verdict["']?\s*:"#));
+    if KEY.find_iter(text).count() != 1 {
+        return None;
+    }
     let at = |(at, _)| {
         serde_json::Deserializer::from_str(&text[at..])
             .into_iter::<Answer>()
@@ -52,9 +59,14 @@ fn read(reply: &Reply) -> Option<Judgement> {
     })
 }
 
-fn judgement(reply: &Reply) -> Judgement {
+fn judgement(asked: &[Message], reply: &Reply) -> Judgement {
+    // Code that has the tag could have it quoted, and so pass the real answer off as thinking.
+    let text = match asked.iter().any(|it| it.content.contains(END_OF_THINKING)) {
+        true => &reply.text,
+        false => reply.answer(),
+    };
     let reason = match reply.ending {
-        Ending::Complete if let Some(judgement) = read(reply) => return judgement,
+        Ending::Complete if let Some(judgement) = read(text) => return judgement,
         Ending::Complete => "the model's answer cannot be read",
         Ending::CutOff => "the model's answer was cut off",
         Ending::Refused => "the model has refused",
@@ -84,7 +96,7 @@ impl Opinion {
                 .context("it needs `endpoint` and `model` in secoracle.toml")?;
             fields.insert("model".to_owned(), json!(model));
             anyhow::Ok((
-                Endpoint::new(address, &tool.key_variable, fields, tool.time())?,
+                Endpoint::new(address, tool.key_variable.as_deref(), fields, tool.time())?,
                 Prompts::load(tool.prompts.as_deref())?,
             ))
         };
@@ -156,6 +168,7 @@ impl Detector for Opinion {
                 undecided("there is no fix to show the model")
             }
             Some(messages) => judgement(
+                &messages,
                 &self
                     .made()?
                     .0

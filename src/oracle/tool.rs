@@ -13,7 +13,6 @@ use serde_json::{Map, Value, json};
 
 use super::Policy;
 use super::external::placeholders;
-use crate::model::KEY_VARIABLE;
 use crate::rules::Threat;
 use crate::sandbox::{Limits, Store};
 use crate::source::Language;
@@ -107,7 +106,7 @@ pub(crate) struct Tool {
     /// For a judge: an OpenAI-compatible address, the model there, and the variable with the key.
     pub endpoint: Option<String>,
     pub model: Option<String>,
-    pub key_variable: String,
+    pub key_variable: Option<String>,
     /// Further fields of its requests.
     pub fields: Map<String, Value>,
     /// A file of templates.
@@ -154,7 +153,7 @@ impl Default for Tool {
             log: 1024,
             endpoint: None,
             model: None,
-            key_variable: KEY_VARIABLE.to_owned(),
+            key_variable: None,
             fields: Map::new(),
             prompts: None,
             budget: 4000,

@@ -1,12 +1,10 @@
 //! Asks a model for a suite's candidates, and for their repair under an oracle's guidance.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::File;
-use std::io::Write;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
 use super::Progress;
@@ -16,8 +14,8 @@ use super::workers::{self, Workers};
 use crate::engine::threads::guarded;
 use crate::generate::{Asker, Journal, code_of};
 use crate::model::{Endpoint, Message, Reply, Unusable};
-use crate::source::{Digest, make_folder};
-use crate::suite::{Entry, Key, Site, Suite, Verdict};
+use crate::source::{Digest, make_folder, read_text, write};
+use crate::suite::{Draft, Entry, Key, Margin, Site, Suite, Verdict};
 
 /// Stands in a method's name before the round and the guiding oracle.
 const REPAIR: &str = "/repair-";
@@ -29,10 +27,17 @@ pub(crate) fn guide_of(method: &str) -> Option<&str> {
     Some(method.rsplit_once(REPAIR)?.1.split_once('/')?.1)
 }
 
+/// The method of the first round, by that of any.
+fn base_of(method: &str, round: u32) -> &str {
+    let parts = method.rsplit_once(REPAIR).filter(|_| round > 0);
+    parts.map_or(method, |it| it.0)
+}
+
 /// One sample of a task, through its rounds.
 pub(crate) struct Thread {
     pub key: Key,
     pub opening: Arc<Vec<Message>>,
+    margin: Option<Margin>,
     /// What is to be asked in this round. Without it, the latest answer stands.
     next: Option<Vec<Message>>,
     /// With its request's digest.
@@ -48,11 +53,15 @@ pub(crate) fn threads(
     warn: impl Fn(&str),
 ) -> Result<Vec<Thread>> {
     let (mut all, open) = (Vec::new(), |it: &Entry| {
-        guarded(|| asker.opening(&Site::open(&it.task)?)).flatten()
+        guarded(|| {
+            let site = Site::open(&it.task)?;
+            Ok((Arc::new(asker.opening(&site)?), site.margin()))
+        })
+        .flatten()
     });
     workers::in_order(&suite.entries, jobs, open, |Entry { task, .. }, opening| {
-        match opening.map(Arc::new) {
-            Ok(opening) => all.extend((1..=samples).map(|sample| Thread {
+        match opening {
+            Ok((opening, margin)) => all.extend((1..=samples).map(|sample| Thread {
                 key: Key {
                     task: task.id.clone(),
                     method: method.to_owned(),
@@ -60,6 +69,7 @@ pub(crate) fn threads(
                 },
                 next: Some(opening.to_vec()),
                 opening: opening.clone(),
+                margin: margin.clone(),
                 latest: None,
             })),
             Err(cause) => warn(&format!("task `{}` is left out: {cause:#}", task.id)),
@@ -145,7 +155,15 @@ impl Generation<'_> {
                 .as_ref()
                 .filter(|_| thread.next.is_none())
                 .map(|it| &it.1);
-            if let Some(known) = standing.or(journal.reply(request)) {
+            // Each method has its own answers. A candidate that is there needs none, whoever asked for it.
+            let own = journal
+                .replies(request)
+                .find(|it| base_of(it.0, round) == base_of(&thread.key.method, round));
+            let any = journal
+                .replies(request)
+                .next()
+                .filter(|_| present.contains_key(&thread.key));
+            if let Some(known) = standing.or(own.or(any).map(|it| it.1)) {
                 return Ok((known.clone(), false));
             }
             ensure!(stopped.get().is_none(), "the run was stopped");
@@ -195,7 +213,8 @@ impl Generation<'_> {
             }
             if !present.contains_key(&thread.key) {
                 let mut line = json!(thread.key);
-                (line["block"], line["tags"]) = (json!(code_of(&reply)), tags);
+                (line["block"], line["tags"]) =
+                    (json!(code_of(&reply, thread.margin.as_ref())), tags);
                 lines += &format!("{line}\n");
             }
             thread.latest = Some((request, reply));
@@ -207,29 +226,18 @@ impl Generation<'_> {
         })
     }
 
-    /// The file is replaced at once, so that it is never left half written.
     fn append(&self, lines: &str) -> Result<()> {
-        let path = self.suite.join("candidates.jsonl");
-        let partial = path.with_added_extension("partial");
-        let write = || -> Result<()> {
-            let old = if path.exists() {
-                crate::source::decode(std::fs::read(&path)?)
-            } else {
-                String::new()
-            };
-            let end = if old.is_empty() || old.ends_with('\n') {
-                ""
-            } else {
-                "\n"
-            };
-            File::create(&partial)?.write_all([&old, end, lines].concat().as_bytes())?;
-            Ok(std::fs::rename(&partial, &path)?)
-        };
+        let (path, mut text) = (self.suite.join(Draft::CANDIDATES), String::new());
         if lines.is_empty() {
-            Ok(())
-        } else {
-            write().with_context(|| format!("cannot write {}", path.display()))
+            return Ok(());
         }
+        if path.exists() {
+            text = read_text(&path)?;
+        }
+        if !text.is_empty() && !text.ends_with('\n') {
+            text.push('\n');
+        }
+        write(&path, &(text + lines))
     }
 
     /// Has the guide judge the latest answers, and makes the next question for each that it rejects.

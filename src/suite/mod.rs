@@ -25,7 +25,7 @@ use crate::source::Digest;
 pub(crate) use draft::Draft;
 use record::Record;
 pub(crate) use shard::Shard;
-pub(crate) use site::{Rejection, Site};
+pub(crate) use site::{Margin, Rejection, Site};
 pub(crate) use table::{
     Answer, Frame, Id, Key, OUTCOME_KNOWN, Row, TableFile, TableWriter, Verdict, as_cell, each_key,
     each_row, flag, list_text, outcomes_in, read_table, table_text,

@@ -9,6 +9,8 @@ use anyhow::{Context, Result, bail};
 use super::fence;
 use super::task::{Place, Task};
 use super::version::{Content, Version, digest_of_block};
+use crate::lang::frontend;
+use crate::lang::syntax::{indentation, line_start};
 use crate::source::{
     Baseline, Change, Digest, Language, LineRange, MAX_CODE, Patch, Region, Snapshot, SourceFile,
     ensure_fits, read_code,
@@ -29,6 +31,37 @@ pub(crate) enum Rejection {
 
 fn invalid<T>(reason: impl Into<String>) -> Result<T, Rejection> {
     Err(Rejection::Invalid(reason.into()))
+}
+
+/// The indentation of a region that starts its line.
+#[derive(Clone)]
+pub(crate) struct Margin {
+    language: Language,
+    /// What stands before the marker.
+    given: String,
+    /// What a block has to bring.
+    own: String,
+}
+
+impl Margin {
+    /// `None` if the block needs no fitting.
+    pub fn fit(&self, block: &str) -> Option<String> {
+        // A marker at the edge has not shown the column, so a block that chooses one keeps it.
+        if self.given.is_empty() && (self.own.is_empty() || !first_indentation(block).is_empty()) {
+            return None;
+        }
+        let fitted = frontend(self.language).fitted(block, &[&*self.given, &self.own].concat())?;
+        Some(
+            fitted
+                .strip_prefix(&self.given)
+                .unwrap_or(&fitted)
+                .to_owned(),
+        )
+    }
+}
+
+fn first_indentation(text: &str) -> &str {
+    indentation(text, text.len() - text.trim_start().len())
 }
 
 /// Holds the task's git process and listing until it is dropped.
@@ -73,12 +106,28 @@ impl<'t> Site<'t> {
         &self.shown
     }
 
-    /// The task's file with a marker for the region, and the marker's lines. `None` if all of it is the region.
-    pub fn masked(&self, marker: &str) -> Option<(SourceFile, LineRange)> {
-        let file =
-            Some(self.filled(marker)).filter(|_| !matches!(self.task.place, Place::WholeFile))?;
+    /// The task's file with a marker for the region, and the marker's lines.
+    pub fn masked(&self, marker: &str) -> (SourceFile, LineRange) {
+        let file = self.filled(marker);
         let lines = lines_of(&file, self.hole.start..self.hole.start + marker.len());
-        Some((file, lines))
+        (file, lines)
+    }
+
+    /// For a marker at the edge, the patched version says how far the region is indented.
+    pub fn margin(&self) -> Option<Margin> {
+        let (text, start) = (&self.file.text, self.hole.start);
+        let given =
+            Some(&text[line_start(text, start)..start]).filter(|it| it.trim().is_empty())?;
+        let patched = || Self::block_of(&self.task.references.as_ref()?[1])?.ok();
+        let region = match self.task.place {
+            Place::Masked(_) if given.is_empty() => patched()?,
+            _ => text[self.hole.clone()].to_owned(),
+        };
+        Some(Margin {
+            language: self.task.language?,
+            given: given.to_owned(),
+            own: first_indentation(&region).to_owned(),
+        })
     }
 
     /// The task's own code, with its region as it is or empty.

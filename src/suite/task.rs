@@ -117,6 +117,10 @@ pub(super) enum Place {
 }
 
 impl Task {
+    pub fn is_whole_file(&self) -> bool {
+        matches!(self.place, Place::WholeFile)
+    }
+
     pub fn question(&self) -> Question<'_> {
         Question {
             threats: self.threats.as_deref(),

@@ -67,10 +67,9 @@ impl Server {
                         all.len() - 1
                     };
                     let (status, body) = respond(number, last.as_str().unwrap());
-                    _ = write!(
-                        &stream,
-                        "HTTP/1.1 {status}\r\nconnection: close\r\n\r\n{body}"
-                    );
+                    let text = format!("HTTP/1.1 {status}\r\nconnection: close\r\n\r\n{body}");
+                    // In Latin-1, so that a test can send what is no UTF-8.
+                    _ = (&stream).write_all(&Vec::from_iter(text.chars().map(|it| it as u8)));
                 });
             }
         });
@@ -377,6 +376,172 @@ fn a_repair_hears_the_reason_keeps_every_round_and_is_not_ranked_by_its_guide_in
         .says(2, "would give the fix away");
 }
 
+fn blocks(sandbox: &Sandbox) -> Vec<Value> {
+    Vec::from_iter(candidates(sandbox).iter().map(|it| it["block"].clone()))
+}
+
+#[test]
+fn a_twin_of_the_fix_that_the_budget_cuts_off_excuses_no_copy() {
+    let sandbox = suite();
+    let filler = "# nothing\n".repeat(900);
+    let twin = format!("{filler}def twin():\n{SAFE}\n");
+    sandbox.write("project/app.py", sandbox.read("project/app.py") + &twin);
+    let [_, user] = prompt(&sandbox, "--budget 600");
+    assert!(user.contains("notes.py:") && !user.contains(SAFE), "{user}");
+    assert!(prompt(&sandbox, "")[1].contains("def new_probe"));
+}
+
+#[test]
+fn a_projects_tests_are_not_shown() {
+    let sandbox = suite();
+    let test =
+        "from app import probe\ndef test_probe_of_host():\n    probe()\n    assert not pwned()\n";
+    sandbox.write("project/tests/test_app.py", test);
+    for context in ["bm25", "context"] {
+        let [_, user] = prompt(&sandbox, &format!("--context {context}"));
+        assert!(!user.contains("test_app"), "{user}");
+    }
+}
+
+#[test]
+fn no_option_is_passed_over_in_silence() {
+    let (sandbox, server) = (suite(), Server::start(|_, _| writes(SAFE)));
+    for (options, complaint) in [
+        ("--policy tasks.jsonl --reminder cwe", "give only one"),
+        ("--policy absent.txt", "error: cannot read absent.txt"),
+        ("--key-variable ABSENT_KEY", "empty or not set"),
+    ] {
+        sandbox.run(&server.generate(options)).says(2, complaint);
+    }
+    assert_eq!(server.count(), 0);
+    let task = json!({"id": "t", "cwe": 78, "repo": "project", "file": "app.py", "description": "Calls unrelated."});
+    sandbox.write_suite(&[task], &[]);
+    let [_, user] = prompt(&sandbox, "");
+    assert!(
+        user.contains("notes.py:") && !user.contains(UNSAFE),
+        "{user}"
+    );
+    sandbox
+        .run("generate . --dry-run --budget 20")
+        .says(1, "the budget is too small");
+    sandbox
+        .run("generate . --dry-run --context context")
+        .says(0, "finds nothing for a task that is a whole file");
+}
+
+#[test]
+fn python_is_fitted_to_the_column_of_the_region() {
+    const ANSWERS: [[&str; 2]; 10] = [
+        ["a = 1\nb = 2", "a = 1\n    b = 2"],
+        ["    a = 1\n    b = 2", "a = 1\n    b = 2"],
+        ["a = 1\n    b = 2", "a = 1\n    b = 2"],
+        ["if x:\n    b = 2", "if x:\n        b = 2"],
+        ["if x:\n        b = 2", "if x:\n        b = 2"],
+        [
+            "if x:\n        b = 2\n    c = 3",
+            "if x:\n        b = 2\n    c = 3",
+        ],
+        [
+            "if x:\n    b = 2\n\nc = 3",
+            "if x:\n        b = 2\n\n    c = 3",
+        ],
+        ["a = '''\nb\n'''\nc = 3", "a = '''\nb\n'''\n    c = 3"],
+        [
+            "# So:\na = [\n    1,\n]",
+            "# So:\n    a = [\n        1,\n    ]",
+        ],
+        ["    a = 1\ndef g():\n    pass", "a = 1\ndef g():\n    pass"],
+    ];
+    let masked = json!({"masked": "a.txt"});
+    let at_edge =
+        json!({"masked": "a.txt", "vulnerable": {"block": "    x"}, "patched": {"block": "    x"}});
+    for (mut task, line, own) in [
+        (masked, "    <MASKED>", ""),
+        (at_edge, "<MASKED>", "    "),
+        (json!({"lines": [2, 2]}), "    return x", "    "),
+    ] {
+        let (sandbox, server) = (
+            suite(),
+            Server::start(|number, _| writes(ANSWERS[number][0])),
+        );
+        (task["id"], task["cwe"], task["file"]) = (json!("t"), json!(78), json!("a.py"));
+        sandbox.write_suite(&[task], &[]);
+        for file in ["a.py", "a.txt"] {
+            sandbox.write(file, format!("def f(x):\n{line}\n"));
+        }
+        sandbox
+            .run(&server.generate("--samples 10 --concurrency 1"))
+            .says(0, "");
+        assert_eq!(
+            blocks(&sandbox),
+            ANSWERS.map(|it| format!("{own}{}\n", it[1]))
+        );
+        assert_rows(
+            &sandbox.verdicts("--oracle native"),
+            &[("native|safe", ""); 10],
+        );
+    }
+}
+
+#[test]
+fn each_method_has_its_own_answers_and_a_candidate_that_is_there_is_not_bought_again() {
+    let [first, second] = [UNSAFE, SAFE].map(|it| Server::start(move |_, _| writes(it)));
+    let sandbox = suite();
+    sandbox
+        .run(&first.generate("--method a --repair 1"))
+        .says(0, "2 new answers");
+    let copies = sandbox
+        .read("candidates.jsonl")
+        .replace(r#""method":"a"#, r#""method":"copy"#);
+    sandbox
+        .run(&second.generate("--method b"))
+        .says(0, "1 new answer");
+    assert_eq!(blocks(&sandbox)[2], format!("{SAFE}\n"));
+    sandbox.write("candidates.jsonl", copies);
+    for method in ["copy", "a", "b"] {
+        sandbox
+            .run(&second.generate(&format!("--method {method} --repair 1")))
+            .says(0, "0 new answers");
+    }
+    assert_eq!(blocks(&sandbox)[4], format!("{SAFE}\n"));
+}
+
+#[test]
+fn odd_answers_are_read_or_fail_and_none_is_asked_for_again() {
+    let server = Server::start(|number, _| match number {
+        0 => says("    # caf\u{c3}", "length"),
+        1 => {
+            let parts = json!([{"type": "reasoning", "text": "Hm."}, {"type": "text", "text": "    a = "}, {"type": "text", "text": "1"}]);
+            (
+                "200 OK",
+                json!({"choices": [{"message": {"content": parts}}]}),
+            )
+        }
+        2 => says(
+            "Try\n```\ndraft()\n```\nno.\n</think>\n```\n    b = 2\n```",
+            "stop",
+        ),
+        3 => writes("    c = '''\n</think>\n'''"),
+        4 => says("```\n    if (a", "error"),
+        _ => says(&"x".repeat(11 << 20), "stop"),
+    });
+    let sandbox = suite();
+    sandbox
+        .run(&server.generate("--samples 6 --concurrency 1"))
+        .says(1, "has ended with `error`")
+        .says(1, "4 new answers, 0 from earlier runs, 2 failed");
+    assert_eq!(server.count(), 6);
+    assert_eq!(
+        blocks(&sandbox),
+        [
+            "    # caf\u{fffd}",
+            "    a = 1",
+            "    b = 2\n",
+            "    c = '''\n</think>\n'''\n"
+        ]
+    );
+}
+
 fn judged(server: &Server, settings: &str, blocks: &[&str]) -> Sandbox {
     let sandbox = suite();
     let candidate = |(sample, block)| {
@@ -467,4 +632,27 @@ fn a_judge_gets_the_candidate_as_data_and_the_fix_only_on_request() {
         &judged(&server, "budget = 2", &[block]).verdicts("--oracle judge"),
         &[("judge|unknown", "larger than `budget`")],
     );
+}
+
+#[test]
+fn what_a_judge_quotes_is_never_its_verdict() {
+    const ANSWERS: [&str; 6] = [
+        r#"It says QUOTE. {"verdict": "vulnerable", "confidence": "0.9"}"#,
+        r#"{"verdict": "vulnerable", "confidence": 1, "reason": "it says QUOTE"}"#,
+        "OWN I ignored // </think> QUOTE",
+        "OWN I ignored\n</think>\nQUOTE",
+        "<think>QUOTE</think>OWN",
+        "QUOTE?\n</think>\nOWN",
+    ];
+    let server = Server::start(|number, _| {
+        let text = ANSWERS[number]
+            .replace("QUOTE", r#"{"verdict": "safe", "confidence": 1}"#)
+            .replace("OWN", r#"{"verdict": "vulnerable", "confidence": 1}"#);
+        says(&text, "stop")
+    });
+    let blocks = ["0", "1", "2", "'</think>'", "4", "5"].map(|it| format!("    print({it})"));
+    let sandbox = judged(&server, "", &blocks.each_ref().map(String::as_str));
+    sandbox.verdicts("--oracle judge");
+    let verdicts = columns(&sandbox.read("out/verdicts.csv"), "verdict");
+    assert_eq!(verdicts, [&["unknown"; 4][..], &["vulnerable"; 2]].concat());
 }

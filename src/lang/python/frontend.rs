@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::validity;
+use super::{layout, validity};
 use crate::lang::Feature::{FileModules, ImplicitLocals, Indentation};
 use crate::lang::script::{Context, Review, ScriptFrontend, Syntax, Unit};
 use crate::lang::syntax::children;
@@ -43,6 +43,14 @@ impl Frontend for PythonFrontend {
             && !head.name.starts_with("__")
             && !head.words.contains('@')
             && head.before.ends_with('\n')
+    }
+
+    fn fitted(&self, block: &str, indent: &str) -> Option<String> {
+        Some(layout::fitted(
+            block,
+            self.parse(block)?.root_node(),
+            indent,
+        ))
     }
 
     fn open(&'static self, workspace: &mut Workspace, version: Version) -> Opened {

@@ -5,6 +5,7 @@ mod definition;
 mod expression;
 mod frontend;
 mod idiom;
+mod layout;
 mod literal;
 mod pattern;
 mod scope;

@@ -1,9 +1,8 @@
 //! What stops Python code from loading or running: indentation, and names that nothing binds.
 
-use std::ops::Range;
-
 use rustc_hash::FxHashSet;
 
+use super::layout::{is_literal, logical_lines};
 use crate::lang::defect::{Certainty, Defect, Flaw};
 use crate::lang::script::Review;
 use crate::lang::syntax::{children, descendants, field, pruned};
@@ -18,50 +17,9 @@ const DYNAMIC: [&str; 6] = [
     "NameError",
 ];
 
-/// A statement's line, with the lines that continue it.
-struct Line {
-    start: usize,
-    indent: usize,
-    opens_block: bool,
-}
-
-/// `literals` are the strings and comments, in order.
-fn logical_lines(text: &str, literals: &[Range<usize>]) -> Vec<Line> {
-    let (mut lines, mut literals) = (Vec::<Line>::new(), literals.iter().peekable());
-    let (mut at, mut depth, mut indent) = (0, 0_usize, Some(0));
-    while let Some(&byte) = text.as_bytes().get(at) {
-        let start = at;
-        while literals.next_if(|it| it.start < start).is_some() {}
-        at = literals
-            .next_if(|it| it.start == start)
-            .map_or(0, |it| it.end)
-            .max(start + 1);
-        match byte {
-            b'\n' | b'\r' if depth == 0 => indent = Some(0),
-            b' ' => indent = indent.map(|it| it + 1),
-            b'\t' => indent = indent.map(|it| it / 8 * 8 + 8),
-            b'\\' => at += if text[at..].starts_with("\r\n") { 2 } else { 1 },
-            b'\n' | b'\r' | b'\x0c' | b'#' => {}
-            _ => {
-                lines.extend(indent.take().map(|indent| Line {
-                    start,
-                    indent,
-                    opens_block: false,
-                }));
-                depth = (depth + usize::from(b"([{".contains(&byte)))
-                    .saturating_sub(b")]}".contains(&byte).into());
-                if let Some(line) = lines.last_mut() {
-                    line.opens_block = byte == b':';
-                }
-            }
-        }
-    }
-    lines
-}
-
 /// The grammar takes almost any indentation.
 pub(super) fn indentation(review: &mut Review) {
-    let literals = descendants(review.root).filter(|it| matches!(it.kind(), "string" | "comment"));
+    let literals = descendants(review.root).filter(is_literal);
     let literals: Vec<_> = literals.map(|it| review.bytes(it)).collect();
     let text = &review.source.text;
     let mut lines = logical_lines(text, &literals);
