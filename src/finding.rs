@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+/// How the first step of a witness ends, if its data is remote.
+pub(crate) const FROM_REQUEST: &str = "comes from the request";
+
 /// A stretch of source text.
 ///
 /// Lines and columns count from 1, columns in characters.

@@ -2,156 +2,31 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use regex::Regex;
+
+use super::file::{File, Item, is_name};
+use super::slice::{arguments, parameters};
 use crate::lang::script::{is_not_source, is_vendored};
-use crate::lang::syntax::{Definition, Form, mentions, words};
-use crate::lang::{Feature, frontend, has, index};
-use crate::source::{Language, LineRange, Snapshot, SourceFile, is_test};
+use crate::lang::syntax::{Form, mentions};
+use crate::lang::{Feature, has, index};
+use crate::source::{Language, Snapshot, SourceFile, compiled, is_test};
 
 /// For one name, at most this many files are parsed: the nearest.
 const MAX_FILES: usize = 24;
-/// How the lines start that only pass a name on.
-const IMPORTS: [&str; 7] = [
-    "import ",
-    "from ",
-    "use ",
-    "using ",
-    "export {",
-    "module.exports",
-    "__all__",
-];
+/// How code speaks of its own object or class.
+const SELVES: [&str; 6] = ["this", "self", "cls", "super", "parent", "static"];
+const CONSTRUCTORS: [&str; 3] = ["__init__", "__construct", "constructor"];
+/// Where a macro makes one name of two.
+static PASTE: LazyLock<Regex> = LazyLock::new(|| compiled(r"(\w+)[ \t]*##[ \t]*(\w+)"));
 
-pub(super) struct File {
-    pub source: Arc<SourceFile>,
-    pub language: Language,
-    definitions: Vec<Definition>,
-    /// Where its tokens are, so that comments are passed over.
-    tokens: Vec<Range<usize>>,
-}
-
-/// A definition, with its file.
+/// A place where an item is named.
 #[derive(Clone)]
-pub(super) struct Item {
-    pub file: Rc<File>,
-    position: usize,
-}
-
-impl PartialEq for Item {
-    fn eq(&self, other: &Self) -> bool {
-        Rc::ptr_eq(&self.file, &other.file) && self.position == other.position
-    }
-}
-
-impl Item {
-    pub fn definition(&self) -> &Definition {
-        &self.file.definitions[self.position]
-    }
-
-    pub fn text(&self) -> &str {
-        &self.file.source.text[self.definition().bytes.clone()]
-    }
-
-    pub fn lines(&self) -> LineRange {
-        LineRange::from(&self.file.source.location(self.definition().bytes.clone()))
-    }
-
-    /// The name of its class or its receiver's type, or else of its file.
-    fn owner(&self) -> &str {
-        let receiver = self
-            .text()
-            .strip_prefix("func (")
-            .and_then(|it| it.split([')', '[']).next());
-        if let Some((name, _)) = receiver.and_then(|it| words(it).last()) {
-            return name;
-        }
-        let class = self.file.definitions[..self.position]
-            .iter()
-            .rfind(|it| it.form == Form::Class && it.holds(&self.definition().bytes));
-        let stem = || {
-            self.file
-                .source
-                .path
-                .rsplit('/')
-                .next()
-                .and_then(|it| it.split('.').next())
-                .unwrap_or_default()
-        };
-        class
-            .and_then(|it| it.names.first())
-            .map_or_else(stem, String::as_str)
-    }
-
-    /// Whether only its own file can use it.
-    fn is_private(&self) -> bool {
-        let (head, path) = (
-            self.text().split(['(', '=']).next().unwrap_or_default(),
-            &self.file.source.path,
-        );
-        let is_unit = has(self.file.language, Feature::Preprocessor)
-            && path
-                .rsplit('.')
-                .next()
-                .is_some_and(|it| it.starts_with('c'));
-        mentions(head, "private")
-            || (is_unit && (mentions(head, "static") || self.definition().form == Form::Macro))
-    }
-}
-
-impl File {
-    /// The names in some bytes of code, with their offsets. Those in comments and strings are left out.
-    pub fn names(&self, bytes: Range<usize>) -> impl Iterator<Item = (&str, usize)> {
-        let tokens = self.tokens[self.tokens.partition_point(|it| it.end <= bytes.start)..]
-            .iter()
-            .take_while(move |it| it.start < bytes.end);
-        let texts = tokens.map(|it| (&self.source.text[it.clone()], it.start));
-        texts.filter(|(text, _)| words(text).next().is_some_and(|it| it.0 == *text))
-    }
-
-    /// The innermost definitions that some bytes touch. A class stands only for what none of its members holds.
-    pub fn items_at(self: &Rc<Self>, bytes: Range<usize>) -> Vec<Item> {
-        let touched: Vec<(usize, &Definition)> = self
-            .definitions
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| it.bytes.start < bytes.end && bytes.start < it.bytes.end)
-            .collect();
-        let own = self
-            .tokens
-            .iter()
-            .filter(|it| it.start < bytes.end && bytes.start < it.end);
-        let innermost =
-            |token: &Range<usize>| touched.iter().rfind(|it| it.1.holds(token)).map(|it| it.0);
-        let mut positions: Vec<usize> = own.filter_map(innermost).collect();
-        // A change that only deletes, or that lies in a comment.
-        positions
-            .extend(innermost(&(bytes.start..bytes.start + 1)).filter(|_| positions.is_empty()));
-        positions.sort_unstable();
-        positions.dedup();
-        let is_member = |it: &usize| self.definitions[*it].form != Form::Class;
-        let has_members = positions.iter().any(is_member);
-        positions
-            .into_iter()
-            .filter(|it| !has_members || is_member(it))
-            .map(|position| Item {
-                file: self.clone(),
-                position,
-            })
-            .collect()
-    }
-
-    pub fn defining(self: &Rc<Self>, name: &str) -> Vec<Item> {
-        let positions = (0..self.definitions.len())
-            .filter(|it| self.definitions[*it].names.iter().any(|it| it == name));
-        positions
-            .map(|position| Item {
-                file: self.clone(),
-                position,
-            })
-            .collect()
-    }
+pub(super) struct Use {
+    pub user: Item,
+    pub at: usize,
 }
 
 pub(super) struct Index<'i> {
@@ -221,17 +96,7 @@ impl<'i> Index<'i> {
             return Some(known.clone());
         }
         let source = self.snapshot.read(path).ok()??;
-        let written = frontend(language)
-            .tokens(&source)
-            .into_iter()
-            .filter(|(text, at)| source.text[*at..].starts_with(text));
-        let tokens = written.map(|(text, at)| at..at + text.len()).collect();
-        let file = Rc::new(File {
-            definitions: frontend(language).outline(&source),
-            tokens,
-            source,
-            language,
-        });
+        let file = Rc::new(File::new(source, language));
         self.files
             .borrow_mut()
             .insert(path.to_owned(), file.clone());
@@ -272,21 +137,27 @@ impl<'i> Index<'i> {
             .collect()
     }
 
-    /// What a name in `from` most likely stands for. Nothing if several things are as likely.
-    pub fn resolve(&self, from: &Rc<File>, name: &str) -> Vec<Item> {
-        let own = from.defining(name);
-        let mut found = if own.is_empty() {
-            self.defined_elsewhere(from, name)
-        } else {
-            own
+    /// What the name at an offset of `user` most likely stands for. Nothing if several things are as likely.
+    pub fn resolve(&self, user: &Item, name: &str, at: Option<usize>) -> Vec<Item> {
+        let from = &user.file;
+        let fits = |it: &Item| {
+            (Rc::ptr_eq(&it.file, from) || !it.is_mention())
+                && at.is_none_or(|at| is_sure(user, at, it) && !is_namesake(user, at, it))
         };
+        let mut found = Vec::from_iter(from.defining(name).into_iter().filter(fits));
+        if found.is_empty() {
+            found.extend(self.defined_elsewhere(from, name).into_iter().filter(fits));
+        }
         let is_one_file = |all: &[Item]| all.iter().all(|it| Rc::ptr_eq(&it.file, &all[0].file));
         if !is_one_file(&found) {
             found.retain(|it| mentions(&from.source.text, it.owner()));
         }
-        // A constructor has the name of its class.
-        if found.iter().any(|it| it.definition().form != Form::Class) {
-            found.retain(|it| it.definition().form != Form::Class);
+        // A constructor has the name of its class, and a declaration that of its function.
+        if found
+            .iter()
+            .any(|it| it.definition().form == Form::Function)
+        {
+            found.retain(|it| it.definition().form == Form::Function);
         }
         if is_one_file(&found) && found.len() <= 3 {
             found
@@ -295,40 +166,173 @@ impl<'i> Index<'i> {
         }
     }
 
-    /// The items that call or name one, those in its own file first.
-    pub fn users(&self, item: &Item) -> Vec<Item> {
-        let Some(name) = item.definition().names.first() else {
-            return Vec::new();
+    /// The places in other items that call or name one, those in its own file first.
+    pub fn uses(&self, item: &Item) -> Vec<Use> {
+        let name = match item.name() {
+            Some(name) if CONSTRUCTORS.contains(&name) => item.owner(),
+            Some("exports") => return self.importers(item),
+            Some(name) => name,
+            None => return Vec::new(),
         };
         let mut files = vec![item.file.clone()];
         if !item.is_private() {
-            let is_only_owner = item
-                .file
-                .defining(name)
-                .iter()
-                .all(|it| it.owner() == item.owner());
-            let is_unique = is_only_owner && self.defined_elsewhere(&item.file, name).is_empty();
+            let owners = [item.kin(), vec![item.owner()]].concat();
+            let namesakes = item.file.defining(name);
+            let is_unique = namesakes.iter().all(|it| it.owner() == item.owner())
+                && self.defined_elsewhere(&item.file, name).is_empty();
             files.extend(self.search(&item.file, |text| {
-                mentions(text, name) && (is_unique || mentions(text, item.owner()))
+                mentions(text, name) && (is_unique || owners.iter().any(|it| mentions(text, it)))
             }));
         }
-        let mut users: Vec<Item> = Vec::new();
-        for file in files {
-            let uses = file
-                .names(0..file.source.text.len())
-                .filter(|it| it.0 == name && !file.source.text[..it.1].ends_with('$'));
-            for user in uses.flat_map(|(_, at)| file.items_at(at..at + 1)) {
-                let Definition { form, names, .. } = user.definition();
-                let is_mention = (*form == Form::Data
-                    && (names.is_empty() || user.text().contains("require(")))
-                    || IMPORTS.iter().any(|it| user.text().starts_with(it));
-                let is_twin = names.contains(name)
-                    && (*form != Form::Function || user.text().matches(name.as_str()).count() < 2);
-                if !is_mention && !is_twin && user != *item && !users.contains(&user) {
-                    users.push(user);
+        let mut uses = Vec::from_iter(files.iter().flat_map(|it| named(it, name)));
+        uses.retain(|it| it.user != *item && !is_namesake(&it.user, it.at, item));
+        if uses.is_empty() && has(item.file.language, Feature::Preprocessor) {
+            return self.pasted(item, name);
+        }
+        uses
+    }
+
+    /// The calls of a field or a variable of this name, which may hold a function.
+    pub fn calls_through(&self, from: &Rc<File>, field: &str) -> Vec<Use> {
+        let call = format!("{field}(");
+        let others = self.search(from, |text| text.contains(&call) && mentions(text, field));
+        let all = std::iter::once(from)
+            .chain(&others)
+            .flat_map(|it| named(it, field));
+        all.filter(|it| it.user.file.is_call(it.at)).collect()
+    }
+
+    /// The uses of what a module exports as a whole, under the names that `require` gives it.
+    fn importers(&self, item: &Item) -> Vec<Use> {
+        let ends = ["'", "\"", ".js"].map(|it| format!("/{}{it}", item.file.stem()));
+        let is_path = |text: &str| ends.iter().any(|it| text.contains(it));
+        let mut uses = Vec::new();
+        for file in self.search(&item.file, is_path) {
+            for Use { user, at } in places(&file, "require") {
+                match user.name().filter(|_| user.definition().form == Form::Data) {
+                    _ if !file.after(at).nth(1).is_some_and(|it| is_path(it.0)) => {}
+                    Some(name) => uses.extend(named(&file, name)),
+                    None => uses.push(Use { user, at }),
                 }
             }
         }
-        users
+        uses
     }
+
+    /// Where a macro makes the name of an argument and of a prefix or a suffix.
+    fn pasted(&self, item: &Item, name: &str) -> Vec<Use> {
+        let rests = |text: &str| -> Vec<&str> {
+            let lines = text.lines().filter(|it| it.contains("##"));
+            let pastes = lines.flat_map(|it| PASTE.captures_iter(it));
+            let rests =
+                pastes.filter_map(|it| name.strip_prefix(&it[1]).or(name.strip_suffix(&it[2])));
+            let mut rests = Vec::from_iter(rests.filter(|it| mentions(text, it)));
+            rests.sort_unstable();
+            rests.dedup();
+            rests
+        };
+        let others = self.search(&item.file, |text| {
+            text.contains("##") && !rests(text).is_empty()
+        });
+        let mut uses = Vec::new();
+        for file in std::iter::once(&item.file).chain(&others) {
+            uses.extend(
+                rests(&file.source.text)
+                    .into_iter()
+                    .flat_map(|it| named(file, it)),
+            );
+        }
+        uses.retain(|it| it.user.definition().form == Form::Data);
+        uses
+    }
+}
+
+fn places(file: &Rc<File>, name: &str) -> Vec<Use> {
+    // PHP names a callback by a string.
+    let quoted = file
+        .tokens(0..usize::MAX)
+        .filter(|_| has(file.language, Feature::Pages));
+    let quoted =
+        quoted.filter(|it| it.0.len() == name.len() + 2 && it.0.trim_matches(['\'', '"']) == name);
+    let all = file.names(0..usize::MAX);
+    let bare = all.filter(|it| it.0 == name && !file.source.text[..it.1].ends_with('$'));
+    let uses = |(_, at)| {
+        file.items_at(at..at + 1)
+            .into_iter()
+            .map(move |user| Use { user, at })
+    };
+    let mut all = Vec::from_iter(bare.chain(quoted));
+    all.sort_by_key(|it| it.1);
+    all.into_iter().flat_map(uses).collect()
+}
+
+/// The places of a name, other than where it is defined, declared or passed on, or is a parameter's.
+fn named(file: &Rc<File>, name: &str) -> Vec<Use> {
+    let mut uses = places(file, name);
+    uses.retain(|Use { user, at }| {
+        let bytes = &user.definition().bytes;
+        let is_first = || file.names(bytes.start..*at).all(|it| it.0 != name);
+        let is_defined = user.definition().names.iter().any(|it| it == name)
+            && (*at < bytes.start || (is_first() && file.receiver(*at).is_none()));
+        let is_parameter = || file.receiver(*at).is_none() && parameters(user).contains(&name);
+        !user.is_mention()
+            && user.definition().form != Form::Class
+            && !is_defined
+            && !is_parameter()
+    });
+    uses
+}
+
+/// Whether the name at an offset is a member of the user's own object.
+fn is_own_member(user: &Item, at: usize) -> bool {
+    user.file
+        .receiver(at)
+        .is_some_and(|it| SELVES.contains(&it))
+        || user.file.before(at).take(4).eq([".", ")", "(", "super"])
+}
+
+/// Whether the name at an offset cannot be the item: it is its own file's, a member of another class, or an overload with more or fewer parameters.
+fn is_namesake(user: &Item, at: usize, item: &Item) -> bool {
+    let (own, other) = (user.kin(), item.kin());
+    let is_stranger = !own.is_empty()
+        && !other.is_empty()
+        && !own.contains(&other[0])
+        && !other.contains(&own[0]);
+    let is_counted = has(item.file.language, Feature::OnlyMethods)
+        && item.definition().form == Form::Function
+        && user.file.is_call(at)
+        && !item
+            .text()
+            .split('{')
+            .next()
+            .is_some_and(|it| it.contains("..."));
+    let is_local = || {
+        let name = user.file.tokens(at..at + 1).next().map_or("", |it| it.0);
+        has(item.file.language, Feature::FileModules)
+            && user.file.receiver(at).is_none()
+            && user.file.defining(name).iter().any(|it| !it.is_mention())
+    };
+    (!Rc::ptr_eq(&user.file, &item.file) && is_local())
+        || (is_stranger && is_own_member(user, at))
+        || (is_counted && arguments(&user.file, at).len() != parameters(item).len())
+}
+
+/// Whether the name at an offset is no member, or one of something that is seen to be the item's owner.
+pub(super) fn is_sure(user: &Item, at: usize, item: &Item) -> bool {
+    let Some(receiver) = user.file.receiver(at).filter(|_| !is_own_member(user, at)) else {
+        return true;
+    };
+    let folder = item.file.source.path.rsplit('/').nth(1).unwrap_or_default();
+    let is_named = |it: &str| {
+        it.replace(['-', '_'], "")
+            .eq_ignore_ascii_case(&receiver.replace('_', ""))
+    };
+    let mut owners = item.kin();
+    owners.push(item.owner());
+    let is_typed =
+        |line: &str| mentions(line, receiver) && owners.iter().any(|it| mentions(line, it));
+    [item.owner(), item.file.stem(), folder]
+        .into_iter()
+        .any(is_named)
+        || (is_name(receiver) && user.file.source.text.lines().any(is_typed))
 }

@@ -1,15 +1,22 @@
 //! The code that bears on the security of a change, in VulContextBench's form.
 
+mod below;
 mod callers;
+mod file;
 mod gather;
 mod index;
+mod links;
 pub(crate) mod score;
+mod slice;
 
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use gather::gather;
+
+/// A longer definition is too coarse to be worth reading on a guess.
+const SHORT_LINES: u32 = 60;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -52,6 +52,8 @@ pub enum Meaning {
     Shows,
     Runs,
     Command,
+    Routes,
+    Request,
     Path,
     // From here on, a whole name has the meaning, and not one of its words.
     LeastOfTwo,
@@ -62,6 +64,7 @@ pub enum Meaning {
     Error,
     Translates,
     Shell,
+    Samples,
 }
 
 /// A `[[topic]]` table: the words by which the name of a sanitiser or a check names kinds of sink.

@@ -6,18 +6,11 @@ use super::Seed;
 use super::text::{Line, Text, is_word, tokens};
 use crate::builder::task::Versions;
 use crate::lang::frontend;
-use crate::lang::syntax::Form;
+use crate::lang::syntax::{Form, is_import};
 use crate::source::{Alignment, Edition, LineRange};
 
-/// How lines start that only bring in a name.
-const IMPORTS: [&str; 5] = ["import", "from", "use", "using", "package"];
 /// How many lines after an added check may hold what it protects.
 const AHEAD: usize = 8;
-
-fn is_import(line: &Line) -> bool {
-    let first = line.tokens.iter().find(|it| is_word(it));
-    first.is_some_and(|it| IMPORTS.contains(&&**it) || it.trim_start_matches('#') == "include")
-}
 
 /// Those that the fix removes or replaces. Where it only adds to a function, the nearby line that shares most words with the addition.
 pub(crate) fn seeds(parent: &str, ([old_file, new_file], language): &Versions) -> Vec<Seed> {
@@ -65,10 +58,12 @@ pub(crate) fn seeds(parent: &str, ([old_file, new_file], language): &Versions) -
             true => gone.collect(),
             false => Vec::from_iter(neighbour(gone.start, added)),
         };
-        let lines = positions
-            .into_iter()
-            .map(|it| &old.0[it])
-            .filter(|it| !is_import(it));
+        let lines = positions.into_iter().map(|it| &old.0[it]).filter(|it| {
+            !it.tokens
+                .iter()
+                .find(|it| is_word(it))
+                .is_some_and(|it| is_import(it))
+        });
         lines.map(move |it| Seed {
             edition: Edition::new(parent, &old_file.path),
             line: it.number,

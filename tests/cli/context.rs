@@ -210,7 +210,7 @@ fn a_chain_of_callers_ends_at_a_route_and_before_a_dispatcher() {
         ["core a.go:2-2", "reachability a.go:3-5"]
     );
     sandbox.write("project/examples/a.c", "int main(void) { f(); }\n");
-    for (length, count) in [(10, 3), (500, 2)] {
+    for (length, count) in [(10, 3), (1500, 2)] {
         let rest = "  n++;\n".repeat(length);
         sandbox.write(
             "project/a.c",
@@ -220,4 +220,161 @@ fn a_chain_of_callers_ends_at_a_route_and_before_a_dispatcher() {
         );
         assert_eq!(blocks(&sandbox, "--region a.c:1").len(), count);
     }
+}
+
+/// The names of the blocks that have a role, for the first file's line that has `HERE`.
+fn names(role: &str, files: &[(&str, &str)]) -> Vec<String> {
+    let sandbox = Sandbox::new();
+    for (file, text) in files {
+        sandbox.write(&format!("project/{file}"), text);
+    }
+    let line = files[0]
+        .1
+        .lines()
+        .position(|it| it.contains("HERE"))
+        .unwrap()
+        + 1;
+    let answer = sandbox
+        .run(&format!("context project --region {}:{line}", files[0].0))
+        .json();
+    let blocks = answer["blocks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|it| it["role"] == role);
+    let name = |it: &Value| {
+        it["reason"]
+            .as_str()
+            .unwrap()
+            .split('`')
+            .nth(1)
+            .unwrap()
+            .to_owned()
+    };
+    blocks.map(name).collect()
+}
+
+#[test]
+fn the_chain_is_the_one_that_hands_data_to_the_parameter_at_stake() {
+    for (index, chain) in [
+        ("slot", ["by_slot", "main"]),
+        ("level", ["by_level", "main"]),
+    ] {
+        let code = format!(
+            "static int cells[8];
+static int pick(int slot, int level) {{
+  int at = {index} * 2;
+  return cells[at]; // HERE
+}}
+static int by_slot(int n) {{ return pick(n, 0); }}
+static int by_level(int n) {{ return pick(FIRST, n); }}
+int main(int argc) {{ return by_slot(argc) + by_level(argc); }}
+"
+        );
+        assert_eq!(names("reachability", &[("a.c", &code)]), chain);
+    }
+}
+
+#[test]
+fn a_longer_chain_from_a_route_goes_before_a_short_one_from_nowhere() {
+    let store = "def load(name):\n    return TABLE[name]  # HERE\n\ndef unused(name):\n    return load(name)\n";
+    let web = "import store\n\ndef fetch(key):\n    return store.load(key)\n\n@app.get('/')\ndef show(key):\n    return fetch(key)\n";
+    assert_eq!(
+        names("reachability", &[("store.py", store), ("web.py", web)]),
+        ["fetch", "show"]
+    );
+}
+
+#[test]
+fn a_function_that_reads_the_request_itself_needs_no_callers() {
+    let code = |value: &str| {
+        format!(
+            "import os\nfrom flask import request\n\ndef _ping(host):\n    os.system('ping ' + {value})  # HERE\n\n@app.get('/')\ndef show():\n    _ping(request.args['a'])\n"
+        )
+    };
+    assert_eq!(names("reachability", &[("a.py", &code("host"))]), ["show"]);
+    assert!(names("reachability", &[("a.py", &code("request.args['b']"))]).is_empty());
+}
+
+#[test]
+fn a_chain_goes_through_fields_pasted_names_strings_and_default_exports() {
+    let field = "static int decode(char *in) { return in[4]; } // HERE
+void install(struct codec *it) { it->decoder = decode; }
+int main(int argc, char **argv) { return current->decoder(argv[1]); }
+";
+    let pasted = "#define ROW(kind) { kind, read_##kind }
+static struct row rows[] = { ROW(HEAD) };
+int main(int argc, char **argv) { return rows[argc].read(argv[1]); }
+";
+    for (files, chain) in [
+        (&[("a.c", field)][..], &["install", "main"][..]),
+        (
+            &[
+                ("a.c", "int read_HEAD(char *in) { return in[4]; } // HERE\n"),
+                ("b.c", pasted),
+            ],
+            &["rows", "main"],
+        ),
+        (
+            &[(
+                "a.php",
+                "<?php\nfunction inner($a) { return $a[0]; } // HERE\nfunction outer($a) { return array_map('inner', $a); }\n",
+            )],
+            &["outer"],
+        ),
+        (
+            &[
+                (
+                    "cut.js",
+                    "module.exports = function (a) {\n  return a[0] // HERE\n}\n",
+                ),
+                (
+                    "b.js",
+                    "const head = require('./cut')\nfunction first(a) {\n  return head(a)\n}\n",
+                ),
+            ],
+            &["first"],
+        ),
+    ] {
+        assert_eq!(names("reachability", files), chain);
+    }
+}
+
+#[test]
+fn a_namesake_is_neither_a_caller_nor_a_dependency() {
+    let python = "class Shelf:
+    def get(self, key):
+        return self.table.get(key) + self.size()  # HERE
+    def size(self):
+        return 1
+    def first(self):
+        return self.get(self.top)
+
+class Page:
+    def get(self, key):
+        return 2
+    def show(self, key):
+        return self.get(key)
+";
+    assert_eq!(names("reachability", &[("a.py", python)]), ["first"]);
+    assert_eq!(names("dependency", &[("a.py", python)]), ["size"]);
+    let java = "class A {
+  private int at(int a) { return all[a]; } // HERE
+  private int at(int a, int b) { return a + b; }
+  int other(int a) { return at(a, a); }
+  int own(int a) { return at(a); }
+}
+";
+    assert_eq!(names("reachability", &[("A.java", java)]), ["own"]);
+}
+
+#[test]
+fn without_a_finding_a_sink_is_a_callee_that_hands_its_own_arguments_on() {
+    let code = |from: &str| {
+        format!(
+            "#include <string.h>\nchar *line;\nvoid keep(char *text) {{ strcpy(line, {from}); }}\nvoid take(char *text) {{ keep(text); }} // HERE\n"
+        )
+    };
+    assert_eq!(names("sink", &[("a.c", &code("text"))]), ["keep"]);
+    assert!(names("sink", &[("a.c", &code("\"none\""))]).is_empty());
 }

@@ -7,6 +7,7 @@ use super::call::Site;
 use super::search::Certainty;
 use super::value::{Id, NOWHERE, Passage, Shape};
 use crate::analysis::{Fault, Note};
+use crate::finding::FROM_REQUEST;
 use crate::ir::Span;
 use crate::rules::{SinkKind, Threat, confidence};
 
@@ -62,7 +63,7 @@ impl Tracker<'_> {
         site: &Site,
     ) {
         let (origin, mut confidence) = match threat {
-            Threat::Remote => ("comes from the request", confidence::REMOTE_DATA),
+            Threat::Remote => (FROM_REQUEST, confidence::REMOTE_DATA),
             Threat::Stored => ("comes from storage", confidence::NEARBY_DATA),
             Threat::Parameters => ("comes from the caller", confidence::NEARBY_DATA),
             Threat::Local | Threat::Input => {

@@ -167,6 +167,11 @@ pub(crate) fn words(text: &str) -> impl Iterator<Item = Token<'_>> {
     words.map(|word| (word, word.as_ptr().addr() - text.as_ptr().addr()))
 }
 
+/// Whether a statement that starts with this word only brings in a name.
+pub(crate) fn is_import(word: &str) -> bool {
+    ["import", "from", "use", "using", "package", "include"].contains(&word.trim_start_matches('#'))
+}
+
 /// Whether a name stands in a text as a word of its own.
 pub(crate) fn mentions(text: &str, name: &str) -> bool {
     let is_letter = |c: char| c.is_alphanumeric() || c == '_';
