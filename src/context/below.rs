@@ -26,9 +26,14 @@ impl Below<'_> {
     fn is_known(&self, item: &Item, (name, at): Token) -> bool {
         let (file, rules) = (&item.file, self.rules);
         let flow = rules.flows().call(file.language, &file.label(name, at));
+        let has_text = |bytes| {
+            file.tokens(bytes)
+                .any(|it| it.0.ends_with(['"', '\'', '`']))
+        };
         rules.models().named(name).is_some()
             || flow.is_some_and(|it| !it.1)
-            || rules.lexicon().says(name, Meaning::Shows)
+            || (rules.lexicon().says(name, Meaning::Shows)
+                && arguments(file, at).into_iter().any(has_text))
             || file
                 .before(at)
                 .take(2)
@@ -100,8 +105,8 @@ impl Below<'_> {
                 .named(name)
                 .filter(|_| has(file.language, Feature::Pointers));
             let copies = model.is_some_and(|it| {
-                it.writes.iter().any(|it| it.from.is_some()) && !it.reads.is_empty()
-                    || !it.strings.is_empty() && !it.writes.is_empty()
+                let takes = !it.reads.is_empty() || !it.strings.is_empty();
+                takes && !it.writes.is_empty()
             });
             let flow = self
                 .rules

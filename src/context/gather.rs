@@ -49,46 +49,7 @@ pub(crate) fn gather(
             .cmp(&b.latent)
             .then(b.confidence.total_cmp(&a.confidence))
     });
-    let mut cores = Vec::new();
-    for (path, lines) in region
-        .files()
-        .flat_map(|path| region.lines(path).iter().map(move |it| (path, *it)))
-    {
-        let file = language_of(path).and_then(|it| gatherer.index.file(path, it));
-        let bytes = file
-            .as_ref()
-            .map(|it| it.source.byte_range(lines))
-            .unwrap_or_default();
-        let items = file
-            .map(|it| it.items_at(bytes.clone()))
-            .unwrap_or_default();
-        if items.is_empty() {
-            let reason =
-                "These lines are changed, and lie in no definition that could be read.".to_owned();
-            gatherer.blocks.push(Block {
-                file: path.to_owned(),
-                lines: [lines.first, lines.last],
-                role: Role::Core,
-                reason,
-                focus: lines.first,
-            });
-        }
-        for item in items {
-            let own = findings.iter().find(|it| item.holds(&it.harm().location));
-            let harm = own
-                .map(|it| format!(", where {}", it.message))
-                .unwrap_or_default();
-            gatherer.add(
-                &item,
-                Role::Core,
-                lines.first,
-                format!("holds the change{harm}"),
-            );
-            let part = bytes.start.max(item.definition().bytes.start)
-                ..bytes.end.min(item.definition().bytes.end);
-            cores.push((item, part));
-        }
-    }
+    let cores = gatherer.cores(region, language_of, &findings);
     let (mut used, mut callers) = (Vec::new(), Vec::new());
     for (core, part) in &cores {
         let harm = findings
@@ -166,6 +127,57 @@ impl Gatherer<'_> {
                 focus,
             });
         }
+    }
+
+    /// Adds the items that hold the change, and gives each with its changed bytes.
+    fn cores(
+        &mut self,
+        region: &Region,
+        language_of: impl Fn(&str) -> Option<Language>,
+        findings: &[&Finding],
+    ) -> Vec<(Item, Range<usize>)> {
+        let mut cores = Vec::new();
+        for (path, lines) in region
+            .files()
+            .flat_map(|path| region.lines(path).iter().map(move |it| (path, *it)))
+        {
+            let file = language_of(path).and_then(|it| self.index.file(path, it));
+            let bytes = file
+                .as_ref()
+                .map(|it| it.source.byte_range(lines))
+                .unwrap_or_default();
+            let items = file
+                .map(|it| it.items_at(bytes.clone()))
+                .unwrap_or_default();
+            if items.is_empty() {
+                let reason =
+                    "These lines are changed, and lie in no definition that could be read."
+                        .to_owned();
+                self.blocks.push(Block {
+                    file: path.to_owned(),
+                    lines: [lines.first, lines.last],
+                    role: Role::Core,
+                    reason,
+                    focus: lines.first,
+                });
+            }
+            for item in items {
+                let own = findings.iter().find(|it| item.holds(&it.harm().location));
+                let harm = own
+                    .map(|it| format!(", where {}", it.message))
+                    .unwrap_or_default();
+                self.add(
+                    &item,
+                    Role::Core,
+                    lines.first,
+                    format!("holds the change{harm}"),
+                );
+                let part = bytes.start.max(item.definition().bytes.start)
+                    ..bytes.end.min(item.definition().bytes.end);
+                cores.push((item, part));
+            }
+        }
+        cores
     }
 
     fn items_at(&self, at: &Location) -> Vec<Item> {

@@ -1,7 +1,7 @@
 //! Finds a project's definitions, and their uses, by name.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::sync::{Arc, LazyLock};
 
@@ -34,6 +34,7 @@ pub(super) struct Index<'i> {
     /// For each family of languages, the project's own source files without tests.
     sources: RefCell<BTreeMap<Language, Vec<Arc<SourceFile>>>>,
     files: RefCell<BTreeMap<String, Rc<File>>>,
+    uses: RefCell<HashMap<Item, Vec<Use>>>,
 }
 
 /// Whether a line could define a name, as far as that shows without parsing.
@@ -87,6 +88,7 @@ impl<'i> Index<'i> {
             snapshot,
             sources: RefCell::default(),
             files: RefCell::default(),
+            uses: RefCell::default(),
         }
     }
 
@@ -168,6 +170,14 @@ impl<'i> Index<'i> {
 
     /// The places in other items that call or name one, those in its own file first.
     pub fn uses(&self, item: &Item) -> Vec<Use> {
+        let mut known = self.uses.borrow_mut();
+        known
+            .entry(item.clone())
+            .or_insert_with(|| self.seek(item))
+            .clone()
+    }
+
+    fn seek(&self, item: &Item) -> Vec<Use> {
         let name = match item.name() {
             Some(name) if CONSTRUCTORS.contains(&name) => item.owner(),
             Some("exports") => return self.importers(item),

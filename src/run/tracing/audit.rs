@@ -127,7 +127,7 @@ pub(super) fn reachable(
     let callers = Vec::from_iter(callers.map(|it| &*it.reason));
     Ok(match callers.is_empty() {
         true => Answer::Unknown.because(format!(
-            "{harm}; but nothing in the project is seen to call that code"
+            "{harm}; but no chain of callers to that code stands out"
         )),
         false => Answer::Yes.because(format!("{harm}. {}", callers.join(" "))),
     })
