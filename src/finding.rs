@@ -66,6 +66,9 @@ pub struct Finding {
     pub message: String,
     /// The function that holds the harm, if there is one.
     pub function: Option<String>,
+    /// A digest of the headers of the functions and classes around the harm. Only `check` sets it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) owner: Option<String>,
     /// From 0 to 1: how strong the evidence is. It ranks findings and is no probability.
     pub confidence: f64,
     /// The fault needs a caller or a value that was not seen. It is kept out of the verdict.

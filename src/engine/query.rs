@@ -89,6 +89,7 @@ fn finding(
         cwe: rule.cwe,
         message,
         function: syntax::enclosing_function(harm, source).map(str::to_owned),
+        owner: None,
         confidence: pattern.confidence,
         latent: false,
         witness,

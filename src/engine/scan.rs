@@ -109,6 +109,7 @@ impl<'e> Session<'e> {
             cwe: rule.cwe,
             message: fault.message,
             function: Some(fault.function.into()),
+            owner: None,
             confidence: (fault.confidence * 100.0).round() / 100.0,
             latent: fault.latent,
             witness: steps(fault.witness),

@@ -11,7 +11,10 @@ use crate::source::versioned::document;
 pub(crate) fn check(checked: &Checked) -> Result<String> {
     let judgement = &checked.judgement;
     let with_id = |finding: &Finding| -> Result<Value> {
-        let mut value = json!(finding);
+        let mut value = json!(Finding {
+            owner: None,
+            ..finding.clone()
+        });
         value["id"] = json!(fingerprint(finding, &checked.snapshot)?);
         Ok(value)
     };

@@ -238,7 +238,8 @@ fn a_faulty_file_of_accepted_findings_is_refused_with_its_place() {
 fn an_id_is_the_same_in_every_release() {
     let sandbox = project();
     sandbox.write("project/a.c", CODE);
-    let digest = blake3::hash(b"weak-hash\0a.c\0old\0weak(1)").to_hex();
+    let owner = blake3::hash(b"old(void)");
+    let digest = blake3::hash(format!("weak-hash\0a.c\0{owner}\0old\0weak(1)").as_bytes()).to_hex();
     run(&sandbox, "check .").says(1, &format!("id {}\n", &digest[..16]));
 }
 
@@ -305,6 +306,62 @@ fn a_secret_is_masked_in_the_other_findings_of_its_line() {
     sandbox.write("a.py", code);
     let ran = sandbox.run("check a.py");
     assert!(!ran.says(1, "CWE-295").out.contains("hunter22"));
+}
+
+#[test]
+fn a_copy_of_accepted_code_under_another_owner_has_its_own_id() {
+    let python = "import os\nfrom flask import request\n";
+    let files = [
+        (
+            "a.py",
+            python,
+            "class OWNER:\n  def get(self):\n    os.system(request.args['h'])\n",
+        ),
+        (
+            "b.py",
+            python,
+            "@app.get('/OWNER')\ndef get():\n  os.system(request.args['h'])\n",
+        ),
+        (
+            "a.go",
+            "package a\nimport (\"net/http\"; \"os/exec\")\n",
+            "func (OWNER) Get(r *http.Request) { exec.Command(r.FormValue(\"c\")).Run() }\n",
+        ),
+        ("a.js", "", "on('OWNER', () => { eval(location.hash) });\n"),
+        (
+            "b.js",
+            "",
+            "const OWNER = { get() { eval(location.hash) } };\n",
+        ),
+        (
+            "a.html",
+            "",
+            "<script>class OWNER { get() { eval(location.hash) } }</script>\n",
+        ),
+        (
+            "a.cpp",
+            "",
+            "struct OWNER { void get() { char a[2]; a[2] = 0; } };\n",
+        ),
+    ];
+    let sandbox = project();
+    let write = |owners: &[&str]| {
+        for (name, start, code) in files {
+            let copies = String::from_iter(owners.iter().map(|it| code.replace("OWNER", it)));
+            sandbox.write(&format!("project/{name}"), format!("{start}{copies}"));
+        }
+    };
+    write(&["Admin"]);
+    inside(&sandbox, "$0 accept . --every --reason admin").says(0, "added 7 findings");
+    sandbox.commit("accepted");
+    write(&["Public", "Admin"]);
+    inside(&sandbox, "$0 check . --base accepted").says(1, "(7 findings,");
+    let report = inside(&sandbox, "$0 check . --format json").json();
+    let accepted = report["accepted"].as_array().unwrap();
+    assert_eq!(accepted.len(), 7);
+    for (old, new) in accepted.iter().zip(report["findings"].as_array().unwrap()) {
+        assert_ne!(old["finding"]["id"], new["id"]);
+    }
 }
 
 #[test]

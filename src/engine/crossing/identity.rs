@@ -6,7 +6,8 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use crate::finding::{Finding, Location};
-use crate::source::Snapshot;
+use crate::lang::{frontend, syntax};
+use crate::source::{Language, Snapshot};
 
 /// What stays the same about a finding from version to version, when lines move.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -41,8 +42,32 @@ impl Identity {
 /// their files, so no release may change how it is made.
 pub(crate) fn fingerprint(finding: &Finding, snapshot: &Snapshot) -> Result<String> {
     let it = Identity::of(finding, snapshot)?;
-    let parts = [it.rule, it.file, it.function.unwrap_or_default(), it.text];
+    let [owner, function] = [finding.owner.clone(), it.function].map(Option::unwrap_or_default);
+    let parts = [it.rule, it.file, owner, function, it.text];
     Ok(blake3::hash(parts.join("\0").as_bytes()).to_hex()[..16].to_owned())
+}
+
+/// Sets the owners that [`fingerprint`] needs. It parses, which is work for a worker.
+pub(crate) fn note_owners(
+    findings: &mut [Finding],
+    snapshot: &Snapshot,
+    language_of: impl Fn(&str) -> Option<Language>,
+) {
+    let mut files = FxHashMap::default();
+    for finding in findings.iter_mut().filter(|it| !it.latent) {
+        let at = &finding.harm().location;
+        let parse = || {
+            let source = snapshot.read(&at.file).ok()??;
+            let tree = frontend(language_of(&at.file)?).tree(&source, None)?;
+            Some((source, tree))
+        };
+        if let Some((source, tree)) = files.entry(at.file.clone()).or_insert_with(parse) {
+            let headers = syntax::headers(tree, &source.span(at)).into_iter();
+            let texts = headers.filter_map(|it| source.text.get(it.byte_range()));
+            let texts = Vec::from_iter(texts.map(|it| String::from_iter(it.split_whitespace())));
+            finding.owner = Some(blake3::hash(texts.join("\0").as_bytes()).to_string());
+        }
+    }
 }
 
 pub(super) fn text_at(at: &Location, snapshot: &Snapshot) -> Result<String> {

@@ -15,7 +15,7 @@ use crate::source::{Change, Language, LineRange, Snapshot};
 pub(crate) use baseline::Known;
 pub(super) use identity::place_of;
 use identity::{Identity, text_at};
-pub(crate) use identity::{fingerprint, keep_strongest};
+pub(crate) use identity::{fingerprint, keep_strongest, note_owners};
 
 /// The scans of a session's baseline, by their files and their foci.
 pub(super) type Baselines = HashMap<(String, Vec<LineRange>), Known>;

@@ -26,6 +26,7 @@ pub(crate) fn overflow() -> Finding {
         cwe: 787,
         message: "writes too far".to_owned(),
         function: Some("first".to_owned()),
+        owner: None,
         confidence: 0.5,
         latent: false,
         witness: vec![step("source(\n    n)"), step("p[i]")],

@@ -8,7 +8,7 @@ use tree_sitter::{Node, Tree};
 
 use super::{Feature, Profile};
 pub(super) use outline::outline;
-pub(crate) use outline::{Definition, Form, enclosing_function, is_function};
+pub(crate) use outline::{Definition, Form, enclosing_function, headers, is_function};
 
 /// The kinds of node whose children are statements.
 const BLOCKS: [&str; 5] = [

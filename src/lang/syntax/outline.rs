@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tree_sitter::{Node, Tree};
 
-use super::{children, field, fields, is_comment, pruned};
+use super::{children, field, fields, is_comment, is_text, pruned};
 use crate::source::SourceFile;
 
 const FUNCTIONS: [&str; 6] = [
@@ -148,6 +148,44 @@ pub(crate) fn enclosing_function<'s>(node: Node, source: &'s SourceFile) -> Opti
         _ => node.child_by_field_name("declarator"),
     });
     source.text.get(name.last()?.byte_range())
+}
+
+/// What tells the function or class around some bytes from others of its name, the outermost first:
+/// names, receivers, parameters and decorators, and for a closure what it is assigned or handed to.
+pub(crate) fn headers<'t>(tree: &'t Tree, bytes: &Range<usize>) -> Vec<Node<'t>> {
+    const NAMING: [&str; 9] = [
+        "receiver",
+        "object",
+        "function",
+        "name",
+        "key",
+        "left",
+        "property",
+        "declarator",
+        "parameters",
+    ];
+    let root = tree.root_node();
+    let inner = root.descendant_for_byte_range(bytes.start, bytes.end);
+    let down = |it: &Node<'t>| it.child_with_descendant(inner.filter(|inner| inner != it)?);
+    let mut around = Vec::from_iter(std::iter::successors(Some(root), down));
+    let defines = |it: &Node| is_function(*it) || CLASSES.contains(&it.kind());
+    around.truncate(around.iter().rposition(defines).map_or(0, |at| at + 1));
+    let parts = |node: Node<'t>| match node.kind() {
+        "decorated_definition" => children(node),
+        // Such as the path of a route. PHP wraps each argument.
+        "arguments" | "argument_list" => {
+            let mut all = children(node);
+            all.retain(|it| is_text(*it) || it.named_child(0).is_some_and(is_text));
+            all
+        }
+        _ => NAMING.iter().filter_map(|it| field(node, it)).collect(),
+    };
+    let is_beside = |it: &Node| it.end_byte() <= bytes.start || bytes.end <= it.start_byte();
+    around
+        .into_iter()
+        .flat_map(parts)
+        .filter(is_beside)
+        .collect()
 }
 
 /// Whether a node only marks or groups the items in it.

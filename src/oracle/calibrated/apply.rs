@@ -110,6 +110,7 @@ fn finding(query: &Query, obligation: &Obligation, breach: &Breach, whole: &Loca
         cwe: query.cwe.first().copied().unwrap_or_default(),
         message: breach.message.clone(),
         function: Some(obligation.function.clone()).filter(|it| !it.is_empty()),
+        owner: None,
         confidence: match breach.has_same_operands {
             true => confidence::SAME_BREACH,
             false => confidence::OTHER_BREACH,

@@ -224,6 +224,7 @@ impl Report {
                 alert.message.lines().next().unwrap_or_default()
             ),
             function: None,
+            owner: None,
             confidence: match &*alert.level {
                 "error" => confidence::TOOL_ERROR,
                 "warning" => confidence::TOOL_WARNING,

@@ -84,6 +84,7 @@ fn finding(crash: &Crash, change: &Change, message: &str) -> Option<Finding> {
         cwe: crash.cwe?,
         message: message.to_owned(),
         function: witness.last().map(|it| it.message.clone()),
+        owner: None,
         confidence: 1.0,
         latent: false,
         crossing: Some(Crossing {

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::Target;
 use crate::engine::Session;
+use crate::engine::crossing::note_owners;
 use crate::finding::{Location, Scan};
 use crate::lang::frontend;
 use crate::source::{Alignment, Change, Container, Omission, Region, SourceFile};
@@ -52,6 +53,7 @@ pub(super) fn scan(
     if !inner.region.lines(file).is_empty() {
         scan = session.scan_part(&inner, file)?;
     }
+    note_owners(&mut scan.findings, &inner.snapshot, |it| target.read_as(it));
     for at in places(&mut scan).filter(|it| it.file == file) {
         *at = embedded.locate(&code, at);
     }

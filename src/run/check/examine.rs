@@ -8,6 +8,7 @@ use serde_json::{Value, to_value};
 
 use super::target::{Kind, Origin};
 use super::{Regions, Target, embedded};
+use crate::engine::crossing::note_owners;
 use crate::engine::threads::guarded;
 use crate::engine::{Engine, Gate, Passage, Session, unread};
 use crate::oracle::calibrated::Query;
@@ -66,6 +67,12 @@ fn answer(
     request: Request,
 ) -> Result<Value> {
     let session = |cwes, file| engine.session(Question::new(cwes, file, target.language_of(file)));
+    let owned = |mut judgement: Judgement| {
+        note_owners(&mut judgement.findings, &change.snapshot, |it| {
+            target.language_of(it)
+        });
+        judgement
+    };
     Ok(match (&request, oracle) {
         (Request::File(file), _) => match target.kind(file) {
             // Nothing builds such a file, so there is nothing to gate.
@@ -74,26 +81,29 @@ fn answer(
                 let scan = embedded::scan(session, (target, change), it);
                 to_value((Passage::Passed, Judgement::of(scan)))
             }
-            _ => to_value(examine(oracle, &mut session(cwes, file), change)?),
+            _ => {
+                let (passage, judgement) = examine(oracle, &mut session(cwes, file), change)?;
+                to_value((passage, owned(judgement)))
+            }
         },
         (Request::Whole, AnyOracle::UnderPolicy(oracle)) => {
             let mut session = session(cwes, &target.path);
             session.question.language.take_if(|_| target.is_folder);
-            to_value(oracle.check(&mut session, change, None))
+            to_value(owned(oracle.check(&mut session, change, None)))
         }
         (Request::Whole, _) => bail!("internal error: the oracle has no policy"),
         (Request::Query(query), _) => {
             let files = || change.region.files();
             let main = files().find(|it| *it == query.file).or(files().next());
             let session = &mut session(&query.cwe, main.unwrap_or_default());
-            to_value(match oracle {
+            to_value(owned(match oracle {
                 AnyOracle::Calibrated(it) => {
                     it.applying(query.clone(), Vec::new())(session, change)
                 }
                 AnyOracle::UnderPolicy(it) => refusal(&mut Gate::default(), session, change)
                     .unwrap_or_else(|| it.check(session, change, Some(query))),
                 AnyOracle::Native | AnyOracle::Poc(_) => bail!("`native` takes no query"),
-            })
+            }))
         }
     }?)
 }
