@@ -143,13 +143,15 @@ impl Check {
         for path in checked.skipped.iter().filter(|_| self.verbose) {
             tell(&format!("skipped {}", path.escape_debug()));
         }
+        findings.hide_secrets(&checked.judgement.findings);
+        findings.hide_secrets(checked.accepted.iter().map(|it| &it.finding));
         if !self.all {
             checked.judgement.keep_counted();
         }
         print(&match self.format {
             Format::Text => {
                 findings.new_among(&checked.judgement.findings, &checked.snapshot)?
-                    + &report::terminal::accepted(&checked, self.all)?
+                    + &findings.accepted(&checked, self.all)?
                     + &report::terminal::summary(&checked)
             }
             Format::Json => report::json::check(&checked)?,
@@ -184,7 +186,8 @@ impl Check {
             if !matches!(self.format, Format::Text) {
                 return Ok(());
             }
-            let wanted = found.iter().copied().filter(|it| self.all || it.counts());
+            findings.hide_secrets(found.all);
+            let wanted = found.ready.into_iter().filter(|it| self.all || it.counts());
             match &*findings.new_among(wanted, &snapshot)? {
                 "" => Ok(()),
                 text => progress.aside(|| print(text)),

@@ -24,18 +24,24 @@ const SECRETS: [u32; 3] = [259, 321, 798];
 pub(crate) struct Findings {
     /// The scans of several files may find the same one.
     shown: HashSet<(String, Vec<Location>, bool)>,
-    secrets: Vec<Location>,
+    secrets: HashSet<Location>,
 }
 
 impl Findings {
+    /// From now on it masks the secrets that these point to, whether or not they are written themselves.
+    pub fn hide_secrets<'f>(&mut self, findings: impl IntoIterator<Item = &'f Finding>) {
+        let secret = findings.into_iter().filter(|it| SECRETS.contains(&it.cwe));
+        let steps = secret.flat_map(|it| &it.witness);
+        self.secrets.extend(steps.map(|it| it.location.clone()));
+    }
+
     /// Those that it has not written before.
     pub fn new_among<'f>(
         &mut self,
         findings: impl IntoIterator<Item = &'f Finding>,
         snapshot: &Snapshot,
     ) -> Result<String> {
-        let (mut text, findings) = (String::new(), Vec::from_iter(findings));
-        self.secrets.extend(secrets(findings.iter().copied()));
+        let mut text = String::new();
         for finding in findings {
             let steps = finding.witness.iter().map(|it| it.location.clone());
             let key = (finding.rule.clone(), steps.collect(), finding.counts());
@@ -45,24 +51,20 @@ impl Findings {
         }
         Ok(text)
     }
-}
 
-/// The places that findings of secrets point to.
-fn secrets<'f>(findings: impl Iterator<Item = &'f Finding>) -> impl Iterator<Item = Location> {
-    let secret = findings.filter(|it| SECRETS.contains(&it.cwe));
-    secret
-        .flat_map(|it| &it.witness)
-        .map(|it| it.location.clone())
-}
-
-/// The accepted findings, if `all` are wanted.
-pub(crate) fn accepted(checked: &Checked, all: bool) -> Result<String> {
-    let wanted = checked.accepted.iter().filter(|_| all);
-    let excused = checked.accepted.iter().map(|it| &it.finding);
-    let secrets = Vec::from_iter(secrets(excused.chain(&checked.judgement.findings)));
-    let texts =
-        wanted.map(|it| annotated(&it.finding, &checked.snapshot, &secrets, Some(&it.reason)));
-    texts.map(|it| Ok(it? + "\n\n")).collect()
+    /// The accepted findings, if `all` are wanted.
+    pub fn accepted(&self, checked: &Checked, all: bool) -> Result<String> {
+        let wanted = checked.accepted.iter().filter(|_| all);
+        let texts = wanted.map(|it| {
+            annotated(
+                &it.finding,
+                &checked.snapshot,
+                &self.secrets,
+                Some(&it.reason),
+            )
+        });
+        texts.map(|it| Ok(it? + "\n\n")).collect()
+    }
 }
 
 /// What follows the findings.
@@ -130,7 +132,7 @@ struct Mark<'f> {
 fn annotated(
     finding: &Finding,
     snapshot: &Snapshot,
-    secrets: &[Location],
+    secrets: &HashSet<Location>,
     excuse: Option<&str>,
 ) -> Result<String> {
     let level = if finding.counts() && excuse.is_none() {

@@ -365,6 +365,26 @@ fn a_copy_of_accepted_code_under_another_owner_has_its_own_id() {
 }
 
 #[test]
+fn a_secret_that_is_accepted_or_outside_the_region_stays_masked() {
+    let sandbox = project();
+    let code = "import os\nfrom flask import request\ndef f():\n  h = request.args['h']\n  \
+        password = 'Zx9qLm2Vt7Rb4Kd8'\n  os.system(h)\n";
+    sandbox.write("project/a.py", code);
+    let is_masked = |options| {
+        let ran = inside(&sandbox, &format!("$0 check a.py {options}"));
+        assert!(!ran.says(1, "password = '***").out.contains("Zx9q"));
+    };
+    is_masked("--region a.py:6");
+    inside(
+        &sandbox,
+        "$0 accept a.py --region a.py:5 --every --reason x",
+    )
+    .says(0, "added 1");
+    is_masked("");
+    is_masked("--oracle native:file");
+}
+
+#[test]
 #[ignore = "needs pre-commit"]
 fn pre_commit_runs_the_hooks() {
     let sandbox = project();

@@ -53,6 +53,14 @@ impl Checked {
     }
 }
 
+/// The findings from the scan of one file.
+pub(crate) struct Found<'f> {
+    pub all: &'f [Finding],
+    /// Those that can be shown at once: no entry may accept them, and they quote no other file,
+    /// whose secrets may not be known yet.
+    pub ready: Vec<&'f Finding>,
+}
+
 /// What there is to judge.
 pub(crate) struct Selection<'s> {
     target: &'s Target,
@@ -98,13 +106,12 @@ impl Selection<'_> {
         }
     }
 
-    /// Judges it with the setup's one oracle. `watch` gets each file's findings as soon as it is done,
-    /// except those that may be accepted.
+    /// Judges it with the setup's one oracle. `watch` gets each file's findings as soon as it is done.
     pub fn check(
         self,
         workers: &Workers,
         cwes: &[u32],
-        mut watch: impl FnMut(&[&Finding]) -> Result<()>,
+        mut watch: impl FnMut(Found) -> Result<()>,
     ) -> Result<Checked> {
         let (order, region) = (self.order(workers, cwes)?, &self.change.region);
         let snapshot = &self.change.snapshot;
@@ -129,13 +136,14 @@ impl Selection<'_> {
         };
         let mut examined = BTreeMap::new();
         workers::as_done(&files, workers.jobs, examine, |at, (passage, part)| {
-            let mut certain = Vec::new();
-            for finding in &part.findings {
-                if !self.accepted.names(finding, snapshot)? {
-                    certain.push(finding);
+            let (all, mut ready) = (&part.findings, Vec::new());
+            for finding in all {
+                let is_local = (finding.witness.iter()).all(|it| it.location.file == files[at]);
+                if is_local && !self.accepted.names(finding, snapshot)? {
+                    ready.push(finding);
                 }
             }
-            watch(&certain)?;
+            watch(Found { all, ready })?;
             examined.insert(files[at], (passage, part));
             Ok(())
         })?;
