@@ -74,8 +74,8 @@ impl Language {
             Self::Cpp => &[
                 "cpp", "cc", "cxx", "c++", "hpp", "hh", "hxx", "h++", "inl", "ipp", "tcc", "tpp",
             ],
-            Self::Php => &["php", "phtml"],
-            Self::Python => &["py", "pyw"],
+            Self::Php => &["php", "phtml", "php3", "php4", "php5", "php7", "php8"],
+            Self::Python => &["py", "pyw", "wsgi"],
             Self::Go => &["go"],
             Self::JavaScript => &["js", "mjs", "cjs", "jsx", "vue"],
             Self::TypeScript => &["ts", "mts", "cts", "tsx"],

@@ -14,7 +14,7 @@ const INTERPRETERS: &[(Language, &[&str])] = &[
 pub(crate) fn lacks_ending(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     let ending = name.trim_start_matches('.').rsplit_once('.');
-    ending.is_none_or(|it| ["cgi", "fcgi", "wsgi"].contains(&it.1))
+    ending.is_none_or(|it| ["cgi", "fcgi"].contains(&it.1))
 }
 
 /// `None` if the text is no script, and `Some(None)` if it is one in another language.

@@ -4,19 +4,21 @@ use serde::{Deserialize, Serialize};
 
 use super::Language;
 
+/// Endings of programs besides those of [`Language::is_code`], which also shapes tasks and their regions.
+const OTHER_PROGRAMS: &[&str] = &[
+    "awk", "bat", "cgi", "clj", "cmd", "csh", "fcgi", "fish", "jl", "ksh", "ps1", "psm1", "r",
+    "sol", "tcl", "tcsh", "vb", "vbs", "zsh",
+];
+
 /// Endings and names of files that are no programs in the usual sense, yet say what is run.
 const OTHER_FORMATS: &[&str] = &[
-    "bat",
     "bazel",
     "bzl",
-    "clj",
     "cmake",
-    "cmd",
     "containerfile",
     "dockerfile",
     "ejs",
     "erb",
-    "fish",
     "gradle",
     "hbs",
     "hcl",
@@ -24,25 +26,17 @@ const OTHER_FORMATS: &[&str] = &[
     "jenkinsfile",
     "jinja",
     "jinja2",
-    "jl",
     "kts",
     "makefile",
     "mk",
     "nix",
-    "ps1",
     "pug",
-    "r",
-    "sol",
     "sql",
-    "tcl",
     "tf",
     "twig",
-    "vb",
-    "vbs",
     "xhtml",
     "yaml",
     "yml",
-    "zsh",
 ];
 
 /// How much a file in another language weighs.
@@ -58,7 +52,7 @@ impl Unread {
     pub fn of(path: &str) -> Option<Self> {
         let name = path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase();
         let ending = name.rsplit('.').next().unwrap_or_default();
-        if Language::is_code(path) {
+        if Language::is_code(path) || name.contains('.') && OTHER_PROGRAMS.contains(&ending) {
             Language::from_path(path).is_none().then_some(Self::Program)
         } else {
             OTHER_FORMATS.contains(&ending).then_some(Self::Aside)

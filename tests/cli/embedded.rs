@@ -185,3 +185,17 @@ fn a_pages_scripts_and_handlers_are_read_in_their_places() {
         .run("check project")
         .says(3, "a.html:2: this code does not parse");
 }
+
+#[test]
+fn a_program_without_a_first_line_is_no_document() {
+    let sandbox = Sandbox::new();
+    sandbox.write("project/a.wsgi", format!("{IMPORTS}{SOURCE}{SINK}\n"));
+    sandbox.write("project/a.php5", "<?php system($_GET['c']);\n");
+    let unread = ["a.cgi", "a.fcgi", "a.fish", "a.ps1", "a.zsh"];
+    for name in unread {
+        sandbox.write(&format!("project/{name}"), "eval $1\n");
+    }
+    let ran = sandbox.run("check project");
+    ran.says(1, "(2 findings, 7 files")
+        .says(1, &format!("language): {}:1\n", unread.join(":1, ")));
+}
