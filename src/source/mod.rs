@@ -36,8 +36,9 @@ pub(crate) use region::Region;
 pub(crate) use shebang::{lacks_ending, script_language};
 pub(crate) use snapshot::Snapshot;
 pub(crate) use text::{
-    MAX_CODE, MAX_TEXT, STANDARD_INPUT, TextLine, decode, each_line, ensure_fits, make_folder,
-    read_code, read_stream, read_text, read_within, text_lines, write, write_files,
+    MAX_CODE, MAX_TEXT, STANDARD_INPUT, TextLine, decode, each_line, ensure_fits,
+    is_minified_or_binary, make_folder, read_code, read_stream, read_text, read_within, text_lines,
+    write, write_files,
 };
 pub(crate) use unread::Unread;
 

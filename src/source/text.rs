@@ -148,6 +148,13 @@ pub(crate) fn each_line(
     Ok(())
 }
 
+pub(crate) fn is_minified_or_binary(text: &str) -> bool {
+    /// Code with a line longer than this is minified or generated.
+    const MAX_LINE: usize = 5000;
+    text.contains('\0')
+        || text.lines().any(|line| line.len() > MAX_LINE) && text.len() > 200 * text.lines().count()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

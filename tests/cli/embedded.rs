@@ -157,6 +157,12 @@ fn a_pages_scripts_and_handlers_are_read_in_their_places() {
         format!("<script type=module>let a = 1</script><script type=module>let a = 2; {XSS}"),
         format!("<button title=é onclick=\"{XSS}; return false\">"),
         format!("<a href='javascript:{XSS}'>"),
+        format!("<svg><a xlink:href='java\tscript:{XSS}'>"),
+        format!("<script type=text/typescript>{XSS}</script>"),
+        format!(
+            "<script>a = [{}]</script><script>{XSS}</script>",
+            "1,".repeat(3000)
+        ),
         format!("<script>let a = {{{{ data|tojson }}}}; {{% if a %}} {XSS} {{% endif %}}</script>"),
     ] {
         sandbox.write("project/a.html", format!("{inert}{page}"));
@@ -198,4 +204,37 @@ fn a_program_without_a_first_line_is_no_document() {
     let ran = sandbox.run("check project");
     ran.says(1, "(2 findings, 7 files")
         .says(1, &format!("language): {}:1\n", unread.join(":1, ")));
+}
+
+#[test]
+fn what_is_not_read_of_a_page_is_named() {
+    let sandbox = Sandbox::new();
+    let minified = format!("<script>{}</script>", "a();".repeat(2000));
+    for (page, code, cause) in [
+        ("<p><?php system($_GET['c']); ?>", 3, "PHP in a page"),
+        (
+            "<script type=py>eval(input())</script>",
+            3,
+            "another language",
+        ),
+        (&minified, 3, "minified"),
+        ("<p @click='go()'>", 0, "a framework's directive"),
+        ("<script src='data:,go()'></script>", 0, "a `data:` address"),
+    ] {
+        sandbox.write("project/a.html", page);
+        sandbox.run("check project").says(code, cause);
+    }
+}
+
+#[test]
+fn the_statement_after_a_cells_magic_is_read() {
+    let sandbox = Sandbox::new();
+    let first = format!("{IMPORTS}{SOURCE}");
+    let [timed, profiled] =
+        ["timeit -n 3 -r1", "prun -s time"].map(|it| format!("%%{it} {SINK}\n1"));
+    let cells = [&*first, &timed, &profiled, "%%timeit -n 3\r\n1"].map(|it| ("code", it));
+    sandbox.write("project/a.ipynb", notebook(&cells).to_string());
+    let report = sandbox.run("check project --format json").json();
+    assert_eq!(report["findings"].as_array().unwrap().len(), 2);
+    assert_eq!(report["gaps"], json!([]));
 }

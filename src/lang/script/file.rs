@@ -12,11 +12,9 @@ use super::binder::Bindings;
 use super::{Context, ScriptFrontend};
 use crate::ir::{Class, FileId, Function, Module, Name};
 use crate::lang::{index, syntax};
-use crate::source::SourceFile;
+use crate::source::{SourceFile, is_minified_or_binary};
 
 pub(super) const MAX_BYTES: usize = 1 << 20;
-/// Code with a line longer than this is minified or generated.
-const MAX_LINE: usize = 5000;
 const VENDORED: [&str; 6] = [
     "vendor",
     "node_modules",
@@ -45,9 +43,7 @@ pub(super) fn refusal(source: &SourceFile) -> Option<&'static str> {
 }
 
 pub fn is_not_source(source: &SourceFile) -> bool {
-    let text = &source.text;
-    text.contains('\0')
-        || text.lines().any(|line| line.len() > MAX_LINE) && text.len() > 200 * text.lines().count()
+    is_minified_or_binary(&source.text)
 }
 
 /// The keys of the names that follow a word such as `function` or `class`, in lower case.

@@ -11,8 +11,8 @@ use super::{ACCEPTED_FILE, Accepted, Selection, Target};
 use crate::lang::script::{is_not_source, is_vendored};
 use crate::lang::{Feature, has};
 use crate::source::{
-    Change, Language, LineRange, Patch, Region, Revision, Snapshot, SourceFile, WorkTree,
-    base_commit,
+    Change, Container, Language, LineRange, Patch, Region, Revision, Snapshot, SourceFile,
+    WorkTree, base_commit,
 };
 
 /// `FILE:FIRST-LAST` or `FILE:LINE`, as a user writes it.
@@ -196,10 +196,8 @@ impl Selection<'_> {
             let rest = target.rest_of(&path).unwrap_or_default();
             let language = target.read_as(&path).filter(|_| !rest.is_empty());
             let is_script = language.is_some_and(|it| !has(it, Feature::Preprocessor));
-            let is_made = |source: &SourceFile| match target.kind(&source.path) {
-                Kind::Holder(it) => is_not_source(&it.open(source, &|_| true).code()),
-                _ => is_not_source(source),
-            };
+            // Of a page or a notebook, only the parts that are minified are left out.
+            let is_made = |it: &SourceFile| Container::of(&it.path).is_none() && is_not_source(it);
             if is_script && is_vendored(rest) {
                 self.skipped.push(path);
                 continue;

@@ -5,7 +5,7 @@ mod page;
 
 use std::ops::Range;
 
-use super::{Language, LineRange, SourceFile, Unread};
+use super::{Language, LineRange, SourceFile, Unread, is_minified_or_binary};
 use crate::finding::{Gap, Location};
 
 /// A kind of document that holds code.
@@ -73,7 +73,7 @@ impl Excerpt {
 pub(crate) enum Omission {
     /// It is no valid code of the document's language.
     Broken,
-    /// It is in another language.
+    /// It is in another language, or minified.
     Foreign(Unread),
 }
 
@@ -135,7 +135,10 @@ impl Embedded<'_> {
         if part.text.trim().is_empty() {
             return;
         }
-        if (self.parses)(&part.text) {
+        if is_minified_or_binary(&part.text) {
+            let reason = "this code is minified or binary";
+            self.omit(Omission::Foreign(Unread::Program), part, reason);
+        } else if (self.parses)(&part.text) {
             self.code.copy(part, 0..part.text.len());
             self.code.push(end, part.whole().end..part.whole().end);
         } else {

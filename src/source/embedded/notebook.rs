@@ -21,9 +21,10 @@ static PIECE: LazyLock<Regex> =
     LazyLock::new(|| regex(r"\\u[dD][89abAB]..\\u....|\\u....|\\.|[^\\]+"));
 /// What stands before the Python of a magic that only measures or captures it.
 static WRAPPER: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
-        r"^(\s*)(?:%%(?:time|timeit|capture|prun)\b.*|%(?:time|timeit|prun) +(?:-[nr] *\d+ +|-\w +)*)",
-    )
+    let options = r"(?: +(?:-[nrp] *\d+|-[lsvDT] +\S+|--?\w[\w-]*))*";
+    regex(&format!(
+        r"^(\s*)(?:%%capture\b.*|%%?(?:time|timeit|prun){options}(?:[ \t]+|(?mR:$)))"
+    ))
 });
 /// A magic, a shell command or a call for help, and the start of its line.
 static ESCAPE: LazyLock<Regex> =
