@@ -95,10 +95,15 @@ impl Snapshot {
     /// The files of `new` that `wanted` accepts and that may differ from this snapshot's. None is read.
     pub fn touched(&self, new: &Self, wanted: impl Fn(&str) -> bool) -> Result<BTreeSet<String>> {
         let mut paths: BTreeSet<String> = match self.overlaid_paths(new) {
-            Some(paths) => paths,
+            Some(paths) => paths.into_iter().filter(|it| new.contains(it)).collect(),
             None => new.paths()?.into_iter().collect(),
         };
-        paths.retain(|path| wanted(path) && self.content_key(path) != new.content_key(path));
+        // A listed file has no key if it cannot be opened by its name.
+        let differs = |path: &str| {
+            new.content_key(path)
+                .is_none_or(|key| Some(key) != self.content_key(path))
+        };
+        paths.retain(|path| wanted(path) && differs(path));
         Ok(paths)
     }
 

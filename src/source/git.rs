@@ -1,6 +1,6 @@
 //! Reads git repositories through plumbing commands, which never write to them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
@@ -26,7 +26,11 @@ struct Listing {
     blobs: BTreeMap<String, Blob>,
     /// Links that are broken or leave the tree.
     unreadable: Vec<String>,
+    submodules: Submodules,
 }
+
+/// The commit of each submodule, by its path.
+pub(crate) type Submodules = BTreeMap<String, String>;
 
 /// A commit, or the one that is staged, as the base of a snapshot. Its process and its listing end with it.
 pub(super) struct Commit {
@@ -62,8 +66,7 @@ impl Commit {
         let mut files = Vec::new();
         for (header, path) in rows(&listing) {
             match header[..] {
-                [SUBMODULE_MODE, ..] => {}
-                [mode, id, "0"] => files.push((mode, id, path)),
+                [mode, id, "0"] | [mode @ SUBMODULE_MODE, id, _] => files.push((mode, id, path)),
                 _ => bail!("{path} has a conflict that is not resolved"),
             }
         }
@@ -122,6 +125,10 @@ impl Commit {
         self.listing().map_or(&[], |it| &it.unreadable)
     }
 
+    pub fn submodules(&self) -> Result<Submodules> {
+        Ok(self.listing()?.submodules.clone())
+    }
+
     fn blobs(&self) -> Result<&BTreeMap<String, Blob>> {
         Ok(&self.listing()?.blobs)
     }
@@ -135,7 +142,7 @@ impl Commit {
     fn list(&self) -> Result<Listing> {
         let listing = output(&self.repo, &["ls-tree", "-r", "-z", &self.tree])?;
         let files = rows(&listing).filter_map(|(header, path)| match header[..] {
-            [mode, "blob", id] => Some((mode, id, path)),
+            [mode, _, id] => Some((mode, id, path)),
             _ => None,
         });
         Ok(self.resolve(files.collect()))
@@ -144,7 +151,11 @@ impl Commit {
     /// Takes each file's mode, id and path, and follows the links among them.
     fn resolve(&self, files: Vec<(&str, &str, &str)>) -> Listing {
         let (mut listing, mut links) = (Listing::default(), Vec::new());
-        let Listing { blobs, unreadable } = &mut listing;
+        let Listing {
+            blobs,
+            unreadable,
+            submodules,
+        } = &mut listing;
         // git stores any name in a tree, and refuses these only at a checkout.
         let is_plain = |path: &str| {
             !path
@@ -154,9 +165,13 @@ impl Commit {
         for (mode, id, path) in files.into_iter().filter(|it| is_plain(it.2)) {
             if mode == LINK_MODE {
                 links.push((path, id));
+            } else if mode == SUBMODULE_MODE {
+                submodules.insert(path.to_owned(), id.to_owned());
             } else {
                 let (id, is_executable) = (id.to_owned(), mode == EXECUTABLE_MODE);
-                blobs.insert(path.to_owned(), Blob { id, is_executable });
+                // Names that are not UTF-8 may read alike.
+                let hidden = blobs.insert(path.to_owned(), Blob { id, is_executable });
+                unreadable.extend(hidden.map(|_| path.to_owned()));
             }
         }
         for (path, id) in links {
@@ -277,7 +292,7 @@ impl WorkTree {
     }
 
     /// The files that git tracks, and the new ones that it does not ignore.
-    pub fn files(&self) -> Result<Vec<String>> {
+    pub fn files(&self) -> Result<BTreeSet<String>> {
         let arguments = [
             "ls-files",
             "-z",
@@ -287,6 +302,28 @@ impl WorkTree {
         ];
         let listing = output(&self.root, &arguments)?;
         Ok(listing.split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    /// Its submodules as they are checked out, or else as they are staged. A repository among its
+    /// [files](Self::files) that is not yet added is one too.
+    pub fn submodules(&self, files: &BTreeSet<String>) -> Result<Submodules> {
+        let listing = output(&self.root, &["ls-files", "--stage", "-z"])?;
+        let staged = rows(&listing).filter_map(|(header, path)| match header[..] {
+            [SUBMODULE_MODE, id, _] => Some((path, id)),
+            _ => None,
+        });
+        let new = files
+            .iter()
+            .filter_map(|it| Some((it.strip_suffix('/')?, "")));
+        let current = |(path, id): (&str, &str)| {
+            let folder = Some(self.root.join(path)).filter(|it| it.join(".git").exists());
+            let head = folder.and_then(|it| Revision::find(&it, "HEAD").ok());
+            (
+                path.to_owned(),
+                head.map_or_else(|| id.to_owned(), |it| it.id),
+            )
+        };
+        Ok(staged.chain(new).map(current).collect())
     }
 }
 

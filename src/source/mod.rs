@@ -25,7 +25,7 @@ pub(crate) use change::{Baseline, Change};
 pub(crate) use digest::{BUILD, Digest};
 pub(crate) use embedded::{Container, Omission};
 pub(crate) use file::{LineRange, SourceFile};
-pub(crate) use git::{Revision, WorkTree, base_commit, origin};
+pub(crate) use git::{Revision, Submodules, WorkTree, base_commit, origin};
 pub(crate) use history::Edition;
 pub(crate) use json::{standard_json, unite};
 pub(crate) use language::Language;

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Context, Result, bail};
 
 use super::folder::Folder;
-use super::git::Commit;
+use super::git::{Commit, Submodules};
 use super::text::too_large;
 use super::{Digest, MAX_CODE, SourceFile, decode, key_of, tree_path};
 
@@ -230,6 +230,14 @@ impl Snapshot {
             Base::Folder(folder) => &folder.listing().unreadable,
             Base::Commit(commit) => commit.unreadable(),
             Base::Nothing => &[],
+        }
+    }
+
+    /// Only a commit or the index has any.
+    pub fn submodules(&self) -> Result<Submodules> {
+        match &*self.base {
+            Base::Commit(commit) => commit.submodules(),
+            Base::Nothing | Base::Folder(_) => Ok(Submodules::new()),
         }
     }
 

@@ -385,6 +385,88 @@ fn a_secret_that_is_accepted_or_outside_the_region_stays_masked() {
 }
 
 #[test]
+fn code_that_a_diff_shows_as_binary_is_not_safe() {
+    let sandbox = project();
+    sandbox.write("project/gone.c", CLEAN);
+    sandbox.write("project/.gitattributes", "*.c -diff\n");
+    sandbox.commit("second");
+    sandbox.write("project/a.png", b"\0");
+    inside(&sandbox, "rm gone.c; git add --all").says(0, "");
+    let diff = |flag| {
+        inside(
+            &sandbox,
+            &format!("git diff second {flag} | $0 check . --diff -"),
+        )
+    };
+    diff("--binary").says(0, "skipped 1 other file: a.png");
+    sandbox.write("project/a.c", OVERFLOW);
+    sandbox.write("project/this and é.c", OVERFLOW);
+    sandbox.git("-C project add --all");
+    for flag in ["", "--binary"] {
+        diff(flag).says(3, "shows it as binary): a.c:1, this and é.c:1\n");
+    }
+}
+
+#[test]
+fn a_base_drops_no_file_that_is_named_or_cannot_be_opened() {
+    let sandbox = project();
+    sandbox.write("project/.gitignore", "made/\n");
+    sandbox.write("project/made/b.c", CODE);
+    run(&sandbox, "check . --base first").says(0, "0 files in the region");
+    for paths in ["a.c made/b.c", "made"] {
+        run(&sandbox, &format!("check {paths} --base first")).says(1, "at made/b.c:2");
+    }
+    inside(&sandbox, r#"cp made/b.c "$(printf 'caf\351.c')""#).says(0, "");
+    run(&sandbox, "check . --base first").says(3, "cannot be opened by its name");
+}
+
+/// Checks what is staged in each of the ways to name a change.
+fn each_way(sandbox: &Sandbox) -> [Ran; 3] {
+    sandbox.git("-C project add --all");
+    sandbox.write("change.diff", sandbox.git("-C project diff HEAD"));
+    ["--staged", "--base HEAD", "--diff ../change.diff"]
+        .map(|way| inside(sandbox, &format!("$0 check . {way}")))
+}
+
+#[test]
+fn a_new_submodule_is_code_that_was_not_read() {
+    let sandbox = project();
+    sandbox.git("clone project project/sub");
+    run(&sandbox, "check . --base first").says(3, "submodule is not read");
+    for ran in each_way(&sandbox) {
+        ran.says(3, "unknown: sub:1: a new or changed submodule");
+    }
+    run(&sandbox, "check --staged --fail-on-unread none").says(0, "skipped 1 other file: sub");
+    sandbox.commit("second");
+    run(&sandbox, "check . --base second").says(0, "0 files in the region");
+}
+
+#[test]
+fn a_huge_file_in_a_change_hides_no_finding() {
+    let sandbox = project();
+    sandbox.write("project/b.c", vec![0; 33 << 20]);
+    sandbox.write("project/a.c", OVERFLOW);
+    for ran in each_way(&sandbox) {
+        ran.says(1, "at a.c:1").says(1, "): b.c:1");
+    }
+    sandbox.commit("second");
+    sandbox.write("project/b.c", OVERFLOW);
+    inside(&sandbox, "$0 check . --base second").says(1, "at b.c:1");
+}
+
+#[test]
+fn a_file_that_becomes_a_script_is_new_as_a_whole() {
+    let sandbox = project();
+    let code = "\nfunction f() {\n  eval(location.hash);\n}\n";
+    sandbox.write("project/tool", code);
+    sandbox.commit("second");
+    sandbox.write("project/tool", format!("#!/usr/bin/node\n{code}"));
+    for ran in each_way(&sandbox) {
+        ran.says(1, "at tool:4");
+    }
+}
+
+#[test]
 #[ignore = "needs pre-commit"]
 fn pre_commit_runs_the_hooks() {
     let sandbox = project();

@@ -1,7 +1,7 @@
 //! The ways to say where a check should look.
 
-use std::collections::HashSet;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
@@ -11,8 +11,8 @@ use super::{ACCEPTED_FILE, Accepted, Selection, Target};
 use crate::lang::script::{is_not_source, is_vendored};
 use crate::lang::{Feature, has};
 use crate::source::{
-    Change, Container, Language, LineRange, Patch, Region, Revision, Snapshot, SourceFile,
-    WorkTree, base_commit,
+    Alignment, Change, Container, Language, LineRange, Patch, Region, Revision, Snapshot,
+    SourceFile, Submodules, Unread, WorkTree, base_commit,
 };
 
 /// `FILE:FIRST-LAST` or `FILE:LINE`, as a user writes it.
@@ -104,18 +104,21 @@ impl Regions {
             (_, None, _) => selection.add_everything()?,
             (_, Some(before), _) if target.is_staged() => {
                 selection.note_unreadable(|path| !before.unreadable().iter().any(|it| it == path));
+                selection.note_submodules(moved(&before, target.snapshot.submodules()?)?);
                 selection.add_since(before, |_| true)?;
             }
             (Self::Base(_), Some(before), Some(root)) if target.is_folder => {
                 let tree = WorkTree { root: root.clone() };
-                let known: HashSet<String> = tree.files()?.into_iter().collect();
-                selection.add_since(before, |path| known.contains(path))?;
-                selection.note_unreadable(|path| known.contains(path));
+                let known = tree.files()?;
+                let shows = target.shows(&known);
+                selection.note_submodules(moved(&before, tree.submodules(&known)?)?);
+                selection.add_since(before, &shows)?;
+                selection.note_unreadable(&shows);
             }
             (_, Some(before), _) => selection.add_since(before, |_| true)?,
         }
         if let Self::Diff(text) = self {
-            selection.skipped.extend(patch(target, text)?.1);
+            selection.note_rest_of_diff(text)?;
         }
         Ok(selection)
     }
@@ -124,13 +127,33 @@ impl Regions {
 fn change(before: Option<Snapshot>, target: &Target, region: Region) -> Result<Change> {
     let snapshot = target.snapshot.clone();
     match before {
-        Some(before) => Change::new(&before, snapshot, region),
+        Some(mut before) => {
+            for file in region.files() {
+                if before.contains(file) && !target.continues(&before, file) {
+                    before = before.without_file(file);
+                }
+            }
+            Change::new(&before, snapshot, region)
+        }
         None => Ok(Change {
             snapshot,
             region,
             baseline: None,
         }),
     }
+}
+
+/// The submodules that are new, or at another commit than `before`.
+fn moved(before: &Snapshot, mut now: Submodules) -> Result<Vec<String>> {
+    let old = before.submodules()?;
+    now.retain(|path, id| old.get(path) != Some(id));
+    Ok(now.into_keys().collect())
+}
+
+/// A file that the target lists.
+fn read(target: &Target, path: &str) -> Result<Arc<SourceFile>> {
+    let source = target.snapshot.read_listed(path)?;
+    source.context("it cannot be opened by its name")
 }
 
 impl Selection<'_> {
@@ -140,16 +163,63 @@ impl Selection<'_> {
         let wanted = |path: &str| target.holds(path) && visible(path);
         let mut region = Region::default();
         for file in before.touched(&target.snapshot, wanted)? {
-            let changed = before.align(&target.snapshot, &file).map(|it| it.changed());
+            let changed = read(target, &file).map(|new| {
+                let old = before.read(&file).ok().flatten();
+                let old = old.filter(|_| target.continues(&before, &file));
+                Alignment::new(old.as_ref().map_or("", |it| &it.text), &new.text).changed()
+            });
             match changed {
                 Ok(lines) if lines.is_empty() => {}
                 // A picture that is too large to be read is still no code.
                 _ if !target.wants(&file) || self.holds_no_code(&file) => self.skipped.push(file),
-                _ => region.add(&file, changed?),
+                Ok(lines) => region.add(&file, lines),
+                Err(cause) => self.unreadable.push((file, format!("{cause:#}"))),
             }
         }
         self.change = change(Some(before), target, region)?;
         Ok(())
+    }
+
+    /// Notes the files of a diff whose lines it does not give, or that cannot be patched.
+    fn note_rest_of_diff(&mut self, text: &str) -> Result<()> {
+        let (target, whole) = (self.target, Patch::parse(text)?);
+        let submodules = whole.submodules();
+        let mut rest = patch(target, text)?.1;
+        rest.retain(|it| !submodules.contains(it));
+        self.note_submodules(submodules);
+        let path_of = |name: &str| Patch::path_of(name, &target.snapshot, &target.path);
+        for name in rest {
+            let path = path_of(&name);
+            match target.snapshot.read_listed(&path) {
+                Err(cause) if target.holds(&path) && target.wants(&path) => {
+                    self.unreadable.push((path, format!("{cause:#}")));
+                }
+                _ => self.skipped.push(name),
+            }
+        }
+        for path in whole.binary.iter().map(|it| path_of(it)) {
+            if target.holds(&path) && target.wants(&path) && !self.holds_no_code(&path) {
+                self.unreadable
+                    .push((path, "the diff shows it as binary".to_owned()));
+            } else {
+                self.skipped.push(path);
+            }
+        }
+        Ok(())
+    }
+
+    /// What has changed in a submodule is not known, so it weighs as a program that is not read.
+    fn note_submodules(&mut self, paths: Vec<String>) {
+        for path in paths {
+            match self.target.rest_of(&path) {
+                Some(rest) if self.target.minds(Unread::Program) && !is_vendored(rest) => {
+                    let cause = "a new or changed submodule is not read";
+                    self.unreadable.push((path, cause.to_owned()));
+                }
+                Some(_) => self.skipped.push(path),
+                None => {}
+            }
+        }
     }
 
     /// Whether a file among others is a page or a notebook that has no code.
@@ -202,8 +272,7 @@ impl Selection<'_> {
                 self.skipped.push(path);
                 continue;
             }
-            let source = target.snapshot.read_listed(&path);
-            match source.and_then(|source| source.context("it cannot be opened by its name")) {
+            match read(target, &path) {
                 Ok(source) if is_script && is_made(&source) => self.skipped.push(path),
                 Ok(source) => self.change.region.add(&path, [source.all_lines()]),
                 Err(cause) => self.unreadable.push((path, format!("{cause:#}"))),
@@ -234,13 +303,14 @@ fn patch(target: &Target, text: &str) -> Result<(Patch, Vec<String>)> {
     let skipped = patch.retain(|name| {
         let is_target = name.rsplit('/').next() == target.path.rsplit('/').next();
         let path = Patch::path_of(name, &target.snapshot, &target.path);
-        Language::from_path(name).is_some()
+        let is_wanted = Language::from_path(name).is_some()
             || name.rsplit('/').next() == Some(ACCEPTED_FILE)
             || if target.is_folder {
                 target.wants(&path)
             } else {
                 is_target
-            }
+            };
+        is_wanted && target.snapshot.read_listed(&path).is_ok()
     });
     Ok((patch, skipped))
 }

@@ -1,5 +1,6 @@
 //! What a check is pointed at, and the project around it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -179,6 +180,16 @@ impl Target {
     }
 
     pub(super) fn kind(&self, path: &str) -> Kind {
+        self.kind_in(&self.snapshot, path)
+    }
+
+    /// Whether a file's earlier text can be read, and was the same kind of code. If not, it was
+    /// never judged, and all of the file is new.
+    pub(super) fn continues(&self, before: &Snapshot, path: &str) -> bool {
+        before.read_listed(path).is_ok() && self.kind_in(before, path) == self.kind(path)
+    }
+
+    fn kind_in(&self, snapshot: &Snapshot, path: &str) -> Kind {
         let given = self.language.filter(|_| !self.is_folder);
         let fits = |it: &Container| given.is_none_or(|given| given.mixes_with(it.language()));
         if let Some(container) = Container::of(path).filter(|it| self.root.is_some() && fits(it)) {
@@ -187,7 +198,7 @@ impl Target {
         if let Some(language) = given.or_else(|| Language::from_path(path)) {
             return Kind::Code(language);
         }
-        let script = match lacks_ending(path).then(|| self.snapshot.read(path)) {
+        let script = match lacks_ending(path).then(|| snapshot.read(path)) {
             Some(Ok(source)) => source.and_then(|it| script_language(&it.text)),
             // What cannot be opened may be a script.
             Some(Err(_)) => Some(None),
@@ -218,12 +229,25 @@ impl Target {
 
     /// What follows the nearest of the target's paths in a path of the project, if one holds it.
     pub(super) fn rest_of<'p>(&self, path: &'p str) -> Option<&'p str> {
-        let rest = |own: &String| {
-            let rest = path.strip_prefix(own)?;
-            (own.is_empty() || rest.is_empty() || rest.starts_with('/')).then_some(rest)
-        };
-        let rests = self.origin.paths.iter().filter_map(rest);
+        let rests = self
+            .origin
+            .paths
+            .iter()
+            .filter_map(|own| rest_after(own, path));
         rests.min_by_key(|it| it.len())
+    }
+
+    /// Whether a path counts although git may ignore it: it is among the `known` files, or it was
+    /// named, by itself or by a folder of which git knows nothing.
+    pub(super) fn shows<'t>(&'t self, known: &'t BTreeSet<String>) -> impl Fn(&str) -> bool + 't {
+        let is_unknown = |own: &&String| {
+            let mut near = known
+                .range((*own).clone()..)
+                .take_while(|it| it.starts_with(*own));
+            !own.is_empty() && !near.any(|it| rest_after(own, it).is_some())
+        };
+        let named = Vec::from_iter(self.origin.paths.iter().filter(is_unknown));
+        move |path| known.contains(path) || named.iter().any(|own| rest_after(own, path).is_some())
     }
 
     /// Whether a path of the project is part of the target.
@@ -264,6 +288,12 @@ impl Target {
             .find(|path| self.holds(path) && self.snapshot.contains(path))
             .with_context(|| format!("{name} is not among the checked files"))
     }
+}
+
+/// What follows a file or a folder in a path that it holds.
+fn rest_after<'p>(own: &str, path: &'p str) -> Option<&'p str> {
+    let rest = path.strip_prefix(own)?;
+    (own.is_empty() || rest.is_empty() || rest.starts_with('/')).then_some(rest)
 }
 
 /// A file of the index may be gone from the disk, or be a link there.

@@ -18,6 +18,8 @@ const NO_FILE: &str = "/dev/null";
 #[derive(Debug)]
 pub(crate) struct Patch {
     files: Vec<FilePatch>,
+    /// The new names, as written, of the files whose changes it does not show as text.
+    pub binary: Vec<String>,
 }
 
 #[derive(Debug, Default)]
@@ -44,13 +46,16 @@ enum Mark {
 impl Patch {
     /// Blank text is a patch that changes nothing; other text without a diff is refused.
     pub fn parse(text: &str) -> Result<Self> {
-        parse::files(text).map(|files| Self { files })
+        parse::patch(text)
     }
 
     /// The lines that it adds and those beside a deletion, by the numbers in its hunks' headers.
-    /// Each name is given with and without a leading `b/`.
+    /// Of a binary file any line may be new. Each name is given with and without a leading `b/`.
     pub fn new_lines(&self) -> Result<Region> {
         let mut region = Region::default();
+        for name in self.binary.iter().flat_map(|it| [it, without_side(it)]) {
+            region.add(name, [LineRange::new(1, u32::MAX)]);
+        }
         for file in &self.files {
             let (_, name) = file
                 .names
@@ -91,6 +96,19 @@ impl Patch {
 
     pub fn is_empty(&self) -> bool {
         self.files.is_empty()
+    }
+
+    /// The paths of the submodules that it adds or moves to another commit.
+    pub fn submodules(&self) -> Vec<String> {
+        let points =
+            |it: &(Mark, String)| it.0 == Mark::Added && it.1.starts_with("Subproject commit ");
+        let moves = |it: &&FilePatch| matches!(&it.hunks[..], [only] if only.lines.last().is_some_and(points));
+        let names = self
+            .files
+            .iter()
+            .filter(moves)
+            .filter_map(|it| it.names.as_ref());
+        names.map(|it| without_side(&it.1).to_owned()).collect()
     }
 
     /// Drops the files whose name `wanted` refuses, and returns those names.

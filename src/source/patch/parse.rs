@@ -5,17 +5,19 @@ use std::sync::LazyLock;
 use anyhow::{Result, ensure};
 use regex::Regex;
 
-use super::{FilePatch, Hunk, Mark};
+use super::{FilePatch, Hunk, Mark, NO_FILE, Patch};
 use crate::source::decode;
 
 static HUNK_HEADER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^@@ *-(\d+)(?:,(\d+))? +\+(\d+)(?:,(\d+))?").expect("the pattern is valid")
 });
 
-pub(super) fn files(text: &str) -> Result<Vec<FilePatch>> {
+pub(super) fn patch(text: &str) -> Result<Patch> {
     let lines: Vec<&str> = text.lines().collect();
     let mut rest = lines.as_slice();
     let mut files: Vec<FilePatch> = Vec::new();
+    // With the names in git's header of the current file, unless it is deleted.
+    let (mut binary, mut header) = (Vec::new(), None);
     while let [line, after @ ..] = rest {
         if let Some(names) = names(rest, "--- ", "+++ ") {
             // git follows a rename's names with the usual ones if the file changes too.
@@ -23,6 +25,17 @@ pub(super) fn files(text: &str) -> Result<Vec<FilePatch>> {
             files.push(FilePatch::named(names));
         } else if let Some((old, new)) = names(rest, "rename from ", "rename to ") {
             files.push(FilePatch::named((format!("a/{old}"), format!("b/{new}"))));
+        } else if let Some(pair) = line.strip_prefix("diff --git ") {
+            header = Some(pair);
+        } else if line.starts_with("deleted file mode ") {
+            header = None;
+        } else if *line == "GIT binary patch" {
+            binary.extend(header.and_then(|pair| new_name(pair, " ")));
+        } else if let Some(pair) = line.strip_prefix("Binary files ") {
+            binary.extend(
+                pair.strip_suffix(" differ")
+                    .and_then(|it| new_name(it, " and ")),
+            );
         } else if line.starts_with("@@") {
             ensure!(
                 !line.starts_with("@@@"),
@@ -42,10 +55,23 @@ pub(super) fn files(text: &str) -> Result<Vec<FilePatch>> {
     ensure!(
         files.iter().any(|file| !file.hunks.is_empty())
             || lines.iter().any(is_header)
+            || !binary.is_empty()
             || text.trim().is_empty(),
         "the text holds no unified diff"
     );
-    Ok(files)
+    Ok(Patch { files, binary })
+}
+
+/// The second of two names, which may hold their separator, unless the file is deleted.
+fn new_name(pair: &str, separator: &str) -> Option<String> {
+    let starts = pair.match_indices(separator).map(|it| it.0);
+    let splits = starts.map(|at| (&pair[..at], &pair[at + separator.len()..]));
+    let (_, new) = splits.min_by_key(|(old, new)| {
+        let is_marked = new.trim_start_matches('"').starts_with("b/");
+        let is_whole = [*old, *new].contains(&NO_FILE) || is_marked;
+        (!is_whole, old.len().abs_diff(new.len()))
+    })?;
+    (new != NO_FILE).then(|| name(new))
 }
 
 impl FilePatch {
