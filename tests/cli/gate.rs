@@ -325,9 +325,13 @@ fn a_copy_of_accepted_code_under_another_owner_has_its_own_id() {
         (
             "a.go",
             "package a\nimport (\"net/http\"; \"os/exec\")\n",
-            "func (OWNER) Get(r *http.Request) { exec.Command(r.FormValue(\"c\")).Run() }\n",
+            "type OWNER int\nfunc (OWNER) Get(r *http.Request) { exec.Command(r.FormValue(\"c\")).Run() }\n",
         ),
-        ("a.js", "", "on('OWNER', () => { eval(location.hash) });\n"),
+        (
+            "a.js",
+            "",
+            "on(paths.OWNER, () => { eval(location.hash) });\n",
+        ),
         (
             "b.js",
             "",

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tree_sitter::{Node, Tree};
 
-use super::{children, field, fields, is_comment, is_text, pruned};
+use super::{children, field, fields, is_comment, pruned};
 use crate::source::SourceFile;
 
 const FUNCTIONS: [&str; 6] = [
@@ -172,10 +172,10 @@ pub(crate) fn headers<'t>(tree: &'t Tree, bytes: &Range<usize>) -> Vec<Node<'t>>
     around.truncate(around.iter().rposition(defines).map_or(0, |at| at + 1));
     let parts = |node: Node<'t>| match node.kind() {
         "decorated_definition" => children(node),
-        // Such as the path of a route. PHP wraps each argument.
+        // Such as the path of a route, and its guards. PHP wraps each argument.
         "arguments" | "argument_list" => {
             let mut all = children(node);
-            all.retain(|it| is_text(*it) || it.named_child(0).is_some_and(is_text));
+            all.retain(|it| !is_function(*it) && !it.named_child(0).is_some_and(is_function));
             all
         }
         _ => NAMING.iter().filter_map(|it| field(node, it)).collect(),
