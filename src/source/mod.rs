@@ -26,7 +26,7 @@ pub(crate) use digest::{BUILD, Digest};
 pub(crate) use embedded::{Container, Omission};
 pub(crate) use file::{LineRange, SourceFile};
 pub(crate) use git::{Revision, Submodules, WorkTree, base_commit, origin};
-pub(crate) use history::Edition;
+pub(crate) use history::{Edition, renames};
 pub(crate) use json::{standard_json, unite};
 pub(crate) use language::Language;
 pub(crate) use patch::Patch;

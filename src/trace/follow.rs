@@ -8,13 +8,14 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::text::{Text, is_word, likeness, tokens};
+use super::text::{Line, Text, is_same, is_word, likeness, tokens};
 use super::{Act, Seed, Stop};
+use crate::lang::{Feature, has};
 use crate::source::{Edition, Language, LineRange, Revision, Snapshot};
 
 /// How alike two lines must be for one to be the other's earlier form: in the same place,
 /// elsewhere in the file, and in another file. Elsewhere, their surroundings must be as alike.
-const IN_PLACE: f64 = 0.45;
+pub(super) const IN_PLACE: f64 = 0.45;
 const IN_FILE: f64 = 0.6;
 const IN_PROJECT: f64 = 0.75;
 /// A commit that adds so many source files brings in code that was written elsewhere.
@@ -28,6 +29,7 @@ pub(crate) struct Past<'p> {
     /// Only the latest two are kept, since each holds a process.
     snapshots: RefCell<Vec<(String, Snapshot)>>,
     texts: RefCell<HashMap<Edition, Rc<Text>>>,
+    originals: RefCell<HashMap<Edition, Option<Edition>>>,
 }
 
 /// A line's earlier form, by its position in a file.
@@ -55,10 +57,18 @@ fn changed_from(
     old: &Text,
     [own, gone]: [Range<usize>; 2],
 ) -> Option<(usize, Act)> {
-    if tokens(&new.0[own.clone()]) == tokens(&old.0[gone.clone()]) {
-        let before = tokens(&new.0[own.start..at]).len();
-        let holds = |it: &usize| tokens(&old.0[gone.start..=*it]).len() > before;
-        return Some((gone.clone().find(holds)?, Act::Reformats));
+    let (after, before) = (&new.0[own.clone()], &old.0[gone.clone()]);
+    let is_layout = is_same(after, before);
+    if is_layout || tokens(after) == tokens(before) {
+        let words = |lines| tokens(lines).into_iter().filter(|it| is_word(it)).count();
+        let passed = words(&new.0[own.start..at]);
+        let holds = |it: &usize| words(&old.0[gone.start..=*it]) > passed;
+        let act = if is_layout {
+            Act::Reformats
+        } else {
+            Act::Edits
+        };
+        return Some((gone.clone().find(holds)?, act));
     }
     let scored = gone.map(|it| (likeness(new.line(at), old.line(it)), it));
     let best = scored
@@ -73,6 +83,7 @@ impl<'p> Past<'p> {
             repo,
             snapshots: RefCell::default(),
             texts: RefCell::default(),
+            originals: RefCell::default(),
         }
     }
 
@@ -135,13 +146,11 @@ impl<'p> Past<'p> {
                 let removed = hunks.iter().flat_map(|it| it[1].clone());
                 Some((moved_from(new, at, &old, removed, IN_FILE)?.1, Act::Moves))
             }),
-            // Only a comment or punctuation has changed.
+            // Only a comment, punctuation or indentation has changed.
             None => {
                 let last = hunks.iter().rfind(|it| it[0].end <= at);
-                Some((
-                    last.map_or(at, |[own, gone]| at - own.end + gone.end),
-                    Act::Reformats,
-                ))
+                let was = last.map_or(at, |[own, gone]| at - own.end + gone.end);
+                changed_from(new, at, &old, [at..at + 1, was..was + 1])
             }
         };
         Ok(found.map(|(position, act)| Earlier(previous, position, act)))
@@ -193,6 +202,28 @@ impl<'p> Past<'p> {
             .map(|it| it.1))
     }
 
+    /// The line in the file that a new one is a copy of.
+    fn in_original(
+        &self,
+        edition: &Edition,
+        at: usize,
+        parent: &str,
+        language: Language,
+    ) -> Result<Option<Earlier>> {
+        let mut known = self.originals.borrow_mut();
+        let original = known.entry(edition.clone());
+        let Some(original) = original.or_insert_with(|| edition.original(self.repo, parent)) else {
+            return Ok(None);
+        };
+        let found = self.in_file(
+            &*self.text(edition, language)?,
+            at,
+            original.clone(),
+            language,
+        )?;
+        Ok(found.map(|it| Earlier(it.0, it.1, Act::Moves)))
+    }
+
     fn is_import(&self, parent: &str, commit: &str) -> Result<bool> {
         let (before, paths) = (self.snapshot(parent)?, self.snapshot(commit)?.paths()?);
         let added = paths
@@ -203,7 +234,8 @@ impl<'p> Past<'p> {
 
     /// The commit that last changed a line, and the line's number before that.
     fn step(&self, edition: &Edition, line: u32, seed: &Seed) -> Result<(Stop, Option<u32>)> {
-        let (blame, language) = (edition.blame(self.repo, line)?, seed.language);
+        let language = seed.language;
+        let blame = edition.blame(self.repo, line, has(language, Feature::Indentation))?;
         let (new, commit) = (
             self.text(&blame.edition, language)?,
             blame.edition.commit.clone(),
@@ -226,6 +258,9 @@ impl<'p> Past<'p> {
         if let Some(at) = at.filter(|_| earlier.is_none()) {
             earlier = self.in_project(&new, at, [&parent, &commit], language)?;
         }
+        if let Some(at) = at.filter(|_| earlier.is_none() && stop.previous.is_none()) {
+            earlier = self.in_original(&stop.edition, at, &parent, language)?;
+        }
         let Some((at, Earlier(previous, position, act))) = at.zip(earlier) else {
             if stop.previous.is_some() || !self.is_import(&parent, &commit)? {
                 stop.act = Act::Adds;
@@ -234,13 +269,19 @@ impl<'p> Past<'p> {
         };
         let old = self.text(&previous, language)?;
         let (own, count) = (old.line(position), seed.mended.len().max(1));
-        let is_mended = old
-            .within(position, count - 1)
-            .windows(count)
-            .any(|it| it.iter().map(|it| &it.tokens).eq(&seed.mended));
+        let is_mended = match tokens(own) == tokens(new.line(at)) {
+            true => seed
+                .regrouped
+                .as_ref()
+                .is_some_and(|it| *it == own[0].frame() && *it != new.0[at].frame()),
+            false => old
+                .within(position, count - 1)
+                .windows(count)
+                .any(|it| Vec::from_iter(it.iter().map(Line::statement)) == seed.mended),
+        };
         stop.act = match act {
             Act::Reformats => act,
-            _ if tokens(own) == tokens(new.line(at)) => Act::Moves,
+            Act::Moves if own[0].statement() == new.0[at].statement() => act,
             _ if is_mended => Act::Undoes,
             _ => Act::Edits,
         };

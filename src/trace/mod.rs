@@ -9,16 +9,33 @@ use serde::Serialize;
 use crate::source::{Edition, Language};
 pub(crate) use follow::Past;
 pub(crate) use seeds::seeds;
+use text::Frame;
 
 /// A line to follow.
 pub(crate) struct Seed {
     pub edition: Edition,
     pub line: u32,
     language: Language,
-    /// Else the fix only adds code near it.
+    /// Else the fix only regroups it, or adds code near it.
     pub is_replaced: bool,
-    /// The tokens of the lines that the fix puts there.
+    /// The statements that the fix puts there.
     mended: Vec<Vec<String>>,
+    /// How the fix groups the line, if it changes that.
+    regrouped: Option<Frame>,
+}
+
+impl Seed {
+    /// One of which no mended form is known.
+    pub fn new(edition: Edition, line: u32, language: Language) -> Self {
+        Self {
+            edition,
+            line,
+            language,
+            is_replaced: false,
+            mended: Vec::new(),
+            regrouped: None,
+        }
+    }
 }
 
 /// What a commit does to a line, the most telling first.

@@ -156,6 +156,129 @@ fn without_a_query_the_lines_are_still_followed_and_no_harm_is_claimed() {
         .says(0, "lines          src/a.py:1-2");
 }
 
+/// The suspects in a history of one file.
+fn suspects_in(file: &str, versions: &[String], options: &str) -> Vec<String> {
+    let files = Vec::from_iter(versions.iter().map(|it| [(file, it.clone())]));
+    suspects(
+        &history(&Vec::from_iter(files.iter().map(|it| &it[..]))),
+        options,
+    )
+}
+
+fn c_function(body: &str) -> String {
+    format!("#define MAX 16 \u{a0}\nvoid f(int n, int m) {{\n{body}\n  done();\n}}\n")
+}
+
+#[test]
+fn a_change_of_grouping_alone_is_followed() {
+    let braced = "if (n) {\n  a(1);\n  b(2);\n}";
+    for [good, bad, fix] in [
+        [braced, "if (n)\n  a(1);\n  b(2);", braced],
+        [braced, "if (n) {\n  a(1);\n}\n  b(2);", braced],
+        ["if (n)\n  a(1);", "if (n);\n  a(1);", "if (n)\n  a(1);"],
+        [
+            "a(n && (m || k));",
+            "a((n && m) || k);",
+            "a(n && (m || k));",
+        ],
+        [
+            "a(n && (m || k));",
+            "a(n && m || k);",
+            "a(n > 0 && (m || k));",
+        ],
+    ] {
+        let found = suspects_in("a.c", &[good, bad, fix].map(c_function), "--cwe 787");
+        assert_eq!(found[0], "v1 undoes yes yes unknown", "{bad}");
+    }
+}
+
+#[test]
+fn a_change_of_indentation_alone_is_followed() {
+    let [good, bad, quoted] = [("    ", "host"), ("", "host"), ("", "shlex.quote(host)")]
+        .map(|(indent, it)| {
+            handler(&format!(
+                "if known(host):\n        log(host)\n    {indent}os.system('ping ' + {it})\n    {indent}é"
+            ))
+        });
+    let found = suspects_in("a.py", &[&good, &bad, &good].map(String::clone), "--cwe 78");
+    assert!(found[0].starts_with("v1 undoes"), "{found:?}");
+    let found = suspects_in("a.py", &[good, bad, quoted], "--cwe 78");
+    assert_eq!(found[1], "v1 edits no yes yes");
+}
+
+#[test]
+fn a_formatters_work_is_passed_through() {
+    let python = [
+        "def f(a):\n    x = a + g([a, 1])\n    return x\n",
+        "def f(a):\n\tx = a + g([a, 1])\n\treturn x\n",
+        "def f(a):\n\tx = (\n\t\ta + g([\n\t\t\ta, 1,\n\t\t])\n\t)\n\treturn x\n",
+        "def f(a):\n\tx = (\n\t\ta + g([\n\t\t\ta, 2,\n\t\t])\n\t)\n\treturn x\n",
+    ];
+    let c = [
+        "if (n) {\n  a(1);\n} else if (m) {\n  b(2);\n}",
+        "if (n) {\n  a(1);\n} else if (m)\n{\n  b(2);\n}",
+        "if (n)\n{\n  a(1);\n}\nelse if (m)\n{\n  b(2);\n}",
+        "if (n)\n{\n  a(1);\n}\nelse if (!m)\n{\n  b(2);\n}",
+    ];
+    for (file, versions) in [
+        ("a.py", python.map(String::from)),
+        ("a.c", c.map(c_function)),
+    ] {
+        let mut found = suspects_in(file, &versions, "--cwe 78");
+        found[1..].sort();
+        let passed = ["v1", "v2"].map(|it| format!("{it} reformats no no unknown"));
+        assert_eq!(found[0], "v0 adds yes yes unknown");
+        assert_eq!(found[1..], passed, "{file}");
+    }
+}
+
+#[test]
+fn a_harm_that_is_older_than_its_rewritten_line_is_found_where_its_code_starts() {
+    let versions = [
+        "os.system('ping ' + host)",
+        "cmd = 'ping -c1 %s' % host\n    os.system(cmd)",
+        "cmd = 'ping -c1 %s' % shlex.quote(host)\n    os.system(cmd)",
+    ]
+    .map(handler);
+    let found = suspects_in("a.py", &versions, "--cwe 78");
+    assert_eq!(found, ["v0 adds yes yes yes", "v1 adds no yes yes"]);
+    let grown = [&["import os, shlex\n".to_owned()], &versions[..]].concat();
+    assert_eq!(
+        suspects_in("a.py", &grown, "--cwe 78")[0],
+        "v1 adds yes yes yes"
+    );
+}
+
+#[test]
+fn a_copy_and_a_fix_that_renames_are_followed_also_in_a_folder_and_under_a_quoted_name() {
+    let [broken, safe] =
+        ["host", "shlex.quote(host)"].map(|it| handler(&format!("os.system('ping ' + {it})")));
+    let sandbox = history(&[
+        &[("a\"b.py", broken.clone())],
+        &[("a\"b.py", broken.clone()), ("b.py", broken.clone())],
+        &[("a\"b.py", broken), ("c.py", safe)],
+    ]);
+    assert_eq!(
+        suspects(&sandbox, "--cwe 78"),
+        ["v0 adds yes yes yes", "v1 moves no no yes"]
+    );
+    sandbox
+        .run("trace project/src HEAD --cwe 78")
+        .says(0, "lines          a\"b.py:10-10")
+        .says(0, "reachable      yes")
+        .says(0, "copies the line from a\"b.py");
+    sandbox.shell("mkdir project/lib && mv project/src/*.py project/lib");
+    sandbox.commit("moved");
+    sandbox
+        .run("trace project HEAD")
+        .says(2, "it renames files, but changes no code");
+    sandbox.shell("echo 'x = 1' > project/lib/c.py");
+    sandbox.commit("emptied");
+    sandbox
+        .run("trace project/lib HEAD --cwe 78")
+        .says(2, "outside this folder");
+}
+
 #[test]
 fn a_parent_in_which_the_rules_only_find_nothing_is_not_cleared() {
     // The first version hands the same command to a library without a model.

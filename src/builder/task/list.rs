@@ -75,7 +75,7 @@ fn read_table(file: &TableFile, defaults: &Order) -> Result<Vec<Order>> {
             file: file.map(str::to_owned).or(defaults.file.clone()),
             function: function.map(str::to_owned).or(defaults.function.clone()),
             poc: poc.map(str::to_owned).or(defaults.poc.clone()),
-            picks: defaults.picks,
+            ..defaults.clone()
         });
         Ok(())
     })?;

@@ -5,7 +5,7 @@ mod mark;
 mod mask;
 mod parts;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -41,12 +41,18 @@ pub(crate) struct Order {
     pub picks: bool,
     /// The command of its exploit.
     pub poc: Option<String>,
+    /// The old name of each renamed file that is to count as one file.
+    pub renames: BTreeMap<String, String>,
 }
 
 impl Order {
     /// Whether only SecRepoBench's recipe applies.
     fn is_strict(&self) -> bool {
         !self.picks && self.file.is_none() && self.function.is_none()
+    }
+
+    pub fn old_name<'o>(&'o self, path: &'o str) -> &'o str {
+        self.renames.get(path).map_or(path, |it| it)
     }
 }
 
@@ -157,7 +163,7 @@ pub(crate) fn changed_files(snapshots: &[Snapshot; 2], order: &Order) -> Result<
         script_language(&file.text)?
     };
     let is_wanted = |path: &String| match &named {
-        Some(named) => path == named,
+        Some(named) => path == named || order.old_name(path) == named,
         None => {
             (Language::is_code(path) || script(path).is_some())
                 && !is_test(path)
@@ -169,10 +175,11 @@ pub(crate) fn changed_files(snapshots: &[Snapshot; 2], order: &Order) -> Result<
         .changed_paths(&snapshots[1])?
         .into_iter()
         .filter(is_wanted)
+        .filter(|path| !order.renames.values().any(|it| it == path))
     {
         let (files, language) = (
             [
-                snapshots[0].read_listed(&path)?,
+                snapshots[0].read_listed(order.old_name(&path))?,
                 snapshots[1].read_listed(&path)?,
             ],
             Language::from_path(&path).or_else(|| script(&path)),
@@ -195,12 +202,16 @@ pub(crate) fn changed_files(snapshots: &[Snapshot; 2], order: &Order) -> Result<
     match changed.as_slice() {
         _ if !order.is_strict() && !readable.is_empty() => Ok(readable),
         [] if let Some(file) = &order.file => bail!("it changes no code in {file}"),
+        [] if !order.renames.is_empty() => bail!("it renames files, but changes no code"),
         [] => {
             bail!("it changes only comments, formatting, tests or files that are not source code")
         }
         [(_, _, Some(((old, new), language)))] => Ok(vec![([old.clone(), new.clone()], *language)]),
         [(path, None, _)] => bail!("it changes {path}, which is in no supported language"),
         [(path, ..)] => bail!("it adds or removes the whole of {path}"),
+        [(path, ..), ..] if !order.is_strict() && changed.iter().all(|it| it.2.is_none()) => {
+            bail!("it only adds or removes whole files, such as {path}")
+        }
         [first, second, ..] => bail!(
             "it changes {} source files, such as {} and {}",
             changed.len(),

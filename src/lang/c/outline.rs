@@ -26,10 +26,10 @@ pub fn written_tokens(text: &str) -> Vec<Token<'_>> {
             line.iter()
                 .map(|it| (&text[it.bytes.clone()], it.bytes.start)),
         );
-        tokens.extend(
-            (&text[line[0].bytes.clone()] == "#")
-                .then(|| ("<end of line>", line[line.len() - 1].bytes.end - 1)),
-        );
+        if &text[line[0].bytes.clone()] == "#" {
+            let end = line[line.len() - 1].bytes.end;
+            tokens.push(("<end of line>", text.floor_char_boundary(end - 1)));
+        }
     }
     tokens
 }

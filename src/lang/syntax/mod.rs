@@ -131,17 +131,19 @@ pub(crate) fn indentation(text: &str, at: usize) -> &str {
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
 }
 
-/// A token's text and where it starts. One that stands for layout has a name for its text.
+/// A token's text and where it starts. One that stands for layout has a name for its text, and
+/// starts at the last character of the code that it ends.
 pub(crate) type Token<'s> = (&'s str, usize);
 
 pub(super) fn tokens<'s>(tree: &Tree, text: &'s str, profile: &Profile) -> Vec<Token<'s>> {
     let (mut tokens, mut ends) = (Vec::new(), Vec::<usize>::new());
+    let dedent = |end: usize| ("<dedent>", text.floor_char_boundary(end - 1));
     for node in
         pruned(tree.root_node(), |it| !is_text(it) && !is_comment(it)).filter(|it| !is_comment(*it))
     {
         let (own, start) = (&text[node.byte_range()], node.start_byte());
         while let Some(end) = ends.pop_if(|end| *end <= start) {
-            tokens.push(("<dedent>", end - 1));
+            tokens.push(dedent(end));
         }
         match node.kind() {
             "block" if profile.has(Feature::Indentation) && !own.is_empty() => {
@@ -155,7 +157,7 @@ pub(super) fn tokens<'s>(tree: &Tree, text: &'s str, profile: &Profile) -> Vec<T
             _ => {}
         }
     }
-    tokens.extend(ends.into_iter().rev().map(|end| ("<dedent>", end - 1)));
+    tokens.extend(ends.into_iter().rev().map(dedent));
     tokens
 }
 

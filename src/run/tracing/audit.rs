@@ -71,11 +71,13 @@ pub(super) fn substantive(lead: &Lead) -> Test {
     let source = stop.previous.as_ref().map_or("", |it| &it.file);
     match stop.act {
         Act::Adds => Answer::Yes.because("it writes the line"),
-        Act::Edits | Act::Undoes => Answer::Yes.because("it changes the line's tokens"),
+        Act::Edits | Act::Undoes => {
+            Answer::Yes.because("it changes the line's tokens or their grouping")
+        }
         Act::Exposes => Answer::Yes.because("it changes what the query finds"),
         Act::Imports => Answer::No.because("it starts the history, or adds many files at once"),
-        Act::Moves => Answer::No.because(format!("it moves the line from {source}")),
-        Act::Reformats => Answer::No.because("it changes only layout, punctuation or comments"),
+        Act::Moves => Answer::No.because(format!("it moves or copies the line from {source}")),
+        Act::Reformats => Answer::No.because("it changes only layout or comments"),
     }
 }
 

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::workers::Workers;
 use crate::builder::task::{Order, changed_files};
-use crate::source::{LineRange, Region, Revision};
+use crate::source::{LineRange, Region, Revision, renames};
 use crate::trace::{Act, Past, Seed, Stop, seeds};
 pub(crate) use audit::{Answer, Test};
 use probe::Probe;
@@ -77,8 +77,8 @@ impl Lead {
 }
 
 /// A replaced line says more than the neighbour of an added one, and one in the query's region more than another.
-fn weight(seed: &Seed, is_probed: bool) -> u32 {
-    (if seed.is_replaced { 4 } else { 1 }) * (if is_probed { 2 } else { 1 })
+fn weight(is_replaced: bool, is_probed: bool) -> u32 {
+    (if is_replaced { 4 } else { 1 }) * (if is_probed { 2 } else { 1 })
 }
 
 fn lead_of<'l>(leads: &'l mut Vec<Lead>, past: &Past, commit: &str) -> Result<&'l mut Lead> {
@@ -98,27 +98,37 @@ fn lead_of<'l>(leads: &'l mut Vec<Lead>, past: &Past, commit: &str) -> Result<&'
 /// Where the query contradicts the first lead, the commit with which it sees the harm appear takes that place.
 fn consult(leads: &mut Vec<Lead>, probe: &Probe, past: &Past) -> Result<()> {
     let first = leads[0].main().clone();
+    let is_early = probe.seems_clear(&first.edition);
     let onset = match &first.previous {
-        _ if probe.seems_clear(&first.edition) => {
-            probe.onset(&probe.vulnerable, Some(&first.edition.commit))?
-        }
+        _ if is_early => probe.onset(&probe.vulnerable, Some(&first.edition.commit))?,
         Some(previous) if probe.is_harmed(previous) => probe.onset(previous, None)?,
         _ => None,
     };
-    let Some((edition, previous)) = onset.filter(|it| probe.seems_clear(&it.1)) else {
+    let Some((edition, previous)) = onset else {
         return Ok(());
     };
-    let line = probe.lines_in(&edition)?.map_or(1, |it| it.first);
-    let commit = edition.commit.clone();
-    lead_of(leads, past, &commit)?.stops.push((
-        Stop {
-            edition,
-            line,
-            act: Act::Exposes,
-            previous: Some(previous),
-        },
-        true,
-    ));
+    let is_shown = previous.as_ref().is_some_and(|it| probe.seems_clear(it));
+    if is_early && !is_shown {
+        return Ok(());
+    }
+    let line = probe.harmed_line(&edition)?;
+    // The query cannot judge a parent that lacks the code, but the line tells where that has come from.
+    let seed = Seed::new(edition.clone(), line, probe.language);
+    let trail = (!is_shown).then(|| past.follow(&seed).ok()).flatten();
+    let trail = trail.filter(|it| {
+        it[0].edition == edition && matches!(it[0].act, Act::Adds | Act::Imports | Act::Moves)
+    });
+    let exposure = Stop {
+        edition,
+        line,
+        act: Act::Exposes,
+        previous,
+    };
+    let mut commit = String::new();
+    for stop in trail.unwrap_or(vec![exposure]) {
+        commit.clone_from(&stop.edition.commit);
+        lead_of(leads, past, &commit)?.stops.push((stop, true));
+    }
     leads.sort_by_key(|it| it.revision.id != commit);
     Ok(())
 }
@@ -130,6 +140,10 @@ pub(crate) fn trace(workers: &Workers, order: &Order, count: usize) -> Result<Tr
     let parent = past
         .parent(&fix)?
         .context("the repository has no commit before the fix")?;
+    let order = &Order {
+        renames: renames(&order.repo, &parent, &fix),
+        ..order.clone()
+    };
     let files = changed_files(&[past.snapshot(&parent)?, past.snapshot(&fix)?], order)?;
     let mut seeds = Vec::from_iter(files.iter().flat_map(|it| seeds(&parent, it)));
     ensure!(
@@ -141,7 +155,7 @@ pub(crate) fn trace(workers: &Workers, order: &Order, count: usize) -> Result<Tr
         .inspect_err(|it| warnings.push(format!("only the lines are followed: {it:#}")))
         .ok();
     let is_probed = |seed: &Seed| probe.as_ref().is_some_and(|it| it.covers(seed));
-    seeds.sort_by_key(|it| Reverse(weight(it, is_probed(it))));
+    seeds.sort_by_key(|it| Reverse(weight(it.is_replaced, is_probed(it))));
     if seeds.len() > MAX_SEEDS {
         warnings.push(format!(
             "{MAX_SEEDS} of {} lines are followed; name a file with --file",
@@ -160,7 +174,7 @@ pub(crate) fn trace(workers: &Workers, order: &Order, count: usize) -> Result<Tr
         for (age, stop) in stops.into_iter().rev().enumerate() {
             let lead = lead_of(&mut leads, &past, &stop.edition.commit)?;
             lead.votes += if age == 0 {
-                weight(seed, is_probed(seed))
+                weight(seed.is_replaced || stop.act == Act::Undoes, is_probed(seed))
             } else {
                 0
             };

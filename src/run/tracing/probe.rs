@@ -46,7 +46,7 @@ impl<'p> Probe<'p> {
         let (at, query) =
             surest(workers, &proposals)?.context("calibration finds no flaw in the fix")?;
         let ((file, masked), language) = (proposals[at].masked(), proposals[at].language);
-        let vulnerable = Edition::new(parent, &file.path);
+        let vulnerable = Edition::new(parent, order.old_name(&file.path));
         let lines = past.carry(
             masked,
             &Edition::new(&order.commit, &file.path),
@@ -146,12 +146,26 @@ impl<'p> Probe<'p> {
         matches!(*self.standing(edition), Standing::Harmed(..))
     }
 
-    /// By bisection, the edition with which the harm of `latest` appears, and the one before it.
+    /// The line of an edition at which the query finds the harm, or else the first of its region.
+    pub fn harmed_line(&self, edition: &Edition) -> Result<u32> {
+        let Some(lines) = self.lines_in(edition)? else {
+            return Ok(1);
+        };
+        let Standing::Harmed(_, judgement) = &*self.standing(edition) else {
+            return Ok(lines.first);
+        };
+        let places = judgement.findings.iter().filter(|it| it.counts());
+        let mut places = places.map(|it| &it.harm().location);
+        let own = places.find(|it| it.file == edition.file && lines.overlaps((*it).into()));
+        Ok(own.map_or(lines.first, |it| it.line))
+    }
+
+    /// By bisection, the edition with which the harm of `latest` appears, and the one before it, unless the history starts there.
     pub fn onset(
         &self,
         latest: &Edition,
         known: Option<&str>,
-    ) -> Result<Option<(Edition, Edition)>> {
+    ) -> Result<Option<(Edition, Option<Edition>)>> {
         let history = latest.history(self.past.repo, known)?;
         let count = history.partition_point(|it| self.is_harmed(it));
         let Some(first) = history[..count].last() else {
@@ -159,9 +173,7 @@ impl<'p> Probe<'p> {
         };
         let before =
             |parent: String| Edition::new(&parent, &history.get(count).unwrap_or(first).file);
-        Ok(self
-            .past
-            .parent(&first.commit)?
-            .map(|it| (first.clone(), before(it))))
+        let previous = self.past.parent(&first.commit)?.map(before);
+        Ok(Some((first.clone(), previous)))
     }
 }

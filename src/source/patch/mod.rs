@@ -11,6 +11,7 @@ mod tests;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{LineRange, Region, Snapshot, SourceFile, tree_path};
+pub(super) use parse::unquoted;
 
 /// The name that a diff gives to the missing side of a created or deleted file.
 const NO_FILE: &str = "/dev/null";

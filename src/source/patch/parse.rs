@@ -101,7 +101,10 @@ fn names(lines: &[&str], old: &str, new: &str) -> Option<(String, String)> {
 
 /// A name without its time stamp and without git's quoting.
 fn name(field: &str) -> String {
-    let name = field.split('\t').next().unwrap_or(field).trim();
+    unquoted(field.split('\t').next().unwrap_or(field).trim())
+}
+
+pub(in crate::source) fn unquoted(name: &str) -> String {
     let Some(quoted) = name.strip_prefix('"').and_then(|n| n.strip_suffix('"')) else {
         return name.to_owned();
     };
@@ -116,7 +119,11 @@ fn name(field: &str) -> String {
                 c @ b'0'..=b'7',
                 after @ ..,
             ] => ((a - b'0') * 64 + (b - b'0') * 8 + (c - b'0'), after),
-            [b'\\', b't', after @ ..] => (b'\t', after),
+            [b'\\', letter, after @ ..]
+                if let Some(at) = b"abtnvfr".iter().position(|it| it == letter) =>
+            {
+                (b"\x07\x08\t\n\x0b\x0c\r"[at], after)
+            }
             [b'\\', byte, after @ ..] | [byte, after @ ..] => (*byte, after),
             [] => return decode(bytes),
         };
