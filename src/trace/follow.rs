@@ -66,7 +66,7 @@ fn changed_from(
         let act = if is_layout {
             Act::Reformats
         } else {
-            Act::Edits
+            Act::Regroups
         };
         return Some((gone.clone().find(holds)?, act));
     }
@@ -283,6 +283,7 @@ impl<'p> Past<'p> {
             Act::Reformats => act,
             Act::Moves if own[0].statement() == new.0[at].statement() => act,
             _ if is_mended => Act::Undoes,
+            Act::Regroups => act,
             _ => Act::Edits,
         };
         let number = Some(own[0].number).filter(|_| stop.act != Act::Undoes);

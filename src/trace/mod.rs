@@ -49,6 +49,7 @@ pub(crate) enum Act {
     Adds,
     Imports,
     Edits,
+    Regroups,
     Moves,
     Reformats,
 }

@@ -197,13 +197,13 @@ fn a_change_of_indentation_alone_is_followed() {
     let [good, bad, quoted] = [("    ", "host"), ("", "host"), ("", "shlex.quote(host)")]
         .map(|(indent, it)| {
             handler(&format!(
-                "if known(host):\n        log(host)\n    {indent}os.system('ping ' + {it})\n    {indent}é"
+                "if host.isalnum():\n        log(host)\n    {indent}os.system('ping ' + {it})\n    {indent}é"
             ))
         });
     let found = suspects_in("a.py", &[&good, &bad, &good].map(String::clone), "--cwe 78");
     assert!(found[0].starts_with("v1 undoes"), "{found:?}");
     let found = suspects_in("a.py", &[good, bad, quoted], "--cwe 78");
-    assert_eq!(found[1], "v1 edits no yes yes");
+    assert_eq!(found[0], "v1 regroups unknown yes yes");
 }
 
 #[test]

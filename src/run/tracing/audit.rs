@@ -74,6 +74,7 @@ pub(super) fn substantive(lead: &Lead) -> Test {
         Act::Edits | Act::Undoes => {
             Answer::Yes.because("it changes the line's tokens or their grouping")
         }
+        Act::Regroups => Answer::Yes.because("it changes how the line is grouped or nested"),
         Act::Exposes => Answer::Yes.because("it changes what the query finds"),
         Act::Imports => Answer::No.because("it starts the history, or adds many files at once"),
         Act::Moves => Answer::No.because(format!("it moves or copies the line from {source}")),

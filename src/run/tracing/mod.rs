@@ -98,6 +98,20 @@ fn lead_of<'l>(leads: &'l mut Vec<Lead>, past: &Past, commit: &str) -> Result<&'
 /// Where the query contradicts the first lead, the commit with which it sees the harm appear takes that place.
 fn consult(leads: &mut Vec<Lead>, probe: &Probe, past: &Past) -> Result<()> {
     let first = leads[0].main().clone();
+    // A regrouping keeps all names, so the query sees as much of its parent as of it.
+    let brings_harm = |lead: &Lead| {
+        let stop = lead.main();
+        stop.act == Act::Regroups
+            && lead.is_probed()
+            && probe.is_harmed(&stop.edition)
+            && stop.previous.iter().all(|it| !probe.is_harmed(it))
+    };
+    if !probe.is_harmed(&first.edition)
+        && let Some(at) = leads.iter().position(brings_harm)
+    {
+        leads[..=at].rotate_right(1);
+        return Ok(());
+    }
     let is_early = probe.seems_clear(&first.edition);
     let onset = match &first.previous {
         _ if is_early => probe.onset(&probe.vulnerable, Some(&first.edition.commit))?,
