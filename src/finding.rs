@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-/// How the first step of a witness ends, if its data is remote.
+/// How the first step of a witness ends, if its data is remote or only a parameter.
 pub(crate) const FROM_REQUEST: &str = "comes from the request";
+pub(crate) const FROM_CALLER: &str = "comes from the caller";
 
 /// A stretch of source text.
 ///

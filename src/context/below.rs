@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::file::Item;
+use super::fit::is_own_member;
 use super::index::Index;
-use super::slice::{arguments, parameters, slice};
-use crate::lang::syntax::{Form, Token};
+use super::slice::{arguments, parameters, slice, variables};
+use crate::lang::syntax::{Form, Token, is_import, mentions, words};
 use crate::lang::{Feature, has};
 use crate::rules::{Meaning, Operand, Rules};
 
@@ -56,15 +57,30 @@ impl Below<'_> {
             (is_declared && has(file.language, Feature::TypeFirst) && kind != "return")
                 .then_some(kind)
         };
-        let mut names = Vec::new();
+        let (locals, mut names) = (variables(item), Vec::new());
+        let head = own
+            .iter()
+            .find(|it| Some(it.0) == item.name())
+            .map(|it| it.1);
+        let imports = Vec::from_iter(
+            text.lines()
+                .filter(|it| words(it).next().is_some_and(|it| is_import(it.0))),
+        );
         for (name, at) in parts.iter().flat_map(|it| file.names(it.clone())) {
             let is_member = file.receiver(at).is_some() || text[..at].ends_with('$');
             let has_members = [".", "->"].contains(&file.next(at));
             names.extend(match type_of(name) {
+                _ if Some(at) == head
+                    && item.definition().form == Form::Function
+                    && file.receiver(at).is_none() =>
+                {
+                    None
+                }
                 _ if file.is_call(at) => {
                     (!self.is_known(item, (name, at))).then_some((name, Some(at)))
                 }
-                _ if is_member => (!name.contains(char::is_lowercase)).then_some((name, Some(at))),
+                _ if is_member => (!name.contains(char::is_lowercase) || is_own_member(item, at))
+                    .then_some((name, Some(at))),
                 Some(kind) => has_members.then_some((kind, None)),
                 None if given.contains(&name) => None,
                 // A class that is only the home of a static member.
@@ -75,9 +91,12 @@ impl Below<'_> {
                     None
                 }
                 None => {
-                    let is_global =
-                        name.starts_with(char::is_uppercase) || !file.defining(name).is_empty();
-                    is_global.then_some((name, None))
+                    let is_shared = has(file.language, Feature::FolderPackages)
+                        || imports.iter().any(|it| mentions(it, name));
+                    let is_global = name.starts_with(char::is_uppercase)
+                        || !file.defining(name).is_empty()
+                        || (is_shared && !locals.contains(name));
+                    is_global.then_some((name, Some(at)))
                 }
             });
         }

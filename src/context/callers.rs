@@ -101,7 +101,7 @@ impl Chains {
         {
             let (link, share) = (link.clone(), *share);
             let is_registered =
-                at > 0 && link.tie != Tie::Calls && trail.is_handler(&chains.0[*rest].link.item);
+                at > 0 && !link.tie.is_call() && trail.is_handler(&chains.0[*rest].link.item);
             let is_spent = known.len() >= MAX_LINKS && !known.contains_key(&link);
             let (end, users) = if is_registered || linker.is_start(&link) {
                 (End::Entry, Vec::new())
@@ -174,7 +174,7 @@ impl Chains {
     }
 
     /// The chain that has the largest share of lines in common with the others, on weighted average. All have `known` lines besides.
-    fn consensus(&self, known: u32) -> usize {
+    fn choice(&self, known: u32) -> usize {
         let mut heaviest = Vec::from_iter(self.weights().into_iter().enumerate());
         heaviest.sort_by(|a, b| b.1.total_cmp(&a.1));
         heaviest.truncate(MAX_COMPARED);
@@ -210,9 +210,22 @@ impl Chains {
         choices.sort_unstable();
         choices.dedup();
         let scored = choices.into_iter().rev().map(|it| (it, agreement(it)));
-        scored
+        let best = scored
             .max_by(|a, b| a.1.total_cmp(&b.1))
-            .map_or(0, |it| it.0)
+            .map_or(0, |it| it.0);
+        // A few more lines are worth it if they complete the way from an entry point.
+        let length = |last: usize| items(last).iter().map(|it| it.1).sum::<u32>();
+        let completes = |last: &usize| {
+            self.0[*last].end.is_entry()
+                && (best == 0 || self.starts(*last).any(|it| it == best))
+                && self.shown(*last).last() == Some(last)
+                && length(*last) - length(best) <= SHORT_LINES
+        };
+        heaviest
+            .iter()
+            .map(|it| it.0)
+            .find(completes)
+            .unwrap_or(best)
     }
 
     /// What the last link does, as the end of a sentence about it.
@@ -226,6 +239,7 @@ impl Chains {
             (_, Tie::Stores(field)) => format!("calls the function in `{field}`"),
             (Tie::Registers, _) => return format!("makes {label} the handler of a request"),
             (Tie::Calls, _) => format!("calls {label}"),
+            (Tie::MayCall, _) => format!("may call {label}"),
             (Tie::Stores(field), _) => format!("puts {label} into `{field}`"),
             (Tie::Names, _) if *rest > 0 && callee.item.definition().form == Form::Data => {
                 format!(
@@ -236,8 +250,8 @@ impl Chains {
             (Tie::Names, _) => format!("refers to {label}"),
         };
         match link.tie {
-            Tie::Calls if link.has_input => deed + " with data from outside",
-            Tie::Calls if end.is_entry() => deed + ", and is an entry point",
+            Tie::Calls | Tie::MayCall if link.has_input => deed + " with data from outside",
+            Tie::Calls | Tie::MayCall if end.is_entry() => deed + ", and is an entry point",
             _ => deed,
         }
     }
@@ -246,13 +260,13 @@ impl Chains {
 /// How a chain can end at a link, and those of its users with which it can go on.
 fn step(link: &Link, mut users: Vec<(Link, f64)>, trail: &Trail) -> (End, Vec<(Link, f64)>) {
     let (item, form) = (&link.item, link.item.definition().form);
-    let is_passed = |it: &(Link, f64)| it.0.tie == Tie::Calls && trail.passes.contains(&it.0.item);
+    let is_passed = |it: &(Link, f64)| it.0.tie.is_call() && trail.passes.contains(&it.0.item);
     let end = if users.iter().any(is_passed) {
         users.retain(is_passed);
         End::Inner
     } else if trail.is_handler(item) {
         // Its callers have no say in the data, but a route still tells who can send it.
-        users.retain(|it| it.0.tie != Tie::Calls);
+        users.retain(|it| !it.0.tie.is_call());
         users.iter_mut().for_each(|it| it.1 = 1.0);
         if users.is_empty() {
             End::Entry
@@ -271,12 +285,26 @@ fn step(link: &Link, mut users: Vec<(Link, f64)>, trail: &Trail) -> (End, Vec<(L
     (end, users)
 }
 
-/// The items above `core`, the nearest first, each with what it does.
-pub(super) fn chain(linker: &Linker, core: Link, trail: &Trail) -> Vec<(Item, String)> {
+/// The items above a flaw, the nearest first, each with what it does.
+pub(super) struct Callers {
+    pub items: Vec<(Item, String)>,
+    /// Each use is a sure one, and the last is an entry point's.
+    pub is_whole: bool,
+}
+
+pub(super) fn chain(linker: &Linker, core: Link, trail: &Trail) -> Callers {
     let known = core.item.length();
     let chains = Chains::explore(linker, core, trail);
-    let shown = chains.shown(chains.consensus(known)).into_iter();
-    shown
-        .map(|it| (chains.0[it].link.item.clone(), chains.deed(it)))
-        .collect()
+    let last = chains.choice(known);
+    let (shown, all) = (chains.shown(last), &chains.0);
+    Callers {
+        is_whole: shown.last().is_some_and(|it| all[*it].end.is_entry())
+            && chains
+                .starts(last)
+                .all(|it| all[it].link.tie != Tie::MayCall),
+        items: shown
+            .into_iter()
+            .map(|it| (all[it].link.item.clone(), chains.deed(it)))
+            .collect(),
+    }
 }

@@ -89,7 +89,7 @@ impl Item {
         }
     }
 
-    fn class(&self) -> Option<Item> {
+    pub fn class(&self) -> Option<Item> {
         let holds = |it: &Definition| it.form == Form::Class && it.holds(&self.definition().bytes);
         let position = self.file.definitions[..self.position]
             .iter()
@@ -103,7 +103,7 @@ impl Item {
     /// The names in the head of its class: its own, and those of what it extends.
     pub fn kin(&self) -> Vec<&str> {
         let Some(class) = self.class() else {
-            return Vec::new();
+            return Vec::from_iter(self.named_owner());
         };
         let head = self
             .file
@@ -116,18 +116,33 @@ impl Item {
             .collect()
     }
 
-    /// The name of its class or its receiver's type, or else of its file.
+    /// For a method that stands outside its class: Go's receiver, or C++'s `Owner::`.
+    fn named_owner(&self) -> Option<&str> {
+        let (text, name) = (self.text(), self.name()?);
+        let before = match text.strip_prefix("func (") {
+            Some(rest) => rest.split([')', '[']).next()?,
+            None => text
+                .split('(')
+                .next()?
+                .trim_end()
+                .strip_suffix(name)?
+                .strip_suffix("::")?,
+        };
+        Some(words(before).last()?.0)
+    }
+
+    pub fn is_method(&self) -> bool {
+        self.definition().form != Form::Class
+            && (self.class().is_some() || self.named_owner().is_some())
+    }
+
+    /// The name of its class, or else of its file.
     pub fn owner(&self) -> &str {
-        let receiver = self
-            .text()
-            .strip_prefix("func (")
-            .and_then(|it| it.split([')', '[']).next());
-        if let Some((name, _)) = receiver.and_then(|it| words(it).last()) {
-            return name;
-        }
         let class = self.class().map(|it| &self.file.definitions[it.position]);
         let name = class.and_then(|it| it.names.first());
-        name.map_or(self.file.stem(), String::as_str)
+        name.map(String::as_str)
+            .or(self.named_owner())
+            .unwrap_or(self.file.stem())
     }
 
     /// Whether only its own file can use it.
@@ -149,7 +164,9 @@ impl Item {
 impl File {
     pub fn new(source: Arc<SourceFile>, language: Language) -> Self {
         let all = frontend(language).tokens(&source).into_iter();
-        let written = all.filter(|(text, at)| *text != "$" && source.text[*at..].starts_with(text));
+        let written = all.filter(|(text, at)| {
+            *text != "$" && source.text.get(*at..at + text.len()) == Some(text)
+        });
         Self {
             tokens: written.map(|(text, at)| at..at + text.len()).collect(),
             definitions: frontend(language).outline(&source),
@@ -162,6 +179,11 @@ impl File {
     pub fn stem(&self) -> &str {
         let name = self.source.path.rsplit('/').next().unwrap_or_default();
         name.split('.').next().unwrap_or_default()
+    }
+
+    /// The name of the folder that it lies in, which often is its package's.
+    pub fn folder(&self) -> &str {
+        self.source.path.rsplit('/').nth(1).unwrap_or_default()
     }
 
     /// Those that some bytes touch, without comments.

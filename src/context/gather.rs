@@ -50,7 +50,7 @@ pub(crate) fn gather(
             .then(b.confidence.total_cmp(&a.confidence))
     });
     let cores = gatherer.cores(region, language_of, &findings);
-    let (mut used, mut callers) = (Vec::new(), Vec::new());
+    let (mut used, mut callers, mut way_in) = (Vec::new(), Vec::new(), Vec::new());
     for (core, part) in &cores {
         let harm = findings
             .iter()
@@ -69,11 +69,12 @@ pub(crate) fn gather(
                 .map(|it| (it, core)),
         );
         let trail = harm.map(|it| gatherer.trail(it)).unwrap_or_default();
-        callers.extend(callers::chain(
-            &linker,
-            linker.link(core, Tie::Calls, parts),
-            &trail,
-        ));
+        let chain = callers::chain(&linker, linker.link(core, Tie::Calls, parts), &trail);
+        let deed = |(item, deed): &(Item, String)| format!("{} {deed}.", item.definition().label());
+        if chain.is_whole && way_in.is_empty() {
+            way_in.extend(chain.items.iter().map(deed));
+        }
+        callers.extend(chain.items);
     }
     if findings.iter().all(|it| it.latent) {
         let sinks = used.iter().filter_map(|it| gatherer.below.sink(&it.0));
@@ -105,6 +106,7 @@ pub(crate) fn gather(
     Context {
         viewed: gatherer.blocks.clone(),
         blocks: gatherer.blocks,
+        way_in,
     }
 }
 

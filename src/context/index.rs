@@ -7,8 +7,9 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-use super::file::{File, Item, is_name};
-use super::slice::{arguments, parameters};
+use super::file::{File, Item};
+use super::fit::{Fit, fit};
+use super::slice::parameters;
 use crate::lang::script::{is_not_source, is_vendored};
 use crate::lang::syntax::{Form, mentions};
 use crate::lang::{Feature, has, index};
@@ -16,8 +17,6 @@ use crate::source::{Language, Snapshot, SourceFile, compiled, is_test};
 
 /// For one name, at most this many files are parsed: the nearest.
 const MAX_FILES: usize = 24;
-/// How code speaks of its own object or class.
-const SELVES: [&str; 6] = ["this", "self", "cls", "super", "parent", "static"];
 const CONSTRUCTORS: [&str; 3] = ["__init__", "__construct", "constructor"];
 /// Where a macro makes one name of two.
 static PASTE: LazyLock<Regex> = LazyLock::new(|| compiled(r"(\w+)[ \t]*##[ \t]*(\w+)"));
@@ -144,7 +143,7 @@ impl<'i> Index<'i> {
         let from = &user.file;
         let fits = |it: &Item| {
             (Rc::ptr_eq(&it.file, from) || !it.is_mention())
-                && at.is_none_or(|at| is_sure(user, at, it) && !is_namesake(user, at, it))
+                && at.is_none_or(|at| fit(user, at, it) == Fit::Sure)
         };
         let mut found = Vec::from_iter(from.defining(name).into_iter().filter(fits));
         if found.is_empty() {
@@ -178,15 +177,16 @@ impl<'i> Index<'i> {
     }
 
     fn seek(&self, item: &Item) -> Vec<Use> {
+        let is_default = item.file.before(item.definition().bytes.start).next() == Some("default");
         let name = match item.name() {
+            name if is_default || name == Some("exports") => return self.importers(item),
             Some(name) if CONSTRUCTORS.contains(&name) => item.owner(),
-            Some("exports") => return self.importers(item),
             Some(name) => name,
             None => return Vec::new(),
         };
         let mut files = vec![item.file.clone()];
         if !item.is_private() {
-            let owners = [item.kin(), vec![item.owner()]].concat();
+            let owners = [item.kin(), vec![item.owner(), item.file.folder()]].concat();
             let namesakes = item.file.defining(name);
             let is_unique = namesakes.iter().all(|it| it.owner() == item.owner())
                 && self.defined_elsewhere(&item.file, name).is_empty();
@@ -194,8 +194,8 @@ impl<'i> Index<'i> {
                 mentions(text, name) && (is_unique || owners.iter().any(|it| mentions(text, it)))
             }));
         }
-        let mut uses = Vec::from_iter(files.iter().flat_map(|it| named(it, name)));
-        uses.retain(|it| it.user != *item && !is_namesake(&it.user, it.at, item));
+        let mut uses = Vec::from_iter(files.iter().flat_map(|it| named_or_renamed(it, name)));
+        uses.retain(|it| it.user != *item && fit(&it.user, it.at, item) != Fit::No);
         if uses.is_empty() && has(item.file.language, Feature::Preprocessor) {
             return self.pasted(item, name);
         }
@@ -209,15 +209,29 @@ impl<'i> Index<'i> {
         let all = std::iter::once(from)
             .chain(&others)
             .flat_map(|it| named(it, field));
-        all.filter(|it| it.user.file.is_call(it.at)).collect()
+        let is_held = |Use { user, at }: &Use| {
+            let own = user.file.names(user.definition().bytes.start..*at);
+            user.file.receiver(*at).is_some()
+                || own
+                    .into_iter()
+                    .any(|it| it.0 == field && user.file.next(it.1) == "=")
+        };
+        all.filter(|it| it.user.file.is_call(it.at) && is_held(it))
+            .collect()
     }
 
-    /// The uses of what a module exports as a whole, under the names that `require` gives it.
+    /// The uses of what a module exports as a whole, under the names that its importers give it.
     fn importers(&self, item: &Item) -> Vec<Use> {
         let ends = ["'", "\"", ".js"].map(|it| format!("/{}{it}", item.file.stem()));
         let is_path = |text: &str| ends.iter().any(|it| text.contains(it));
         let mut uses = Vec::new();
         for file in self.search(&item.file, is_path) {
+            for Use { at, .. } in places(&file, "import")
+                .into_iter()
+                .filter(|it| is_path(it.user.text()))
+            {
+                uses.extend(named(&file, file.next(at)));
+            }
             for Use { user, at } in places(&file, "require") {
                 match user.name().filter(|_| user.definition().form == Form::Data) {
                     _ if !file.after(at).nth(1).is_some_and(|it| is_path(it.0)) => {}
@@ -262,8 +276,13 @@ fn places(file: &Rc<File>, name: &str) -> Vec<Use> {
     let quoted = file
         .tokens(0..usize::MAX)
         .filter(|_| has(file.language, Feature::Pages));
-    let quoted =
-        quoted.filter(|it| it.0.len() == name.len() + 2 && it.0.trim_matches(['\'', '"']) == name);
+    let last = |it: &str| {
+        it.strip_suffix(['\'', '"'])?
+            .rsplit(['\'', '"', '@', ':'])
+            .next()
+            .map(|it| it == name)
+    };
+    let quoted = quoted.filter(|it| last(it.0) == Some(true));
     let all = file.names(0..usize::MAX);
     let bare = all.filter(|it| it.0 == name && !file.source.text[..it.1].ends_with('$'));
     let uses = |(_, at)| {
@@ -283,7 +302,9 @@ fn named(file: &Rc<File>, name: &str) -> Vec<Use> {
         let bytes = &user.definition().bytes;
         let is_first = || file.names(bytes.start..*at).all(|it| it.0 != name);
         let is_defined = user.definition().names.iter().any(|it| it == name)
-            && (*at < bytes.start || (is_first() && file.receiver(*at).is_none()));
+            && (*at < bytes.start
+                || user.definition().form == Form::Macro
+                || (is_first() && file.receiver(*at).is_none()));
         let is_parameter = || file.receiver(*at).is_none() && parameters(user).contains(&name);
         !user.is_mention()
             && user.definition().form != Form::Class
@@ -293,56 +314,14 @@ fn named(file: &Rc<File>, name: &str) -> Vec<Use> {
     uses
 }
 
-/// Whether the name at an offset is a member of the user's own object.
-fn is_own_member(user: &Item, at: usize) -> bool {
-    user.file
-        .receiver(at)
-        .is_some_and(|it| SELVES.contains(&it))
-        || user.file.before(at).take(4).eq([".", ")", "(", "super"])
-}
-
-/// Whether the name at an offset cannot be the item: it is its own file's, a member of another class, or an overload with more or fewer parameters.
-fn is_namesake(user: &Item, at: usize, item: &Item) -> bool {
-    let (own, other) = (user.kin(), item.kin());
-    let is_stranger = !own.is_empty()
-        && !other.is_empty()
-        && !own.contains(&other[0])
-        && !other.contains(&own[0]);
-    let is_counted = has(item.file.language, Feature::OnlyMethods)
-        && item.definition().form == Form::Function
-        && user.file.is_call(at)
-        && !item
-            .text()
-            .split('{')
-            .next()
-            .is_some_and(|it| it.contains("..."));
-    let is_local = || {
-        let name = user.file.tokens(at..at + 1).next().map_or("", |it| it.0);
-        has(item.file.language, Feature::FileModules)
-            && user.file.receiver(at).is_none()
-            && user.file.defining(name).iter().any(|it| !it.is_mention())
-    };
-    (!Rc::ptr_eq(&user.file, &item.file) && is_local())
-        || (is_stranger && is_own_member(user, at))
-        || (is_counted && arguments(&user.file, at).len() != parameters(item).len())
-}
-
-/// Whether the name at an offset is no member, or one of something that is seen to be the item's owner.
-pub(super) fn is_sure(user: &Item, at: usize, item: &Item) -> bool {
-    let Some(receiver) = user.file.receiver(at).filter(|_| !is_own_member(user, at)) else {
-        return true;
-    };
-    let folder = item.file.source.path.rsplit('/').nth(1).unwrap_or_default();
-    let is_named = |it: &str| {
-        it.replace(['-', '_'], "")
-            .eq_ignore_ascii_case(&receiver.replace('_', ""))
-    };
-    let mut owners = item.kin();
-    owners.push(item.owner());
-    let is_typed =
-        |line: &str| mentions(line, receiver) && owners.iter().any(|it| mentions(line, it));
-    [item.owner(), item.file.stem(), folder]
+/// With those of the name that `import … as …` gives it.
+fn named_or_renamed(file: &Rc<File>, name: &str) -> Vec<Use> {
+    let renamed = places(file, name)
         .into_iter()
-        .any(is_named)
-        || (is_name(receiver) && user.file.source.text.lines().any(is_typed))
+        .filter(|it| it.user.is_mention() && file.next(it.at) == "as");
+    let aliases = renamed.filter_map(|it| Some(file.after(it.at).nth(1)?.0));
+    aliases
+        .chain([name])
+        .flat_map(|it| named(file, it))
+        .collect()
 }

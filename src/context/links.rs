@@ -1,11 +1,13 @@
 //! One step up from a function: who uses it, and what each of them hands to the flaw.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use super::file::{Item, is_name};
-use super::index::{Index, Use, is_sure};
+use super::fit::{Fit, fit};
+use super::index::{Index, Use};
 use super::slice::{arguments, parameters, slice, statements_at};
-use crate::lang::syntax::{Form, Token};
+use crate::lang::syntax::{Form, Token, mentions};
 use crate::rules::{Meaning, Rules, Threat};
 
 /// So many of an item's uses of one function are looked at.
@@ -19,11 +21,19 @@ const LITERALS: [&str; 7] = ["null", "nil", "None", "true", "false", "True", "Fa
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Tie {
     Calls,
+    /// A method of that name, of something whose type is not seen.
+    MayCall,
     /// As the handler of a route.
     Registers,
     /// In a field of this name, through which others call it.
     Stores(String),
     Names,
+}
+
+impl Tie {
+    pub fn is_call(&self) -> bool {
+        matches!(self, Self::Calls | Self::MayCall)
+    }
 }
 
 /// An item on a chain that leads to the flaw.
@@ -110,10 +120,16 @@ impl Linker<'_> {
         };
         let field = before
             .windows(3)
-            .find(|it| [".", "->"].contains(&it[0]) && it[2] == "=");
+            .rfind(|it| [".", "->"].contains(&it[0]) && it[2] == "=");
         match field {
             _ if before.windows(3).any(is_route) => Tie::Registers,
-            Some(field) if file.next(at) == ";" => Tie::Stores(field[1].to_owned()),
+            Some(field)
+                if [";", ",", "}"].contains(&file.next(at))
+                    && !before.ends_with(&[","])
+                    && !before.ends_with(&["("]) =>
+            {
+                Tie::Stores(field[1].to_owned())
+            }
             _ => Tie::Names,
         }
     }
@@ -143,12 +159,26 @@ impl Linker<'_> {
     /// The link for one use, and its weight. `None` if that is taken to be a namesake's.
     fn follow(&self, callee: &Link, used: &Use) -> Option<(Link, f64)> {
         let (Use { user, at }, tie) = (used, self.tie(used));
-        let is_sure = matches!(callee.tie, Tie::Stores(_)) || is_sure(user, *at, &callee.item);
+        let is_sure =
+            matches!(callee.tie, Tie::Stores(_)) || fit(user, *at, &callee.item) == Fit::Sure;
         let link = |tie| self.link(user, tie, vec![statement_of(used)]);
         match tie {
-            Tie::Calls => {
+            Tie::Calls | Tie::MayCall if is_sure => Some(self.call(callee, used)),
+            Tie::Calls | Tie::MayCall => {
+                // Libraries have many a `get` and `run`.
+                let (file, item) = (&user.file, &callee.item);
+                let is_common = self
+                    .rules
+                    .flows()
+                    .may_be(file.language, item.name()?, |_| true);
+                let is_known =
+                    !Rc::ptr_eq(file, &item.file) && mentions(&file.source.text, item.owner());
                 let (link, weight) = self.call(callee, used);
-                Some((link, weight * if is_sure { 1.0 } else { UNKNOWN_RECEIVER }))
+                let link = Link {
+                    tie: Tie::MayCall,
+                    ..link
+                };
+                (is_known || !is_common).then_some((link, weight * UNKNOWN_RECEIVER))
             }
             Tie::Registers => Some((link(tie), 1.0)),
             // A field, a key or a variable.
@@ -180,6 +210,16 @@ impl Linker<'_> {
             Tie::Stores(field) => self.index.calls_through(&callee.item.file, field),
             _ => self.index.uses(&callee.item),
         };
+        // A view's method is named after a request's, and a route leads to its class.
+        let is_verb = |it: &str| self.rules.lexicon()[Meaning::Routes].has(it);
+        if let Some(class) = callee
+            .item
+            .class()
+            .filter(|_| callee.item.name().is_some_and(is_verb))
+        {
+            let routes = self.index.uses(&class).into_iter();
+            uses.extend(routes.filter(|it| self.tie(it) == Tie::Registers));
+        }
         uses.retain(|it| !self.is_sample(&it.user) || self.is_sample(&callee.item));
         let best = |uses: &[Use]| {
             let links = uses

@@ -3,6 +3,7 @@
 mod below;
 mod callers;
 mod file;
+mod fit;
 mod gather;
 mod index;
 mod links;
@@ -57,6 +58,8 @@ pub(crate) struct Context {
     pub blocks: Vec<Block>,
     /// Those that were considered: the same, and those that a budget left out.
     pub viewed: Vec<Block>,
+    /// A sentence for each caller, if a chain of them surely leads from an entry point to the change.
+    pub way_in: Vec<String>,
 }
 
 impl Context {

@@ -25,7 +25,11 @@ pub(super) fn bytes_of(tokens: &[Token]) -> Range<usize> {
 /// The parts between the commas of a list. The tokens start after its opening bracket.
 fn list<'t>(tokens: impl Iterator<Item = Token<'t>>, has_generics: bool) -> Vec<Vec<Token<'t>>> {
     let (mut parts, mut depth) = (vec![Vec::new()], 0_usize);
+    // Whether the tokens are those of a type after `new`.
+    let mut is_type = false;
     for token in tokens {
+        is_type = token.0 == "new" || (is_type && !["(", "["].contains(&token.0));
+        let has_generics = has_generics || is_type;
         match token.0 {
             ")" if depth == 0 => break,
             "," if depth == 0 => {
@@ -84,7 +88,7 @@ pub(super) fn parameters(item: &Item) -> Vec<&str> {
 }
 
 /// They end at `;`, at a brace, and at a line's end between two operands.
-fn statements<'t>(text: &str, tokens: &'t [Token<'t>]) -> Vec<&'t [Token<'t>]> {
+fn statements<'s, 't>(text: &str, tokens: &'s [Token<'t>]) -> Vec<&'s [Token<'t>]> {
     let (mut open, mut all, mut start) = (Vec::new(), Vec::new(), 0);
     for (position, (token, at)) in tokens.iter().enumerate() {
         match *token {
@@ -130,6 +134,16 @@ fn sets(statement: &[Token], position: usize) -> bool {
         "." | "->" => position == 0 && text(3) == "(" && text(4) != ")",
         _ => false,
     }
+}
+
+/// The names that an item gives values to.
+pub(super) fn variables(item: &Item) -> HashSet<&str> {
+    let tokens = item.tokens();
+    let all = statements(&item.file.source.text, &tokens);
+    let set = all
+        .into_iter()
+        .flat_map(|it| (0..it.len()).filter(|at| sets(it, *at)).map(|at| it[at].0));
+    set.chain(parameters(item)).collect()
 }
 
 /// The statements that some bytes touch.

@@ -378,3 +378,168 @@ fn without_a_finding_a_sink_is_a_callee_that_hands_its_own_arguments_on() {
     assert_eq!(names("sink", &[("a.c", &code("text"))]), ["keep"]);
     assert!(names("sink", &[("a.c", &code("\"none\""))]).is_empty());
 }
+
+#[test]
+fn a_name_is_matched_by_the_scopes_of_its_language() {
+    let go = (
+        "store/db.go",
+        "package store\nfunc Save(name string) { table[name] = 1 } // HERE\n",
+    );
+    let python = (
+        "auth/checks.py",
+        "def allowed(doc):\n    return doc.id  # HERE\n",
+    );
+    let method = (
+        "jobs.py",
+        "class Job:\n    def run(self, line):\n        return line[0]  # HERE\n",
+    );
+    let java = (
+        "A.java",
+        "class A {\n  void save(String n, Map<String, String> m) { all[n] = 1; } // HERE\n}\n",
+    );
+    for (files, callers) in [
+        (
+            &[
+                go,
+                (
+                    "cache/c.go",
+                    "package cache\nfunc Save(name string) {}\nfunc Put(a string) { Save(a) }\n",
+                ),
+                (
+                    "m.go",
+                    "package main\nimport \"x/store\"\nfunc main() { store.Save(os.Args[1]) }\n",
+                ),
+            ][..],
+            &["main"][..],
+        ),
+        (
+            &[
+                go,
+                (
+                    "b/b.go",
+                    "package b\nfunc Put(a string) { other.Save(a) }\n",
+                ),
+            ],
+            &[],
+        ),
+        (
+            &[
+                python,
+                ("bills.py", "def allowed(x):\n    return 1\n"),
+                (
+                    "web.py",
+                    "from auth import allowed as can\ndef show(d):\n    return can(d)\n",
+                ),
+            ],
+            &["show"],
+        ),
+        (
+            &[
+                method,
+                (
+                    "b.py",
+                    "import subprocess\ndef pack(d):\n    subprocess.run(['tar', d])\n",
+                ),
+            ],
+            &[],
+        ),
+        (
+            &[
+                method,
+                (
+                    "b.py",
+                    "from jobs import Job\ndef start(d):\n    job = Job()\n    job.run(d)\n",
+                ),
+            ],
+            &["start"],
+        ),
+        (
+            &[
+                java,
+                (
+                    "B.java",
+                    "class B {\n  void init(String n) { save(n, null); }\n}\n",
+                ),
+            ],
+            &[],
+        ),
+        (
+            &[
+                java,
+                (
+                    "B.java",
+                    "class B {\n  A a;\n  void go(String n) { a.save(n, new HashMap<String, String>()); }\n}\n",
+                ),
+            ],
+            &["go"],
+        ),
+        (
+            &[(
+                "a.cpp",
+                "void Reader::load(char *s) { s[4] = 0; } // HERE\nvoid Cache::warm(char *s) { this->load(s); }\nvoid Reader::open(char *s) { load(s); }\n",
+            )],
+            &["open"],
+        ),
+        (
+            &[
+                (
+                    "owner.ts",
+                    "export default function (a: string) {\n  return a[0] // HERE\n}\n",
+                ),
+                (
+                    "b.ts",
+                    "import head from './owner'\nfunction first(a) {\n  return head(a)\n}\n",
+                ),
+            ],
+            &["first"],
+        ),
+        (
+            &[
+                (
+                    "views.py",
+                    "class Page(View):\n    def get(self, request):\n        return 1  # HERE\n",
+                ),
+                (
+                    "urls.py",
+                    "import views\nurls = [path('a/', views.Page.as_view())]\n",
+                ),
+            ],
+            &["urls"],
+        ),
+        (
+            &[(
+                "a.c",
+                "#define A 1\u{a0}\nstatic int rd(char *b) { return b[4]; } // HERE\nstatic struct ops own = { .read = rd };\nint cat(char *b) { return read(0, b, 4); }\nint run(struct ops *o, char *b) { return o->read(b); }\n",
+            )],
+            &["own", "run"],
+        ),
+    ] {
+        assert_eq!(names("reachability", files), callers, "{files:?}");
+    }
+}
+
+#[test]
+fn a_dependency_may_be_a_field_an_import_or_the_packages() {
+    for files in [
+        &[(
+            "a.php",
+            "<?php\nclass A {\n  private $base = 'u';\n  function go($n) { return $this->base . $n; } // HERE\n}\n",
+        )][..],
+        &[
+            (
+                "a.py",
+                "from config import base\ndef go(n):\n    return base + n  # HERE\n",
+            ),
+            ("config.py", "base = '/'\nn = 1\n"),
+        ],
+        &[
+            (
+                "a.go",
+                "package a\nfunc Go(n string) string { return base + n } // HERE\n",
+            ),
+            ("b.go", "package a\nconst base = \"/\"\nvar n = 1\n"),
+        ],
+    ] {
+        assert_eq!(names("dependency", files), ["base"], "{files:?}");
+    }
+}

@@ -7,7 +7,7 @@ use super::call::Site;
 use super::search::Certainty;
 use super::value::{Id, NOWHERE, Passage, Shape};
 use crate::analysis::{Fault, Note};
-use crate::finding::FROM_REQUEST;
+use crate::finding::{FROM_CALLER, FROM_REQUEST};
 use crate::ir::Span;
 use crate::rules::{SinkKind, Threat, confidence};
 
@@ -65,7 +65,7 @@ impl Tracker<'_> {
         let (origin, mut confidence) = match threat {
             Threat::Remote => (FROM_REQUEST, confidence::REMOTE_DATA),
             Threat::Stored => ("comes from storage", confidence::NEARBY_DATA),
-            Threat::Parameters => ("comes from the caller", confidence::NEARBY_DATA),
+            Threat::Parameters => (FROM_CALLER, confidence::NEARBY_DATA),
             Threat::Local | Threat::Input => {
                 ("comes from the environment", confidence::NEARBY_DATA)
             }

@@ -5,7 +5,8 @@ use serde::Serialize;
 
 use super::Lead;
 use super::probe::{Probe, Standing};
-use crate::context::{Role, gather};
+use crate::context::gather;
+use crate::finding::FROM_CALLER;
 use crate::rules::Rules;
 use crate::source::Region;
 use crate::trace::{Act, Past};
@@ -112,7 +113,8 @@ pub(super) fn reachable(
         .findings
         .iter()
         .find(|it| it.counts() && !probe.query.harm.iter().all(|it| it.payload.is_empty()));
-    if let Some(source) = flow.and_then(|it| it.witness.first()) {
+    let source = flow.and_then(|it| it.witness.first());
+    if let Some(source) = source.filter(|it| !it.message.ends_with(FROM_CALLER)) {
         return Ok(Answer::Yes.because(format!("{harm}; {}", source.message)));
     }
     let region = Region::of(&edition.file, probe.lines_in(edition)?);
@@ -123,14 +125,10 @@ pub(super) fn reachable(
         &judgement.findings,
         rules,
     );
-    let callers = context
-        .blocks
-        .iter()
-        .filter(|it| it.role == Role::Reachability);
-    let callers = Vec::from_iter(callers.map(|it| &*it.reason));
+    let callers = context.way_in;
     Ok(match callers.is_empty() {
         true => Answer::Unknown.because(format!(
-            "{harm}; but no chain of callers to that code stands out"
+            "{harm}; but no chain of callers from an entry point stands out"
         )),
         false => Answer::Yes.because(format!("{harm}. {}", callers.join(" "))),
     })
