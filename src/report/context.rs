@@ -5,11 +5,26 @@ use anyhow::Result;
 use super::Book;
 use super::grid::Markup;
 use super::sheet::{Cell, Line, Sheet};
-use super::{counted, printable};
+use super::{counted, one_line, printable};
 use crate::context::score::Scores;
 use crate::context::{Block, Context};
 use crate::source::{LineRange, Snapshot};
 use crate::suite::fence;
+
+/// A sentence with its quoted code as spans. If that code has backticks of its own, all is plain text.
+fn with_code(sentence: &str) -> String {
+    if sentence.contains("``") || !sentence.matches('`').count().is_multiple_of(2) {
+        return Markup::Markdown.escape(sentence);
+    }
+    let parts = sentence
+        .split('`')
+        .enumerate()
+        .map(|(at, part)| match at % 2 {
+            0 => Markup::Markdown.escape(part),
+            _ => format!("`{}`", one_line(part)),
+        });
+    parts.collect()
+}
 
 pub(crate) fn markdown(context: &Context, snapshot: &Snapshot) -> Result<String> {
     let mut parts = Vec::new();
@@ -33,7 +48,7 @@ pub(crate) fn markdown(context: &Context, snapshot: &Snapshot) -> Result<String>
             .chars()
             .filter(char::is_ascii_alphanumeric)
             .collect();
-        let reason = Markup::Markdown.escape(reason).replace("\\`", "'");
+        let reason = with_code(reason);
         let heading = Markup::Markdown.heading(&format!("{file}:{first}-{last} ({})", role.name()));
         parts.push(format!(
             "{heading}\n\n{reason}\n\n{fence}{ending}\n{}\n{fence}\n",

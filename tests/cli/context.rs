@@ -130,6 +130,7 @@ fn a_budget_keeps_the_most_relevant_and_is_never_exceeded() {
     sandbox.write("project/store.py", STORE.replace("# unrelated", "# ```"));
     sandbox
         .run("context project --region store.py:9 --format markdown")
+        .says(0, "\n`pack` holds the change")
         .says(0, "````py\ndef pack(name):\n    # ```\n");
 }
 
