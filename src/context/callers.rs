@@ -249,9 +249,9 @@ impl Chains {
             }
             (Tie::Names, _) => format!("refers to {label}"),
         };
-        match link.tie {
-            Tie::Calls | Tie::MayCall if link.has_input => deed + " with data from outside",
-            Tie::Calls | Tie::MayCall if end.is_entry() => deed + ", and is an entry point",
+        match link.tie.is_call() {
+            true if link.has_input => deed + " with data from outside",
+            true if end.is_entry() => deed + ", and is an entry point",
             _ => deed,
         }
     }

@@ -10,7 +10,7 @@ use crate::lang::{Feature, has};
 /// How code speaks of its own object or class.
 const SELVES: [&str; 6] = ["this", "self", "cls", "super", "parent", "static"];
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Fit {
     No,
     /// It is a member of something whose type is not seen.

@@ -173,12 +173,15 @@ impl Linker<'_> {
                     .may_be(file.language, item.name()?, |_| true);
                 let is_known =
                     !Rc::ptr_eq(file, &item.file) && mentions(&file.source.text, item.owner());
+                if is_common && !is_known {
+                    return None;
+                }
                 let (link, weight) = self.call(callee, used);
                 let link = Link {
                     tie: Tie::MayCall,
                     ..link
                 };
-                (is_known || !is_common).then_some((link, weight * UNKNOWN_RECEIVER))
+                Some((link, weight * UNKNOWN_RECEIVER))
             }
             Tie::Registers => Some((link(tie), 1.0)),
             // A field, a key or a variable.

@@ -8,27 +8,24 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::{Embedded, Excerpt, Omission};
+use crate::source::compiled;
 use crate::source::{Language, Unread, standard_json};
 
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("it is valid")
-}
-
 /// A string, with the colon that makes it a key.
-static STRING: LazyLock<Regex> = LazyLock::new(|| regex(r#""(?:\\.|[^"\\])*"(\s*:)?"#));
+static STRING: LazyLock<Regex> = LazyLock::new(|| compiled(r#""(?:\\.|[^"\\])*"(\s*:)?"#));
 /// One escape, a pair of surrogates, or text without escapes.
 static PIECE: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"\\u[dD][89abAB]..\\u....|\\u....|\\.|[^\\]+"));
+    LazyLock::new(|| compiled(r"\\u[dD][89abAB]..\\u....|\\u....|\\.|[^\\]+"));
 /// What stands before the Python of a magic that only measures or captures it.
 static WRAPPER: LazyLock<Regex> = LazyLock::new(|| {
     let options = r"(?: +(?:-[nrp] *\d+|-[lsvDT] +\S+|--?\w[\w-]*))*";
-    regex(&format!(
+    compiled(&format!(
         r"^(\s*)(?:%%capture\b.*|%%?(?:time|timeit|prun){options}(?:[ \t]+|(?mR:$)))"
     ))
 });
 /// A magic, a shell command or a call for help, and the start of its line.
 static ESCAPE: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"^(\s*(?:[\w., ]+= *)?)(?:![^=]|%[A-Za-z]|\?|[\w.]+\?\??\s*$)"));
+    LazyLock::new(|| compiled(r"^(\s*(?:[\w., ]+= *)?)(?:![^=]|%[A-Za-z]|\?|[\w.]+\?\??\s*$)"));
 
 pub(super) fn read(notebook: &mut Embedded) {
     if let Err(cause) = read_cells(notebook) {

@@ -14,7 +14,7 @@ use crate::source::{Unread, compiled};
 /// What a template's engine replaces: by a value, which is the first group, or by nothing.
 static HOLE: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?s)(\{\{\{.*?\}\}\}|\{\{.*?\}\}|<%[=-].*?%>)|\{%.*?%\}|\{#.*?#\}|<%.*?%>";
-    Regex::new(pattern).expect("it is valid")
+    compiled(pattern)
 });
 /// The values of `type` with which a script is read. TypeScript is, as far as it parses as JavaScript.
 static CODE_TYPE: LazyLock<Regex> = LazyLock::new(|| {
